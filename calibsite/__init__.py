@@ -1,0 +1,1 @@
+"""Wiring: settings, routes, the command line and the background runners."""

@@ -1,0 +1,1 @@
+"""The write side: everything that turns a request or a file into stored claims."""

@@ -1,0 +1,1 @@
+"""The read side: the record, its statistics, alerts, decisions and pages."""

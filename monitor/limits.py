@@ -1,0 +1,42 @@
+"""Every limit that a user can meet, with its reason. docs/limits.md lists the same."""
+
+MEGABYTE = 1024 * 1024
+
+# A full batch of claims that each carry a paragraph of text. Checked again after gzip.
+BODY_BYTES = 16 * MEGABYTE
+# One transaction; more would keep other writers waiting on SQLite.
+BATCH_ROWS = 10_000
+# A claim needs three levels, and a call transcript six.
+JSON_DEPTH = 32
+# An error lists this many bad rows; the first few show the pattern.
+LISTED_PROBLEMS = 100
+
+# Agent, class, id and map keys. They are indexed, and PostgreSQL caps an index row at 2,700 bytes.
+NAME_CHARS = 255
+# What was claimed, and reasons: room for the end of a failing command's output.
+TEXT_CHARS = 20_000
+# Links, tag values, views, candidates and truths.
+VALUE_CHARS = 2_000
+# Entries in each of tags, views, signals and parts.
+MAP_ENTRIES = 50
+CANDIDATES = 100
+
+# Agent and class pairs. Past this, an id has usually been sent as the class.
+SEGMENTS = 10_000
+# A diagram with more cannot be read.
+BINS = 100
+# Items in one page of an API list.
+PAGE_ITEMS = 1_000
+# For each key and server process; above what one process can serve in single posts.
+REQUESTS_PER_MINUTE = 60_000
+
+# One line of a file, or one row that spans lines.
+LINE_BYTES = 4 * MEGABYTE
+# A file after gzip: tens of millions of claims.
+FILE_BYTES = 8 * 1024 * MEGABYTE
+# A workbook after unzipping; a sheet is read whole.
+WORKBOOK_BYTES = 512 * MEGABYTE
+# A file sent through the upload page. Larger ones go through `calibsite load`.
+UPLOAD_BYTES = 256 * MEGABYTE
+# A call's goal and transcript together: many hours of speech.
+TRANSCRIPT_BYTES = 2 * MEGABYTE
