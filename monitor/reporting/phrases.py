@@ -1,0 +1,91 @@
+"""Numbers in words, written one way for pages, messages and the terminal. All of it is plain text."""
+
+from collections.abc import Sequence
+
+from monitor.stats.intervals import wilson
+
+MINUS = "−"
+
+
+def percent(share: float) -> str:
+    """'59%'. Near the ends it adds decimals, so only none reads '0%' and only all reads '100%'."""
+    if share <= 0 or share >= 1:
+        return f"{share:.0%}"
+    if share < 0.001:
+        return "<0.1%"
+    if share > 0.999:
+        return ">99.9%"
+    decimals = 0 if 0.1 <= share <= 0.9 else 1
+    return f"{share * 100:.{decimals}f}".removesuffix(".0") + "%"
+
+
+def exact_percent(share: float) -> str:
+    """'12.5%', for a figure that somebody chose, such as a budget or a target."""
+    return f"{share * 100:.6g}%"
+
+
+def interval(ci: Sequence[float]) -> str:
+    """'3% to 30%'."""
+    return f"{percent(ci[0])} to {percent(ci[1])}"
+
+
+def rate(held: float, n: int) -> str:
+    """'10% (n=21, 95% interval 3% to 30%)'."""
+    if n == 0:
+        return "no outcomes"
+    return f"{percent(held / n)} (n={n:,}, 95% interval {interval(wilson(held, n))})"
+
+
+def tally(held: float, n: int) -> str:
+    """'17 of 19', or '2.16 of 21' with partial scores."""
+    return f"{held:,.2f}".rstrip("0").removesuffix(".") + f" of {n:,}"
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    """'1 claim', '1,200 claims'."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def confidence(value: float) -> str:
+    """'0.90'; up to four decimals where the value has them."""
+    return f"{value:.4f}".rstrip("0").ljust(4, "0")
+
+
+def confidence_range(low: float, high: float) -> str:
+    """A run of bins, to follow 'stated at': '0.95 or more', 'less than 0.60', '0.80 to 0.90'."""
+    if high >= 1:
+        return "any confidence" if low <= 0 else f"{confidence(low)} or more"
+    return f"less than {confidence(high)}" if low <= 0 else f"{confidence(low)} to {confidence(high)}"
+
+
+def points(gap: float) -> str:
+    """The size of a gap, without its sign: '12 points'."""
+    size = _in_points(gap)
+    return f"{size} point" if size == "1" else f"{size} points"
+
+
+def signed_points(gap: float) -> str:
+    """'+12', '−3.5' or '0', in percentage points."""
+    size = _in_points(gap)
+    return size if size == "0" else f"{'+' if gap > 0 else MINUS}{size}"
+
+
+def gap(value: float, ci: Sequence[float], n: int) -> str:
+    """'+12 points (n=300, 95% interval +7.5 to +16)'."""
+    band = f"{signed_points(ci[0])} to {signed_points(ci[1])}"
+    return f"{signed_points(value)} points (n={n:,}, 95% interval {band})"
+
+
+def p_value(p: float) -> str:
+    """'p=0.0006', 'p=0.063'."""
+    return f"p={p:.2g}"
+
+
+def listed(items: Sequence[str], conjunction: str = "and") -> str:
+    """'a, b and c'."""
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def _in_points(gap: float) -> str:
+    size = abs(gap) * 100
+    return f"{size:.0f}" if size >= 10 else f"{size:.1f}".removesuffix(".0")

@@ -1,0 +1,207 @@
+"""The report as JSON. These types are also its OpenAPI schema.
+
+Times are ISO 8601 in UTC. A `ci` is a 95% interval, [low, high]. A gap is confidence minus hold rate, so
+a positive one is overconfidence. What cannot be computed is null, never NaN or zero.
+"""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+OrderingVerdict = Literal["inverted", "suspected", "class_mix", "flat", "rising", "insufficient"]
+LevelVerdict = Literal["overconfident", "underconfident", "uneven", "calibrated", "insufficient"]
+DriftVerdict = Literal["worse", "better", "stable", "insufficient", "pooled"]
+TrendUnit = Literal["hour", "day", "week", "month", "quarter", "year", "decade", "century"]
+
+
+class Counts(TypedDict):
+    """Every claim is in exactly one of the last five. Only the resolved are scored."""
+
+    claims: int
+    resolved: int
+    pending: int
+    unchecked: int
+    abstained: int
+    excluded: int
+
+
+class Bin(TypedDict):
+    """Closed on the left. `label` is the word where all its claims used one, else the range."""
+
+    low: float
+    high: float
+    label: str
+    n: int
+    held: float
+    mean_confidence: float | None
+    hold_rate: float | None
+    ci: list[float] | None
+    inverted: bool
+
+
+class Score(TypedDict):
+    """`reason` says why the value is null. ECE and MCB are biased upward, and have no interval."""
+
+    value: float | None
+    ci: list[float] | None
+    reason: str | None
+
+
+class EceScore(Score):
+    """`if_calibrated` is what a calibrated agent would score, on average, on the same claims."""
+
+    if_calibrated: float | None
+
+
+class Scores(TypedDict):
+    brier: Score
+    ece: EceScore
+    auroc: Score
+    mcb: Score
+    dsc: Score
+    unc: Score
+
+
+class Group(TypedDict):
+    """One side of a contrast. `label` follows "stated at": "0.95 or more", "Medium or High"."""
+
+    low: float
+    high: float
+    label: str
+    n: int
+    held: float
+    hold_rate: float
+    ci: list[float]
+
+
+class Contrast(TypedDict):
+    """Two touching runs of standard bins, where the higher confidence held less often."""
+
+    lower: Group
+    higher: Group
+
+
+class Ordering(TypedDict):
+    """Does higher confidence hold more often? `gap` is the contrast's lower rate minus its higher."""
+
+    verdict: OrderingVerdict
+    p: float | None
+    p_within_class: float | None
+    gap: float | None
+    ci: list[float] | None
+    contrast: Contrast | None
+
+
+class Level(TypedDict):
+    """Is confidence right on average?"""
+
+    verdict: LevelVerdict
+    gap: float | None
+    ci: list[float] | None
+
+
+class Stretch(TypedDict):
+    """The gap over a run of claims."""
+
+    n: int
+    gap: float
+    ci: list[float]
+
+
+class ConfidenceShift(TypedDict):
+    """The latest stated confidences against those before: their Kolmogorov-Smirnov distance."""
+
+    shifted: bool
+    distance: float
+    limit: float
+    n_recent: int
+    n_before: int
+    mean_recent: float
+    mean_before: float
+
+
+class Drift(TypedDict):
+    """Has the gap moved away from zero (`worse`) or toward it (`better`)? Not judged on `pooled` classes."""
+
+    verdict: DriftVerdict
+    summary: str
+    evidence: float | None
+    onset: str | None
+    before: Stretch | None
+    since: Stretch | None
+    confidence_shift: ConfidenceShift | None
+
+
+class LiveInversion(TypedDict):
+    """The live detector's evidence after the last `n` outcomes. 20 or more is an inversion."""
+
+    evidence: float
+    n: int
+
+
+class CorpPoint(TypedDict):
+    """A corner of the isotonic fit; join the corners with straight lines."""
+
+    confidence: float
+    hold_rate: float
+
+
+class Period(TypedDict):
+    """A calendar period in UTC. One with no outcomes has n 0 and nulls."""
+
+    start: str
+    label: str
+    n: int
+    mean_confidence: float | None
+    hold_rate: float | None
+    gap: float | None
+    ci: list[float] | None
+
+
+class TrendLine(TypedDict):
+    """The least-squares line of the gap from the first claim to the last. `ci` is for its `change`."""
+
+    start: str
+    end: str
+    gap_at_start: float
+    gap_at_end: float
+    change: float
+    ci: list[float]
+
+
+class Trend(TypedDict):
+    """The gap over time. It has no unit and no periods while all claims share one time."""
+
+    unit: TrendUnit | None
+    periods: list[Period]
+    line: TrendLine | None
+
+
+class HistogramBar(TypedDict):
+    low: float
+    high: float
+    n: int
+
+
+_Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
+
+
+class Report(_Subject):
+    """`words` gives the number behind each confidence word in use; the gap, Brier and ECE depend on it."""
+
+    counts: Counts
+    mean_confidence: float | None
+    hold_rate: float | None
+    hold_rate_ci: list[float] | None
+    bins: list[Bin]
+    scores: Scores
+    ordering: Ordering
+    level: Level
+    drift: Drift
+    live_inversion: LiveInversion | None
+    corp: list[CorpPoint]
+    trend: Trend
+    histogram: list[HistogramBar]
+    words: dict[str, float]
+    headline: str
+    summary: str

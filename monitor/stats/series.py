@@ -1,0 +1,93 @@
+"""Claims as arrays, in the order that the detectors read them."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from monitor.stats.arrays import Flags, Floats, Ints
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def tiebreak(claim_id: str) -> int:
+    """Orders claims that share a time, however their file was sorted. Stored, so it must never change."""
+    digest = blake2b(claim_id.encode(errors="surrogatepass"), digest_size=4).digest()
+    return int.from_bytes(digest, "big", signed=True)
+
+
+def to_microseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // MICROSECOND
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return EPOCH + int(microseconds) * MICROSECOND
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Scored claims, oldest first. `time` is in microseconds since 1970, UTC.
+
+    `classes` holds each claim's class as a small whole number, for a series pooled over classes.
+    """
+
+    time: Ints
+    confidence: Floats
+    outcome: Floats
+    classes: Ints | None = None
+
+    @classmethod
+    def ordered(
+        cls,
+        time: ArrayLike,
+        tiebreak: ArrayLike,
+        confidence: ArrayLike,
+        outcome: ArrayLike,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        order = _detector_order(time, tiebreak)
+        return cls(
+            np.asarray(time, dtype=np.int64)[order],
+            np.asarray(confidence, dtype=np.float64)[order],
+            np.asarray(outcome, dtype=np.float64)[order],
+            None if classes is None else np.asarray(classes, dtype=np.int64)[order],
+        )
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Flags | Ints) -> "Series":
+        classes = None if self.classes is None else self.classes[rows]
+        return Series(self.time[rows], self.confidence[rows], self.outcome[rows], classes)
+
+    def since(self, moment: datetime | None) -> "Series":
+        """The claims made at or after `moment`; all of them for None."""
+        if moment is None:
+            return self
+        return self[int(np.searchsorted(self.time, to_microseconds(moment))) :]
+
+    @property
+    def pooled(self) -> bool:
+        """True when the claims come from more than one class."""
+        return self.classes is not None and len(self) > 0 and bool(np.ptp(self.classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """Stated confidences, oldest first, whether or not their outcomes are known."""
+
+    time: Ints
+    confidence: Floats
+
+    @classmethod
+    def ordered(cls, time: ArrayLike, tiebreak: ArrayLike, confidence: ArrayLike) -> Self:
+        order = _detector_order(time, tiebreak)
+        return cls(np.asarray(time, dtype=np.int64)[order], np.asarray(confidence, dtype=np.float64)[order])
+
+
+def _detector_order(time: ArrayLike, tiebreak: ArrayLike) -> Ints:
+    return np.lexsort((np.asarray(tiebreak, dtype=np.int64), np.asarray(time, dtype=np.int64)))
