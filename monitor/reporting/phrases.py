@@ -25,15 +25,21 @@ def exact_percent(share: float) -> str:
 
 
 def interval(ci: Sequence[float]) -> str:
-    """'3% to 30%'."""
-    return f"{percent(ci[0])} to {percent(ci[1])}"
+    """'3% to 30%', with as many decimals as it takes to tell the ends apart."""
+    low, high = percent(ci[0]), percent(ci[1])
+    for decimals in (1, 2, 3):
+        if low == high:
+            low, high = f"{ci[0]:.{decimals}%}", f"{ci[1]:.{decimals}%}"
+    return f"{low} to {high}"
 
 
 def rate(held: float, n: int) -> str:
     """'10% (n=21, 95% interval 3% to 30%)'."""
     if n == 0:
         return "no outcomes"
-    return f"{percent(held / n)} (n={n:,}, 95% interval {interval(wilson(held, n))})"
+    ci = wilson(held, n)
+    narrow = percent(ci[0]) == percent(ci[1])
+    return f"{f'{held / n:.2%}' if narrow else percent(held / n)} (n={n:,}, 95% interval {interval(ci)})"
 
 
 def tally(held: float, n: int) -> str:

@@ -8,10 +8,11 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-OrderingVerdict = Literal["inverted", "suspected", "class_mix", "flat", "rising", "insufficient"]
-LevelVerdict = Literal["overconfident", "underconfident", "uneven", "calibrated", "insufficient"]
+from monitor.stats.level import LevelVerdict as LevelVerdict
+from monitor.stats.ordering import OrderingVerdict as OrderingVerdict
+from monitor.stats.trend import TrendUnit as TrendUnit
+
 DriftVerdict = Literal["worse", "better", "stable", "insufficient", "pooled"]
-TrendUnit = Literal["hour", "day", "week", "month", "quarter", "year", "decade", "century"]
 
 
 class Counts(TypedDict):

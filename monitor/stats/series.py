@@ -1,31 +1,21 @@
 """Claims as arrays, in the order that the detectors read them."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from hashlib import blake2b
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from monitor.instants import to_microseconds
 from monitor.stats.arrays import Flags, Floats, Ints
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
 
 
 def tiebreak(claim_id: str) -> int:
     """Orders claims that share a time, however their file was sorted. Stored, so it must never change."""
     digest = blake2b(claim_id.encode(errors="surrogatepass"), digest_size=4).digest()
     return int.from_bytes(digest, "big", signed=True)
-
-
-def to_microseconds(moment: datetime) -> int:
-    return (moment - EPOCH) // MICROSECOND
-
-
-def to_datetime(microseconds: int) -> datetime:
-    return EPOCH + int(microseconds) * MICROSECOND
 
 
 @dataclass(frozen=True, eq=False)

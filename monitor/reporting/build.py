@@ -1,0 +1,84 @@
+"""Builds a report. The same claims always give the same bytes."""
+
+from collections.abc import Mapping
+
+from monitor.reporting import shape
+from monitor.reporting.contrasts import describe_contrast
+from monitor.reporting.curve import describe_bins, describe_corp, describe_histogram
+from monitor.reporting.figures import figure, figures
+from monitor.reporting.history import describe_drift, describe_live_inversion, describe_trend
+from monitor.reporting.scoring import describe_scores
+from monitor.reporting.summary import headline, summary
+from monitor.stats.bins import STANDARD, BinTotals, parse_bins
+from monitor.stats.contrasts import difference_interval
+from monitor.stats.intervals import wilson
+from monitor.stats.level import gap_of, judge_level
+from monitor.stats.ordering import Ordering, judge_ordering
+from monitor.stats.series import Series, Stated
+from monitor.stats.table import ValueTable
+
+
+def build_report(
+    agent: str,
+    class_name: str | None,
+    counts: shape.Counts,
+    series: Series,
+    words: Mapping[float, str],
+    bins: str = "standard",
+    stated: Stated | None = None,
+) -> shape.Report:
+    """`words` names the confidences that were stated in words. `stated` adds the latest pending claims."""
+    choose_bins = parse_bins(bins)
+    found = judge_ordering(series)
+    ordering = _describe_ordering(found, series, words)
+    table = ValueTable.of(series.confidence, series.outcome)
+    shown, standard = choose_bins(table), STANDARD.totals(table)
+    level = _describe_level(series, standard)
+    n, held = len(series), float(standard.held.sum())
+    return {
+        "agent": agent,
+        "class": class_name,
+        "counts": counts,
+        "mean_confidence": figure(standard.stated.sum() / n) if n else None,
+        "hold_rate": figure(held / n) if n else None,
+        "hold_rate_ci": figures(wilson(held, n)) if n else None,
+        "bins": describe_bins(table, shown, found, words),
+        "scores": describe_scores(series, table, shown),
+        "ordering": ordering,
+        "level": level,
+        "drift": describe_drift(series, stated or Stated(series.time, series.confidence)),
+        "live_inversion": describe_live_inversion(series),
+        "corp": describe_corp(table),
+        "trend": describe_trend(series),
+        "histogram": describe_histogram(table),
+        "words": {word: value for value, word in sorted(words.items())},
+        "headline": headline(ordering, level, n),
+        "summary": summary(ordering, level, standard, counts),
+    }
+
+
+def _describe_level(series: Series, standard: BinTotals) -> shape.Level:
+    if not len(series):
+        return {"verdict": "insufficient", "gap": None, "ci": None}
+    gap = gap_of(series)
+    return {"verdict": judge_level(gap, standard), "gap": figure(gap.value), "ci": figures(gap.ci)}
+
+
+def _describe_ordering(found: Ordering, series: Series, words: Mapping[float, str]) -> shape.Ordering:
+    described: shape.Ordering = {
+        "verdict": found.verdict,
+        "p": found.p,
+        "p_within_class": found.p_within_class,
+        "gap": None,
+        "ci": None,
+        "contrast": None,
+    }
+    if found.contrast is None or not (found.falls or found.verdict == "class_mix"):
+        return described
+    lower, higher = (side.outcome for side in found.contrast.sides(series))
+    return {
+        **described,
+        "gap": figure(lower.mean() - higher.mean()),
+        "ci": figures(difference_interval(lower, higher)),
+        "contrast": describe_contrast(series, found.contrast, words),
+    }

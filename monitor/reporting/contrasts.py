@@ -1,0 +1,45 @@
+"""A contrast with its rates and names, for reports and alerts."""
+
+from collections.abc import Mapping
+
+from monitor.reporting import phrases, shape
+from monitor.reporting.figures import figure, figures
+from monitor.reporting.words import words_for
+from monitor.stats.bins import STANDARD
+from monitor.stats.contrasts import Contrast
+from monitor.stats.intervals import wilson
+from monitor.stats.series import Series
+
+
+def describe_contrast(series: Series, contrast: Contrast, words: Mapping[float, str]) -> shape.Contrast:
+    """Both sides must hold claims."""
+    lower, higher = contrast.sides(series)
+    return {"lower": _describe_group(lower, words), "higher": _describe_group(higher, words)}
+
+
+def contrast_sentence(contrast: shape.Contrast) -> str:
+    return f"Claims {contrast_clause(contrast)}."
+
+
+def contrast_clause(contrast: shape.Contrast) -> str:
+    lower, higher = contrast["lower"], contrast["higher"]
+    return (
+        f"stated at {higher['label']} held {phrases.rate(higher['held'], higher['n'])}, "
+        f"against {phrases.rate(lower['held'], lower['n'])} at {lower['label']}"
+    )
+
+
+def _describe_group(side: Series, words: Mapping[float, str]) -> shape.Group:
+    first, last = STANDARD.index([side.confidence.min(), side.confidence.max()]).tolist()
+    low, high = STANDARD.edges[first], STANDARD.edges[last + 1]
+    n, held = len(side), float(side.outcome.sum())
+    return {
+        "low": low,
+        "high": high,
+        "label": phrases.listed(words_for(side.confidence, words), "or")
+        or phrases.confidence_range(low, high),
+        "n": n,
+        "held": figure(held),
+        "hold_rate": figure(held / n),
+        "ci": figures(wilson(held, n)),
+    }

@@ -1,0 +1,72 @@
+"""The parts of a report that the reliability diagram draws."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from monitor.reporting import phrases, shape
+from monitor.reporting.figures import figure, figures
+from monitor.reporting.words import words_for
+from monitor.stats.arrays import Floats
+from monitor.stats.bins import STANDARD, Bins, equal_width
+from monitor.stats.intervals import wilson
+from monitor.stats.ordering import Ordering
+from monitor.stats.scores import corp_corners
+from monitor.stats.table import ValueTable
+
+HISTOGRAM = equal_width(20)
+# More than a chart can show.
+MOST_CORP_POINTS = 120
+
+
+def describe_bins(
+    table: ValueTable, bins: Bins, ordering: Ordering, words: Mapping[float, str]
+) -> list[shape.Bin]:
+    totals, edges, confidence = bins.totals(table), bins.edges, table.confidence
+    bounds = np.searchsorted(bins.index_of_keys(table.key), np.arange(len(bins) + 1))
+    marked = ordering.contrast.higher if ordering.falls and ordering.contrast else range(0)
+    inverted_claims = table.n * np.isin(STANDARD.index_of_keys(table.key), marked)
+    described: list[shape.Bin] = []
+    for index, n in enumerate(totals.n.tolist()):
+        rows, held = slice(bounds[index], bounds[index + 1]), float(totals.held[index])
+        low, high = edges[index : index + 2]
+        described.append(
+            {
+                "low": low,
+                "high": high,
+                "label": bin_label(low, high, confidence[rows], words),
+                "n": n,
+                "held": figure(held),
+                "mean_confidence": figure(totals.stated[index] / n) if n else None,
+                "hold_rate": figure(held / n) if n else None,
+                "ci": figures(wilson(held, n)) if n else None,
+                # Other bins than the standard ones may straddle the contrast; the majority decides.
+                "inverted": bool(2 * inverted_claims[rows].sum() > n),
+            }
+        )
+    return described
+
+
+def bin_label(low: float, high: float, confidence: Floats, words: Mapping[float, str]) -> str:
+    ends = dict.fromkeys([phrases.confidence(low), phrases.confidence(high)])
+    return " / ".join(words_for(confidence, words)) or "–".join(ends)
+
+
+def describe_corp(table: ValueTable) -> list[shape.CorpPoint]:
+    if not table.total:
+        return []
+    confidence, fit = corp_corners(table)
+    kept = np.arange(len(fit))
+    if len(fit) > MOST_CORP_POINTS:
+        # Evenly along the curve's length, so that neither a cliff nor a plateau is cut short.
+        length = confidence + fit
+        spaced = np.linspace(length[0], length[-1], MOST_CORP_POINTS // 2)
+        after = np.clip(np.searchsorted(length, spaced), 1, len(fit) - 1)
+        kept = np.union1d(after - 1, after)
+    return [{"confidence": figure(confidence[i]), "hold_rate": figure(fit[i])} for i in kept]
+
+
+def describe_histogram(table: ValueTable) -> list[shape.HistogramBar]:
+    edges = HISTOGRAM.edges
+    counts = HISTOGRAM.totals(table).n.tolist()
+    return [{"low": edges[index], "high": edges[index + 1], "n": n} for index, n in enumerate(counts)]

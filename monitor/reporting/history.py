@@ -1,0 +1,145 @@
+"""The parts of a report that depend on the order of claims: trend, drift and the live detector."""
+
+from monitor.instants import from_microseconds
+from monitor.reporting import phrases, shape
+from monitor.reporting.figures import figure, figures, timestamp
+from monitor.stats import drift, inversion
+from monitor.stats.level import Gap, gap_of
+from monitor.stats.series import Series, Stated
+from monitor.stats.shift import confidence_shift
+from monitor.stats.trend import TrendUnit, fit_line, split_into_periods
+
+# The evidence at which a live detector's finding counts.
+CONVINCING = 20
+# A gap this close to the old one has come back.
+SAME_GAP = 0.025
+
+
+def describe_live_inversion(series: Series) -> shape.LiveInversion | None:
+    if series.pooled or len(series) < inversion.BLOCK:
+        return None
+    found = inversion.detect(series)
+    return {"evidence": _evidence(found.evidence), "n": found.n}
+
+
+def describe_drift(series: Series, stated: Stated) -> shape.Drift:
+    described: shape.Drift = {
+        "verdict": "pooled",
+        "summary": "Drift is judged for each class alone, since a change in their mix would look like it.",
+        "evidence": None,
+        "onset": None,
+        "before": None,
+        "since": None,
+        "confidence_shift": None,
+    }
+    if series.pooled:
+        return described
+    described["confidence_shift"] = _describe_shift(stated)
+    found = drift.detect(series)
+    if found is None:
+        return {**described, "verdict": "insufficient", "summary": _why_no_drift_verdict(series)}
+    described["evidence"] = _evidence(found.peak)
+    change = drift.locate(series, at_peak=True) if found.peak >= CONVINCING else None
+    if change is None:
+        return {**described, "verdict": "stable", "summary": "The gap has made no sudden move."}
+    day = f"{from_microseconds(change.onset).date()} (UTC)"
+    if abs(change.since.value - change.before.value) <= SAME_GAP:
+        return {**described, "verdict": "stable", "summary": f"The gap moved around {day}, and came back."}
+    return {
+        **described,
+        "verdict": "worse" if change.worse else "better",
+        "summary": (
+            f"The gap {'widened' if change.worse else 'narrowed'} around {day}, "
+            f"from {_in_words(change.before)} to {_in_words(change.since)}."
+        ),
+        "onset": timestamp(change.onset),
+        "before": _describe_stretch(change.before),
+        "since": _describe_stretch(change.since),
+    }
+
+
+def describe_trend(series: Series) -> shape.Trend:
+    periods = split_into_periods(series)
+    if periods is None:
+        return {"unit": None, "periods": [], "line": None}
+    return {
+        "unit": periods.unit,
+        "periods": [
+            _describe_period(start, periods.unit, claims)
+            for start, claims in zip(periods.starts.tolist(), periods.claims, strict=True)
+        ],
+        "line": _describe_line(series),
+    }
+
+
+def _why_no_drift_verdict(series: Series) -> str:
+    if len(series) <= drift.WARM_UP:
+        return f"Drift is judged from outcome {drift.WARM_UP + 1} on."
+    return "These claims share one time, so they have no order in which to look for drift."
+
+
+def _describe_shift(stated: Stated) -> shape.ConfidenceShift | None:
+    shift = confidence_shift(stated)
+    if shift is None:
+        return None
+    return {
+        "shifted": shift.shifted,
+        "distance": figure(shift.distance),
+        "limit": figure(shift.limit),
+        "n_recent": shift.n_recent,
+        "n_before": shift.n_before,
+        "mean_recent": figure(shift.mean_recent),
+        "mean_before": figure(shift.mean_before),
+    }
+
+
+def _describe_stretch(gap: Gap) -> shape.Stretch:
+    return {"n": gap.n, "gap": figure(gap.value), "ci": figures(gap.ci)}
+
+
+def _describe_period(start: int, unit: TrendUnit, claims: Series) -> shape.Period:
+    gap = gap_of(claims) if len(claims) else None
+    return {
+        "start": timestamp(start),
+        "label": _period_label(start, unit),
+        "n": len(claims),
+        "mean_confidence": figure(claims.confidence.mean()) if gap else None,
+        "hold_rate": figure(claims.outcome.mean()) if gap else None,
+        "gap": figure(gap.value) if gap else None,
+        "ci": figures(gap.ci) if gap else None,
+    }
+
+
+def _period_label(start: int, unit: TrendUnit) -> str:
+    moment = from_microseconds(start)
+    day, year = moment.date().isoformat(), moment.year
+    return {
+        "hour": f"{day} {moment.hour:02}:00",
+        "day": day,
+        "week": f"week of {day}",
+        "month": day[:7],
+        "quarter": f"{year} Q{(moment.month + 2) // 3}",
+        "year": str(year),
+    }.get(unit, f"{unit} from {year}")
+
+
+def _describe_line(series: Series) -> shape.TrendLine | None:
+    line = fit_line(series)
+    if line is None:
+        return None
+    return {
+        "start": timestamp(series.time[0]),
+        "end": timestamp(series.time[-1]),
+        "gap_at_start": figure(line.at_start),
+        "gap_at_end": figure(line.at_end),
+        "change": figure(line.at_end - line.at_start),
+        "ci": figures(line.ci),
+    }
+
+
+def _in_words(gap: Gap) -> str:
+    return phrases.gap(gap.value, gap.ci, gap.n)
+
+
+def _evidence(value: float) -> float:
+    return float(f"{value:.6g}")

@@ -1,0 +1,108 @@
+"""Bootstrap intervals for the scores, at a cost that does not grow with the number of claims.
+
+Claims are pooled into cells of like confidence and like outcome, and a resample draws only the cells' counts.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.intervals import Interval
+from monitor.stats.scores import Scores, auroc, discrimination
+from monitor.stats.table import billionths, sum_by
+
+RESAMPLES = 1_000
+CELLS = 1_200
+OUTCOME_GROUPS = 24
+# Resamples drawn at a time; small enough to stay in the processor's cache.
+BATCH = 100
+
+
+@dataclass(frozen=True)
+class ScoreIntervals:
+    """None where the resamples do not vary: an interval of no width would claim certainty."""
+
+    brier: Interval | None
+    dsc: Interval | None
+    unc: Interval | None
+    auroc: Interval | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """Counts and means for each cell. `starts` marks where each run of like confidence begins."""
+
+    n: Ints
+    outcome: Floats
+    square: Floats
+    squared_error: Floats
+    starts: Ints
+
+
+def score_intervals(confidence: Floats, outcome: Floats, scores: Scores) -> ScoreIntervals:
+    cells = _pool(confidence, outcome)
+    rng = np.random.default_rng(0)
+    total = len(outcome)
+    batches = [
+        _score_resamples(cells, rng.multinomial(total, cells.n / total, BATCH), total)
+        for _ in range(RESAMPLES // BATCH)
+    ]
+    brier, dsc, unc, area = np.concatenate(batches, axis=1)
+    return ScoreIntervals(
+        brier=_around(scores.brier, brier, most=1.0),
+        dsc=_around(scores.dsc, dsc, most=0.25),
+        unc=_around(scores.unc, unc, most=0.25),
+        auroc=None if scores.auroc is None else _around(scores.auroc, area[~np.isnan(area)], most=1.0),
+    )
+
+
+def _score_resamples(cells: _Cells, counts: Ints, total: int) -> Floats:
+    n = np.add.reduceat(counts, cells.starts, axis=1)
+    held = np.add.reduceat(counts * cells.outcome, cells.starts, axis=1)
+    brier = (counts * cells.squared_error).sum(axis=1) / total
+    unc = (counts * cells.square).sum(axis=1) / total - (held.sum(axis=1) / total) ** 2
+    return np.array([brier, discrimination(n, held), unc, auroc(n, held)])
+
+
+def _around(value: float, resampled: Floats, most: float) -> Interval | None:
+    """The resamples' central 95%, centred on the exact value, which pooling into cells moves slightly."""
+    if not len(resampled):
+        return None
+    low, high = np.quantile(resampled - resampled.mean(), [0.025, 0.975]).tolist()
+    if high - low < 1e-12:
+        return None
+    return max(value + min(low, 0), 0.0), max(min(value + max(high, 0), most), value)
+
+
+def _pool(confidence: Floats, outcome: Floats) -> _Cells:
+    error = outcome - confidence
+    values = np.unique(outcome)
+    if len(values) <= OUTCOME_GROUPS:
+        column, columns = np.searchsorted(values, outcome), len(values)
+    else:
+        # Cells of like error keep the Brier score's spread when outcomes track confidence closely.
+        column, columns = _group(error, OUTCOME_GROUPS), OUTCOME_GROUPS
+    cell = _group(confidence, CELLS // columns) * columns + column
+    n = np.bincount(cell)
+    used = np.flatnonzero(n)
+    return _Cells(
+        n=n[used],
+        outcome=sum_by(cell, outcome)[used] / n[used],
+        square=sum_by(cell, outcome**2)[used] / n[used],
+        squared_error=sum_by(cell, error**2)[used] / n[used],
+        starts=np.unique(used // columns, return_index=True)[1],
+    )
+
+
+def _group(values: Floats, most: int) -> Ints:
+    """Rising group numbers below `most`; one for each distinct value, if they fit."""
+    keys = billionths(values)
+    ranked = np.sort(keys)
+    cuts = ranked[1:][ranked[1:] > ranked[:-1]]
+    if len(cuts) >= most:
+        # Equal widths alone would merge a classifier's many confidences within 0.0001 of 1.
+        steps = np.arange(1, most // 2) / (most // 2)
+        by_width = ranked[0] + (steps * (ranked[-1] - ranked[0])).astype(np.int64)
+        cuts = np.union1d(by_width, ranked[(steps * len(ranked)).astype(np.int64)])
+    return np.searchsorted(cuts, keys, side="right")

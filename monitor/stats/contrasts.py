@@ -1,0 +1,87 @@
+"""Contrasts: two touching runs of standard bins, whose hold rates are compared."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import hypot
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.bins import STANDARD
+from monitor.stats.bootstrap import RESAMPLES
+from monitor.stats.intervals import Interval, wilson
+from monitor.stats.series import Series
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The lower side is the bins from `start` up to `split`; the higher, from `split` up to `stop`."""
+
+    start: int
+    split: int
+    stop: int
+
+    @property
+    def lower(self) -> range:
+        return range(self.start, self.split)
+
+    @property
+    def higher(self) -> range:
+        return range(self.split, self.stop)
+
+    def sides(self, series: Series) -> tuple[Series, Series]:
+        """The claims on the lower side, and those on the higher."""
+        index = STANDARD.index(series.confidence)
+        return (
+            series[(self.start <= index) & (index < self.split)],
+            series[(self.split <= index) & (index < self.stop)],
+        )
+
+    def trimmed(self, confidence: Floats) -> "Contrast":
+        """The same claims, with each side starting and the higher one ending on an occupied bin."""
+        occupied = set(STANDARD.index(confidence).tolist())
+        lower, higher = occupied.intersection(self.lower), occupied.intersection(self.higher)
+        return Contrast(min(lower), min(higher), max(higher) + 1) if lower and higher else self
+
+
+def all_contrasts(bins: int) -> Ints:
+    """One row of (start, split, stop) for each contrast over so many bins."""
+    return np.array(list(combinations(range(bins + 1), 3)), dtype=np.int64).reshape(-1, 3)
+
+
+def running_totals(per_bin: Floats | Ints) -> Floats:
+    """Totals before each bin, and after the last, along the first axis: a run's total is one subtraction."""
+    return np.concatenate([np.zeros((1, *per_bin.shape[1:])), np.cumsum(per_bin, axis=0)])
+
+
+def side_totals(per_bin: Floats | Ints, contrasts: Ints) -> tuple[Floats, Floats]:
+    start, split, stop = running_totals(per_bin)[contrasts.T]
+    return split - start, stop - split
+
+
+def difference_interval(lower: Floats, higher: Floats) -> Interval:
+    """A 95% bootstrap interval for the mean of the `lower` side's outcomes minus the `higher` side's."""
+    if np.ptp(lower) == 0 or np.ptp(higher) == 0:
+        return _newcombe(lower, higher)
+    rng = np.random.default_rng(0)
+    differences = _resampled_means(lower, rng) - _resampled_means(higher, rng)
+    low, high = np.quantile(differences, [0.025, 0.975]).tolist()
+    difference = float(lower.mean() - higher.mean())
+    return min(low, difference), max(high, difference)
+
+
+def _resampled_means(outcome: Floats, rng: np.random.Generator) -> Floats:
+    values, n = np.unique(np.round(outcome, 2), return_counts=True)
+    means: Floats = (rng.multinomial(len(outcome), n / len(outcome), RESAMPLES) * values).sum(axis=1)
+    return means / len(outcome) + (outcome.mean() - np.average(values, weights=n))
+
+
+def _newcombe(lower: Floats, higher: Floats) -> Interval:
+    """Joins two Wilson intervals. A bootstrap would take a side that never varied to be certain."""
+    first, second = float(lower.mean()), float(higher.mean())
+    first_low, first_high = wilson(float(lower.sum()), len(lower))
+    second_low, second_high = wilson(float(higher.sum()), len(higher))
+    return (
+        first - second - hypot(first - first_low, second_high - second),
+        first - second + hypot(first_high - first, second - second_low),
+    )

@@ -1,0 +1,109 @@
+"""The live inversion detector, which may be read after every batch without raising false alarms.
+
+Claims are cut into blocks. In each, every contrast bets that its lower side holds more often than its
+higher side, at odds that are fair if it does not. The evidence is the mean wealth of those bets.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from math import comb, log
+
+import numpy as np
+
+from monitor.stats.arrays import Flags, Floats, Ints
+from monitor.stats.bins import STANDARD
+from monitor.stats.contrasts import Contrast, all_contrasts, side_totals
+from monitor.stats.series import Series
+from monitor.stats.table import sum_by
+
+BLOCK = 10
+WINDOW = 5_000
+ODDS_RATIOS = (2.0, 6.0)
+OPENING_STAKE = 0.5
+# A fresh stake in every block, so that a healthy past cannot drown a new inversion.
+TOP_UP = 0.001
+WEALTH_CAP = 1e8
+RECOVERY_LOSS = 1_000
+
+_CONTRASTS = all_contrasts(len(STANDARD))
+
+
+@dataclass(frozen=True, eq=False)
+class Inversion:
+    """`history` is the evidence after each block of the `n` outcomes read; `contrast` is the richest bet."""
+
+    evidence: float
+    history: Floats
+    contrast: Contrast | None
+    n: int
+
+
+def detect(series: Series, skipped: int = 0) -> Inversion:
+    """Replays the last WINDOW outcomes. `skipped` counts those that came before `series`, to align blocks."""
+    stop = (skipped + len(series)) // BLOCK * BLOCK
+    start = max(stop - WINDOW, -(-skipped // BLOCK) * BLOCK)
+    opening = OPENING_STAKE if start == 0 else 0.0
+    if stop <= start:
+        return Inversion(opening, np.empty(0), None, 0)
+
+    replayed = series[start - skipped : stop - skipped]
+    wealth_by_block = np.exp(_log_payoffs(replayed, _CONTRASTS, ODDS_RATIOS))
+    wealth = np.full(wealth_by_block.shape[1:], opening)
+    for payoff in wealth_by_block:
+        payoff *= wealth + TOP_UP
+        wealth = np.minimum(payoff, WEALTH_CAP, out=payoff)
+    history = wealth_by_block.mean(axis=(1, 2))
+    return Inversion(float(history[-1]), history, _richest(wealth, replayed), len(replayed))
+
+
+def recovery(since_alert: Series, contrast: Contrast) -> Flags:
+    """After each whole block: is the cautious bet on this contrast RECOVERY_LOSS times below its peak?"""
+    bet = np.array([[contrast.start, contrast.split, contrast.stop]])
+    log_wealth = np.cumsum(_log_payoffs(since_alert, bet, ODDS_RATIOS[:1]).ravel())
+    return np.asarray(np.maximum.accumulate(np.maximum(log_wealth, 0)) - log_wealth >= log(RECOVERY_LOSS))
+
+
+def _richest(wealth: Floats, series: Series) -> Contrast | None:
+    n = np.bincount(STANDARD.index(series.confidence), minlength=len(STANDARD))
+    two_sided = np.minimum(*side_totals(n, _CONTRASTS)) > 0
+    if not two_sided.any():
+        return None
+    richest = _CONTRASTS[np.argmax(np.where(two_sided, wealth.sum(axis=0), -1))]
+    return Contrast(*richest.tolist()).trimmed(series.confidence)
+
+
+def _log_payoffs(series: Series, contrasts: Ints, odds_ratios: tuple[float, ...]) -> Floats:
+    """Shape (whole blocks, odds ratios, contrasts)."""
+    blocks, bins = len(series) // BLOCK, len(STANDARD)
+    whole = series[: blocks * BLOCK]
+    cell = STANDARD.index(whole.confidence) * blocks + np.arange(len(whole)) // BLOCK
+    n = np.bincount(cell, minlength=bins * blocks).reshape(bins, blocks)
+    held = sum_by(cell, whole.outcome, bins * blocks).reshape(bins, blocks)
+    n_lower, n_higher = side_totals(n, contrasts)
+    held_lower, held_higher = side_totals(held, contrasts)
+
+    # Partial scores give totals between whole numbers, where the fair price is interpolated.
+    held_both = held_lower + held_higher
+    floor = np.floor(held_both)
+    entry = ((n_lower * (BLOCK + 1) + n_higher) * (BLOCK + 2) + floor).astype(np.int64)
+    payoffs = np.empty((blocks, len(odds_ratios), len(contrasts)))
+    for index, odds in enumerate(odds_ratios):
+        prices = _log_fair_prices(odds)
+        price = prices[entry] + (held_both - floor) * np.diff(prices)[entry]
+        payoffs[:, index] = (held_lower * log(odds) - price).T
+    return payoffs
+
+
+@cache
+def _log_fair_prices(odds: float) -> Floats:
+    """The log mean of odds ** (successes on the lower side) when successes fall on either side at random.
+
+    Flattened from (claims on the lower side, claims on the higher, successes).
+    """
+    prices = np.zeros((BLOCK + 1, BLOCK + 1, BLOCK + 2))
+    for lower in range(BLOCK + 1):
+        for higher in range(BLOCK + 1 - lower):
+            for held in range(lower + higher + 1):
+                ways = sum(comb(lower, k) * comb(higher, held - k) * odds**k for k in range(held + 1))
+                prices[lower, higher, held] = log(ways / comb(lower + higher, held))
+    return prices.ravel()

@@ -1,0 +1,151 @@
+"""The ordering verdict: does higher confidence hold more often?
+
+Every contrast is searched for a fall, so each p is adjusted: it is the share of permutations whose largest
+z, over all contrasts, is at least as large.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.bins import STANDARD
+from monitor.stats.contrasts import Contrast, all_contrasts, running_totals, side_totals
+from monitor.stats.level import FEWEST_OUTCOMES, MATERIAL
+from monitor.stats.permutations import PERMUTATIONS, Margins, permuted_sums
+from monitor.stats.series import Series
+from monitor.stats.table import sum_by
+
+OrderingVerdict = Literal["inverted", "suspected", "class_mix", "flat", "rising", "insufficient"]
+
+FEWEST_A_SIDE = 3
+FEWEST_A_SIDE_TO_CONFIRM = 10
+# Strict, because the verdict is taken again after every batch.
+P_INVERTED = 0.002
+P_SUSPECTED = 0.10
+P_CLASS_MIX = 0.50
+Z_ONE_SIDED = 1.645
+LARGEST_FLAT_RISE = 0.10
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """`contrast` is the clearest fall, and `gap` its size. With no material fall, they and `p` are None."""
+
+    verdict: OrderingVerdict
+    p: float | None = None
+    p_within_class: float | None = None
+    gap: float | None = None
+    contrast: Contrast | None = None
+
+    @property
+    def falls(self) -> bool:
+        return self.verdict in ("inverted", "suspected")
+
+
+def judge_ordering(series: Series) -> Ordering:
+    if len(series) < FEWEST_OUTCOMES:
+        return Ordering("insufficient")
+    curve = _Curve(series)
+    if not len(curve.contrasts):
+        return Ordering("insufficient")
+    overall = curve.test(classes=np.zeros(len(series), dtype=np.int64))
+    if not overall.falls or series.classes is None or not series.pooled:
+        return overall
+    within = curve.test(classes=_numbered_by_first_claim(series.classes))
+    verdict: OrderingVerdict = "suspected"
+    if within.p is not None and within.p > P_CLASS_MIX:
+        verdict = "class_mix"
+    elif overall.verdict == within.verdict == "inverted":
+        verdict = "inverted"
+    return replace(overall, verdict=verdict, p_within_class=within.p)
+
+
+class _Curve:
+    """The occupied standard bins, with outcomes rounded to 0.01, and the contrasts that can be tested."""
+
+    def __init__(self, series: Series) -> None:
+        self.bins, self.bin_of_claim = _occupied(STANDARD.index(series.confidence))
+        hundredths, self.value_of_claim = _occupied(np.rint(series.outcome * 100).astype(np.int64))
+        self.values = hundredths / 100
+        outcome = self.values[self.value_of_claim]
+        self.n = np.bincount(self.bin_of_claim)
+        self.held, self.squares = sum_by(self.bin_of_claim, outcome), sum_by(self.bin_of_claim, outcome**2)
+        contrasts = all_contrasts(len(self.bins))
+        self.contrasts = contrasts[np.minimum(*side_totals(self.n, contrasts)) >= FEWEST_A_SIDE]
+
+    def test(self, classes: Ints) -> Ordering:
+        n_lower, n_higher = side_totals(self.n, self.contrasts)
+        held_lower, held_higher = side_totals(self.held, self.contrasts)
+        gap = held_lower / n_lower - held_higher / n_higher
+        material = gap >= MATERIAL - 1e-9
+        if not material.any():
+            return Ordering(self._verdict_without_a_fall())
+
+        z = _z(*map(running_totals, (self.n, self.held, self.squares)), self.contrasts.T)
+        z[~material] = -np.inf
+        as_large = PERMUTATIONS - np.searchsorted(np.sort(self._largest_z_by_chance(classes)), z - 1e-9)
+        p = (1 + as_large) / (1 + PERMUTATIONS)
+        confirmed = (p <= P_INVERTED) & (np.minimum(n_lower, n_higher) >= FEWEST_A_SIDE_TO_CONFIRM)
+        named = np.argmax(np.where(confirmed, z, -np.inf) if confirmed.any() else z)
+
+        verdict: OrderingVerdict = "inverted" if confirmed.any() else "suspected"
+        if p[named] > P_SUSPECTED:
+            verdict = self._verdict_without_a_fall()
+        start, split, stop = self.contrasts[named]
+        contrast = Contrast(int(self.bins[start]), int(self.bins[split]), int(self.bins[stop - 1]) + 1)
+        return Ordering(verdict, p=float(p[named]), gap=float(gap[named]), contrast=contrast)
+
+    def _largest_z_by_chance(self, classes: Ints) -> Floats:
+        by_bin, by_value = (
+            _cross_count(classes, self.bin_of_claim),
+            _cross_count(classes, self.value_of_claim),
+        )
+        held, squares = map(running_totals, permuted_sums(Margins(by_bin, by_value, self.values)))
+        n = running_totals(self.n)
+        largest = np.full(PERMUTATIONS, -np.inf)
+        for contrast in self.contrasts:
+            np.maximum(largest, _z(n, held, squares, contrast), out=largest)
+        return largest
+
+    def _verdict_without_a_fall(self) -> OrderingVerdict:
+        total, held = self.n.sum(), self.held.sum()
+        cut = 1 + np.argmin(np.abs(np.cumsum(self.n)[:-1] - total / 2))
+        n_lower, n_higher = self.n[:cut].sum(), self.n[cut:].sum()
+        rise = self.held[cut:].sum() / n_higher - self.held[:cut].sum() / n_lower
+        # One held and one failed claim are added, so that unanimous outcomes still leave doubt.
+        variance = (self.squares.sum() + 1) / (total + 2) - ((held + 1) / (total + 2)) ** 2
+        margin = Z_ONE_SIDED * np.sqrt(variance * (1 / n_lower + 1 / n_higher))
+        if rise > margin:
+            return "rising"
+        return "flat" if rise + margin < LARGEST_FLAT_RISE else "insufficient"
+
+
+def _z(n: Floats, held: Floats, squares: Floats, contrast: Ints) -> Floats:
+    """The fall in standard errors, from running totals."""
+    start, split, stop = contrast
+    n_lower, n_higher, n_both = n[split] - n[start], n[stop] - n[split], n[stop] - n[start]
+    held_lower, held_higher = held[split] - held[start], held[stop] - held[split]
+    scatter = squares[stop] - squares[start] - (held_lower + held_higher) ** 2 / n_both
+    squared_error = np.maximum(scatter, 1e-9) * ((1 / n_lower + 1 / n_higher) / (n_both - 1))
+    return np.asarray((held_lower / n_lower - held_higher / n_higher) / np.sqrt(squared_error))
+
+
+def _occupied(codes: Ints) -> tuple[Ints, Ints]:
+    """The codes in use, and each claim's place among them: np.unique for small codes, without the sort."""
+    used = np.bincount(codes) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[codes]
+
+
+def _cross_count(rows: Ints, columns: Ints) -> Ints:
+    height, width = int(rows.max()) + 1, int(columns.max()) + 1
+    return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
+
+
+def _numbered_by_first_claim(classes: Ints) -> Ints:
+    """So that the seeded draws do not depend on how the caller numbered its classes."""
+    codes, place = _occupied(classes - classes.min())
+    first_claim = np.full(len(codes), len(classes))
+    np.minimum.at(first_claim, place, np.arange(len(classes)))
+    return np.argsort(np.argsort(first_claim))[place]

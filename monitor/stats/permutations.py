@@ -1,0 +1,112 @@
+"""What each bin's outcomes would sum to if confidence told nothing: outcomes permuted inside each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+
+PERMUTATIONS = 9_999
+# Work is counted in hypergeometric draws for each permutation; shuffling ten claims costs about one.
+CLAIMS_PER_DRAW = 10
+# About a third of a second. Held-or-failed outcomes need nine draws a class, however many claims there are.
+MOST_EXACT_DRAWS = 300
+SHUFFLES_AT_A_TIME = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """What a permutation keeps: each class's claims by bin, and by outcome value. Classes are the rows."""
+
+    by_bin: Ints
+    by_value: Ints
+    values: Floats
+
+
+def permuted_sums(margins: Margins) -> Floats:
+    """The sums of outcomes, and of their squares: shape (2, bins, permutations)."""
+    rng = np.random.default_rng(0)
+    bins_used, values_used = np.count_nonzero(margins.by_bin, 1), np.count_nonzero(margins.by_value, 1)
+    table_draws = (bins_used - 1) * (values_used - 1)
+    shuffle_draws = margins.by_bin.sum(axis=1) / CLAIMS_PER_DRAW
+    if np.minimum(table_draws, shuffle_draws).sum() > MOST_EXACT_DRAWS:
+        return _match_moments(margins, rng)
+    powers = np.array([margins.values, margins.values**2])
+    # A class in one bin, or with one outcome value, is the same under every permutation.
+    fixed = table_draws == 0
+    sums = np.zeros((2, margins.by_bin.shape[1], PERMUTATIONS))
+    sums += _expected(margins.by_bin[fixed], margins.by_value[fixed], powers)[:, :, None]
+    for row in np.flatnonzero(~fixed):
+        draw = _draw_tables if table_draws[row] <= shuffle_draws[row] else _shuffle
+        bins, values = np.flatnonzero(margins.by_bin[row]), np.flatnonzero(margins.by_value[row])
+        sums[:, bins] += draw(
+            margins.by_bin[row, bins], margins.by_value[row, values], powers[:, values], rng
+        )
+    return sums
+
+
+def _expected(by_bin: Ints, by_value: Ints, powers: Floats) -> Floats:
+    return np.asarray(powers @ (by_value / by_value.sum(axis=1, keepdims=True)).T @ by_bin)
+
+
+def _draw_tables(by_bin: Ints, by_value: Ints, powers: Floats, rng: np.random.Generator) -> Floats:
+    """Fills bin × value tables of fixed margins, a cell at a time, for all permutations at once."""
+    sums = np.zeros((2, len(by_bin), PERMUTATIONS))
+    left = np.repeat(by_value[:, None], PERMUTATIONS, axis=1)
+    for index, n in enumerate(by_bin):
+        room, later = np.full(PERMUTATIONS, n), left.sum(axis=0)
+        for value, available in enumerate(left):
+            later -= available
+            if index == len(by_bin) - 1:
+                taken = available.copy()
+            else:
+                taken = room.copy() if value == len(left) - 1 else rng.hypergeometric(available, later, room)
+            room -= taken
+            available -= taken
+            sums[:, index] += powers[:, value, None] * taken
+    return sums
+
+
+def _shuffle(by_bin: Ints, by_value: Ints, powers: Floats, rng: np.random.Generator) -> Floats:
+    """Quicker than tables for few claims with many different scores."""
+    outcomes = np.tile(np.repeat(powers[0], by_value), (SHUFFLES_AT_A_TIME, 1))
+    starts = np.cumsum(by_bin) - by_bin
+    batches = []
+    for _ in range(0, PERMUTATIONS, SHUFFLES_AT_A_TIME):
+        rng.permuted(outcomes, axis=1, out=outcomes)
+        batches.append([np.add.reduceat(power, starts, axis=1).T for power in (outcomes, outcomes**2)])
+    return np.concatenate(batches, axis=2)[:, :, :PERMUTATIONS]
+
+
+def _match_moments(margins: Margins, rng: np.random.Generator) -> Floats:
+    """Sums with the permutations' means and covariances, for tables too large to draw.
+
+    The noise is binomial with each bin's own skew. Normal noise would make two failures in a thin bin of a
+    reliable agent look impossible.
+    """
+    by_bin, values = margins.by_bin, margins.values
+    class_size, n = by_bin.sum(axis=1), by_bin.sum(axis=0)
+    shares = margins.by_value / class_size[:, None]
+    mean = shares @ values
+    deviation = values - mean[:, None]
+    variance, third = (shares * deviation**2).sum(axis=1), (shares * deviation**3).sum(axis=1)
+
+    weight = variance / np.maximum(class_size - 1, 1)
+    covariance = np.diag((weight * class_size) @ by_bin) - (by_bin.T * weight) @ by_bin
+    spread = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
+    strengths, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
+    mixing = (axes * np.sqrt(np.maximum(strengths, 0))) @ axes.T
+
+    bin_variance = np.maximum(variance @ by_bin, 1e-12)
+    skew = (third @ by_bin) / bin_variance**1.5 * np.sqrt(n)
+    chance = np.clip((1 - skew / np.sqrt(skew**2 + 4)) / 2, 1e-9, 1 - 1e-9)[:, None]
+    drawn = rng.binomial(n[:, None], chance, (len(n), PERMUTATIONS))
+    noise = (drawn - n[:, None] * chance) / np.sqrt(n[:, None] * chance * (1 - chance))
+    change = spread[:, None] * (mixing @ noise)
+
+    expected, expected_squares = _expected(by_bin, margins.by_value, np.array([values, values**2]))
+    sums = expected[:, None] + change
+    # Squares follow their regression on the sums, which is exact for held-or-failed outcomes.
+    slope = ((third + 2 * mean * variance) @ by_bin) / bin_variance
+    squares = expected_squares[:, None] + slope[:, None] * change
+    return np.array([sums, np.maximum(squares, sums**2 / n[:, None])])

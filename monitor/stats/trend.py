@@ -1,0 +1,103 @@
+"""The gap over time: by calendar period in UTC, and as one straight line."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+
+from monitor.stats.arrays import Ints
+from monitor.stats.intervals import Z_95, Interval
+from monitor.stats.series import Series
+
+TrendUnit = Literal["hour", "day", "week", "month", "quarter", "year", "decade", "century"]
+
+MOST_PERIODS = 62
+# Longer periods are preferred while the usual one has fewer outcomes than this, and enough periods remain.
+OUTCOMES_WANTED = 30
+FEWEST_PERIODS = 8
+FEWEST_FOR_A_LINE = 100
+
+# Each unit as numpy's unit, how many of those it spans, and how far 1970-01-01 lies into one.
+_CALENDAR: dict[TrendUnit, tuple[str, int, int]] = {
+    "hour": ("h", 1, 0),
+    "day": ("D", 1, 0),
+    "week": ("D", 7, 3),
+    "month": ("M", 1, 0),
+    "quarter": ("M", 3, 0),
+    "year": ("Y", 1, 0),
+    "decade": ("Y", 10, 0),
+    "century": ("Y", 100, 70),
+}
+_YEAR_ONE = np.datetime64("0001-01-01", "us").astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Periods:
+    """Every period from the first claim's to the last's, the empty ones too. Starts are in microseconds."""
+
+    unit: TrendUnit
+    starts: Ints
+    claims: list[Series]
+
+
+@dataclass(frozen=True)
+class Line:
+    """The fitted gap at the first claim and at the last. `ci` is for the change between them."""
+
+    at_start: float
+    at_end: float
+    ci: Interval
+
+
+def split_into_periods(series: Series) -> Periods | None:
+    """None while all the claims share one time."""
+    if not len(series) or series.time[0] == series.time[-1]:
+        return None
+    unit = _choose_unit(series.time)
+    starts = _starts(series.time, unit)
+    bounds = [*np.searchsorted(series.time, starts).tolist(), len(series)]
+    return Periods(unit, starts, [series[bounds[i] : bounds[i + 1]] for i in range(len(starts))])
+
+
+def fit_line(series: Series) -> Line | None:
+    """Shows a slide too slow to alert. Least squares, with an error that allows for unequal variances."""
+    if len(series) < FEWEST_FOR_A_LINE or series.time[0] == series.time[-1]:
+        return None
+    progress = (series.time - series.time[0]) / (series.time[-1] - series.time[0])
+    gap = series.confidence - series.outcome
+    centred = progress - progress.mean()
+    scatter = float((centred**2).sum())
+    # A few stray dates would hold the line up alone, and its interval would mean nothing.
+    if (centred**2).max() > scatter / 10:
+        return None
+    change = float((centred * gap).sum()) / scatter
+    at_start = float(gap.mean() - change * progress.mean())
+    margin = Z_95 * sqrt(((centred * (gap - at_start - change * progress)) ** 2).sum()) / scatter
+    return Line(at_start, at_start + change, (change - margin, change + margin))
+
+
+def _choose_unit(time: Ints) -> TrendUnit:
+    units = [unit for unit in _CALENDAR if len(_numbers(time, unit)) <= MOST_PERIODS or unit == "century"]
+    if len(_numbers(time, "day")) > 2 and "hour" in units:
+        units.remove("hour")
+    while len(units) > 1 and len(_numbers(time, units[1])) >= FEWEST_PERIODS:
+        n = np.diff(np.searchsorted(time, _starts(time, units[0])), append=len(time))
+        if np.median(n[n > 0]) >= OUTCOMES_WANTED:
+            break
+        units.pop(0)
+    return units[0]
+
+
+def _numbers(time: Ints, unit: TrendUnit) -> range:
+    """The periods that the claims span, counted from the one that holds 1970-01-01."""
+    base, length, offset = _CALENDAR[unit]
+    ends = time[[0, -1]].astype("datetime64[us]").astype(f"datetime64[{base}]").astype(np.int64)
+    first, last = ((ends + offset) // length).tolist()
+    return range(first, last + 1)
+
+
+def _starts(time: Ints, unit: TrendUnit) -> Ints:
+    base, length, offset = _CALENDAR[unit]
+    starts = (np.array(_numbers(time, unit)) * length - offset).astype(f"datetime64[{base}]")
+    return np.asarray(np.maximum(starts.astype("datetime64[us]").astype(np.int64), _YEAR_ONE))
