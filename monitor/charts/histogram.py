@@ -1,0 +1,30 @@
+"""How often each confidence is stated."""
+
+from monitor.charts.figure import BAR, SURFACE, Figure, axis, figure
+from monitor.reporting import phrases
+from monitor.reporting.shape import Report
+
+
+def confidence_histogram(report: Report) -> Figure:
+    bars = [bar for bar in report["histogram"] if bar["n"]]
+    trace = {
+        "type": "bar",
+        "name": "Claims",
+        "x": [(bar["low"] + bar["high"]) / 2 for bar in bars],
+        "y": [bar["n"] for bar in bars],
+        "width": [bar["high"] - bar["low"] for bar in bars],
+        "marker": {"color": BAR, "line": {"color": SURFACE, "width": 0.5}},
+        "hovertext": [
+            f"{phrases.count(bar['n'], 'claim')} at {phrases.confidence_range(bar['low'], bar['high'])}"
+            for bar in bars
+        ],
+        "hoverinfo": "text",
+    }
+    tallest = max((bar["n"] for bar in bars), default=0)
+    return figure(
+        [trace],
+        height=280,
+        x=axis("Stated confidence", tickformat=".2f", showgrid=False),
+        # Left to itself, a short axis gets ticks at half a claim.
+        y=axis("Resolved claims", tickformat=",d", **({"dtick": 1} if tallest < 6 else {"nticks": 6})),
+    )

@@ -1,0 +1,55 @@
+"""Small pictures as SVG, for lists too long to give each row a Plotly figure. They hold only numbers."""
+
+from collections.abc import Iterable, Sequence
+
+from monitor.charts.dots import dots_of
+from monitor.reporting.shape import Bin
+
+WIDTH, HEIGHT, INSET = 76, 44, 5
+BAR_WIDTH = 120
+
+
+def small_curve(bins: Iterable[Bin]) -> str:
+    """Always the whole unit square, so that one row's curve can be compared with the next."""
+    dots = dots_of(bins)
+    points = [_place(dot.confidence, dot.hold_rate) for dot in dots]
+    band = [_place(dot.confidence, dot.ci[1]) for dot in dots]
+    band += [_place(dot.confidence, dot.ci[0]) for dot in reversed(dots)]
+    inverted = [point for point, dot in zip(points, dots, strict=True) if dot.bin["inverted"]]
+    paths = {
+        "band": _joined(band),
+        "guide": _joined([_place(0, 0), _place(1, 1)]),
+        "line": _joined(points),
+        "dots": "".join(f"M{point}h0" for point in points if point not in inverted),
+        "inverted": "".join(f"M{point}m0-4 4 4-4 4-4-4z" for point in inverted),
+    }
+    ground = f'<rect class="ground" width="{WIDTH}" height="{HEIGHT}" rx="5"/>'
+    return _svg("small-curve", WIDTH, HEIGHT, ground + _paths(paths))
+
+
+def interval_bar(value: float, ci: Sequence[float], stated: float | None = None) -> str:
+    """A rate and its interval on a scale from 0 to 1, with a tick at the stated confidence."""
+    paths = {
+        "guide": f"M0 7H{BAR_WIDTH}",
+        "stated": "" if stated is None else f"M{stated * BAR_WIDTH:.1f} 1v12",
+        "line": f"M{ci[0] * BAR_WIDTH:.1f} 7H{ci[1] * BAR_WIDTH:.1f}",
+        "dots": f"M{value * BAR_WIDTH:.1f} 7h0",
+    }
+    return _svg("interval-bar", BAR_WIDTH, 14, _paths(paths))
+
+
+def _place(x: float, y: float) -> str:
+    return f"{INSET + x * (WIDTH - 2 * INSET):.1f} {HEIGHT - INSET - y * (HEIGHT - 2 * INSET):.1f}"
+
+
+def _joined(points: Sequence[str]) -> str:
+    return "M" + "L".join(points) if points else ""
+
+
+def _paths(paths: dict[str, str]) -> str:
+    return "".join(f'<path class="{name}" d="{path}"/>' for name, path in paths.items() if path)
+
+
+def _svg(name: str, width: int, height: int, content: str) -> str:
+    # Hidden from screen readers: the row that holds it gives the same finding in words.
+    return f'<svg class="{name}" width="{width}" height="{height}" aria-hidden="true">{content}</svg>'

@@ -1,0 +1,38 @@
+"""Serves plotly.js, so that no page needs a CDN."""
+
+import gzip
+from functools import cache
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import path, reverse
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+from django.views.decorators.vary import vary_on_headers
+
+from monitor.charts.bundle import plotly_js, plotly_version
+
+YEAR_SECONDS = 365 * 24 * 3600
+
+
+@cache
+def plotly_address() -> str:
+    """It names the version, so a browser may keep the file for good."""
+    return f"{reverse('plotly-js')}?v={plotly_version()}"
+
+
+@cache
+def _compressed() -> bytes:
+    return gzip.compress(plotly_js().encode(), compresslevel=6, mtime=0)
+
+
+@require_safe
+@cache_control(private=True, max_age=YEAR_SECONDS, immutable=True)
+@vary_on_headers("Accept-Encoding")
+def plotly_script(request: HttpRequest) -> HttpResponse:
+    content_type = "text/javascript; charset=utf-8"
+    if "gzip" in request.headers.get("Accept-Encoding", ""):
+        return HttpResponse(_compressed(), content_type, headers={"Content-Encoding": "gzip"})
+    return HttpResponse(plotly_js(), content_type)
+
+
+urlpatterns = [path("assets/plotly.js", plotly_script, name="plotly-js")]

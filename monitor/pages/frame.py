@@ -1,0 +1,159 @@
+"""What surrounds a page: the navigation, the site-wide banners, and an agent's heading and tabs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.http import Http404, HttpRequest
+
+from monitor import health
+from monitor.alerts.standing import broken_channels, open_alert_count
+from monitor.models.access import Role, User
+from monitor.models.calls import Call
+from monitor.models.ledger import Segment
+from monitor.models.snapshots import Snapshot
+from monitor.pages.links import route_path, segment_url
+from monitor.reporting import phrases
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url: str
+    current: bool
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class Section:
+    """`stems` are how the names of its routes begin. `role` is the least that is offered the link."""
+
+    label: str
+    route: str
+    stems: tuple[str, ...]
+    role: Role = Role.VIEWER
+
+
+SETTINGS = (
+    Section("Channels", "channels", ("channel", "deliver")),
+    Section("Policies", "policies", ("polic",)),
+    Section("Keys", "keys", ("key",), Role.ADMIN),
+    Section("People", "people", ("people", "person", "invit"), Role.ADMIN),
+    Section("Audit log", "audit-log", ("audit-log",), Role.ADMIN),
+    Section("Account", "account", ("account",)),
+)
+SECTIONS = (
+    Section("Overview", "overview", ("overview", "agent", "why", "decision", "claim", "call")),
+    Section("Alerts", "alerts", ("alert",)),
+    Section("Compare", "compare", ("compare",)),
+    Section("Queue", "queue", ("queue",), Role.MEMBER),
+    Section("Upload", "upload", ("upload",), Role.MEMBER),
+    Section("Settings", "channels", tuple(stem for section in SETTINGS for stem in section.stems)),
+)
+TABS = {"agent": "Calibration", "why": "Why", "decisions": "Decisions", "claims": "Claims", "calls": "Calls"}
+# Filters that still mean the same in another class of the agent.
+KEPT_PARAMETERS = ("since", "until", "bins", "tag")
+
+
+def section_links(request: HttpRequest, sections: Sequence[Section]) -> list[Link]:
+    user, route = request.user, _route_name(request)
+    return [
+        Link(
+            section.label,
+            route_path(section.route),
+            current=route.startswith(section.stems),
+            count=open_alert_count() if section.route == "alerts" else 0,
+        )
+        for section in sections
+        if isinstance(user, User) and user.has_role(section.role)
+    ]
+
+
+@dataclass(frozen=True)
+class Banner:
+    title: str
+    text: str
+    url: str = ""
+    link_text: str = ""
+
+
+def banners(now: datetime) -> list[Banner]:
+    """What makes every page less trustworthy than it looks."""
+    found = []
+    if not (workers := health.workers(now)).alive:
+        seen = (
+            f"Last seen {naturaltime(workers.last_seen)}." if workers.last_seen else "None has started yet."
+        )
+        consequence = "Claims are still stored, but figures are not updated and no alert is sent."
+        found.append(Banner("The background workers are not running.", f"{seen} {consequence}"))
+    elif (lag := health.lag(now)) > health.TOLERATED_LAG:
+        wait = phrases.count(int(lag.total_seconds() // 60), "minute")
+        found.append(Banner(f"The background workers are {wait} behind.", "Figures and alerts may be late."))
+    if broken := broken_channels():
+        one = len(broken) == 1
+        title = f"{broken[0].label} is broken." if one else f"{len(broken)} channels are broken."
+        text = f"Alerts are not reaching {'it' if one else 'them'}."
+        found.append(Banner(title, text, route_path("channels"), "See why"))
+    return found
+
+
+@dataclass(frozen=True)
+class AgentFrame:
+    segment: Segment
+    classes: list[Segment]
+    tabs: list[Link]
+    tab_path: str
+    kept_query: list[tuple[str, str]]
+
+
+def agent_frame(request: HttpRequest) -> AgentFrame:
+    """The frame for the segment that `?agent=&class=` names. With no class, the agent as a whole."""
+    name, class_name = request.GET.get("agent", ""), request.GET.get("class") or None
+    if not name:
+        raise Http404("This address names no agent.")
+    segments = _segments(name)
+    if not segments:
+        raise Http404(f"No agent is named “{name}”.")
+    segment = next((one for one in segments if one.class_name == class_name), None)
+    if segment is None:
+        raise Http404(f"“{name}” has no class named “{class_name}”.")
+    kept = [(key, value) for key in KEPT_PARAMETERS for value in request.GET.getlist(key) if value]
+    return _frame(segment, segments, _route_name(request), kept)
+
+
+def frame_for(segment: Segment, tab: str) -> AgentFrame:
+    """The frame for a page that lies under a tab, such as one claim's."""
+    return _frame(segment, _segments(segment.agent.name), tab, [])
+
+
+def _segments(agent_name: str) -> list[Segment]:
+    if "\0" in agent_name:  # no name holds one, and PostgreSQL refuses even to look
+        return []
+    return list(Segment.objects.filter(agent__name=agent_name).select_related("agent"))
+
+
+def _frame(segment: Segment, segments: list[Segment], tab: str, kept: list[tuple[str, str]]) -> AgentFrame:
+    claims, resolved = Snapshot.objects.filter(segment=segment).values_list("claims", "resolved").first() or (
+        0,
+        0,
+    )
+    has_data = {
+        "agent": True,
+        "why": resolved > 0,
+        "decisions": claims > 0,
+        "claims": claims > 0 or segment.stale_since is not None,
+        "calls": Call.objects.filter(agent=segment.agent).exists(),
+    }
+    tab = tab if tab in TABS else "agent"
+    tabs = [
+        Link(label, segment_url(route, segment), current=route == tab)
+        for route, label in TABS.items()
+        if has_data[route] or route == tab
+    ]
+    classes = sorted((one for one in segments if not one.is_whole), key=lambda one: str(one).casefold())
+    return AgentFrame(segment, classes, tabs, route_path(tab), [("agent", segment.agent.name), *kept])
+
+
+def _route_name(request: HttpRequest) -> str:
+    return (request.resolver_match.url_name if request.resolver_match else None) or ""

@@ -1,0 +1,86 @@
+// Draws each <figure class="chart"> from the Plotly figure in its JSON script tag.
+// Figures name colours as var(--name); they are looked up here, so charts follow light and dark.
+(() => {
+  "use strict";
+
+  const plotlyAddress = document.currentScript.dataset.plotly;
+  const drawn = new WeakMap();
+  let loading;
+
+  const CONFIG = {
+    responsive: true,
+    displaylogo: false,
+    showSendToCloud: false,
+    showTips: false,
+    modeBarButtons: [["toImage", "resetScale2d"]],
+    toImageButtonOptions: { filename: "calibsite", scale: 2 },
+  };
+
+  function loadPlotly() {
+    loading ??= new Promise((resolve, reject) => {
+      if (window.Plotly) return resolve();
+      const script = Object.assign(document.createElement("script"), { src: plotlyAddress });
+      script.onload = resolve;
+      script.onerror = () => {
+        loading = undefined;
+        reject(new Error("plotly.js did not load"));
+      };
+      document.head.append(script);
+    });
+    return loading;
+  }
+
+  // Only style keys are looked up, so a class that happens to be named "var(--ink)" keeps its name.
+  function themed(json) {
+    const style = getComputedStyle(document.documentElement);
+    const lookUp = (value) => {
+      const name = typeof value === "string" && /^var\((--[\w-]+)\)$/.exec(value)?.[1];
+      return name ? style.getPropertyValue(name).trim() : value;
+    };
+    return JSON.parse(json, (key, value) => {
+      if (!/(color|family)$/.test(key)) return value;
+      return Array.isArray(value) ? value.map(lookUp) : lookUp(value);
+    });
+  }
+
+  const linkOf = ({ points: [point] }) => point.data.meta?.links?.[point.pointIndex];
+
+  function followLinks(plot) {
+    plot.on("plotly_hover", (event) => plot.classList.toggle("linked", Boolean(linkOf(event))));
+    plot.on("plotly_unhover", () => plot.classList.remove("linked"));
+    plot.on("plotly_click", (event) => {
+      const link = linkOf(event);
+      if (!link) return;
+      if (event.event.ctrlKey || event.event.metaKey) window.open(link);
+      else location.assign(link);
+    });
+  }
+
+  async function draw(chart, force) {
+    const plot = chart.querySelector(".plot");
+    const json = chart.querySelector("script").textContent;
+    if (drawn.get(plot) === json && !force) return;
+    const first = !drawn.has(plot);
+    await loadPlotly();
+    drawn.set(plot, json);
+    const { data, layout } = themed(json);
+    // On a touch screen a drag must scroll the page, not zoom the chart.
+    if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+    await Plotly.react(plot, data, layout, CONFIG);
+    if (first) followLinks(plot);
+    plot.dataset.drawn = "";
+  }
+
+  function drawAll(force) {
+    for (const chart of document.querySelectorAll("figure.chart")) draw(chart, force);
+  }
+
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawAll(true));
+  document.addEventListener("live:patched", () => drawAll(false));
+  // A chart drawn inside closed details had no width.
+  document.addEventListener("toggle", ({ target }) => {
+    for (const plot of target.querySelectorAll(".plot[data-drawn]")) if (target.open) Plotly.Plots.resize(plot);
+  }, true);
+  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", () => drawAll(false));
+  else drawAll(false);
+})();

@@ -1,0 +1,100 @@
+// Small behaviours that markup asks for with data attributes. Every page works without them.
+(() => {
+  "use strict";
+
+  const sortings = new WeakMap();
+  const collator = new Intl.Collator("en", { numeric: true });
+
+  function sortKey(row, column) {
+    const cell = row.cells[column];
+    const text = (cell?.dataset.sort ?? cell?.textContent ?? "").trim();
+    if (["", "–", "—", "None"].includes(text)) return null;
+    const number = Number(text.replace(/[,%]/g, "").replace("−", "-"));
+    return Number.isNaN(number) ? text : number;
+  }
+
+  function sortTable(table) {
+    const { column, direction } = sortings.get(table);
+    for (const header of table.tHead.rows[0].cells) {
+      if (header.cellIndex !== column) header.removeAttribute("aria-sort");
+      else header.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
+    }
+    const rows = [...table.tBodies[0].rows].sort((first, second) => {
+      const [a, b] = [sortKey(first, column), sortKey(second, column)];
+      if (a === null || b === null) return (a === null) - (b === null); // blanks last, either way
+      return direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
+    });
+    table.tBodies[0].append(...rows);
+  }
+
+  // Also run on each freshly fetched copy of the page, so that live.js compares like with like.
+  function enhance(root) {
+    for (const table of root.querySelectorAll("table.stacked:has(thead)")) {
+      const labels = [...table.tHead.rows[0].cells].map((header) =>
+        header.querySelector(".visually-hidden") ? "" : header.textContent.trim());
+      for (const cell of table.querySelectorAll("tbody td")) {
+        if (labels[cell.cellIndex]) cell.dataset.label ??= labels[cell.cellIndex];
+      }
+    }
+    for (const header of root.querySelectorAll("table[data-sortable] thead th:not([data-unsorted])")) {
+      const button = Object.assign(document.createElement("button"), { type: "button", className: "sort" });
+      button.append(...header.childNodes);
+      header.append(button);
+    }
+    // A table that scrolls sideways must be reachable by keyboard.
+    for (const wrap of root.querySelectorAll(".table-wrap")) wrap.tabIndex = 0;
+  }
+
+  async function copy(button) {
+    const code = button.parentElement.querySelector("pre");
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Browsers keep the clipboard from plain-http pages.
+      getSelection().selectAllChildren(code);
+      button.textContent = "Selected";
+    }
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("button");
+    if (button?.matches("[data-copy]")) copy(button);
+    if (button?.matches(".sort")) {
+      const table = button.closest("table");
+      const column = button.parentElement.cellIndex;
+      const before = sortings.get(table);
+      sortings.set(table, { column, direction: before?.column === column ? -before.direction : 1 });
+      sortTable(table);
+    }
+  });
+
+  document.addEventListener("submit", (event) => {
+    const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+    if (question && !confirm(question)) event.preventDefault();
+  });
+
+  document.addEventListener("change", ({ target }) => {
+    // A date fires "change" while its year is still being typed, so it waits for Enter or the button.
+    if (target.form?.matches("[data-autosubmit]") && target.type !== "date") target.form.requestSubmit();
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+    if (event.target.closest("input, textarea, select")) return;
+    const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+    if (!control) return;
+    event.preventDefault();
+    if (control.matches("input, textarea")) control.focus();
+    else control.click();
+  });
+
+  document.addEventListener("live:fetched", ({ detail }) => enhance(detail));
+  document.addEventListener("live:patched", () => {
+    for (const table of document.querySelectorAll("table[data-sortable]")) {
+      if (sortings.has(table)) sortTable(table);
+    }
+  });
+  enhance(document);
+})();

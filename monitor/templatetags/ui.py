@@ -1,0 +1,202 @@
+"""`{% load ui %}`: figures, times, links and components, written one way on every page."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import wraps
+from typing import Any
+
+from django import template
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.core.paginator import Page
+from django.forms import BaseForm, BoundField
+from django.template import RequestContext
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from monitor.charts import sparkline
+from monitor.charts.embed import chart_html
+from monitor.charts.figure import Figure
+from monitor.models.ledger import Segment
+from monitor.pages import assets, frame, links
+from monitor.reporting import phrases
+from monitor.reporting.shape import Bin
+from monitor.stats.intervals import wilson
+
+register = template.Library()
+
+NOTHING = "–"
+SEVERITY_TONES = {"notice": "caution", "warning": "bad", "critical": "critical"}
+
+
+def _or_dash(write: Callable[[Any], str]) -> Callable[[Any], str]:
+    """A template hands over "" for a value that is missing."""
+
+    @wraps(write)
+    def written(value: Any) -> str:
+        return NOTHING if value is None or value == "" else write(value)
+
+    return written
+
+
+# Figures
+
+register.filter("percent", _or_dash(phrases.percent))
+register.filter("exact_percent", _or_dash(phrases.exact_percent))
+register.filter("signed_points", _or_dash(phrases.signed_points))
+register.filter("interval", _or_dash(phrases.interval))
+register.filter("p_value", _or_dash(phrases.p_value))
+register.filter("points", _or_dash(lambda gap: f"{phrases.signed_points(gap)} points"))
+register.filter("confidence", _or_dash(lambda value: phrases.confidence(round(value, 3))))
+register.filter("count", _or_dash(lambda n: f"{n:,}"))
+register.filter("score", _or_dash(lambda value: f"{value:.3f}".replace("-", phrases.MINUS)))
+register.filter("counted", phrases.count)
+register.filter("tally", phrases.tally)
+register.filter("shell", lambda text: shlex.quote(str(text)))
+
+
+@register.simple_tag
+def rate(value: float | None, n: int, ci: Sequence[float] | None = None) -> str:
+    if value is None or not n:
+        return NOTHING
+    band = phrases.interval(ci or wilson(value * n, n))
+    markup = '<span class="rate"><b>{}</b> <span>({}, n={})</span></span>'
+    return format_html(markup, phrases.percent(value), band, f"{n:,}")
+
+
+# Times
+
+
+def _time(moment: datetime | str, words: Callable[[datetime], str]) -> SafeString:
+    utc = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(UTC)
+    exact = dateformat.format(utc, "j M Y, H:i:s e")
+    return format_html('<time datetime="{}" title="{}">{}</time>', f"{utc:%FT%TZ}", exact, words(utc))
+
+
+@register.filter
+@_or_dash
+def when(moment: datetime | str) -> str:
+    return _time(moment, lambda utc: dateformat.format(utc, "j M Y, H:i e"))
+
+
+@register.filter
+@_or_dash
+def day(moment: datetime | str) -> str:
+    return _time(moment, lambda utc: dateformat.format(utc, "j M Y (e)"))
+
+
+@register.filter
+@_or_dash
+def ago(moment: datetime | str) -> str:
+    def words(utc: datetime) -> str:
+        if abs((timezone.now() - utc).total_seconds()) < 60:
+            return "just now"
+        largest_unit, _, smaller = str(naturaltime(utc)).partition(",")
+        return largest_unit + (" ago" if utc < timezone.now() else " from now") * bool(smaller)
+
+    return _time(moment, words)
+
+
+# Links
+
+register.simple_tag(links.segment_url, name="segment_url")
+register.simple_tag(links.agent_url, name="agent_url")
+register.simple_tag(links.route_path, name="route")
+register.simple_tag(assets.plotly_address, name="plotly_url")
+
+
+@register.inclusion_tag("parts/segment_link.html")
+def segment_link(segment: Segment) -> dict[str, Any]:
+    return {"segment": segment}
+
+
+@register.inclusion_tag("parts/downloads.html")
+def downloads(segment: Segment | None = None, **filters: object) -> dict[str, Any]:
+    subject = (segment.agent.name, segment.class_name) if segment else (None, None)
+    return {form: links.agent_url("download", *subject, format=form, **filters) for form in ("csv", "jsonl")}
+
+
+@register.inclusion_tag("parts/pagination.html", takes_context=True)
+def pagination(context: RequestContext, page: "Page[Any]") -> dict[str, Any]:
+    return {"page": page, "request": context.request}
+
+
+# The frame
+
+
+@register.simple_tag(takes_context=True)
+def main_links(context: RequestContext) -> list[frame.Link]:
+    return frame.section_links(context.request, frame.SECTIONS)
+
+
+@register.simple_tag(takes_context=True)
+def settings_links(context: RequestContext) -> list[frame.Link]:
+    return frame.section_links(context.request, frame.SETTINGS)
+
+
+@register.simple_tag
+def site_banners() -> list[frame.Banner]:
+    return frame.banners(timezone.now())
+
+
+# Components
+
+
+@register.simple_tag
+def badge(words: str, tone: str = "muted") -> str:
+    return format_html('<span class="badge {}">{}</span>', tone, words)
+
+
+@register.simple_tag
+def severity(name: str) -> str:
+    return badge(name.capitalize(), SEVERITY_TONES[name])
+
+
+@register.simple_tag
+def copy(text: str) -> str:
+    button = '<button type="button" class="small" data-copy>Copy</button>'
+    return format_html('<div class="copy"><pre><code>{}</code></pre>{}</div>', text, mark_safe(button))
+
+
+@register.simple_block_tag
+def copyblock(content: SafeString) -> str:
+    return copy(mark_safe(content.strip()))
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: BoundField) -> dict[str, Any]:
+    return {"field": bound}
+
+
+@register.inclusion_tag("parts/fields.html")
+def fields(form: BaseForm) -> dict[str, Any]:
+    return {"form": form}
+
+
+# Charts
+
+
+@register.simple_tag
+def chart(figure: Figure, label: str) -> str:
+    return mark_safe(chart_html(figure, label))
+
+
+@register.simple_tag
+def small_curve(bins: Sequence[Bin] | None) -> str:
+    return mark_safe(sparkline.small_curve(bins or []))
+
+
+@register.simple_tag
+def interval_bar(value: float | None, ci: Sequence[float] | None, stated: float | None = None) -> str:
+    return "" if value is None or not ci else mark_safe(sparkline.interval_bar(value, ci, stated))
+
+
+@register.inclusion_tag("parts/bins_table.html")
+def bins_table(
+    bins: Sequence[Bin], segment: Segment | None = None, filters: Mapping[str, object] | None = None
+) -> dict[str, Any]:
+    link = links.bin_link(segment, **(filters or {})) if segment else None
+    occupied = [one for one in bins if one["n"]]
+    rows = [{**one, "url": link(one) if link else ""} for one in occupied]
+    return {"rows": rows, "empty_bins": len(bins) - len(occupied)}
