@@ -251,7 +251,6 @@ class Migration(migrations.Migration):
                         max_length=10,
                     ),
                 ),
-                ("weekly_email", models.BooleanField(default=False)),
                 (
                     "groups",
                     models.ManyToManyField(
