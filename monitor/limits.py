@@ -8,6 +8,8 @@ BODY_BYTES = 16 * MEGABYTE
 BATCH_ROWS = 10_000
 # A claim needs three levels, and a call transcript six.
 JSON_DEPTH = 32
+# Values in one body, 100 for each claim of a full batch. Parsed, each takes far more memory than its text.
+JSON_VALUES = 1_000_000
 # An error lists this many bad rows; the first few show the pattern.
 LISTED_PROBLEMS = 100
 
@@ -30,10 +32,23 @@ PAGE_ITEMS = 1_000
 # For each key and server process; above what one process can serve in single posts.
 REQUESTS_PER_MINUTE = 60_000
 
+# Every event is matched against each channel.
+CHANNELS = 100
+# For one email channel; more is a job for a mailing list.
+EMAIL_RECIPIENTS = 20
+# A silence must end, or it becomes a blind spot.
+SILENCE_DAYS = 90
+
 # One line of a file, or one row that spans lines.
 LINE_BYTES = 4 * MEGABYTE
 # A file after gzip: tens of millions of claims.
 FILE_BYTES = 8 * 1024 * MEGABYTE
+# Gzip packs real logs 5 to 100 times. A large file packed tighter is refused before it is unpacked further.
+GZIP_RATIO = 500
+# A sheet is read as one rectangle, to its farthest filled cell.
+SHEET_CELLS = 16_000_000
+# Columns of a file, or distinct keys of its records.
+COLUMNS = 20_000
 # A workbook after unzipping; a sheet is read whole.
 WORKBOOK_BYTES = 512 * MEGABYTE
 # A file sent through the upload page. Larger ones go through `calibsite load`.

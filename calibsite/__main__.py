@@ -1,0 +1,5 @@
+import sys
+
+from calibsite.cli import main
+
+sys.exit(main())

@@ -1,0 +1,89 @@
+"""The `calibsite` command. Only the command asked for is imported, so that offline ones start fast."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NamedTuple, NoReturn
+
+import django
+
+from monitor.errors import BadInput
+
+
+class Command(NamedTuple):
+    summary: str
+    needs_database: bool = True
+
+
+COMMANDS = {
+    "serve": Command("Serve the dashboard and the API"),
+    "report": Command("Judge the claims in a file, with no server", needs_database=False),
+    "load": Command("Store the claims in a file"),
+    "export": Command("Write the stored claims as CSV or JSON Lines"),
+    "audit": Command("Check a call's wording against its goal", needs_database=False),
+    "craft": Command("Write a goal that keeps a voice agent to its facts", needs_database=False),
+    "key": Command("Create, list and revoke API keys"),
+    "channel": Command("Choose where alerts go"),
+    "alert": Command("List alerts and act on them"),
+    "user": Command("Invite people and set their roles"),
+    "login-link": Command("Print a one-time sign-in link"),
+    "agent": Command("List, archive and delete agents"),
+    "demo": Command("Add or remove the synthetic demo agents"),
+    "backup": Command("Copy everything stored into one file"),
+    "restore": Command("Fill an empty database from a backup"),
+    "migrate": Command("Create or upgrade the database, and exit"),
+    "worker": Command("Run a Celery worker"),
+    "beat": Command("Run the Celery scheduler"),
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BadInput as error:
+        print(f"calibsite: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        _overview().parse_args(argv[:1] or ["--help"])
+    name, *arguments = argv
+    command = COMMANDS[name]
+    # Our matrices are small: BLAS's own threads would only fight the request threads for cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if command.needs_database:
+        os.environ["DJANGO_SETTINGS_MODULE"] = "calibsite.settings"
+        django.setup()
+    module = import_module(f"calibsite.commands.{name.replace('-', '_')}")
+    parser = Parser(prog=f"calibsite {name}", description=command.summary)
+    module.add_arguments(parser)
+    args = parser.parse_args(arguments)
+    if command.needs_database:
+        return int(import_module("calibsite.database").run_migrated(module.run, args))
+    return module.run(args) or 0
+
+
+def _overview() -> Parser:
+    parser = Parser(prog="calibsite", description="Can your agents' stated confidence be trusted?")
+    parser.add_argument("--version", action="version", version=f"calibsite {version('calibsite')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        commands.add_parser(name, help=command.summary)
+    return parser

@@ -1,0 +1,113 @@
+"""Turns the CALIBSITE_* variables into the values that Django's settings need."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import environ
+from platformdirs import user_data_path
+
+from monitor.errors import BadInput
+
+# Acknowledged means on disk. Checkpoints are rare so that they seldom interrupt a burst of writes.
+SQLITE_PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_size=-16000"
+SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(f"CALIBSITE_{name}", "").strip() or default
+
+
+def flag(name: str) -> bool:
+    return text(name).lower() in {"1", "true", "yes", "on"}
+
+
+def count(name: str, default: int) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) == 0:
+        raise BadInput(f"CALIBSITE_{name} must be a whole number above 0, not {value!r}.")
+    return int(value)
+
+
+def url(name: str, *schemes: str) -> str:
+    """The value is never quoted in the error, since it may hold a password."""
+    value = text(name)
+    if not value:
+        return ""
+    with suppress(ValueError):
+        parts = urlsplit(value)
+        if parts.scheme in schemes and parts.port != 0:
+            return value
+    raise BadInput(
+        f"CALIBSITE_{name} must be a URL like {schemes[0]}://host:port. "
+        "Percent-encode any / : @ or # in a password."
+    )
+
+
+def base_url() -> str:
+    value = url("BASE_URL", "https", "http").rstrip("/")
+    parts = urlsplit(value)
+    if value and (not parts.hostname or parts.path or parts.query):
+        raise BadInput("CALIBSITE_BASE_URL must be a host with no path, like https://calibsite.example.com.")
+    return value
+
+
+def data_dir() -> Path:
+    folder = Path(text("DATA_DIR") or user_data_path("calibsite", appauthor=False)).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"Cannot use {folder} for data ({error.strerror}). Set CALIBSITE_DATA_DIR.") from None
+    return folder
+
+
+def secret_key(folder: Path) -> str:
+    if given := text("SECRET_KEY"):
+        return given
+    path = folder / "secret-key"
+    try:
+        if not path.exists():
+            _create_once(path, secrets.token_urlsafe(48))
+        return path.read_text().strip()
+    except OSError as error:
+        raise BadInput(f"Cannot use {path} ({error.strerror}). Set CALIBSITE_DATA_DIR.") from None
+
+
+def _create_once(path: Path, content: str) -> None:
+    """Of several processes that start together one wins, and none sees half a file."""
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+
+
+def database(folder: Path) -> dict[str, Any]:
+    persistent = {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+    if address := url("DATABASE_URL", "postgres", "postgresql"):
+        config: dict[str, Any] = environ.Env.db_url_config(address)
+        config.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+        return config | persistent
+    return persistent | {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": folder / "calibsite.sqlite3",
+        # A deferred transaction fails at once beside a second writer; an immediate one waits its turn.
+        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": SQLITE_PRAGMAS},
+    }
+
+
+def smtp() -> dict[str, Any]:
+    parts = urlsplit(url("EMAIL_URL", *SMTP_PORTS))
+    return {
+        "host": parts.hostname or "",
+        "port": parts.port or SMTP_PORTS.get(parts.scheme, 25),
+        "user": unquote(parts.username or ""),
+        "password": unquote(parts.password or ""),
+        "starttls": parts.scheme == "smtp+tls",
+        "ssl": parts.scheme == "smtp+ssl",
+    }

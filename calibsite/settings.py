@@ -1,0 +1,135 @@
+"""Django's settings. Users change them through the environment: see docs/deploy.md."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from calibsite import environment
+from monitor import limits
+
+DATA_DIR = environment.data_dir()
+BASE_URL = environment.base_url()
+BROKER_URL = environment.url("BROKER_URL", "redis", "rediss")
+ALLOW_PRIVATE_TARGETS = environment.flag("ALLOW_PRIVATE_TARGETS")
+REQUESTS_PER_MINUTE = environment.count("REQUESTS_PER_MINUTE", limits.REQUESTS_PER_MINUTE)
+WORKER_SILENCE_SECONDS = environment.count("WORKER_SILENCE_SECONDS", 60)
+
+DEBUG = False
+SECRET_KEY = environment.secret_key(DATA_DIR)
+DATABASES = {"default": environment.database(DATA_DIR)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "monitor",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "monitor.pages.security.content_security_policy",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "calibsite.urls"
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BODY_BYTES
+
+# The wheel ships the templates inside this package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+_templates = _package / "templates" if (_package / "templates").is_dir() else _package.parent / "templates"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_templates],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # so that no install needs `collectstatic`
+
+AUTH_USER_MODEL = "monitor.User"
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "overview"
+LOGOUT_REDIRECT_URL = "sign-in"
+# Cookies ignore ports, so Django's usual names would clash with any other project on localhost.
+SESSION_COOKIE_NAME = "calibsite_session"
+CSRF_COOKIE_NAME = "calibsite_csrf"
+
+_base = urlsplit(BASE_URL)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS += environment.text("ALLOWED_HOSTS").replace(",", " ").split()
+if _base.hostname:
+    ALLOWED_HOSTS.append(f"[{_base.hostname}]" if ":" in _base.hostname else _base.hostname)
+    CSRF_TRUSTED_ORIGINS = [BASE_URL]
+if _base.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+_smtp = environment.smtp()
+EMAIL_CONFIGURED = bool(_smtp["host"])
+EMAIL_HOST, EMAIL_PORT = _smtp["host"], _smtp["port"]
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _smtp["user"], _smtp["password"]
+EMAIL_USE_TLS, EMAIL_USE_SSL = _smtp["starttls"], _smtp["ssl"]
+EMAIL_TIMEOUT = 15
+DEFAULT_FROM_EMAIL = environment.text("EMAIL_FROM", f"Calibsite <calibsite@{_base.hostname or 'localhost'}>")
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "monitor.api.auth.KeyAuthentication",
+        "monitor.api.auth.PersonAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["monitor.api.auth.HasScope"],
+    "DEFAULT_THROTTLE_CLASSES": ["monitor.api.auth.KeyRate"],
+    "DEFAULT_PARSER_CLASSES": [],  # bodies go through monitor.api.body, which enforces the limits
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "monitor.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Calibsite",
+    "DESCRIPTION": "Record claims and outcomes, and ask whether an agent's confidence can be trusted.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"validatorUrl": None, "deepLinking": True},
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["monitor.api.auth.IsKnown"],
+    "PREPROCESSING_HOOKS": ["monitor.api.openapi.without_trailing_slashes"],
+    "POSTPROCESSING_HOOKS": ["monitor.api.openapi.add_components"],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        # A 4xx is told to its sender, and a queue of requests is how a busy server works.
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+    },
+}

@@ -1,0 +1,78 @@
+"""The outcome histories that one batch touches: read once, added to in memory, then appended."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Container
+from datetime import datetime
+from typing import Any
+
+from ingest import precedence
+from ingest.origin import Origin
+from ingest.precedence import Result
+from ingest.schemas import Check
+from monitor import storage
+from monitor.errors import Problem
+from monitor.instants import from_microseconds, to_microseconds
+from monitor.models.ledger import Outcome
+
+# (agent id, the claim's own id)
+Key = tuple[int, str]
+
+READ = ["agent_id", "external_id", "id", "waiting", "value", "independent", "checked_at", "parts", "truth"]
+WRITTEN = [
+    *("agent_id", "external_id", "waiting", "value", "independent", "checked_at", "parts", "truth"),
+    *("checked_by", "reason", "sent_by", "load_id", "received_at"),
+]
+
+
+class Histories:
+    def __init__(self, keys: Collection[Key], origin: Origin, now: datetime) -> None:
+        self.origin, self.now = origin, now
+        self.ties: list[Problem] = []
+        self.added: list[tuple[Key, Result, Check]] = []
+        self._results: defaultdict[Key, list[Result]] = defaultdict(list)
+        self._waiting: dict[int, Key] = {}
+        for agent_id, claim_id, pk, waiting, *stored in storage.find_rows(Outcome, READ, keys):
+            self._results[agent_id, claim_id].append(_read_result(*stored))
+            if waiting:
+                self._waiting[pk] = agent_id, claim_id
+
+    def add(self, key: Key, check: Check, index: int) -> None:
+        history = self._results[key]
+        offered = check.as_result(self.origin.independent)
+        try:
+            result = precedence.admit(offered, history, self.now if self.origin.corrects else None)
+        except precedence.Tie:
+            when = "a later checked_at" if offered.checked_at else "checked_at"
+            message = f"claim {key[1]!r} already has a different outcome. To correct it, send {when}."
+            self.ties.append(Problem(index, "outcome", message))
+            return
+        if result:
+            history.append(result)
+            self.added.append((key, result, check))
+
+    def counting(self, key: Key) -> Result | None:
+        history = self._results.get(key)
+        return precedence.counting(history) if history else None
+
+    def save(self, claimed: Container[Key]) -> None:
+        sender = (self.origin.sent_by, self.origin.load_id, to_microseconds(self.now))
+        rows = [
+            (*key, key not in claimed, *_columns(result), check.checked_by or "", check.reason or "", *sender)
+            for key, result, check in self.added
+        ]
+        storage.insert_rows(Outcome, WRITTEN, rows)
+        joined = [(False, pk) for pk, key in self._waiting.items() if key in claimed]
+        storage.update_rows(Outcome, ["waiting"], joined)
+
+
+def _read_result(
+    value: float | None, independent: bool, checked_at: int | None, parts: str | None, truth: str | None
+) -> Result:
+    when = None if checked_at is None else from_microseconds(checked_at)
+    return Result(value, bool(independent), when, json.loads(parts) if parts else None, truth)
+
+
+def _columns(result: Result) -> tuple[Any, ...]:
+    when = to_microseconds(result.checked_at) if result.checked_at else None
+    return result.value, result.independent, when, storage.as_json(result.parts), result.truth

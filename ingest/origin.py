@@ -1,0 +1,34 @@
+"""Who is writing, and what follows from that."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from monitor.models.access import ApiKey, Scope
+from monitor.models.ledger import Load
+
+
+@dataclass(frozen=True)
+class Origin:
+    sent_by: str
+    # False when the sender could also have made the claim.
+    independent: bool = True
+    may_send_outcomes: bool = True
+    # The only agent that the sender may write to, and the default for rows that name none.
+    bound_agent: str = ""
+    # Date a changed outcome now, instead of refusing it as a tie.
+    corrects: bool = False
+    load: Load | None = None
+    synthetic: bool = False
+
+    @classmethod
+    def of_key(cls, key: ApiKey) -> Self:
+        return cls(
+            sent_by=str(key),
+            independent=key.scorer or Scope.CLAIMS not in key.scopes,
+            may_send_outcomes=Scope.OUTCOMES in key.scopes,
+            bound_agent=key.agent_name,
+        )
+
+    @property
+    def load_id(self) -> int | None:
+        return self.load.pk if self.load else None

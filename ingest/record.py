@@ -1,0 +1,167 @@
+"""The one write path. A batch is all or nothing, and writing it again changes nothing."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from ingest import claim_rows, registry
+from ingest.claim_rows import NewClaim, Statement, StoredClaim
+from ingest.histories import Histories, Key
+from ingest.origin import Origin
+from ingest.schemas import ClaimIn, ExportedClaim, OutcomeIn
+from monitor import limits, staleness, storage
+from monitor.errors import Conflict, Forbidden, Problem, Rejected
+from monitor.instants import to_microseconds
+from monitor.models.ledger import Load, Segment
+from monitor.policies import policies_for
+
+
+@dataclass(frozen=True)
+class ClaimsRecorded:
+    created: int
+    duplicates: int
+    ids: list[str]
+    new_outcomes: int
+
+
+@dataclass(frozen=True)
+class OutcomesRecorded:
+    created: int
+    duplicates: int
+    # Those, new or repeated, whose claim has not come yet.
+    waiting: int
+
+
+def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | None = None) -> ClaimsRecorded:
+    """Raises `Rejected`, and then stores nothing."""
+    now = now or timezone.now()
+    names = _agent_names(claims, origin)
+    _check_may_send_outcomes(claims, origin)
+    ids = [claim.id or _new_id(now) for claim in claims]
+    synthetic = {
+        name
+        for name, claim in zip(names, claims, strict=True)
+        if origin.synthetic or (isinstance(claim, ExportedClaim) and claim.synthetic)
+    }
+    with storage.writing():
+        agents = registry.lock_agents(set(names), synthetic)
+        keys = [(agents[name], claim_id) for name, claim_id in zip(names, ids, strict=True)]
+        stored = claim_rows.find(set(keys))
+        histories = Histories(set(keys), origin, now)
+        new: dict[Key, NewClaim] = {}
+        clashes = []
+        for index, (key, claim, statement) in enumerate(
+            zip(keys, claims, _statements(keys, claims), strict=True)
+        ):
+            first = stored.get(key) or new.get(key)
+            if first is None:
+                new[key] = NewClaim(claim, statement)
+            elif not first.statement.is_repeated_by(statement):
+                clashes.append(_clash(index, key, first.statement, statement))
+            for check in claim.checks():
+                histories.add(key, check, index)
+        _refuse(Conflict, clashes or histories.ties)
+        _store(new, stored, histories)
+    return ClaimsRecorded(len(new), len(claims) - len(new), ids, len(histories.added))
+
+
+def record_outcomes(
+    outcomes: Sequence[OutcomeIn], origin: Origin, now: datetime | None = None
+) -> OutcomesRecorded:
+    """Raises `Rejected`, and then stores nothing. An outcome with no claim yet waits for it."""
+    now = now or timezone.now()
+    names = _agent_names(outcomes, origin)
+    with storage.writing():
+        agents = registry.lock_agents(set(names))
+        keys = [(agents[name], outcome.id) for name, outcome in zip(names, outcomes, strict=True)]
+        stored = claim_rows.find(set(keys))
+        histories = Histories(set(keys), origin, now)
+        for index, (key, outcome) in enumerate(zip(keys, outcomes, strict=True)):
+            histories.add(key, outcome, index)
+        _refuse(Conflict, histories.ties)
+        _store({}, stored, histories)
+    created = len(histories.added)
+    return OutcomesRecorded(created, len(outcomes) - created, sum(key not in stored for key in keys))
+
+
+def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histories: Histories) -> None:
+    origin, now = histories.origin, histories.now
+    changed = {key: stored[key] for key, _, _ in histories.added if key in stored}
+    claim_rows.insert([(key, claim, histories.counting(key)) for key, claim in new.items()], origin, now)
+    claim_rows.update([(claim, histories.counting(key)) for key, claim in changed.items()], origin, now)
+    histories.save(claimed=new.keys() | stored.keys())
+
+    touched = {claim.statement.segment_id for claim in (*new.values(), *changed.values())}
+    revised = {claim.segment_id for claim in changed.values() if claim.outcome is not None}
+    if origin.load:
+        revised = touched
+        # Repeats too: a load that is run again after a crash takes over the wait.
+        origin.load.segments.add(*touched | {claim.segment_id for claim in stored.values()})
+        Load.objects.filter(pk=origin.load.pk).update(lease_until=now + Load.LEASE)
+    staleness.mark_stale(touched, now)
+    if revised:
+        Segment.objects.filter(pk__in=revised).update(revised_at=now)
+
+
+def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> list[Statement]:
+    """Gives each claim its segment, and each confidence word its number."""
+    pairs = [(agent_id, claim.segment_class) for (agent_id, _), claim in zip(keys, claims, strict=True)]
+    segments = registry.find_segments(set(pairs))
+    uses_words = any(isinstance(claim.confidence, str) for claim in claims)
+    policies = policies_for(list(segments.values())) if uses_words else {}
+    statements, unknown = [], []
+    for index, (pair, claim) in enumerate(zip(pairs, claims, strict=True)):
+        segment_id, confidence = segments[pair].pk, claim.confidence
+        if isinstance(confidence, str):
+            words = policies[segment_id].words
+            if confidence not in words:
+                mend = f"Send a number from 0 to 1 or one of {', '.join(words)}, or add it to the policy."
+                unknown.append(Problem(index, "confidence", f"{confidence!r} is not a known word. {mend}"))
+            confidence = words.get(confidence)
+        statements.append(Statement(segment_id, confidence, claim.stated_word))
+    _refuse(Rejected, unknown)
+    return statements
+
+
+def _agent_names(rows: Sequence[ClaimIn | OutcomeIn], origin: Origin) -> list[str]:
+    names = [row.agent or origin.bound_agent for row in rows]
+    missing = "is required, since the key is not bound to an agent."
+    _refuse(Rejected, [Problem(index, "agent", missing) for index, name in enumerate(names) if not name])
+    if bound := origin.bound_agent:
+        other = f"this key can write only to the agent {bound!r}."
+        _refuse(
+            Forbidden, [Problem(index, "agent", other) for index, name in enumerate(names) if name != bound]
+        )
+    return names
+
+
+def _check_may_send_outcomes(claims: Sequence[ClaimIn], origin: Origin) -> None:
+    if not origin.may_send_outcomes:
+        mend = "needs a key with the outcomes scope. Leave it out, and have the checker send it."
+        _refuse(
+            Forbidden,
+            [Problem(index, "outcome", mend) for index, claim in enumerate(claims) if claim.checks()],
+        )
+
+
+def _clash(index: int, key: Key, first: Statement, second: Statement) -> Problem:
+    if first.segment_id != second.segment_id:
+        field, difference = "class", "in another class"
+    else:
+        stated = first.word or ("none" if first.confidence is None else f"{first.confidence:g}")
+        field, difference = "confidence", f"with confidence {stated}"
+    message = f"id {key[1]!r} is already a claim {difference}. The first stays; give a new claim a new id."
+    return Problem(index, field, message)
+
+
+def _refuse(kind: type[Rejected], problems: Sequence[Problem]) -> None:
+    if problems:
+        raise kind(problems[: limits.LISTED_PROBLEMS])
+
+
+def _new_id(now: datetime) -> str:
+    """Starts with the time, so that new ids land together in the index."""
+    return f"{to_microseconds(now):014x}{secrets.token_hex(9)}"

@@ -1,0 +1,125 @@
+"""The shape of a claim and of an outcome: one definition for the API, files and OpenAPI."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from ingest.precedence import Result
+from monitor.values import (
+    Answer,
+    Candidates,
+    Confidence,
+    Identifier,
+    Line,
+    Moment,
+    Name,
+    Parts,
+    Schema,
+    Score,
+    Signals,
+    Tags,
+    Text,
+    Views,
+)
+
+DEFAULT_CLASS = "default"
+# Room for a wrong time zone. A claim dated further ahead would sit in every "latest" window for good.
+CLOCK_SLACK = timedelta(days=1)
+
+
+class Check(Schema):
+    """What was found when a claim was checked."""
+
+    outcome: Score | None = Field(description='True, false, a score from 0 to 1, or null for "not checked".')
+    checked_at: Moment | None = Field(None, description="A later time corrects an earlier outcome.")
+    checked_by: Line | None = None
+    reason: Text | None = None
+    parts: Parts | None = Field(None, description="A score for each element of the answer.")
+    truth: Answer | None = Field(None, description="The right answer, to judge views and candidates by.")
+
+    def as_result(self, independent: bool) -> Result:
+        return Result(self.outcome, independent, self.checked_at, self.parts or None, self.truth)
+
+
+class OutcomeIn(Check):
+    agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
+    id: Identifier
+
+
+class ClaimIn(Check):
+    agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
+    id: Identifier | None = Field(None, description="Unique within the agent. Send one to retry safely.")
+    class_name: Name | None = Field(DEFAULT_CLASS, alias="class")
+    abstained: bool = False
+    confidence: Confidence | None = Field(
+        None, validate_default=True, description="Required, unless the agent abstained."
+    )
+    outcome: Score | None = Field(
+        None, description='Leave it out while pending: null is "not checked". Needs the outcomes scope.'
+    )
+    claimed_at: Moment | None = Field(None, description="Now by default. No zone means UTC.")
+    text: Text | None = None
+    url: Line | None = None
+    tags: Tags | None = None
+    verified: bool | None = Field(None, description='A check before release. Null is "not checked".')
+    verification_reason: Text | None = None
+    candidates: Candidates | None = Field(None, description="The answers considered, best first.")
+    views: Views | None = Field(None, description="Each independent instrument's answer.")
+    signals: Signals | None = Field(None, description="Other confidence signals.")
+    excluded: Line | None = Field(None, description="Why the claim cannot count toward any figure.")
+
+    @field_validator("confidence")
+    @classmethod
+    def _stated_unless_abstained(cls, value: float | str | None, info: ValidationInfo) -> float | str | None:
+        if value is None and not info.data.get("abstained"):
+            raise ValueError(
+                'is required: a number from 0 to 1. If the agent declined, send "abstained": true.'
+            )
+        return value
+
+    @field_validator("claimed_at")
+    @classmethod
+    def _not_in_the_future(cls, value: datetime | None) -> datetime | None:
+        if value and value > datetime.now(UTC) + CLOCK_SLACK:
+            raise ValueError(f"{value:%Y-%m-%d} is in the future. Check the sender's clock, or leave it out.")
+        return value
+
+    @property
+    def segment_class(self) -> str:
+        return self.class_name or DEFAULT_CLASS
+
+    @property
+    def stated_word(self) -> str | None:
+        return self.confidence if isinstance(self.confidence, str) else None
+
+    def checks(self) -> Sequence[Check]:
+        """The outcomes that travel with the claim. Details with no outcome are kept, as "not checked"."""
+        has_details = self.parts or self.truth is not None or self.reason or self.checked_by
+        return (self,) if "outcome" in self.model_fields_set or has_details else ()
+
+
+class ExportedCheck(Check):
+    self_reported: bool = False
+
+    def as_result(self, independent: bool) -> Result:
+        return super().as_result(independent and not self.self_reported)
+
+
+class ExportedOutcome(ExportedCheck, OutcomeIn):
+    """An outcome that was still waiting for its claim when it was exported."""
+
+
+class ExportedClaim(ClaimIn):
+    """A claim with all that a server knew of it. Files may hold these; the API takes only `ClaimIn`."""
+
+    word: Name | None = None
+    synthetic: bool = False
+    history: list[ExportedCheck] | None = None
+
+    @property
+    def stated_word(self) -> str | None:
+        return self.word.lower() if self.word else super().stated_word
+
+    def checks(self) -> Sequence[Check]:
+        return super().checks() if self.history is None else self.history

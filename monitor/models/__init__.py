@@ -1,0 +1,5 @@
+"""One file a subject. Import a model from its own file."""
+
+from monitor.models import access, alerts, calls, channels, decisions, ledger, policies, snapshots, uploads
+
+__all__ = ["access", "alerts", "calls", "channels", "decisions", "ledger", "policies", "snapshots", "uploads"]

@@ -1,0 +1,200 @@
+"""What agents claimed, and how it turned out."""
+
+from datetime import datetime, timedelta
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from monitor.limits import NAME_CHARS
+from monitor.models.fields import InstantField
+
+
+class Agent(models.Model):
+    name = models.CharField(max_length=NAME_CHARS, unique=True)
+    synthetic = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    archived_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class SegmentQuerySet(models.QuerySet["Segment"]):
+    def classes(self) -> "SegmentQuerySet":
+        return self.filter(class_name__isnull=False)
+
+    def wholes(self) -> "SegmentQuerySet":
+        return self.filter(class_name__isnull=True)
+
+
+class Segment(models.Model):
+    """One class of one agent or, with no class name, the agent as a whole.
+
+    The row is also its own entry in the work queue: see `monitor.staleness`.
+    """
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="segments")
+    class_name = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
+
+    # Claims made before these times no longer feed the inversion and the drift detector.
+    restarted_at = models.DateTimeField(null=True)
+    drift_baseline_at = models.DateTimeField(null=True)
+    # When the past last changed, by a load or a correction.
+    revised_at = models.DateTimeField(null=True)
+
+    version = models.BigIntegerField(default=0)
+    stale_since = models.DateTimeField(null=True, db_index=True)
+    revisit_at = models.DateTimeField(null=True, db_index=True)
+    # No worker takes it sooner: a lease while one works, then a rest or a back-off.
+    not_before = models.DateTimeField(default=timezone.now)
+    # Goes up each time it is taken. Only the holder of the latest turn may commit.
+    turn = models.BigIntegerField(default=0)
+    attempts = models.IntegerField(default=0)
+    failure = models.TextField(default="")
+
+    objects = SegmentQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "class_name"], name="one_segment_per_class"),
+            models.UniqueConstraint(
+                fields=["agent"], condition=Q(class_name__isnull=True), name="one_whole_per_agent"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.agent.name if self.is_whole else f"{self.agent.name} / {self.class_name}"
+
+    @property
+    def is_whole(self) -> bool:
+        return self.class_name is None
+
+
+class LoadQuerySet(models.QuerySet["Load"]):
+    def running(self, now: datetime) -> "LoadQuerySet":
+        return self.filter(finished_at=None, lease_until__gt=now)
+
+
+class Load(models.Model):
+    """One import. While its lease runs, alerts and decisions on its segments wait for the rest of it."""
+
+    LEASE = timedelta(seconds=30)
+
+    source = models.TextField()
+    digest = models.CharField(max_length=64, default="", db_index=True)
+    actor = models.TextField(default="")
+    # Also the claim time of rows that have none.
+    started_at = models.DateTimeField(default=timezone.now)
+    lease_until = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+    summary = models.JSONField(default=dict)
+    segments = models.ManyToManyField(Segment, related_name="loads")
+
+    objects = LoadQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.source
+
+
+class Status(models.TextChoices):
+    """Only resolved claims are scored."""
+
+    RESOLVED = "resolved"
+    PENDING = "pending"
+    UNCHECKED = "unchecked", "Not checked"
+    ABSTAINED = "abstained"
+    EXCLUDED = "excluded"
+
+
+class Claim(models.Model):
+    """A claim, with a copy of the outcome that counts. The primary key is the order of arrival."""
+
+    # Neither needs an index of its own: each leads one below.
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="claims", db_index=False)
+    segment = models.ForeignKey(Segment, models.CASCADE, related_name="claims", db_index=False)
+    load = models.ForeignKey(Load, models.SET_NULL, null=True, related_name="claims", db_index=False)
+    external_id = models.CharField(max_length=NAME_CHARS)
+    claimed_at = InstantField()
+    received_at = InstantField()
+    tiebreak = models.IntegerField()
+
+    confidence = models.FloatField(null=True)
+    # The word that the confidence was stated as, in lower case.
+    word = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
+    abstained = models.BooleanField(default=False)
+    excluded = models.TextField(default="")
+
+    status = models.CharField(max_length=9, choices=Status)
+    outcome = models.FloatField(null=True)
+    independent = models.BooleanField(default=False)
+    # Seconds from receiving the claim to its first result. Null if they came together, or from a file.
+    outcome_delay = models.FloatField(null=True)
+
+    verified = models.BooleanField(null=True)
+    verification_reason = models.TextField(default="")
+    url = models.TextField(default="")
+    tags = models.JSONField(null=True)
+    candidates = models.JSONField(null=True)
+    views = models.JSONField(null=True)
+    signals = models.JSONField(null=True)
+    parts = models.JSONField(null=True)
+    truth = models.TextField(null=True)  # noqa: DJ001
+    text = models.TextField(default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "external_id"], name="one_claim_per_id"),
+            models.CheckConstraint(
+                condition=~Q(status="resolved") | Q(confidence__isnull=False, outcome__isnull=False),
+                name="resolved_claims_can_be_scored",
+            ),
+        ]
+        indexes = [
+            # Covers every read that the statistics make, in detector order.
+            models.Index(
+                fields=["segment", "status", "claimed_at", "tiebreak", "confidence", "outcome"],
+                name="claim_series",
+            ),
+            models.Index(
+                fields=["segment", "word", "confidence"], condition=Q(word__isnull=False), name="claim_words"
+            ),
+            models.Index(
+                fields=["segment", "outcome_delay"],
+                condition=Q(outcome_delay__isnull=False),
+                name="claim_delays",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.external_id
+
+
+class Outcome(models.Model):
+    """One entry in a claim's append-only history. It names the claim by id, since it may arrive first."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="outcomes", db_index=False)
+    load = models.ForeignKey(Load, models.SET_NULL, null=True, related_name="outcomes", db_index=False)
+    external_id = models.CharField(max_length=NAME_CHARS)
+    received_at = InstantField()
+    waiting = models.BooleanField(default=False)
+
+    # Null is "not checked".
+    value = models.FloatField(null=True)
+    independent = models.BooleanField()
+    checked_at = InstantField(null=True)
+    checked_by = models.TextField(default="")
+    # The key, person or file that it came from.
+    sent_by = models.TextField(default="")
+    parts = models.JSONField(null=True)
+    truth = models.TextField(null=True)  # noqa: DJ001
+    reason = models.TextField(default="")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["agent", "external_id"], name="outcome_history"),
+            models.Index(fields=["agent"], condition=Q(waiting=True), name="outcome_waiting"),
+        ]
+
+    def __str__(self) -> str:
+        return f"outcome of {self.external_id}"

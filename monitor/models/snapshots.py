@@ -1,0 +1,36 @@
+"""What the workers leave for pages and the API to read."""
+
+from django.db import models
+
+from monitor.models.ledger import Segment
+
+
+class Snapshot(models.Model):
+    segment = models.OneToOneField(Segment, models.CASCADE, primary_key=True, related_name="snapshot")
+    # The segment's version when its claims were read.
+    version = models.BigIntegerField()
+    computed_at = models.DateTimeField(db_index=True)
+    seconds = models.FloatField()
+
+    # Copied out of the report, so that lists can sort and count without parsing it.
+    claims = models.BigIntegerField()
+    resolved = models.BigIntegerField()
+    ordering_verdict = models.CharField(max_length=20)
+    level_verdict = models.CharField(max_length=20)
+    gap = models.FloatField(null=True)
+    last_claimed_at = models.DateTimeField(null=True)
+
+    report = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"snapshot of {self.segment}"
+
+
+class Heartbeat(models.Model):
+    """When a recurring job last ran."""
+
+    job = models.CharField(max_length=40, primary_key=True)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.job

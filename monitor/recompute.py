@@ -1,0 +1,147 @@
+"""Brings one segment's alerts, snapshot and decisions up to date with its claims.
+
+Nothing is locked while it computes. Any number of workers may run it: each takes a turn on a segment, and
+only the latest turn can commit, so no older result lands on a newer one.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from monitor import selectors, staleness, storage
+from monitor.alerts import lifecycle
+from monitor.decisions import refresh as decisions
+from monitor.instants import from_microseconds
+from monitor.models.ledger import Load, Segment
+from monitor.models.snapshots import Snapshot
+from monitor.reporting.shape import Report
+from monitor.stats.series import Series
+
+log = logging.getLogger(__name__)
+
+# A burst of writes becomes one refresh.
+DEBOUNCE = timedelta(seconds=0.3)
+# After a refresh, a segment rests this many times as long as it took, so that a big one hogs no worker.
+REST_FACTOR = 3
+# The lease doubles with each attempt, so a slow segment gets time to finish and a failing one backs off.
+LEASE = timedelta(seconds=10)
+LONGEST_LEASE = timedelta(minutes=10)
+# An agent's whole waits for its classes, but not for ever on an agent that never pauses.
+WHOLE_PATIENCE = timedelta(seconds=10)
+
+
+class LostTurn(Exception):
+    """Another worker took the segment, or a person changed or deleted it."""
+
+
+def refresh_due(now: datetime) -> bool:
+    """Refreshes one segment that is due. False if none is."""
+    segment = _take(now)
+    if segment is None:
+        return False
+    try:
+        refresh(segment, now)
+    except LostTurn:
+        log.info("Dropped an overtaken refresh of segment %s", segment.pk)
+    except Exception as error:
+        if storage.is_outage(error):
+            raise
+        log.exception("Could not refresh segment %s", segment.pk)
+        _while_mine(segment).update(failure=f"{type(error).__name__}: {error}"[:500])
+    return True
+
+
+def refresh(segment: Segment, now: datetime) -> None:
+    started = time.monotonic()
+    held_until = _held_until(segment, now)
+    revisits = [held_until]
+    if not held_until:
+        # Alerts go first: they read a bounded window, so a page never waits for a big report.
+        findings = lifecycle.assess(segment, now)
+        with _committing(segment):
+            revisits.append(lifecycle.apply(segment, findings, now))
+        segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
+
+    series = selectors.scored_series(segment)
+    report = selectors.report(segment, series=series)
+    rulings = None if held_until else decisions.assess(segment, series, now)
+    seconds = time.monotonic() - started
+    with _committing(segment) as current:
+        if rulings is not None:
+            revisits.append(decisions.apply(segment, rulings, now))
+        _save_snapshot(segment, report, series, now, seconds)
+        _while_mine(segment).update(
+            # Writes that came meanwhile are no older than this refresh.
+            stale_since=None if current.version == segment.version else now,
+            revisit_at=min(filter(None, revisits), default=None),
+            not_before=now + timedelta(seconds=seconds * (1 + REST_FACTOR)),
+            attempts=0,
+            failure="",
+        )
+        if not segment.is_whole:
+            whole = Segment.objects.wholes().filter(agent_id=segment.agent_id)
+            staleness.mark_stale(whole.values_list("pk", flat=True), segment.stale_since or now)
+
+
+def due(now: datetime) -> QuerySet[Segment]:
+    class_is_behind = Segment.objects.classes().filter(
+        agent=OuterRef("agent"), stale_since__isnull=False, failure=""
+    )
+    waits_for_classes = Q(Exists(class_is_behind), class_name=None, stale_since__gt=now - WHOLE_PATIENCE)
+    return Segment.objects.filter(
+        Q(stale_since__lte=now - DEBOUNCE) & ~waits_for_classes | Q(revisit_at__lte=now), not_before__lte=now
+    )
+
+
+def _take(now: datetime) -> Segment | None:
+    # Whichever has gone longest without a turn; several, since other workers want the first too.
+    for segment in due(now).select_related("agent").order_by("not_before")[:8]:
+        lease = min(LEASE * 2 ** min(segment.attempts, 10), LONGEST_LEASE)
+        with storage.writing():
+            taken = _while_mine(segment).update(
+                turn=F("turn") + 1, attempts=F("attempts") + 1, not_before=now + lease
+            )
+        if taken:
+            segment.turn += 1
+            return segment
+    return None
+
+
+def _while_mine(segment: Segment) -> QuerySet[Segment]:
+    return Segment.objects.filter(pk=segment.pk, turn=segment.turn)
+
+
+@contextmanager
+def _committing(segment: Segment) -> Iterator[Segment]:
+    """A transaction that holds the segment's row, and gives the row as it is now."""
+    with storage.writing():
+        current = _while_mine(segment).select_for_update(no_key=True).first()
+        if current is None:
+            raise LostTurn
+        yield current
+
+
+def _held_until(segment: Segment, now: datetime) -> datetime | None:
+    """Half of a file, sorted who knows how, is no evidence."""
+    loads = Load.objects.running(now).filter(segments__in=selectors.class_ids(segment))
+    return loads.order_by("-lease_until").values_list("lease_until", flat=True).first()
+
+
+def _save_snapshot(segment: Segment, report: Report, series: Series, now: datetime, seconds: float) -> None:
+    Snapshot(
+        segment=segment,
+        version=segment.version,
+        computed_at=now + timedelta(seconds=seconds),
+        seconds=seconds,
+        claims=report["counts"]["claims"],
+        resolved=report["counts"]["resolved"],
+        ordering_verdict=report["ordering"]["verdict"],
+        level_verdict=report["level"]["verdict"],
+        gap=report["level"]["gap"],
+        last_claimed_at=from_microseconds(series.time[-1]) if len(series) else None,
+        report=report,
+    ).save()

@@ -1,0 +1,44 @@
+"""The work queue. A segment's row says that it needs a refresh; a broker only hurries the workers.
+
+A write marks the segment in its own transaction, so no crash can come between the two.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F, Value
+from django.db.models.functions import Coalesce
+from django.dispatch import Signal
+
+from monitor.models.ledger import Segment
+
+# Sent after the commit. Listeners must be quick, and must not raise.
+work_waiting = Signal()
+
+
+def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
+    """Each agent's whole follows by itself once its classes are refreshed."""
+    if Segment.objects.filter(pk__in=segment_ids).update(
+        version=F("version") + 1, stale_since=Coalesce("stale_since", Value(now))
+    ):
+        announce_work()
+
+
+def interrupt(segment: Segment, now: datetime) -> None:
+    """Asks for a refresh, and voids one in flight, which may have read what a person has just changed."""
+    Segment.objects.filter(pk=segment.pk).update(turn=F("turn") + 1, not_before=now, attempts=0)
+    mark_stale([segment.pk], now)
+
+
+def announce_work() -> None:
+    """Also for new deliveries and uploads, which otherwise wait for the next sweep."""
+    transaction.on_commit(lambda: work_waiting.send(sender=None))
+
+
+def stale_since(segment: Segment) -> datetime | None:
+    """The time of the oldest write that the segment's snapshot does not yet reflect."""
+    if not segment.is_whole:
+        return segment.stale_since
+    behind = Segment.objects.filter(agent_id=segment.agent_id, stale_since__isnull=False)
+    return behind.order_by("stale_since").values_list("stale_since", flat=True).first()

@@ -1,0 +1,88 @@
+"""What differs between SQLite and PostgreSQL, and the bulk reads and writes that skip the ORM."""
+
+import json
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, models, transaction
+from numpy.typing import NDArray
+
+# Below this, setting up a COPY costs more than it saves.
+COPY_FROM_ROWS = 20
+FETCH_ROWS = 5_000
+
+_encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_sqlite_writer = threading.RLock()
+
+
+def is_outage(error: BaseException) -> bool:
+    """True if the database is away, busy or full, so that the same request may succeed later."""
+    return isinstance(error, OperationalError | InterfaceError) or type(error) is DatabaseError
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A transaction. SQLite makes rival writers poll, so this process's threads queue here instead."""
+    queues = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with _sqlite_writer if queues else nullcontext(), transaction.atomic():
+        yield
+
+
+def as_json(value: object) -> str | None:
+    """For a JSON column in a raw write. An empty map or list is stored as null."""
+    return _encode_json(value) if value else None
+
+
+def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Values are in the database's own form. Primary keys follow the order of the rows."""
+    if not rows:
+        return
+    target = f"{model._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))})"
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql" and len(rows) >= COPY_FROM_ROWS:
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        else:
+            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", rows)
+
+
+def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Each row holds the new values, then the primary key."""
+    if rows:
+        changes = ", ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
+        with connection.cursor() as cursor:
+            cursor.executemany(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", rows)
+
+
+def find_rows(
+    model: type[models.Model], columns: Sequence[str], keys: Collection[tuple[int, str]]
+) -> list[tuple[Any, ...]]:
+    """The rows with these (agent id, external id) keys, in one query and by index alone."""
+    if not keys:
+        return []
+    table, fields = model._meta.db_table, ", ".join(f"t.{column}" for column in columns)
+    if connection.vendor == "postgresql":
+        # OFFSET 0 stops the planner from scanning a table whose statistics are behind.
+        sql = f"""SELECT found.* FROM json_array_elements(%s::json) k, LATERAL (SELECT {fields} FROM {table} t
+            WHERE t.agent_id = (k->>0)::bigint AND t.external_id = k->>1 OFFSET 0) found"""
+    else:
+        sql = f"""SELECT {fields} FROM json_each(%s) k CROSS JOIN {table} t
+            ON t.agent_id = json_extract(k.value, '$[0]') AND t.external_id = json_extract(k.value, '$[1]')"""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [as_json(list(keys))])
+        return list(cursor.fetchall())
+
+
+def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    """Reads a `values_list` of numbers into a record array, holding few Python objects at a time."""
+    sql, params = rows.query.sql_with_params()
+    chunks = [np.empty(0, dtype)]
+    with connection.chunked_cursor() as cursor, connection.wrap_database_errors:
+        cursor.execute(sql, params)
+        while fetched := cursor.fetchmany(FETCH_ROWS):
+            chunks.append(np.array(fetched, dtype))
+    return np.concatenate(chunks)
