@@ -1,0 +1,105 @@
+"""What a person can do to an alert."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import Max
+
+from monitor import audit_log, limits, staleness, storage
+from monitor.alerts import transitions
+from monitor.errors import BadInput, NotFound
+from monitor.instants import MICROSECOND
+from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity
+from monitor.models.ledger import Segment, Status
+
+
+def find_alert(alert_id: int) -> Alert:
+    if alert := Alert.objects.select_related("segment__agent").filter(pk=alert_id).first():
+        return alert
+    raise NotFound(f"There is no alert {alert_id}.")
+
+
+def acknowledge(alert: Alert, actor: object, now: datetime) -> None:
+    with _while_open(alert) as current:
+        if current.acknowledged_at is None:
+            transitions.acknowledge(current, now, actor)
+
+
+def comment(alert: Alert, text: str, actor: object, now: datetime) -> None:
+    text = text.strip()
+    if not 0 < len(text) <= limits.TEXT_CHARS or "\0" in text:
+        raise BadInput(f"A comment takes 1 to {limits.TEXT_CHARS:,} characters of text.")
+    transitions.note(alert, Action.COMMENTED, now, text, actor)
+
+
+def silence(alert: Alert, until: datetime, actor: object, now: datetime) -> None:
+    if not now < until <= now + timedelta(days=limits.SILENCE_DAYS):
+        raise BadInput(
+            f"A silence must end in the future, and within the limit of {limits.SILENCE_DAYS} days."
+        )
+    with _while_open(alert) as current:
+        transitions.silence(current, until, now, actor)
+        audit_log.record(actor, "alert.silenced", _subject(alert), until=until.isoformat())
+
+
+def unsilence(alert: Alert, actor: object, now: datetime) -> None:
+    with _while_open(alert) as current:
+        if current.silenced_until:
+            transitions.end_silence(current, now, actor)
+
+
+def can_accept(alert: Alert) -> bool:
+    return alert.is_open and alert.kind == Kind.DRIFT
+
+
+def accept(alert: Alert, actor: object, now: datetime) -> None:
+    """The gap as it is now becomes normal: the baseline starts again after the latest outcome."""
+    with _while_open(alert) as current:
+        if not can_accept(current):
+            raise BadInput("Only a drift alert has a new level to accept.")
+        scored = current.segment.claims.filter(status=Status.RESOLVED)
+        latest = scored.aggregate(latest=Max("claimed_at"))["latest"] or now
+        Segment.objects.filter(pk=current.segment_id).update(drift_baseline_at=min(latest, now) + MICROSECOND)
+        transitions.resolve_alert(current, Resolution.ACCEPTED, "The new level was accepted.", now, actor)
+        audit_log.record(actor, "alert.accepted", _subject(alert))
+        staleness.interrupt(current.segment, now)
+
+
+def can_mark_fixed(alert: Alert) -> bool:
+    return alert.is_open and alert.kind == Kind.INVERSION and alert.severity != Severity.NOTICE
+
+
+def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> None:
+    """Claims made before `as_of` stop counting. If later ones are inverted too, a new alert opens."""
+    with _while_open(alert) as current:
+        restarted_at = current.segment.restarted_at
+        if not can_mark_fixed(current):
+            raise BadInput("Only an inversion warning can be marked fixed. A notice resolves by itself.")
+        if as_of > now:
+            raise BadInput("The time of the fix cannot be in the future.")
+        if restarted_at and as_of < restarted_at:
+            raise BadInput(f"The fix cannot be earlier than the last restart, at {_in_words(restarted_at)}.")
+        Segment.objects.filter(pk=current.segment_id).update(restarted_at=as_of)
+        text = f"Marked fixed as of {_in_words(as_of)}. Earlier claims no longer count toward alerts."
+        transitions.resolve_alert(current, Resolution.FIXED, text, now, actor)
+        audit_log.record(actor, "alert.fixed", _subject(alert), as_of=as_of.isoformat())
+        staleness.interrupt(current.segment, now)
+
+
+@contextmanager
+def _while_open(alert: Alert) -> Iterator[Alert]:
+    with storage.writing():
+        transitions.hold(alert.segment_id)
+        current = find_alert(alert.pk)
+        if not current.is_open:
+            raise BadInput(f"Alert {alert.pk} is already resolved.")
+        yield current
+
+
+def _subject(alert: Alert) -> str:
+    return f"alert {alert.pk} on {alert.segment}"
+
+
+def _in_words(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

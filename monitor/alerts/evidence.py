@@ -1,0 +1,83 @@
+"""A finding as an alert stores it: a sentence, enough to draw it, and enough to tell when it has ended.
+
+An inversion has `finding`, `bins` and `contrast`. A drift has `finding`, `trend`, `before` and `since`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+from monitor.alerts.rules.steps import Basis, Finding, Raise
+from monitor.instants import from_microseconds
+from monitor.reporting import phrases
+from monitor.reporting.contrasts import contrast_sentence, describe_contrast
+from monitor.reporting.curve import describe_bins
+from monitor.reporting.history import describe_trend
+from monitor.stats.bins import STANDARD
+from monitor.stats.contrasts import Contrast
+from monitor.stats.drift import Change
+from monitor.stats.level import Gap
+from monitor.stats.ordering import Ordering
+from monitor.stats.series import Series
+from monitor.stats.table import ValueTable
+
+
+@dataclass(frozen=True)
+class Account:
+    severity: str
+    summary: str
+    evidence: dict[str, Any]
+    onset_at: datetime | None = None
+
+
+def account_of(step: Raise, words: Mapping[float, str]) -> Account:
+    finding = step.finding
+    if finding.change:
+        return _drift(finding, finding.change, step.series)
+    assert finding.contrast, "a finding is a drift or an inversion"
+    return _inversion(finding, finding.contrast, step.series, words)
+
+
+def finding_in(evidence: Mapping[str, Any]) -> Finding:
+    stored = evidence["finding"]
+    contrast, change = stored["contrast"], stored["change"]
+    return Finding(
+        stored["severity"],
+        Basis(**stored["basis"]),
+        stored["evidence"],
+        stored["p"],
+        contrast and Contrast(**contrast),
+        change and Change(change["onset"], Gap(**change["before"]), Gap(**change["since"])),
+    )
+
+
+def _inversion(finding: Finding, contrast: Contrast, series: Series, words: Mapping[float, str]) -> Account:
+    sides = describe_contrast(series, contrast, words)
+    table = ValueTable.of(series.confidence, series.outcome)
+    bins = describe_bins(table, STANDARD, Ordering("inverted", contrast=contrast), words)
+    caveat = " Too few to confirm." if finding.severity == "notice" else ""
+    evidence = {"finding": asdict(finding), "bins": [one for one in bins if one["n"]], "contrast": sides}
+    return Account(finding.severity, contrast_sentence(sides) + caveat, evidence)
+
+
+def _drift(finding: Finding, change: Change, series: Series) -> Account:
+    onset = from_microseconds(change.onset)
+    before, since = (phrases.gap(gap.value, gap.ci, gap.n) for gap in (change.before, change.since))
+    level = "overconfident" if change.since.value > 0 else "underconfident"
+    opening = f"It has become more {level}" if change.worse else "It has become better calibrated"
+    summary = (
+        f"{opening} since about {onset:%Y-%m-%d %H:%M} UTC. "
+        f"Stated confidence minus hold rate went from {before} to {since}."
+    )
+    evidence = {
+        "finding": asdict(finding),
+        "trend": describe_trend(series),
+        "before": _stretch(series[: change.before.n]),
+        "since": _stretch(series[change.before.n :]),
+    }
+    return Account(finding.severity, summary, evidence, onset)
+
+
+def _stretch(series: Series) -> dict[str, float]:
+    return {"n": len(series), "held": float(series.outcome.sum()), "stated": float(series.confidence.mean())}

@@ -1,0 +1,85 @@
+"""What is said to a channel, fixed when it happens and free of any channel's markup."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from uuid import uuid4
+
+from monitor.reporting import phrases
+
+MessageType = Literal[
+    "alert.opened",
+    "alert.raised",
+    "alert.reminder",
+    "alert.acknowledged",
+    "alert.resolved",
+    "segment.autonomy",
+    "segment.coverage",
+    "summary.weekly",
+    "channel.test",
+]
+# A channel that was sent one of these has heard of the alert.
+TELLING: tuple[MessageType, ...] = ("alert.opened", "alert.raised", "alert.reminder")
+# These make sense only to a channel that has.
+FOLLOWING: tuple[MessageType, ...] = ("alert.acknowledged", "alert.resolved")
+URGENCY = ("critical", "warning", "notice", "resolved")
+
+
+def new_message_id() -> str:
+    return f"msg_{uuid4().hex}"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Stored as JSON on a delivery. `path` is a dashboard page; `agents` is the weekly email's table."""
+
+    type: MessageType
+    at: str
+    title: str
+    summary: str
+    path: str
+    severity: str = "notice"
+    kind: str | None = None
+    agent: str | None = None
+    class_name: str | None = None
+    alert_id: int | None = None
+    incident: str | None = None
+    resolution: str | None = None
+    evidence: dict[str, Any] = field(default_factory=dict)
+    agents: list[dict[str, Any]] = field(default_factory=list)
+    id: str = field(default_factory=new_message_id)
+
+    @property
+    def heading(self) -> str:
+        """'Warning: Inverted confidence in triage / disk', on one line."""
+        place = "" if self.agent is None else f" in {segment_name(self.agent, self.class_name)}"
+        return one_line(self.title + place)
+
+
+def segment_name(agent: str, class_name: str | None) -> str:
+    return agent if class_name is None else f"{agent} / {class_name}"
+
+
+def digest_heading(messages: Sequence[Message]) -> str:
+    """'3 updates: 1 critical, 1 warning and 1 resolved'."""
+    labels = [_label(message) for message in messages]
+    parts = [f"{labels.count(label):,} {label}" for label in URGENCY if label in labels]
+    return f"{phrases.count(len(messages), 'update')}: {phrases.listed(parts)}"
+
+
+def worst_first(messages: Sequence[Message]) -> list[Message]:
+    return sorted(messages, key=lambda message: URGENCY.index(_label(message)))
+
+
+def one_line(text: str) -> str:
+    """Line breaks and other control characters become spaces, so that a name cannot add a header."""
+    return " ".join("".join(" " if unicodedata.category(c) == "Cc" else c for c in text).split())
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _label(message: Message) -> str:
+    return "resolved" if message.type == "alert.resolved" else message.severity

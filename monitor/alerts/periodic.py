@@ -1,0 +1,50 @@
+"""What the passing of time brings. Any number of workers may run it, at once or twice over."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+
+from monitor import storage
+from monitor.alerts import no_data, transitions, weekly
+from monitor.models.alerts import Alert, Resolution, Severity, State
+from monitor.models.channels import Delivery, DeliveryState
+
+REMIND_EVERY = timedelta(days=1)
+KEEP_DELIVERIES = timedelta(days=90)
+
+
+def run(now: datetime) -> None:
+    still_open = Alert.objects.filter(state=State.OPEN)
+    unanswered = still_open.filter(
+        severity=Severity.CRITICAL,
+        acknowledged_at=None,
+        silenced_until=None,
+        announced_at__lte=now - REMIND_EVERY,
+        segment__agent__synthetic=False,
+    )
+    _for_each(still_open.exclude(segment__agent__archived_at=None), _close_archived, now)
+    _for_each(still_open.filter(silenced_until__lte=now), transitions.end_silence, now)
+    _for_each(unanswered, transitions.remind, now)
+    weekly.queue_due(now)
+    no_data.check_agents(now)
+    _forget_old_deliveries(now)
+
+
+def _for_each(alerts: QuerySet[Alert], act: Callable[[Alert, datetime], None], now: datetime) -> None:
+    """Each in a transaction of its own, and only if it still matches once its segment is held."""
+    for alert_id, segment_id in list(alerts.values_list("pk", "segment")):
+        with storage.writing():
+            if transitions.hold(segment_id) and (alert := alerts.filter(pk=alert_id).first()):
+                act(alert, now)
+
+
+def _close_archived(alert: Alert, now: datetime) -> None:
+    transitions.resolve_alert(alert, Resolution.ARCHIVED, "The agent was archived.", now)
+
+
+def _forget_old_deliveries(now: datetime) -> None:
+    """Those of an alert stay with it, as its record of who was told."""
+    old = Delivery.objects.filter(event=None, created_at__lt=now - KEEP_DELIVERIES)
+    if old.exists():
+        old.exclude(state=DeliveryState.WAITING).delete()

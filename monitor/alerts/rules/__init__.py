@@ -1,0 +1,1 @@
+"""When an alert opens, rises and ends. Pure functions: no Django, database or clock."""

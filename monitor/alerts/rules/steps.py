@@ -1,0 +1,123 @@
+"""What the rules read, and the steps that they answer with. Times are microseconds since 1970."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from monitor.reporting.history import CONVINCING
+from monitor.stats.contrasts import Contrast
+from monitor.stats.drift import Change
+from monitor.stats.series import Series
+
+Level = Literal["notice", "warning", "critical"]
+Ending = Literal["recovered", "retracted", "no_recent_data"]
+# The number of segments watched. Counted only when some evidence is strong enough for it to matter.
+FleetSize = Callable[[], int]
+
+LEVELS: tuple[Level, ...] = ("notice", "warning", "critical")
+EVIDENCE_TO_WARN = CONVINCING
+# Well under the line, so that evidence which hovers around it keeps one alert open.
+EVIDENCE_TO_RETRACT = CONVINCING / 2
+EVER = 2**62
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The claims that a finding rests on: their first and last times, and enough to see if they change."""
+
+    first: int
+    last: int
+    n: int
+    held: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An inversion has a `contrast` and a drift has a `change`."""
+
+    severity: Level
+    basis: Basis
+    evidence: float | None
+    p: float | None = None
+    contrast: Contrast | None = None
+    change: Change | None = None
+
+    def outranks(self, other: "Finding") -> bool:
+        return LEVELS.index(self.severity) > LEVELS.index(other.severity)
+
+
+@dataclass(frozen=True)
+class Raise:
+    """Open an alert on `series`, or bring the open one up to date with it."""
+
+    finding: Finding
+    series: Series
+
+
+@dataclass(frozen=True)
+class End:
+    """Close the open alert. With `restart_at`, earlier claims no longer count."""
+
+    ending: Ending
+    restart_at: int | None = None
+
+
+@dataclass(frozen=True)
+class Past:
+    """Something that began and ended within history that arrived at once: worth a record, not a message."""
+
+    start: Raise
+    end: End
+
+
+Step = Raise | End | Past
+
+
+@dataclass(frozen=True)
+class Window:
+    """A segment's latest mature outcomes since its restart, after `skipped` older ones that were not read.
+
+    From `whole_from` until `whole_until` it holds every outcome. Elsewhere some are missing through no
+    fault of theirs, and their absence must not be taken for a correction.
+    """
+
+    series: Series
+    skipped: int = 0
+    now: int = EVER
+    whole_from: int = -EVER
+    whole_until: int = EVER
+
+    def after(self, time: int) -> Series:
+        return self.series[int(np.searchsorted(self.series.time, time, side="right")) :]
+
+    def restarted(self, end: End) -> "Window":
+        if end.restart_at is None:
+            return self
+        return replace(self, series=self.after(end.restart_at - 1), skipped=0)
+
+    def basis_of(self, series: Series) -> Basis:
+        # One claim dated far ahead would otherwise leave nothing ever counted as "since the alert".
+        usual_end = int(series.time[len(series) * 95 // 100])
+        return self._basis(int(series.time[0]), min(int(series.time[-1]), max(self.now, usual_end)))
+
+    def revised(self, basis: Basis) -> Series | None:
+        """The claims of a basis as they now stand, if they have changed."""
+        if not self.whole_from <= basis.first <= basis.last < self.whole_until:
+            return None
+        return (
+            None if self._basis(basis.first, basis.last) == basis else self._between(basis.first, basis.last)
+        )
+
+    def _between(self, first: int, last: int) -> Series:
+        return self.series[(first <= self.series.time) & (self.series.time <= last)]
+
+    def _basis(self, first: int, last: int) -> Basis:
+        claims = self._between(first, last)
+        return Basis(first, last, len(claims), round(float(claims.outcome.sum()), 6))
+
+
+def level_of(evidence: float, fleet_size: FleetSize) -> Level:
+    """For evidence past the line. Critical asks enough that a whole fleet seldom sees a false one."""
+    return "critical" if evidence >= EVIDENCE_TO_WARN * fleet_size() else "warning"

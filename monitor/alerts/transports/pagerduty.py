@@ -1,0 +1,47 @@
+"""PagerDuty's Events API v2. One alert is one incident, from its trigger to its resolve."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from monitor.alerts.message import Message, shortened
+from monitor.alerts.transports.outbound import post_json
+from monitor.links import absolute
+from monitor.models.channels import Channel
+
+EVENTS_URL = "https://events.pagerduty.com/v2/enqueue"
+SUMMARY_CHARS = 1_024
+SEVERITIES = {"notice": "info", "warning": "warning", "critical": "critical"}
+FOLLOW_UPS = {"alert.acknowledged": "acknowledge", "alert.resolved": "resolve"}
+
+
+def send(channel: Channel, messages: Sequence[Message]) -> str:
+    (message,) = messages
+    if message.type in FOLLOW_UPS:
+        return _post(channel, message, FOLLOW_UPS[message.type])
+    answer = _post(channel, message, "trigger", **_details(message))
+    if message.type == "channel.test":
+        _post(channel, message, "resolve")
+    return answer
+
+
+def _post(channel: Channel, message: Message, action: str, **details: Any) -> str:
+    key = f"calibsite-{message.incident or message.id}"
+    event = {"routing_key": channel.secret, "event_action": action, "dedup_key": key, **details}
+    return post_json(channel.target, json.dumps(event).encode()).accepted()
+
+
+def _details(message: Message) -> dict[str, Any]:
+    optional = {"component": message.class_name, "class": message.kind}
+    return {
+        "payload": {
+            "summary": shortened(f"{message.heading}. {message.summary}", SUMMARY_CHARS),
+            "source": message.agent or "Calibsite",
+            "severity": SEVERITIES[message.severity],
+            "timestamp": message.at,
+            "custom_details": {"summary": message.summary},
+            **{name: value for name, value in optional.items() if value},
+        },
+        "client": "Calibsite",
+        "links": [{"href": absolute(message.path), "text": "Open in Calibsite"}],
+    }

@@ -1,0 +1,97 @@
+"""Where messages go, and each message on its way there."""
+
+from urllib.parse import urlsplit
+
+from django.db import models
+
+from monitor.models.alerts import AlertEvent, Severity
+from monitor.models.ledger import Segment
+
+
+class ChannelKind(models.TextChoices):
+    SLACK = "slack"
+    EMAIL = "email"
+    WEBHOOK = "webhook"
+    PAGERDUTY = "pagerduty", "PagerDuty"
+
+
+class Topic(models.TextChoices):
+    """The kinds of message that a channel can ask for: the kinds of alert, and three more."""
+
+    INVERSION = "inversion", "Inverted confidence"
+    DRIFT = "drift", "Calibration drift"
+    NO_DATA = "no_data", "No data"
+    AUTONOMY = "autonomy", "Autonomy granted or revoked"
+    COVERAGE = "coverage", "Coverage below its floor"
+    WEEKLY = "weekly", "Weekly summary (email only)"
+
+
+class Channel(models.Model):
+    """`target` is a URL, or addresses joined by commas. `secret` is a signing secret or a routing key."""
+
+    kind = models.CharField(max_length=16, choices=ChannelKind)
+    name = models.TextField(blank=True)
+    target = models.TextField()
+    secret = models.TextField(blank=True)
+    created_at = models.DateTimeField()
+
+    # A name and not a foreign key: a channel can be set up before its agent first reports.
+    agent = models.TextField(blank=True)
+    topics = models.JSONField(default=list)
+    min_severity = models.CharField(max_length=16, choices=Severity)
+
+    broken_at = models.DateTimeField(null=True)
+    broken_reason = models.TextField(blank=True)
+    # The other end said that it is gone for good. Only a test that passes lifts this.
+    disabled = models.BooleanField(default=False)
+    failures = models.PositiveIntegerField(default=0)
+    paused_until = models.DateTimeField(null=True)
+    lease = models.UUIDField(null=True)
+    leased_until = models.DateTimeField(null=True)
+
+    # The last weekly email, and the verdicts in it, to tell what has changed since.
+    summarised_at = models.DateTimeField(null=True)
+    summarised_verdicts = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def label(self) -> str:
+        return f"{self.get_kind_display()} {self.name or self.redacted_target}"
+
+    @property
+    def redacted_target(self) -> str:
+        if self.kind == ChannelKind.EMAIL:
+            return self.target
+        return f"{urlsplit(self.target).netloc}/…"
+
+
+class DeliveryState(models.TextChoices):
+    WAITING = "waiting"
+    SENT = "sent"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class Delivery(models.Model):
+    """One message for one channel. `message` holds the fields of a `monitor.alerts.message.Message`."""
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
+    # Deleting an agent takes what was said about it too.
+    segment = models.ForeignKey(Segment, models.CASCADE, null=True, related_name="deliveries")
+    event = models.ForeignKey(AlertEvent, models.CASCADE, null=True, related_name="deliveries")
+    type = models.CharField(max_length=32)
+    message = models.JSONField()
+    state = models.CharField(max_length=16, choices=DeliveryState, default=DeliveryState.WAITING)
+    attempts = models.PositiveIntegerField(default=0)
+    answer = models.TextField(blank=True)
+    created_at = models.DateTimeField()
+    attempted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        indexes = [models.Index(fields=["state", "channel"], name="delivery_by_state")]
+
+    def __str__(self) -> str:
+        return f"{self.type} ({self.state})"
