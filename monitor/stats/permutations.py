@@ -79,34 +79,43 @@ def _shuffle(by_bin: Ints, by_value: Ints, powers: Floats, rng: np.random.Genera
 
 
 def _match_moments(margins: Margins, rng: np.random.Generator) -> Floats:
-    """Sums with the permutations' means and covariances, for tables too large to draw.
-
-    The noise is binomial with each bin's own skew. Normal noise would make two failures in a thin bin of a
-    reliable agent look impossible.
-    """
+    """Sums with the permutations' means, covariances and skew, for tables too large to draw."""
     by_bin, values = margins.by_bin, margins.values
     class_size, n = by_bin.sum(axis=1), by_bin.sum(axis=0)
     shares = margins.by_value / class_size[:, None]
     mean = shares @ values
     deviation = values - mean[:, None]
     variance, third = (shares * deviation**2).sum(axis=1), (shares * deviation**3).sum(axis=1)
+    bin_variance = np.maximum(variance @ by_bin, 1e-12)
 
     weight = variance / np.maximum(class_size - 1, 1)
     covariance = np.diag((weight * class_size) @ by_bin) - (by_bin.T * weight) @ by_bin
-    spread = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
-    strengths, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
-    mixing = (axes * np.sqrt(np.maximum(strengths, 0))) @ axes.T
-
-    bin_variance = np.maximum(variance @ by_bin, 1e-12)
-    skew = (third @ by_bin) / bin_variance**1.5 * np.sqrt(n)
-    chance = np.clip((1 - skew / np.sqrt(skew**2 + 4)) / 2, 1e-9, 1 - 1e-9)[:, None]
-    drawn = rng.binomial(n[:, None], chance, (len(n), PERMUTATIONS))
-    noise = (drawn - n[:, None] * chance) / np.sqrt(n[:, None] * chance * (1 - chance))
-    change = spread[:, None] * (mixing @ noise)
-
+    noise = _skewed_noise(n, (third @ by_bin) / bin_variance**1.5, rng)
     expected, expected_squares = _expected(by_bin, margins.by_value, np.array([values, values**2]))
-    sums = expected[:, None] + change
+    sums = expected[:, None] + _correlate(noise, covariance)
+
+    # Back onto the sums that can occur, so that a tie with the observed table counts as one.
+    step, least = np.gcd.reduce(np.rint(np.diff(values) * 100).astype(int)) / 100, n[:, None] * values[0]
+    sums = least + step * np.rint((sums - least) / step)
     # Squares follow their regression on the sums, which is exact for held-or-failed outcomes.
     slope = ((third + 2 * mean * variance) @ by_bin) / bin_variance
-    squares = expected_squares[:, None] + slope[:, None] * change
+    squares = expected_squares[:, None] + slope[:, None] * (sums - expected[:, None])
     return np.array([sums, np.maximum(squares, sums**2 / n[:, None])])
+
+
+def _skewed_noise(n: Ints, skew: Floats, rng: np.random.Generator) -> Floats:
+    """Standardised binomials: normal noise makes two failures in a thin, reliable bin look impossible."""
+    skew_of_one = skew * np.sqrt(n)
+    chance = np.clip((1 - skew_of_one / np.sqrt(skew_of_one**2 + 4)) / 2, 1e-9, 1 - 1e-9)
+    drawn = rng.binomial(n, chance, (PERMUTATIONS, len(n)))
+    return np.asarray((drawn - n * chance) / np.sqrt(n * chance * (1 - chance))).T
+
+
+def _correlate(noise: Floats, covariance: Floats) -> Floats:
+    """The thinnest bins go first, so that they keep their own skew and the thick ones absorb the margins."""
+    order = np.argsort(np.diag(covariance))
+    # Fixed margins make the covariance singular; the factoring needs it to be just short of that.
+    padded = covariance + np.diag(np.diag(covariance) * 1e-6 + 1e-6)
+    correlated = np.empty(noise.shape)
+    correlated[order] = np.linalg.cholesky(padded[np.ix_(order, order)]) @ noise[order]
+    return correlated

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.stats.earned import UNKNOWN, TrackRecord, earned_by_bin
+from monitor.stats.threshold import RiskCurve
+from tests.support.series import llm_series, oracle, series_of, simulated, tallied
+
+BUDGETS = [0.005, 0.01, 0.02, 0.05, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5, 0.9]
+
+
+def accepted(cut):
+    return cut.accepted if cut else 0
+
+
+def test_published_thresholds_of_a_real_model():
+    curve = RiskCurve.of(llm_series("o3-2025-04-16", "boolq_valid"))
+    cut = curve.certified(0.10)
+    assert curve.certified(0.05) is None
+    assert (cut.threshold, cut.coverage, cut.error) == pytest.approx((0.81, 0.593, 0.078), abs=5e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_thresholds_match_the_oracle(seed):
+    rng = np.random.default_rng(seed)
+    confidence = rng.beta(8, 1, 3000).round(4)
+    outcome = rng.binomial(3, confidence) / 3 if seed % 2 else rng.random(3000) < confidence
+    series = series_of(confidence, outcome)
+    curve, table = RiskCurve.of(series), oracle().value_table(series.confidence, series.outcome)
+    for budget in BUDGETS:
+        cut = curve.certified(budget)
+        assert (cut and cut.threshold) == oracle().pick_threshold(table, budget)
+
+
+def test_a_pass_at_a_tight_budget_stands_for_looser_ones():
+    """A 10% budget starts testing at the top 60 claims and fails; a 5% budget never tests them alone."""
+    curve = RiskCurve.of(tallied((0.99, 56, 60), (0.9, 440, 440)))
+    assert curve.certified(0.05).threshold == curve.certified(0.10).threshold == 0.9
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 8), st.integers(1, 200)), max_size=6))
+def test_a_tighter_budget_never_accepts_more(groups):
+    curve = RiskCurve.of(tallied(*((confidence, n - failed, n) for confidence, failed, n in groups)))
+    certified = [accepted(curve.certified(budget)) for budget in BUDGETS]
+    empirical = [accepted(curve.empirical(budget)) for budget in BUDGETS]
+    assert (certified, empirical) == (sorted(certified), sorted(empirical))
+    assert all(sure <= lucky for sure, lucky in zip(certified, empirical, strict=True))
+
+
+def test_a_claim_at_the_threshold_is_covered():
+    cut = RiskCurve.of(tallied((0.9, 150, 150), (0.29, 0, 50))).certified(0.05)
+    assert (cut.threshold, cut.coverage) == (0.9, 0.75)
+
+
+def test_certainty_stands_if_it_passes_and_is_no_fallback():
+    assert RiskCurve.of(tallied((1.0, 120, 120), (0.9, 0, 50))).certified(0.05).threshold == 1
+    assert RiskCurve.of(tallied((1.0, 119, 119), (0.9, 0, 50))).certified(0.05) is None
+
+
+def test_abstentions_cost_coverage_and_are_not_errors():
+    cut = RiskCurve.of(tallied((0.9, 150, 150)), attempted=0.6).certified(0.05)
+    assert (cut.coverage, cut.error) == (0.6, 0)
+
+
+def test_the_outcomes_said_to_be_missing_are_enough():
+    more = RiskCurve.of(tallied((0.9, 97, 100))).more_outcomes_needed(0.05)
+    n = 100 + more
+    assert RiskCurve.of(tallied((0.9, round(0.97 * n), n))).certified(0.05)
+    assert RiskCurve.of(tallied((0.9, round(0.97 * (n // 2)), n // 2))).certified(0.05) is None
+
+
+def test_more_outcomes_cannot_help_an_agent_that_errs_too_often():
+    assert RiskCurve.of(tallied((0.95, 60, 100))).more_outcomes_needed(0.05) is None
+    assert RiskCurve.of(tallied()).more_outcomes_needed(0.05) == 120
+
+
+@pytest.mark.parametrize(("own_falls", "agent_falls"), [(False, False), (True, False), (False, True)])
+def test_earned_confidence_matches_the_oracle(own_falls, agent_falls):
+    own = TrackRecord.of(simulated(120, lambda c, _: 0.7, partial=True), own_falls)
+    agent = TrackRecord.of(simulated(900, lambda c, _: 0.7), agent_falls)
+    totals = [(np.array(record.n), np.array(record.held)) for record in (own, agent)]
+    value, lower, borrowed = oracle().earned(*totals, not own_falls, not agent_falls)
+    for index, earned in enumerate(earned_by_bin(own, agent)):
+        if np.isnan(value[index]):
+            assert earned == UNKNOWN
+        else:
+            assert (earned.value, earned.lower) == pytest.approx((value[index], lower[index]))
+            assert earned.borrowed == borrowed[index]
+
+
+def test_a_collapse_is_not_smoothed_away():
+    record = TrackRecord.of(tallied((0.8, 80, 100), (0.95, 30, 100)), falls=True)
+    assert earned_by_bin(record)[8].value == pytest.approx(0.3, abs=0.01)
+    assert earned_by_bin(replace(record, falls=False))[8].value == pytest.approx(0.55, abs=0.01)
