@@ -1,0 +1,92 @@
+"""Celery, for the scaled set-up. A message only says "look now": the work itself is in the database."""
+
+import logging
+import threading
+import time
+from typing import Any
+
+from celery import Celery
+from django.conf import settings
+
+from calibsite import background
+from monitor.errors import BadInput
+from monitor.staleness import work_waiting
+
+log = logging.getLogger(__name__)
+
+# A woken job keeps looking this long, which covers a debounce or a digest's wait.
+PATIENCE_SECONDS = 4.0
+# A message this old has been replaced by a later one.
+EXPIRES_SECONDS = 10
+PUBLISHER_OPTIONS = {"socket_timeout": 0.5, "socket_connect_timeout": 0.5, "max_retries": 0}
+WOKEN_JOBS = ["refresh", "deliver", "upload"]
+
+# Celery's Django fix-up would put the working folder on sys.path, where a user's files can shadow ours.
+app = Celery("calibsite", broker=settings.BROKER_URL, fixups=[])
+app.conf.update(
+    task_default_queue="calibsite",
+    task_ignore_result=True,
+    task_publish_retry=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 5},
+    # Threads, so that one process can keep slots for delivery while it recomputes.
+    worker_pool="threads",
+    worker_concurrency=sum(job.slots for job in background.JOBS.values()) + 2,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        name: {
+            "task": "calibsite.run",
+            "args": [name, 0],
+            "schedule": background.SWEEP_SECONDS,
+            "options": {"expires": EXPIRES_SECONDS},
+        }
+        for name in background.JOBS
+    },
+)
+
+_slots = {name: threading.Semaphore(job.slots) for name, job in background.JOBS.items()}
+
+
+def run_job(name: str, patience: float) -> None:
+    """Does nothing if the job's slots are taken, since their holders will find the work."""
+    if _slots[name].acquire(blocking=False):
+        try:
+            background.run(background.JOBS[name], patience)
+        finally:
+            _slots[name].release()
+
+
+task = app.task(run_job, name="calibsite.run")
+
+
+def require_broker() -> None:
+    if not settings.BROKER_URL:
+        raise BadInput(
+            "Set CALIBSITE_BROKER_URL to use Celery. Without it, `serve` does the background work."
+        )
+
+
+def wake_workers_on_writes() -> None:
+    """Publishes from a thread of its own, so that no request ever waits for Redis."""
+    wanted = threading.Event()
+
+    def note(**_: Any) -> None:
+        wanted.set()
+
+    work_waiting.connect(note, weak=False)
+    threading.Thread(target=_publish, args=(wanted,), name="wake", daemon=True).start()
+
+
+def _publish(wanted: threading.Event) -> None:
+    while wanted.wait():
+        wanted.clear()
+        try:
+            with app.connection_for_write(transport_options=PUBLISHER_OPTIONS) as broker:
+                for name in WOKEN_JOBS:
+                    task.apply_async((name, PATIENCE_SECONDS), connection=broker, expires=EXPIRES_SECONDS)
+        except Exception as error:
+            log.warning("Could not wake the workers, so the sweep will: %s", type(error).__name__)
+        time.sleep(PATIENCE_SECONDS / 4)

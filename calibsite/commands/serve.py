@@ -1,0 +1,92 @@
+import ipaddress
+import json
+import os
+import signal
+import socket
+import sys
+from argparse import ArgumentParser, Namespace
+
+import waitress
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from django.urls import reverse
+from django.utils import timezone
+
+from calibsite import background, celery
+from ingest import demo
+from monitor import access, limits, links, tasks
+from monitor.errors import BadInput
+from monitor.models.access import Scope
+
+REQUEST_THREADS = 8
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=8000, help="default: %(default)s; 0 picks a free one")
+    parser.add_argument("--demo", action="store_true", help="add synthetic agents under demo/")
+
+
+def run(args: Namespace) -> None:
+    listener = _listen(args.host, args.port)
+    _note_address(listener)
+    server = waitress.create_server(
+        get_wsgi_application(),
+        sockets=[listener],
+        threads=REQUEST_THREADS,
+        ident="calibsite",
+        connection_limit=500,
+        max_request_body_size=limits.UPLOAD_BYTES + limits.MEGABYTE,
+        # Behind an https address a proxy has ended TLS, and no header need be trusted to say so.
+        url_scheme="https" if settings.BASE_URL.startswith("https") else "http",
+    )
+    if args.demo:
+        demo.add(timezone.now())
+    if settings.BROKER_URL:
+        celery.wake_workers_on_writes()
+    else:
+        tasks.heartbeat()
+        background.start_threads()
+    print(_welcome(), flush=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    server.run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        cause = str(error).partition(" (")[0]
+        raise BadInput(f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from None
+
+
+def _note_address(listener: socket.socket) -> None:
+    host, port = listener.getsockname()[:2]
+    address = ipaddress.ip_address(host)
+    name = "localhost" if address.is_unspecified else f"[{host}]" if address.version == 6 else host
+    links.remember_served(f"http://{name}:{port}")
+    # Opened to a network with no name configured, it must answer to whatever it is called there.
+    settings.ALLOWED_HOSTS.append(name if address.is_loopback or settings.BASE_URL else "*")
+
+
+def _welcome() -> str:
+    admin, first_start = access.first_admin()
+    link = reverse("sign-in-link", args=[access.create_sign_in_token(admin, timezone.now())])
+    lines = [
+        f"Calibsite is at {links.base_url()}",
+        f"Its data is in {settings.DATA_DIR}",
+        "",
+        "Sign in (the link works once, within an hour):",
+        f"  {links.absolute(link)}",
+    ]
+    if first_start:
+        key = access.create_key("first key", Scope.values, actor="first start")
+        lines += ["", "Your API key, shown only now:", f"  {key}", "", "Post a claim:", f"  {_curl(key)}"]
+    return "\n".join(lines) + "\n"
+
+
+def _curl(key: str) -> str:
+    claim = json.dumps({"agent": "my-agent", "confidence": 0.9, "outcome": True})
+    quoted = json.dumps(claim) if os.name == "nt" else f"'{claim}'"
+    headers = f'-H "Authorization: Bearer {key}" -H "Content-Type: application/json"'
+    return f"curl {links.absolute(reverse('api-claims'))} {headers} -d {quoted}"

@@ -1,0 +1,22 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from celery.signals import task_postrun
+
+from calibsite import celery
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--alive-file", type=Path, help="touch this file after each task, for a health check")
+
+
+def run(args: Namespace) -> int:
+    celery.require_broker()
+    if args.alive_file:
+        task_postrun.connect(lambda **_: args.alive_file.touch(), weak=False)
+    celery.wake_workers_on_writes()
+    worker = celery.app.Worker(
+        loglevel="WARNING", without_mingle=True, without_gossip=True, without_heartbeat=True
+    )
+    worker.start()
+    return int(worker.exitcode or 0)

@@ -1,0 +1,38 @@
+"""Each feature keeps its own routes; this only gathers them."""
+
+from django.urls import include, path
+
+MODULES = [
+    "ingest.api.calls",
+    "ingest.api.claims",
+    "ingest.pages.demo",
+    "ingest.pages.download",
+    "ingest.pages.outcomes",
+    "ingest.pages.upload",
+    "monitor.api.alerts",
+    "monitor.api.breakdown",
+    "monitor.api.decisions",
+    "monitor.api.docs",
+    "monitor.api.metrics",
+    "monitor.api.probes",
+    "monitor.api.report",
+    "monitor.api.segments",
+    "monitor.pages.agent",
+    "monitor.pages.alerts",
+    "monitor.pages.assets",
+    "monitor.pages.breakdowns",
+    "monitor.pages.calls",
+    "monitor.pages.channels",
+    "monitor.pages.claims",
+    "monitor.pages.decisions",
+    "monitor.pages.overview",
+    "monitor.pages.policies",
+    "monitor.pages.signin",
+    "monitor.pages.team",
+]
+
+urlpatterns = [path("", include(module)) for module in MODULES]
+
+handler400 = "calibsite.failures.bad_request"
+handler404 = "calibsite.failures.not_found"
+handler500 = "calibsite.failures.server_error"

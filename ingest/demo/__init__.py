@@ -1,0 +1,29 @@
+"""Synthetic agents, each with one story to tell. They go through the real write path."""
+
+from datetime import datetime
+
+from ingest.demo.stories import STORIES
+from ingest.origin import Origin
+from ingest.record import record_claims
+from ingest.schemas import ClaimIn
+from monitor import audit_log, storage
+from monitor.models.ledger import Agent
+from monitor.values import parse_rows
+
+
+def add(now: datetime) -> int:
+    """Returns how many agents were new. One whose name is taken, by the demo or not, is left alone."""
+    taken = set(Agent.objects.filter(name__in=STORIES).values_list("name", flat=True))
+    missing = [name for name in STORIES if name not in taken]
+    for name in missing:
+        origin = Origin(sent_by="demo", bound_agent=name, synthetic=True)
+        record_claims(parse_rows(ClaimIn, STORIES[name](now)), origin, now)
+    return len(missing)
+
+
+def remove(actor: object) -> int:
+    with storage.writing():
+        removed = Agent.objects.filter(synthetic=True).delete()[1].get(Agent._meta.label, 0)
+        if removed:
+            audit_log.record(actor, "demo.removed", f"{removed} synthetic agents")
+    return removed

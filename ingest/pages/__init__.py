@@ -1,0 +1,1 @@
+"""The pages that move claims and outcomes in or out."""

@@ -1,0 +1,1 @@
+"""The REST routes that only read, and what all routes share."""

@@ -1,0 +1,117 @@
+"""Who is calling the API, and whether they may."""
+
+import math
+import time
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
+from django.utils import timezone
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+from monitor import access, selectors
+from monitor.errors import Problem, Rejected
+from monitor.models.access import ApiKey, Scope, User
+from monitor.models.ledger import Segment
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey] | None:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        key = access.use_key(secret.strip(), timezone.now())
+        if key is None:
+            raise AuthenticationFailed("The key is unknown or revoked.")
+        return AnonymousUser(), key
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class PersonAuthentication(SessionAuthentication):
+    def enforce_csrf(self, request: Request) -> None:
+        # Given DRF's request, the check would parse the body and so bypass its limits.
+        super().enforce_csrf(request._request)  # type: ignore[arg-type]
+
+
+def key_of(request: Request) -> ApiKey | None:
+    return request.auth if isinstance(request.auth, ApiKey) else None
+
+
+def bound_agent(request: Request) -> str:
+    """The only agent that the caller may see, or "" for any."""
+    key = key_of(request)
+    return key.agent_name if key else ""
+
+
+def agent_asked(request: Request, name: str | None) -> str | None:
+    """The agent to answer about: the one named, else the key's own, else None for all."""
+    bound = bound_agent(request)
+    if bound and name and name != bound:
+        raise PermissionDenied(f"This key is bound to the agent {bound!r}.")
+    return name or bound or None
+
+
+def required_agent(request: Request, name: str | None) -> str:
+    if agent := agent_asked(request, name):
+        return agent
+    raise Rejected([Problem(None, "agent", "is required, since the key is not bound to an agent.")])
+
+
+def segment_asked(request: Request, agent: str | None, class_name: str | None) -> Segment:
+    return selectors.find_segment(required_agent(request, agent), class_name)
+
+
+class IsKnown(BasePermission):
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        return bool(request.successful_authenticator)
+
+
+class HasScope(IsKnown):
+    """A view's `scopes` maps each method to the scopes of which the caller needs one."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        if not super().has_permission(request, view):
+            return False
+        method = "GET" if request.method == "HEAD" else str(request.method)
+        if method.lower() not in view.http_method_names or not hasattr(view, method.lower()):
+            return True  # so that the answer is 405
+        wanted = view.scopes[method]
+        if _scopes(request).isdisjoint(wanted):
+            need = f"a key with the scope {' or '.join(wanted)}" if key_of(request) else "the member role"
+            raise PermissionDenied(f"This needs {need}.")
+        return True
+
+
+def _scopes(request: Request) -> set[str]:
+    if key := key_of(request):
+        return set(key.scopes)
+    return set(Scope.values) if isinstance(request.user, User) and request.user.is_member else {Scope.READ}
+
+
+class KeyRate(BaseThrottle):
+    """Counts in memory, by the minute. DRF's own throttles copy a list of every recent request each time."""
+
+    minute = 0
+    requests: Counter[str] = Counter()
+
+    def allow_request(self, request: Request, view: "APIView") -> bool:
+        key = key_of(request)
+        if key is None:
+            return True
+        if (minute := int(time.time() // 60)) != KeyRate.minute:
+            KeyRate.minute, KeyRate.requests = minute, Counter()
+        KeyRate.requests[key.digest] += 1
+        return bool(KeyRate.requests[key.digest] <= settings.REQUESTS_PER_MINUTE)
+
+    def wait(self) -> float:
+        return math.ceil(60 - time.time() % 60)

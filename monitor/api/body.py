@@ -1,0 +1,111 @@
+"""Reads a request's JSON, and refuses whatever is past a limit before it costs memory."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from typing import Any, TypeVar
+
+import numpy as np
+from django.core.exceptions import RequestDataTooBig
+from pydantic import BaseModel, ValidationError
+from rest_framework.request import Request
+
+from monitor import limits
+from monitor.errors import BadInput, Rejected, TooLarge
+from monitor.values import parse_rows, problems_in
+
+S = TypeVar("S", bound=BaseModel)
+
+SPACE = re.compile(r"[ \t\r\n]*")
+NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+
+
+def read_batch(request: Request, schema: type[S]) -> list[S]:
+    """One object, an array of them, or one object a line."""
+    documents = _documents(request)
+    rows = documents[0] if len(documents) == 1 and isinstance(documents[0], list) else documents
+    if len(rows) > limits.BATCH_ROWS:
+        raise _too_many_rows()
+    return parse_rows(schema, rows)
+
+
+def read_one(request: Request, schema: type[S]) -> S:
+    documents = _documents(request)
+    if len(documents) != 1:
+        raise BadInput("The body must be one JSON object.")
+    try:
+        return schema.model_validate(documents[0])
+    except ValidationError as error:
+        raise Rejected(problems_in(error, schema, None)) from None
+
+
+def _documents(request: Request) -> list[Any]:
+    """The content type is not consulted: `curl -d` calls everything a form."""
+    raw = _bytes(request)
+    _check_structure(raw)
+    try:
+        return _decode(raw.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        hint = " If it is gzipped, send `Content-Encoding: gzip`." if raw.startswith(b"\x1f\x8b") else ""
+        raise BadInput(f"The body is not UTF-8, at byte {error.start}.{hint}") from None
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise BadInput(f"The body is not valid JSON: {error.msg.removesuffix(' at')} at {place}.") from None
+    except ValueError:
+        raise BadInput("The body holds a number with thousands of digits.") from None
+
+
+def _decode(text: str) -> list[Any]:
+    decoder, position = json.JSONDecoder(), 0
+    documents: list[Any] = []
+    while (space := SPACE.match(text, position)) and space.end() < len(text):
+        if len(documents) == limits.BATCH_ROWS:
+            raise _too_many_rows()
+        document, position = decoder.raw_decode(text, space.end())
+        documents.append(document)
+    if not documents:
+        raise BadInput("The body is empty. Send JSON.")
+    return documents
+
+
+def _bytes(request: Request) -> bytes:
+    too_large = f"passes the limit of {limits.BODY_BYTES // limits.MEGABYTE} MB. Send smaller batches."
+    try:
+        raw = request._request.body
+    except RequestDataTooBig:
+        raise TooLarge(f"The body {too_large}") from None
+    encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
+    if encoding == "identity":
+        return raw
+    if encoding != "gzip":
+        raise BadInput(f"The Content-Encoding {encoding[:40]!r} is not supported. Use gzip, or none.")
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(raw)) as packed:
+            unpacked = packed.read(limits.BODY_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"The body is not valid gzip: {error}.") from None
+    if len(unpacked) > limits.BODY_BYTES:
+        raise TooLarge(f"Unzipped, the body {too_large}")
+    return unpacked
+
+
+def _check_structure(raw: bytes) -> None:
+    """Measures nesting and counts values from the punctuation outside strings, without parsing."""
+    punctuation = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE)
+    if len(punctuation) <= limits.JSON_DEPTH:
+        return
+    marks = np.frombuffer(punctuation, np.uint8)
+    marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]
+    opens = (marks == ord("[")) | (marks == ord("{"))
+    closes = (marks == ord("]")) | (marks == ord("}"))
+    steps = (opens.view(np.int8) - closes.view(np.int8))[opens | closes][: 2 * limits.JSON_VALUES]
+    if steps.cumsum().max(initial=0) > limits.JSON_DEPTH:
+        raise BadInput(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
+    if np.count_nonzero(opens | (marks == ord(","))) > limits.JSON_VALUES:
+        raise TooLarge(f"The body passes the limit of {limits.JSON_VALUES:,} values. Send smaller batches.")
+
+
+def _too_many_rows() -> TooLarge:
+    return TooLarge(f"The batch passes the limit of {limits.BATCH_ROWS:,} rows. Send smaller batches.")

@@ -1,0 +1,105 @@
+"""The lists of agents and of their classes."""
+
+from datetime import datetime
+
+from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
+from rest_framework.request import Request
+from rest_framework.response import Response
+from typing_extensions import TypedDict
+
+from monitor.api.auth import agent_asked
+from monitor.api.base import Endpoint, route
+from monitor.api.openapi import documented, list_of
+from monitor.api.query import PageQuery, page_of, read_query
+from monitor.models.ledger import Outcome, Segment
+from monitor.reporting.shape import Counts, LevelVerdict, OrderingVerdict
+from monitor.values import Name
+
+
+class AgentsQuery(PageQuery):
+    agent: Name | None = None
+
+
+class Standing(TypedDict):
+    """The verdicts are all-time, and null until the first refresh. An open alert outranks them."""
+
+    agent: str
+    synthetic: bool
+    archived: bool
+    stale: bool
+    computed_at: datetime | None
+    counts: Counts | None
+    ordering: OrderingVerdict | None
+    level: LevelVerdict | None
+    summary: str | None
+
+
+class AgentItem(Standing):
+    name: str
+    waiting_outcomes: int
+
+
+class SegmentItem(Standing, TypedDict("_Class", {"class": str})):  # type: ignore[misc]
+    failing: bool
+
+
+class AgentsEndpoint(Endpoint):
+    @documented("List agents", query=AgentsQuery, answers={200: list_of(AgentItem)})
+    def get(self, request: Request) -> Response:
+        query = read_query(request, AgentsQuery)
+        behind = Segment.objects.filter(agent=OuterRef("agent"), stale_since__isnull=False)
+        waiting = Outcome.objects.filter(agent=OuterRef("agent"), waiting=True).values("agent")
+        wholes = _visible(request, query).filter(class_name=None)
+        wholes = wholes.annotate(
+            behind=Exists(behind), waiting=Subquery(waiting.annotate(n=Count("*")).values("n"))
+        )
+        return page_of(
+            request,
+            query,
+            wholes,
+            lambda whole: {
+                "name": whole.agent.name,
+                **_standing(whole, stale=whole.behind),
+                "waiting_outcomes": whole.waiting or 0,
+            },
+        )
+
+
+class SegmentsEndpoint(Endpoint):
+    @documented("List each agent's classes", query=AgentsQuery, answers={200: list_of(SegmentItem)})
+    def get(self, request: Request) -> Response:
+        query = read_query(request, AgentsQuery)
+        return page_of(
+            request,
+            query,
+            _visible(request, query).exclude(class_name=None),
+            lambda segment: {
+                "class": segment.class_name,
+                **_standing(segment, stale=segment.stale_since is not None),
+                "failing": bool(segment.failure),
+            },
+        )
+
+
+def _visible(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
+    segments = Segment.objects.select_related("agent", "snapshot")
+    agent = agent_asked(request, query.agent)
+    return segments.filter(agent__name=agent) if agent else segments
+
+
+def _standing(segment: Segment, stale: bool) -> Standing:
+    snapshot = getattr(segment, "snapshot", None)
+    return Standing(
+        agent=segment.agent.name,
+        synthetic=segment.agent.synthetic,
+        archived=segment.agent.archived_at is not None,
+        stale=stale,
+        computed_at=snapshot and snapshot.computed_at,
+        counts=snapshot and snapshot.report["counts"],
+        ordering=snapshot and snapshot.ordering_verdict,
+        level=snapshot and snapshot.level_verdict,
+        summary=snapshot and snapshot.report["summary"],
+    )
+
+
+urlpatterns = [route("agents", AgentsEndpoint), route("segments", SegmentsEndpoint)]

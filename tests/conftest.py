@@ -1,0 +1,83 @@
+import os
+
+import pytest
+from django.conf import settings as django_settings
+from django.test import Client
+from hypothesis import settings as hypothesis_settings
+
+from monitor import access
+from monitor.models.access import Role, Scope, User
+from tests.support.server import Site
+from tests.support.services import Postgres, Redis
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that use Django's test database, so that `-m database` can run them on PostgreSQL."""
+    for item in items:
+        if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+            item.add_marker("database")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def redis_server():
+    server = Redis()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request, django_db_modify_db_settings_parallel_suffix):
+    if os.environ.get("CALIBSITE_TEST_POSTGRES"):
+        django_settings.DATABASES["default"]["PORT"] = request.getfixturevalue("postgres").port
+
+
+@pytest.fixture
+def new_site(tmp_path):
+    """An installation with nothing started yet."""
+    with Site(tmp_path / "site") as site:
+        yield site
+
+
+@pytest.fixture
+def with_key(db):
+    """Makes a test client that sends a new key: `with_key("claims", agent_name="bot")`."""
+
+    def make(*scopes, **options):
+        key = access.create_key("test", scopes or Scope.values, actor="test", **options)
+        return JsonClient(headers={"Authorization": f"Bearer {key}"})
+
+    return make
+
+
+@pytest.fixture
+def api(with_key):
+    return with_key()
+
+
+@pytest.fixture
+def signed_in(db):
+    """Makes a test client for a new person: `signed_in("viewer")`."""
+
+    def make(role=Role.ADMIN):
+        client = Client()
+        client.user = User.objects.create(username=f"{role}-{User.objects.count()}", role=role)
+        client.force_login(client.user, backend="django.contrib.auth.backends.ModelBackend")
+        return client
+
+    return make
+
+
+class JsonClient(Client):
+    def post(self, path, data=None, content_type="application/json", **options):
+        return super().post(path, data, content_type, **options)

@@ -1,0 +1,40 @@
+"""Shortcuts through the real write path and the real refresh, for tests inside one process."""
+
+from django.utils import timezone
+
+from ingest.origin import Origin
+from ingest.record import record_claims, record_outcomes
+from ingest.schemas import ClaimIn, OutcomeIn
+from monitor import recompute
+from monitor.models.ledger import Segment
+from monitor.values import parse_rows
+
+TESTER = Origin(sent_by="test")
+
+
+def add_claims(rows, *, now=None, origin=TESTER, **shared):
+    """Rows as the API takes them. `shared` fields go on each; the agent is "bot" unless given."""
+    return record_claims(parse_rows(ClaimIn, _filled(rows, shared)), origin, now)
+
+
+def add_outcomes(rows, *, now=None, origin=TESTER, **shared):
+    return record_outcomes(parse_rows(OutcomeIn, _filled(rows, shared)), origin, now)
+
+
+def _filled(rows, shared):
+    shared = {"agent": "bot"} | {name.rstrip("_"): value for name, value in shared.items()}
+    return [shared | row for row in rows]
+
+
+def tallied(*groups):
+    """Rows from (confidence, held, n) triples."""
+    return [{"confidence": c, "outcome": i < held} for c, held, n in groups for i in range(n)]
+
+
+def refresh_all(now=None):
+    """Does what the workers would by `now`, with no debounce or rest. A fault is raised, not stored."""
+    now = now or timezone.now()
+    for segments in (Segment.objects.classes(), Segment.objects.wholes()):
+        waiting = segments.filter(stale_since__isnull=False) | segments.filter(revisit_at__lte=now)
+        for segment in waiting.select_related("agent").order_by("pk"):
+            recompute.refresh(segment, now)

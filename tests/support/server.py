@@ -1,0 +1,119 @@
+"""An installation of the product, run as real processes."""
+
+import os
+import re
+import subprocess
+import sys
+from functools import cached_property
+from pathlib import Path
+
+import httpx
+
+from tests.support.services import free_port, wait_for
+
+
+class Site:
+    """Settings are given without their prefix: `Site(folder, EMAIL_URL=...)`. Use it in a `with`."""
+
+    def __init__(self, folder, **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("CALIBSITE_")}
+        settings = {"DATA_DIR": self.folder / "data", "ALLOW_PRIVATE_TARGETS": 1} | settings
+        self.env = inherited | {f"CALIBSITE_{name}": str(value) for name, value in settings.items()}
+        self.processes = []
+        self.key = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            kill(process)
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "calibsite", *map(str, arguments)]
+
+    def run(self, *arguments, check=True, **options):
+        done = subprocess.run(
+            self.command(*arguments), env=self.env, cwd=self.folder, capture_output=True, text=True, **options
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def spawn(self, *arguments):
+        """Starts a command. Its output is in the file `process.log`."""
+        log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                self.command(*arguments), env=self.env, cwd=self.folder, stdout=output, stderr=output
+            )
+        process.log = log
+        self.processes.append(process)
+        return process
+
+    def serve(self, *options):
+        """Starts the server, or starts it again on the same port. Sets `key` and `sign_in_link`."""
+        self.server = self.spawn("serve", "--port", self.port, *options)
+
+        def greeted():
+            self.greeting = self.server.log.read_text()
+            assert self.server.poll() is None, self.server.log.read_text()
+            return re.search(r"http\S+/sign-in/\S+", self.greeting)
+
+        self.sign_in_link = wait_for(greeted, "the server")[0]
+        if key := re.search(r"cs_\w+", self.greeting):
+            self.key = key[0]
+        return self
+
+    def start_workers(self, count=1):
+        self.workers = [self.spawn("worker") for _ in range(count)]
+        self.beat = self.spawn("beat")
+        wait_for(lambda: self.api.get("/readyz").status_code == 200, "the workers")
+        return self
+
+    def kill_server(self):
+        kill(self.server)
+
+    def create_key(self, *options):
+        return self.run("key", "create", "test", *options).stdout.strip()
+
+    def client(self, key=None):
+        headers = {"Authorization": f"Bearer {key or self.key}"}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+
+    @cached_property
+    def api(self):
+        return self.client()
+
+    def get(self, route, **query):
+        """`class_` stands for `class`."""
+        params = {name.rstrip("_"): value for name, value in query.items()}
+        answer = self.api.get(f"/api/v1/{route}", params=params)
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def every(self, route, **query):
+        page = self.get(route, limit=1000, **query)
+        results = page["results"]
+        while page["next"]:
+            page = self.api.get(page["next"]).json()
+            results += page["results"]
+        return results
+
+    def post(self, route, body):
+        answer = self.api.post(f"/api/v1/{route}", json=body)
+        assert answer.is_success, answer.text
+        return answer.json()
+
+    def settle(self, seconds=90):
+        """Waits until the workers have caught up with every write."""
+        wait_for(lambda: not any(agent["stale"] for agent in self.every("agents")), "the refresh", seconds)
+        return self
+
+
+def kill(process):
+    process.kill()
+    process.wait()
