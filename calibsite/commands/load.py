@@ -1,0 +1,20 @@
+"""`calibsite load`: stores the claims in files."""
+
+from argparse import ArgumentParser, Namespace
+
+from ingest.files.options import add_file_arguments, options_from
+from ingest.files.progress_bar import progress_bar
+from ingest.files.source import open_sources
+from ingest.loading.load import load_files
+from monitor.audit_log import COMMAND_LINE
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_file_arguments(parser)
+
+
+def run(args: Namespace) -> None:
+    options = options_from(args)
+    with open_sources(args.files) as sources, progress_bar() as progress:
+        loaded = load_files(sources, options, COMMAND_LINE, progress)
+    print("\n".join(loaded.lines()))

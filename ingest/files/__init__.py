@@ -1,0 +1,1 @@
+"""Reads claims from the files people have. No Django here: `report` runs without a database."""

@@ -1,0 +1,86 @@
+"""CSV and its kin, with any of the usual separators."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from ingest.files import names
+from ingest.files.grid import HEADER_WITHIN, Line, find_header, table_in
+from ingest.files.spreadsheet import unguarded
+from ingest.files.table import Table
+from ingest.files.text import Text, too_long
+from monitor import limits
+from monitor.errors import BadInput
+
+FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*\n', re.I)
+PADDING = " \t\n\r\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
+
+csv.field_size_limit(limits.LINE_BYTES)
+
+
+def delimited_table(text: Text, mapped: Sequence[str]) -> Table:
+    head = text.head()
+    declared = SEPARATOR_LINE.match(head)
+    separator = declared[1] if declared else max(FORMATS, key=lambda each: _fit(head, each, mapped))
+    if separator in '" ':
+        raise BadInput(f"{text.source.label}, line 1: {separator!r} cannot be the separator.")
+
+    def grid() -> Iterator[Line]:
+        return islice(_records(text, separator), 1 if declared else 0, None)
+
+    return table_in(grid, text.source.label, FORMATS.get(separator, "CSV"), mapped)
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _fit(head: str, separator: str, mapped: Sequence[str]) -> tuple[int, int, int]:
+    """The right separator gives known column names, and rows as wide as the header."""
+    records = (cells for cells in _reader(head.split("\n"), separator) if any(cells))
+    lines = list(enumerate(islice(records, HEADER_WITHIN)))
+    if not lines:
+        return 0, 0, 0
+    place, score = find_header(lines, mapped)
+    width = len(lines[place][1])
+    as_wide = Counter(len(cells) for _, cells in lines)[width] if width > 1 else 0
+    return score if score >= names.DECISIVE else 0, as_wide, width
+
+
+def _records(text: Text, separator: str) -> Iterator[Line]:
+    taken: list[str] = []
+    number = 1
+
+    def feed() -> Iterator[str]:
+        size = 0
+        for line in text.lines():
+            size = size + len(line) if taken else len(line)
+            if size > limits.LINE_BYTES:
+                raise too_long(text.source, number)
+            taken.append(line)
+            yield line
+
+    for record in _reader(feed(), separator):
+        if len(taken) > 1 and not _quotes_close(taken, separator):
+            raise BadInput(
+                f"{text.source.label}, line {number}: a quote opens and is not closed, so the rows below "
+                'would be lost in it. Close it, or write a quote inside a text as "".'
+            )
+        cells = [cell.strip(PADDING) for cell in record]
+        if "'" in taken[0] or len(taken) > 1:
+            cells = [unguarded(cell) for cell in cells]
+        yield number, cells
+        number += len(taken)
+        taken.clear()
+
+
+def _quotes_close(lines: list[str], separator: str) -> bool:
+    """Sloppy quoting does no harm within a line, but across lines it swallows rows."""
+    try:
+        list(_reader((line.replace(" ", "") for line in lines), separator, strict=True))
+    except csv.Error:
+        return False
+    return True

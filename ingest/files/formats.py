@@ -1,0 +1,44 @@
+"""Picks a file's reader by its content, since names mislead and standard input has none."""
+
+from ingest.files.delimited import delimited_table
+from ingest.files.json_records import json_table, looks_like_json
+from ingest.files.ledger import is_ledger, ledger_table
+from ingest.files.options import Options
+from ingest.files.source import Source
+from ingest.files.table import Table
+from ingest.files.text import as_text
+from ingest.files.workbook import workbook_table
+from monitor.errors import BadInput
+
+ZIP_MAGIC = b"PK\x03\x04"
+NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook. Save it as plain xlsx or CSV",
+    b"PAR1": "Parquet. Save it as CSV or JSON Lines",
+    b"SQLite format": "a SQLite database. Save the table as CSV",
+    b"%PDF": "a PDF. Use the CSV or xlsx that it was made from",
+    b"BZh91AY": "packed with bzip2. Unpack it first",
+    b"\xfd7zXZ": "packed with xz. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it first",
+    b"\x1f\x8b": "gzipped twice. Unpack it first",
+}
+MOST_CONTROL_CHARACTERS = 0.02
+
+
+def open_table(source: Source, options: Options) -> Table:
+    magic = source.head(16)
+    if magic.startswith(ZIP_MAGIC):
+        return workbook_table(source, options.sheet, options.named_columns)
+    for start, what in NOT_READ.items():
+        if magic.startswith(start):
+            raise BadInput(f"{source.label} is {what}.")
+    text = as_text(source, options.encoding)
+    head = text.head()
+    if sum("\x01" <= character <= "\x08" for character in head) > len(head) * MOST_CONTROL_CHARACTERS:
+        raise BadInput(f"{source.label} is not text. Give CSV, TSV, JSON, JSON Lines or xlsx.")
+    if looks_like_json(head):
+        table = json_table(text, options.sheet, options.named_columns)
+    else:
+        table = delimited_table(text, options.named_columns)
+    if text.guessed:
+        table.notes.append(f"It is not UTF-8, and was read as {text.guessed}; --encoding overrides that.")
+    return ledger_table(table) if is_ledger(table) else table

@@ -1,0 +1,114 @@
+"""Finds the table in a grid of cells: below its titles, and above its totals."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from ingest.files import names
+from ingest.files.table import SAMPLE_ROWS, Row, Table, add_samples
+from monitor import limits
+from monitor.errors import BadInput, TooLarge
+
+HEADER_WITHIN = 100
+FOOTER_ROWS = 20
+TOTALS = re.compile(
+    r"(grand |sub-?)?totals?( \(.*\))?:?|(sum|summe|gesamt|average|avg|mean|median|overall|count):?", re.I
+)
+# A code fence, or the rule below a Markdown table's header.
+DECORATION = re.compile(r"```\w*|:?-{3,}:?")
+
+Line = tuple[int, list[str]]  # its number, and its cells without stray spaces
+Grid = Callable[[], Iterator[Line]]
+
+
+def find_header(head: Sequence[Line], mapped: Sequence[str]) -> tuple[int, int]:
+    """The header's place among these lines, and how sure that is."""
+    widths = [sum(map(bool, cells)) for _, cells in head]
+    usual_width = Counter(widths).most_common(1)[0][0]
+    # A title, or a line such as "Model: gpt-4", is narrower than the table below it.
+    scores = [
+        names.header_score(cells, mapped) if width >= min(2, usual_width) else 0
+        for (_, cells), width in zip(head, widths, strict=True)
+    ]
+    if max(scores) >= names.DECISIVE:
+        return scores.index(max(scores)), max(scores)
+    place = next(place for place, width in enumerate(widths) if width >= usual_width)
+    return place, scores[place]
+
+
+def head_of(grid: Grid) -> list[Line]:
+    return list(islice((line for line in grid() if any(line[1])), HEADER_WITHIN))
+
+
+def table_in(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) -> Table:
+    head = head_of(grid)
+    if not head:
+        raise BadInput(f"{label} is empty.")
+    place, _ = find_header(head, mapped)
+    header_line, header = head[place]
+    if len(header) > limits.COLUMNS:
+        raise TooLarge(f"{label} has {len(header):,} columns, and the limit is {limits.COLUMNS:,}.")
+    columns = _column_names(header)
+
+    def rows(passed_over: Counter[str]) -> Iterator[Row]:
+        below = (line for line in grid() if line[0] > header_line)
+        width = len(columns)
+        for number, cells in _without_footer(_without_clutter(below, header, passed_over), passed_over):
+            surplus = tuple(filter(None, cells[width:])) if len(cells) > width else ()
+            if len(cells) < width:
+                cells += [""] * (width - len(cells))
+            yield Row(number, dict(zip(columns, cells, strict=False)), surplus=surplus)
+
+    samples: dict[str, list[str]] = {column: [] for column in columns}
+    for row in islice(rows(Counter()), SAMPLE_ROWS):
+        add_samples(samples, row)
+    shown = [column for column, name in zip(columns, header, strict=False) if name or samples[column]]
+    notes = [f"The header is on line {header_line}; what is above it was passed over."] if place else []
+    return Table(format_name, shown, samples, rows, notes)
+
+
+def _column_names(header: list[str]) -> list[str]:
+    """Blank and repeated names get one that `--map` can use. Blank ones at the end are no columns."""
+    last = max(place for place, name in enumerate(header) if name)
+    columns: dict[str, None] = {}
+    for place, cell in enumerate(header[: last + 1], start=1):
+        name = " ".join(cell.split()) or f"column {place}"
+        while name in columns:
+            name = f"{name} ({place})"
+        columns[name] = None
+    return list(columns)
+
+
+def _without_clutter(lines: Iterator[Line], header: list[str], passed_over: Counter[str]) -> Iterator[Line]:
+    for line in lines:
+        cells = line[1]
+        first = next(filter(None, cells), None)
+        if first is None:
+            continue
+        if cells == header:
+            passed_over["repeated header"] += 1
+        elif first[0] in "`-:" and all(DECORATION.fullmatch(cell) for cell in cells if cell):
+            continue
+        else:
+            yield line
+
+
+def _without_footer(lines: Iterator[Line], passed_over: Counter[str]) -> Iterator[Line]:
+    """Totals come last, under a label that no claim has: "average" may also be a class."""
+    held: list[Line] = []
+    labels_of_claims: set[str] = set()
+    for line in lines:
+        filled = list(filter(None, line[1]))
+        is_note = len(filled) == 1 and " " in filled[0] and not filled[0][0].isdigit()
+        is_totals = TOTALS.fullmatch(filled[0]) and filled[0] not in labels_of_claims
+        if (is_note or is_totals) and len(held) < FOOTER_ROWS:
+            held.append(line)
+            continue
+        for earlier in held:
+            labels_of_claims.update(cell for cell in earlier[1] if TOTALS.fullmatch(cell))
+            yield earlier
+        held.clear()
+        yield line
+    for number, cells in held:
+        passed_over[f"totals or footer ({next(filter(None, cells))[:40]!r}, line {number})"] += 1

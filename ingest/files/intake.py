@@ -1,0 +1,227 @@
+"""Reads and checks every row of some files. `load` and `report` both start here, so they cannot differ."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice
+
+from pydantic import ValidationError
+
+from ingest.files import names, repeats
+from ingest.files.entries import SCHEMAS, BadRow, Draft, Record
+from ingest.files.options import Options
+from ingest.files.phrasing import listed, printable
+from ingest.files.reader import Reader
+from ingest.files.source import Source
+from ingest.files.stage import Entry, Place, Stage
+from ingest.files.table import Row
+from ingest.schemas import ExportedClaim
+from monitor import limits
+from monitor.errors import BadInput, TooLarge
+from monitor.reporting.phrases import count
+from monitor.reporting.words import DEFAULT_WORDS
+from monitor.values import problems_in
+
+SHOWN_BAD_ROWS = 10
+PROGRESS_ROWS = 2_000
+
+Words = Callable[[str, str], Mapping[str, float]]  # those in force for an agent and class
+Progress = Callable[[str, int, int], None]  # the step, how far it is, and of how many
+
+
+def default_words(_agent: str, _class: str) -> Mapping[str, float]:
+    return DEFAULT_WORDS
+
+
+def no_progress(_step: str, _done: int, _total: int) -> None:
+    """For callers that show none."""
+
+
+@contextmanager
+def read_files(
+    sources: Sequence[Source],
+    options: Options,
+    words: Words = default_words,
+    progress: Progress = no_progress,
+) -> Iterator["Intake"]:
+    """Raises `BadInput` if a file is ambiguous or, without `skip_bad`, if a row is bad."""
+    with closing(Stage()) as stage:
+        intake = Intake(
+            stage, [Reader(source, options, stage.count_repeat) for source in sources], options, words
+        )
+        intake.read(progress)
+        intake.stop_if_unusable()
+        yield intake
+
+
+class Intake:
+    def __init__(self, stage: Stage, readers: list[Reader], options: Options, words: Words) -> None:
+        self.stage = stage
+        self.readers = readers
+        self.options = options
+        self.segments: set[tuple[str, str]] = set()
+        self._words = words
+        self._wider_ids: dict[int, str] = {}
+
+    @property
+    def bad_rows(self) -> int:
+        return sum(reader.summary.bad for reader in self.readers)
+
+    def read(self, progress: Progress) -> None:
+        for reader in self.readers:
+            reader.survey()
+        done, total = 0, sum(reader.summary.rows for reader in self.readers)
+        for file, reader in enumerate(self.readers):
+            # A log may grow meanwhile; only the rows that were surveyed are read.
+            for number, row in enumerate(islice(reader.rows(), reader.summary.rows)):
+                if done % PROGRESS_ROWS == 0:
+                    progress("Reading", done, total)
+                done += 1
+                place = Place(file, number, row.line)
+                try:
+                    self._read_row(reader, row, place)
+                except BadRow as bad:
+                    self._reject(place, bad)
+
+    def withdraw(self, entry: Entry, bad: BadRow) -> None:
+        """For a row that is sound by itself, but contradicts what is stored."""
+        self.stage.remove(entry)
+        summary = self.readers[entry.place.file].summary
+        if entry.is_repeat:
+            summary.repeated_in_file -= 1
+        else:
+            self._count(entry.place, entry.draft.validated(), -1)
+        self._reject(entry.place, bad)
+
+    def stop_if_unusable(self) -> None:
+        is_empty = len(self.stage) == 0
+        if self.bad_rows and (is_empty or not self.options.skip_bad):
+            raise self._refusal(count(self.bad_rows, "bad row"), can_skip=not is_empty)
+        if is_empty:
+            files = listed([reader.source.label for reader in self.readers])
+            skipped = sum(reader.summary.skipped for reader in self.readers)
+            why = f"all {count(skipped, 'row')} lack a confidence" if skipped else "there are no rows"
+            raise BadInput(f"No claims in {files}: {why}.")
+
+    def _reject(self, place: Place, bad: BadRow) -> None:
+        self.stage.reject(place, str(bad))
+        self.readers[place.file].summary.bad += 1
+        if not self.options.skip_bad and self.bad_rows >= limits.LISTED_PROBLEMS:
+            raise self._refusal(f"{self.bad_rows} or more bad rows", can_skip=True)
+
+    def _refusal(self, how_many: str, can_skip: bool) -> BadInput:
+        lines = [
+            f"  {printable(self.readers[place.file].source.label)}, line {place.line}: {why}"
+            for place, why in islice(self.stage.rejects(), SHOWN_BAD_ROWS)
+        ]
+        lines += ["  ..."] if self.bad_rows > SHOWN_BAD_ROWS else []
+        lines += ["Mend them, or use --skip-bad to go on without them."] if can_skip else []
+        return BadInput("\n".join([f"Stopped at {how_many}; nothing was stored.", *lines]))
+
+    def _read_row(self, reader: Reader, row: Row, place: Place) -> None:
+        drafts = reader.drafts(row)
+        if not drafts:
+            reader.summary.skipped += 1
+            reader.summary.first_skipped = reader.summary.first_skipped or row.line
+        for draft, record in [(draft, self._checked(reader, row, draft)) for draft in drafts]:
+            key = (record.agent or "", record.id or "")
+            if earlier := self.stage.with_id(key):
+                self._read_repeat(earlier, row, place, draft)
+            else:
+                self.stage.add(key, place, draft, is_repeat=False)
+                self._count(place, record, +1)
+
+    def _checked(self, reader: Reader, row: Row, draft: Draft) -> Record:
+        try:
+            record = draft.validated()
+        except ValidationError as error:
+            problem = problems_in(error, SCHEMAS[draft.kind], None)[0]
+            raise _bad_field(reader, row, problem.field or "", problem.message) from error
+        if isinstance(record, ExportedClaim):
+            segment = (record.agent or "", record.segment_class)
+            self.segments.add(segment)
+            if len(self.segments) > limits.SEGMENTS:
+                raise TooLarge(
+                    f"{reader.source.label} passes the limit of {limits.SEGMENTS:,} agent and class pairs. "
+                    "Is an id being taken as either? Choose with --map or --agent; --map class= takes none."
+                )
+            if isinstance(record.confidence, str) and record.confidence not in (
+                known := self._words(*segment)
+            ):
+                why = f"a confidence is a number, a percent or one of the words {', '.join(known)}."
+                raise _bad_field(reader, row, "confidence", why)
+        if reader.is_export and repeats.difference([], record):
+            raise BadRow("two outcomes differ, and no checked_at says which is later.", "history")
+        return record
+
+    def _read_repeat(self, earlier: list[Entry], row: Row, place: Place, draft: Draft) -> None:
+        record, before = draft.validated(), [entry.draft.validated() for entry in earlier]
+        key = (record.agent or "", record.id or "")
+        differs = repeats.difference(before, record)
+        if differs == "outcome" and self.options.correct and not draft.fields.get("checked_at"):
+            # Only the last word is kept, or each run would replay the change of mind as a new correction.
+            for entry in earlier:
+                self._drop_outcome(entry)
+        elif differs:
+            raise self._clash(earlier[0].place, row, place, key[1], differs)
+        had_results = [result for each in before for result in repeats.results_of(each)]
+        is_first_claim = draft.kind == "claim" and all(entry.draft.kind != "claim" for entry in earlier)
+        if differs or is_first_claim or any(each not in had_results for each in repeats.results_of(record)):
+            self.stage.add(key, place, draft, is_repeat=not is_first_claim)
+        if is_first_claim:
+            self._count(place, record, +1)
+            return
+        self.readers[place.file].summary.repeated_in_file += 1
+        if _is_pending(before[0]) and not had_results and repeats.results_of(record):
+            self.readers[earlier[0].place.file].summary.pending -= 1
+
+    def _drop_outcome(self, entry: Entry) -> None:
+        if entry.draft.kind == "outcome":
+            self.stage.remove(entry)
+        else:
+            dropped = (*names.OUTCOME_FIELDS, "history")
+            self.stage.rewrite(entry, {k: v for k, v in entry.draft.fields.items() if k not in dropped})
+
+    def _clash(self, first: Place, row: Row, place: Place, claim_id: str, differs: str) -> BadRow:
+        reader, first_reader = self.readers[place.file], self.readers[first.file]
+        # Finding the first row means reading up to it again, so the advice is worked out once.
+        if place.file not in self._wider_ids:
+            first_row = next(islice(first_reader.rows(), first.row, None))
+            self._wider_ids[place.file] = repeats.wider_id(reader, first_row, row)
+        where = "" if first.file == place.file else f" of {first_reader.source.label}"
+        correct = "If the later outcome is the right one, use --correct. " if differs == "outcome" else ""
+        return BadRow(
+            f"line {first.line}{where} has this id too, with another {differs}. {correct}"
+            f"If they are separate claims, join columns with {self._wider_ids[place.file]}",
+            reader.layout.spec("id") or "id",
+            claim_id,
+        )
+
+    def _count(self, place: Place, record: Record, change: int) -> None:
+        summary = self.readers[place.file].summary
+        summary.kept += change
+        summary.pending += change * _is_pending(record)
+        summary.excluded += change * bool(isinstance(record, ExportedClaim) and record.excluded)
+
+
+def _is_pending(record: Record) -> bool:
+    return isinstance(record, ExportedClaim) and not (record.excluded or record.abstained or record.checks())
+
+
+def _bad_field(reader: Reader, row: Row, field: str, message: str) -> BadRow:
+    name, _, key = field.partition(".")
+    column = reader.layout.members.get(name, {}).get(key) or reader.layout.spec(name) or field
+    return BadRow(message, column, row.cells.get(column))
+
+
+def without_copies(sources: Sequence[Source]) -> tuple[dict[Source, str], list[str]]:
+    """Each distinct file with its digest, and a word on each byte-identical copy."""
+    first: dict[str, Source] = {}
+    notes = []
+    for source in sources:
+        digest = source.digest()
+        if digest in first:
+            notes.append(
+                printable(f"{source.label}: skipped, since it is identical to {first[digest].label}.")
+            )
+        first.setdefault(digest, source)
+    return {source: digest for digest, source in first.items()}, notes

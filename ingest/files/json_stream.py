@@ -1,0 +1,113 @@
+"""Walks a JSON document of any size, one list item at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from ingest.files.source import Source
+from ingest.files.text import too_long
+from monitor import limits
+from monitor.errors import BadInput, TooLarge
+
+READ_CHARS = 256 * 1024
+# Also what hand-edited and pasted files have between values: comments and code fences.
+FILLER = re.compile(r"(?:\s+|//[^\n]*|```\w*)*+")
+DECODER = json.JSONDecoder(strict=False)
+
+
+def too_deep(source: Source, line: int) -> TooLarge:
+    return TooLarge(
+        f"{source.label}, line {line}: JSON is nested past the limit of {limits.JSON_DEPTH} levels."
+    )
+
+
+class JsonStream:
+    def __init__(self, source: Source, stream: IO[str]) -> None:
+        self._source = source
+        self._stream = stream
+        self._buffer = ""
+        self._at = 0
+        self.line = 1
+
+    def values(self) -> Iterator[tuple[int, Any]]:
+        """Each top-level value, whole."""
+        while self.peek():
+            yield self.line, self.value()
+            self._take(",")
+
+    def items(self) -> Iterator[tuple[str, int, Any]]:
+        """Each item of each list that is not inside another, with the list's dotted path and the line."""
+        while self.peek():
+            yield from self._walk(())
+
+    def peek(self) -> str:
+        while True:
+            filler = FILLER.match(self._buffer, self._at)
+            end = filler.end() if filler else self._at
+            # Filler at the end of the buffer may go on in what is still unread.
+            if end + len("```") < len(self._buffer) or not self._read_more():
+                self._advance(end)
+                return self._buffer[end : end + 1]
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._buffer, self._at)
+            except RecursionError as error:
+                raise too_deep(self._source, self.line) from error
+            except json.JSONDecodeError as error:
+                if not (self._may_be_cut_off(error) and self._read_more()):
+                    self._advance(error.pos)
+                    raise self._invalid(error.msg) from error
+            except ValueError as error:
+                raise self._invalid("a number is too long") from error
+            else:
+                if end + len("e+") < len(self._buffer) or not self._read_more():
+                    self._advance(end)
+                    return value
+
+    def _may_be_cut_off(self, error: json.JSONDecodeError) -> bool:
+        return error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - len("\\ud83d\\ude00 ")
+
+    def _walk(self, path: tuple[str, ...]) -> Iterator[tuple[str, int, Any]]:
+        if len(path) > limits.JSON_DEPTH:
+            raise too_deep(self._source, self.line)
+        if self._take("["):
+            for _ in self._members("]"):
+                yield ".".join(path), self.line, self.value()
+        elif self._take("{"):
+            for _ in self._members("}"):
+                key = self.value()
+                if not isinstance(key, str) or not self._take(":"):
+                    raise self._invalid('Expecting a "key" and a colon')
+                yield from self._walk((*path, key))
+        else:
+            self.value()
+
+    def _members(self, closer: str) -> Iterator[None]:
+        while not self._take(closer):
+            yield
+            if not self._take(",") and self.peek() != closer:
+                raise self._invalid(f"Expecting ',' or '{closer}'")
+
+    def _take(self, character: str) -> bool:
+        found = self.peek() == character
+        self._at += found
+        return found
+
+    def _advance(self, to: int) -> None:
+        self.line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _read_more(self) -> bool:
+        unread = len(self._buffer) - self._at
+        if unread > limits.LINE_BYTES:
+            raise too_long(self._source, self.line)
+        if more := self._stream.read(READ_CHARS):
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)
+
+    def _invalid(self, why: str) -> BadInput:
+        return BadInput(f"{self._source.label}, line {self.line}: not valid JSON ({why}).")

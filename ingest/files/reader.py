@@ -1,0 +1,210 @@
+"""Turns the rows of one file into claims."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any, TypeVar
+
+from ingest.files import cells, details, names
+from ingest.files.cells import BadCell
+from ingest.files.columns import Layout, find_layout
+from ingest.files.entries import KIND_KEY, SCHEMAS, BadRow, Draft
+from ingest.files.formats import open_table
+from ingest.files.identity import RepeatCounter, RowIds
+from ingest.files.options import Options
+from ingest.files.scale import ConfidenceColumn
+from ingest.files.source import Source
+from ingest.files.summary import Summary
+from ingest.files.table import Row
+from ingest.files.times import TimeColumn
+from monitor.errors import BadInput
+
+T = TypeVar("T")
+TIME_FIELDS = ("claimed_at", "checked_at")
+
+
+class Reader:
+    """Call `survey` before `drafts`: the scale and the order of dates come from the whole file."""
+
+    def __init__(self, source: Source, options: Options, count_repeat: RepeatCounter) -> None:
+        self.source = source
+        self.options = options
+        self.table = open_table(source, options)
+        self.is_export = KIND_KEY in self.table.columns and self.table.format.startswith("JSON")
+        if self.is_export and (options.mapping or options.tags or options.scale):
+            raise BadInput(f"{source.label} is a Calibsite export, so --map, --tag and --scale do not apply.")
+        self.layout = Layout() if self.is_export else find_layout(self.table, options, source.label)
+        columns = self.layout.columns
+        self._confidences = [ConfidenceColumn(name, options.scale) for name in columns.get("confidence", [])]
+        self._times = {
+            name: TimeColumn("+".join(columns[name]), options.date_order)
+            for name in TIME_FIELDS
+            if name in columns
+        }
+        self._details = [(name, columns[name][0]) for name in details.READERS if name in columns]
+        apart = {column for name in (*names.OUTCOME_FIELDS, "claimed_at") for column in self.layout.of(name)}
+        known_by = [column for column in self.table.columns if column not in apart]
+        self._row_ids = RowIds(options.source or source.stem, known_by, count_repeat)
+        self.summary = self._describe()
+
+    def rows(self) -> Iterator[Row]:
+        return self.table.rows(Counter())
+
+    def survey(self) -> None:
+        if self.layout.questions:
+            raise BadInput(
+                "\n".join(f"{self.source.label}: {each}" for each in self.layout.questions.values())
+            )
+        for row in self.table.rows(self.summary.passed_over):
+            self.summary.rows += 1
+            for confidence in self._confidences:
+                if cell := row.cells.get(confidence.name):
+                    confidence.observe(row.line, cell)
+            for name, time in self._times.items():
+                time.observe(row.line, self._joined(row, name, " "))
+        surveyed: list[ConfidenceColumn | TimeColumn] = [*self._confidences, *self._times.values()]
+        self.summary.notes += filter(None, [column.settle(self.source.label) for column in surveyed])
+
+    def drafts(self, row: Row) -> list[Draft]:
+        """One for each confidence column that is filled. Raises `BadRow`."""
+        if row.fault:
+            raise BadRow(row.fault)
+        if self.is_export:
+            return [self._exported(row)]
+        if row.surplus:
+            self._check_surplus(row)
+        if not self._confidences:
+            outcome = self._outcome(row)
+            known = {"agent": self._agent(row), "id": self._id(row, None)}
+            return [Draft("outcome", known | outcome)] if outcome else []
+        stated = [each for each in self._confidences if not cells.is_missing(row.cells.get(each.name))]
+        fields = self._details_of(row, outcome=False)
+        if not stated and not fields.get("abstained"):
+            return []
+        claimed_at = self._time(row, "claimed_at")
+        fields |= {"id": self._id(row, claimed_at), "claimed_at": claimed_at, "class": self._class(row)}
+        fields |= self._outcome(row)
+        return [self._claim(row, each, fields) for each in stated or self._confidences]
+
+    def _claim(self, row: Row, confidence: ConfidenceColumn, shared: dict[str, Any]) -> Draft:
+        cell = row.cells.get(confidence.name)
+        value = None if cells.is_missing(cell) else _read(confidence.read, confidence.name, cell or "")
+        if len(self._confidences) == 1:
+            agent = self._agent(row)
+        elif self.options.agent or "agent" in self.layout.columns:
+            agent = f"{self._agent(row)}/{confidence.name}"
+        else:
+            agent = confidence.name
+        return Draft("claim", {**shared, "agent": agent, "confidence": value})
+
+    def _exported(self, row: Row) -> Draft:
+        fields = dict(row.record or {})
+        kind = str(fields.pop(KIND_KEY, None))
+        if kind not in SCHEMAS:
+            raise BadRow('every line of an export says "claim" or "outcome" here.', KIND_KEY, kind)
+        if self.options.agent:
+            fields["agent"] = self.options.agent
+        if self.options.class_name and kind == "claim":
+            fields["class"] = self.options.class_name
+        if not fields.get("agent") or fields.get("id") is None:
+            raise BadRow("every line of an export has an agent and an id.")
+        return Draft(kind, fields)
+
+    def _joined(self, row: Row, name: str, joint: str) -> str:
+        parts = [cells.label(row.cells.get(column) or "") for column in self.layout.columns.get(name, ())]
+        return joint.join(parts) if any(parts) else ""
+
+    def _agent(self, row: Row) -> str:
+        if "agent" not in self.layout.columns:
+            return self.summary.only_agent
+        if agent := self._joined(row, "agent", "/"):
+            return agent
+        raise BadRow("is empty. Fill it in, or name one agent with --agent.", self.layout.spec("agent"))
+
+    def _class(self, row: Row) -> str | None:
+        return self.options.class_name or self._joined(row, "class", "/") or None
+
+    def _id(self, row: Row, claimed_at: datetime | None) -> str:
+        if own := self._joined(row, "id", ":"):
+            return own
+        columns = self.layout.columns.get("id", [])
+        if columns and (row.record is None or not self._confidences):
+            raise BadRow("is empty. Fill it in, or do without ids: --map id= .", self.layout.spec("id"))
+        self.summary.without_id += 1
+        return self._row_ids.next_for(row, claimed_at)
+
+    def _time(self, row: Row, name: str) -> datetime | None:
+        time = self._times.get(name)
+        text = self._joined(row, name, " ").strip() if time else ""
+        return None if time is None or cells.is_missing(text) else _read(time.read, time.name, text)
+
+    def _outcome(self, row: Row) -> dict[str, Any]:
+        """Nothing while it is pending, whatever else the row says of the check."""
+        columns = self.layout.columns.get("outcome", [])
+        given = [row.cells.get(column, "") for column in columns]
+        value: float | None
+        if len(given) == 2 and given[0] and given[1]:
+            value = float(cells.canonical(given[0]) == cells.canonical(given[1]))
+        elif given == [None]:
+            value = None
+        elif len(given) == 1 and not cells.is_pending(given[0] or ""):
+            value = _read(cells.score, columns[0], given[0] or "")
+        else:
+            return {}
+        return {"outcome": value, "checked_at": self._time(row, "checked_at"), **self._details_of(row, True)}
+
+    def _details_of(self, row: Row, outcome: bool) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for name, column in self._details:
+            if (name in names.OUTCOME_FIELDS) == outcome and (cell := row.cells.get(column)):
+                value = _read(details.READERS[name], column, cell)
+                if name in details.LONGEST and len(value) > details.LONGEST[name]:
+                    value = value[: details.LONGEST[name]]
+                    self.summary.cut_short[column] += 1
+                if value is not None:
+                    fields["word" if name == "confidence_word" else name] = value
+        for name, members in self.layout.members.items():
+            if (name in names.OUTCOME_FIELDS) == outcome:
+                for key, column in members.items():
+                    cell = row.cells.get(column)
+                    if cell and (value := _read(details.MEMBER_READERS[name], column, cell)) is not None:
+                        fields.setdefault(name, {})[key] = value
+        return fields
+
+    def _check_surplus(self, row: Row) -> None:
+        """A note beside the table is harmless. A value that an unquoted comma has pushed out is not."""
+        values = [cell or "" for cell in row.cells.values()] + list(row.surplus)
+        places = [list(row.cells).index(confidence.name) for confidence in self._confidences]
+        split_number = any(values[at].isdigit() and values[at + 1].rstrip("%").isdigit() for at in places)
+        if split_number or any(
+            cells.number(cell) is not None or cells.is_score(cell) for cell in row.surplus
+        ):
+            raise BadRow(
+                "the row has more cells than the header. Quote any value that holds the separator.",
+                value=row.surplus[-1],
+            )
+        self.summary.with_surplus += 1
+
+    def _describe(self) -> Summary:
+        options, layout = self.options, self.layout
+        taken = {name: spec for name in names.FIELDS if (spec := layout.spec(name))}
+        return Summary(
+            file=self.source.label,
+            format="Calibsite export" if self.is_export else self.table.format,
+            source=options.source or self.source.stem,
+            taken=taken,
+            unused=layout.unused,
+            notes=[*self.table.notes, *layout.notes],
+            only_agent=options.agent
+            or ("" if self.is_export or "agent" in taken else cells.label(self.source.stem)),
+            agent_is_given=bool(options.agent),
+            only_class=options.class_name or "",
+            agents_by_column=len(self._confidences) > 1,
+        )
+
+
+def _read(read: Callable[[str], T], column: str, cell: str) -> T:
+    try:
+        return read(cell)
+    except BadCell as error:
+        raise BadRow(str(error), column, cell) from error

@@ -1,0 +1,58 @@
+"""Judges a row whose id an earlier row of the same agent has."""
+
+from collections.abc import Iterable, Sequence
+
+from ingest import precedence
+from ingest.files import cells, names
+from ingest.files.entries import Record
+from ingest.files.phrasing import flag
+from ingest.files.reader import Reader
+from ingest.files.table import Row
+from ingest.precedence import Result
+from ingest.schemas import ExportedClaim
+
+
+def results_of(record: Record) -> list[Result]:
+    checks = record.checks() if isinstance(record, ExportedClaim) else [record]
+    return [check.as_result(True) for check in checks]
+
+
+def history_of(records: Iterable[Record]) -> list[Result]:
+    """Raises `precedence.Tie`."""
+    history: list[Result] = []
+    for record in records:
+        for offered in results_of(record):
+            if result := precedence.admit(offered, history):
+                history.append(result)
+    return history
+
+
+def difference(earlier: Sequence[Record], record: Record) -> str | None:
+    """The field in which a row contradicts the earlier ones, if it does."""
+    first = next((each for each in earlier if isinstance(each, ExportedClaim)), None)
+    if first and isinstance(record, ExportedClaim):
+        if first.segment_class != record.segment_class:
+            return "class"
+        same_word = first.stated_word and first.stated_word == record.stated_word
+        if first.confidence != record.confidence and not same_word:
+            return "confidence"
+    try:
+        history_of([*earlier, record])
+    except precedence.Tie:
+        return "outcome"
+    return None
+
+
+def wider_id(reader: Reader, first: Row, second: Row) -> str:
+    """The flag that would tell two rows apart."""
+    layout = reader.layout
+    scored = {column for name in ("confidence", *names.OUTCOME_FIELDS) for column in layout.of(name)}
+    differing = [
+        column
+        for column in [*layout.of("class"), *reader.table.columns]
+        if column not in scored
+        and cells.canonical(first.cells.get(column) or "") != cells.canonical(second.cells.get(column) or "")
+    ]
+    if not differing or not layout.of("id"):
+        return "--map id=A+B, or do without ids: --map id="
+    return f"--map id=A+B, here perhaps {flag('--map', 'id=' + '+'.join([*layout.of('id'), differing[0]]))}"

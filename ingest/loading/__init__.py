@@ -1,0 +1,1 @@
+"""Stores what `ingest.files` reads."""

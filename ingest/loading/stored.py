@@ -1,0 +1,113 @@
+"""Compares checked rows with what is stored, before anything is written."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+
+from django.db import transaction
+
+from ingest import claim_rows, registry
+from ingest.claim_rows import Statement, StoredClaim
+from ingest.files.entries import BadRow, Record
+from ingest.files.intake import Intake, Progress, Words
+from ingest.files.phrasing import shown
+from ingest.files.reader import Reader
+from ingest.files.stage import Entry
+from ingest.histories import Histories
+from ingest.origin import Origin
+from ingest.schemas import ExportedClaim
+from monitor import limits, storage
+from monitor.errors import TooLarge
+from monitor.models.ledger import Agent, Segment
+from monitor.policies import policies_for
+
+BATCH_ROWS = 2_000
+
+
+def stored_words() -> Words:
+    """The words of each segment's policy, also for a segment that the load has yet to create."""
+
+    @cache
+    def words(agent: str, class_name: str) -> Mapping[str, float]:
+        with storage.writing():
+            pair = (registry.lock_agents({agent})[agent], class_name)
+            segment = registry.find_segments({pair})[pair]
+            found = policies_for([segment])[segment.pk].words
+            transaction.set_rollback(True)
+        return found
+
+    return words
+
+
+class Comparison:
+    """Withdraws the rows that contradict the store, and counts those that it already holds."""
+
+    def __init__(self, intake: Intake, words: Words, now: datetime) -> None:
+        self.intake, self.words, self.now = intake, words, now
+        self.agents = dict(Agent.objects.values_list("name", "pk"))
+        classes = Segment.objects.classes().values_list("agent__name", "class_name", "pk")
+        self.segments = {(agent, name): pk for agent, name, pk in classes}
+
+    def run(self, progress: Progress) -> None:
+        if len(self.intake.segments | self.segments.keys()) > limits.SEGMENTS:
+            raise TooLarge(
+                f"Nothing was stored: that would pass the limit of {limits.SEGMENTS:,} agent and class pairs."
+            )
+        named = {agent for agent, _ in self.intake.segments}
+        has_outcomes_alone = any("confidence" not in reader.layout.columns for reader in self.intake.readers)
+        if not has_outcomes_alone and not named & self.agents.keys():
+            return
+        done, total = 0, len(self.intake.stage)
+        for batch in self.intake.stage.batches(BATCH_ROWS):
+            progress("Comparing", done, total)
+            self._compare(batch)
+            done += len(batch)
+        self.intake.stop_if_unusable()
+
+    def _compare(self, batch: list[Entry]) -> None:
+        reader = self.intake.readers[batch[0].place.file]
+        records = [entry.draft.validated() for entry in batch]
+        # No agent has the id 0, so nothing is found for a new one.
+        keys = [(self.agents.get(record.agent or "", 0), record.id or "") for record in records]
+        known = {key for key in keys if key[0]}
+        stored = claim_rows.find(known)
+        histories = Histories(known, Origin("", corrects=self.intake.options.correct), self.now)
+        for entry, record, key in zip(batch, records, keys, strict=True):
+            if key not in known:
+                continue
+            claim, added, ties = stored.get(key), len(histories.added), len(histories.ties)
+            for check in record.checks() if isinstance(record, ExportedClaim) else [record]:
+                histories.add(key, check, 0)
+            differs = self._difference(claim, record) or ("outcome" if len(histories.ties) > ties else None)
+            if differs:
+                self.intake.withdraw(entry, _contradiction(reader, entry, differs))
+                continue
+            adds_outcome = len(histories.added) > added
+            reader.summary.outcomes_updated += bool(claim) and adds_outcome
+            is_stored = bool(claim) if isinstance(record, ExportedClaim) else not adds_outcome
+            reader.summary.already_loaded += is_stored and not entry.is_repeat
+
+    def _difference(self, stored: StoredClaim | None, record: Record) -> str | None:
+        if stored is None or not isinstance(record, ExportedClaim):
+            return None
+        segment, confidence = (record.agent or "", record.segment_class), record.confidence
+        if self.segments.get(segment) != stored.segment_id:
+            return "class"
+        number = self.words(*segment)[confidence] if isinstance(confidence, str) else confidence
+        repeats = stored.statement.is_repeated_by(Statement(stored.segment_id, number, record.stated_word))
+        return None if repeats else "confidence"
+
+
+def _contradiction(reader: Reader, entry: Entry, differs: str) -> BadRow:
+    fields = entry.draft.fields
+    if reader.summary.without_id:
+        claim, as_new = "this row was loaded before", "--source NAME or --agent NAME"
+    else:
+        claim, as_new = f"claim {shown(str(fields['id']))} is already stored", "--map id=A+B or --agent NAME"
+    correct = "If this one is right, use --correct. " if differs == "outcome" else ""
+    value = fields.get(differs)
+    return BadRow(
+        f"{claim} with another {differs}. {correct}If it is a new claim, use {as_new}.",
+        reader.layout.spec(differs) or differs,
+        f"{value:g}" if isinstance(value, float) else None if value is None else str(value),
+    )

@@ -1,0 +1,2 @@
+def run_waiting_upload() -> bool:
+    return False
