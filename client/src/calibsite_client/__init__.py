@@ -1,0 +1,29 @@
+"""Record an agent's claims in Calibsite, and ask what its confidence has earned."""
+
+from calibsite_client.answers import Decision, Earned, Gate
+from calibsite_client.checks import Checked, CheckResult, run_checks, run_checks_async
+from calibsite_client.clients import AsyncClient, Client
+from calibsite_client.confidence import Blend, blend, blend_async, consistency
+from calibsite_client.errors import CalibsiteError, Refused, Unavailable
+from calibsite_client.python_checks import python_imports_resolve, python_parses
+
+__all__ = [
+    "AsyncClient",
+    "Blend",
+    "CalibsiteError",
+    "CheckResult",
+    "Checked",
+    "Client",
+    "Decision",
+    "Earned",
+    "Gate",
+    "Refused",
+    "Unavailable",
+    "blend",
+    "blend_async",
+    "consistency",
+    "python_imports_resolve",
+    "python_parses",
+    "run_checks",
+    "run_checks_async",
+]

@@ -1,0 +1,3 @@
+from calibsite_client.cli.main import main
+
+raise SystemExit(main())

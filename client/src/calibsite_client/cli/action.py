@@ -1,0 +1,166 @@
+"""The script of the GitHub Action. action.yml passes its inputs as INPUT_* variables."""
+
+import argparse
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from calibsite_client.answers import Gate, is_verdict
+from calibsite_client.cli.common import CANNOT, NO, TIMEOUT, YES, connect, say, seconds
+from calibsite_client.cli.main import run_as_command
+from calibsite_client.cli.receipts import show_result, worst_exit_code
+from calibsite_client.cli.text import gate_record, printable, result_label, review_facts
+from calibsite_client.clients import Client
+from calibsite_client.errors import CalibsiteError
+from calibsite_client.receipts.measuring import DEFAULT_TIMEOUT
+from calibsite_client.receipts.on_server import ServerStore
+from calibsite_client.receipts.repository import DEFAULT_REF, Repository
+from calibsite_client.receipts.review import Review, add_track_record, review
+from calibsite_client.receipts.scoring import Scorer
+
+DEFAULT_RECEIPTS = "receipts/*.md"
+# GitHub refuses a step's summary above 1 MiB.
+CELL_CHARS = 500
+TABLE_ROWS = 200
+
+
+def main() -> int:
+    try:
+        mode = _input("mode")
+        if mode not in ("score", "gate"):
+            raise CalibsiteError(f"The input `mode` must be score or gate, not {mode!r}.")
+        agent = _input("agent")
+        if not agent:
+            raise CalibsiteError("The input `agent` is required.")
+        return _score(agent) if mode == "score" else _gate(agent)
+    except CalibsiteError as error:
+        _summarise("### Calibsite could not finish", _literal(str(error)))
+        raise
+
+
+def _score(agent: str) -> int:
+    repository = Repository(Path(), _input("ref", DEFAULT_REF))
+    scorer = Scorer(repository, ServerStore(connect(), agent), _timeout(), _flag("rescore", default=False))
+    results = []
+    for result in scorer.score(_receipts()):
+        show_result(result)
+        results.append(result)
+    rows = [
+        (result.file, result_label(result), f"{result.detail} {result.note or ''}")
+        for result in results
+        if result.status not in ("already_scored", "not_applicable")
+    ]
+    table = _table(("Receipt", "Result", "Detail"), rows) if rows else "There is no new receipt to score."
+    _summarise(f"### Receipts of {_literal(agent)}", table)
+    return worst_exit_code(results)
+
+
+def _gate(agent: str) -> int:
+    _append("GITHUB_OUTPUT", "eligible=false\n")
+    enforce = _flag("enforce", default=True)
+    reviews = _reviews_of_change(agent)
+    classes: list[str | None] = [*sorted({r.receipt.claim.class_name for r in reviews if r.receipt.claim})]
+    if required := _input("class"):
+        classes = [required, *(name for name in classes if name != required)]
+    with Client(agent=agent, timeout=TIMEOUT) as client:
+        gates = {name: client.gate(class_name=name) for name in classes or [None]}
+
+    unscorable = [found.receipt.file for found in reviews if _cannot_hold(found)]
+    eligible = all(gates.values()) and not unscorable
+    verdict = "eligible" if eligible else "not eligible"
+    obstacles = [f"{file} cannot be scored as it is written." for file in unscorable]
+    say(verdict, *(f"- {line}" for line in [*(gate.message for gate in gates.values()), *obstacles]))
+    _summarise(
+        f"### {_literal(agent)} is {verdict} for auto-merge", _gate_table(gates), *map(_literal, obstacles)
+    )
+    for found in reviews:
+        _summarise(_table(("Receipt", found.receipt.file), review_facts(found)))
+    if eligible:
+        _append("GITHUB_OUTPUT", "eligible=true\n")
+    if not all(map(is_verdict, gates.values())):
+        return CANNOT
+    return YES if eligible or not enforce else NO
+
+
+def _reviews_of_change(agent: str) -> list[Review]:
+    ref = _input("ref", DEFAULT_REF)
+    changed = set(Repository(Path(), ref).changed_files())
+    reviews = [
+        review(file, Path(), ref) for file in _receipts() if file.parent.resolve() / file.name in changed
+    ]
+    for found in reviews:
+        add_track_record(found, connect(), agent)
+    return reviews
+
+
+def _cannot_hold(found: Review) -> bool:
+    """A claim that can never be checked risks nothing, so it must not merge on its class's record."""
+    claim = found.receipt.claim
+    return claim is not None and (bool(claim.measures.bad_lines) or not claim.measures.commands)
+
+
+def _gate_table(gates: dict[str | None, Gate]) -> str:
+    rows = [
+        (
+            name or "all classes",
+            "open" if gate else "closed",
+            gate_record(gate) if is_verdict(gate) else "",
+            gate.message,
+        )
+        for name, gate in gates.items()
+    ]
+    return _table(("Class", "Gate", "Record", "Why"), rows)
+
+
+def _receipts() -> list[Path]:
+    patterns = [line.strip() for line in _input("receipts", DEFAULT_RECEIPTS).splitlines() if line.strip()]
+    try:
+        return sorted({file for pattern in patterns for file in Path().glob(pattern) if not file.is_dir()})
+    except (NotImplementedError, ValueError, IndexError) as error:
+        raise CalibsiteError(
+            f"The input `receipts` takes patterns such as {DEFAULT_RECEIPTS}: {error}"
+        ) from error
+
+
+def _input(name: str, default: str = "") -> str:
+    return os.environ.get(f"INPUT_{name.upper()}", "").strip() or default
+
+
+def _flag(name: str, default: bool) -> bool:
+    value = _input(name, str(default)).lower()
+    if value not in ("true", "false"):
+        raise CalibsiteError(f"The input `{name}` must be true or false, not {value!r}.")
+    return value == "true"
+
+
+def _timeout() -> float:
+    try:
+        return seconds(_input("timeout", str(DEFAULT_TIMEOUT)))
+    except argparse.ArgumentTypeError as error:
+        raise CalibsiteError(f"The input `timeout` {error}.") from error
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [map(_literal, header), ["---"] * len(header), *(map(_literal, row) for row in rows[:TABLE_ROWS])]
+    more = f"\n\nThe log has {len(rows) - TABLE_ROWS} more." if len(rows) > TABLE_ROWS else ""
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) + more
+
+
+def _literal(text: str) -> str:
+    """Markdown that shows this text and does nothing else: no link, image, tag or new cell."""
+    return re.sub(r"[\\`*_\[\]<>|&~#!@$:]", r"\\\g<0>", printable(" ".join(text.split())[:CELL_CHARS]))
+
+
+def _summarise(*paragraphs: str) -> None:
+    _append("GITHUB_STEP_SUMMARY", "".join(f"{paragraph}\n\n" for paragraph in paragraphs))
+
+
+def _append(variable: str, text: str) -> None:
+    if path := os.environ.get(variable):
+        with Path(path).open("a", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_as_command(main))

@@ -1,0 +1,70 @@
+"""What the subcommands share: options, exit codes and printing."""
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Callable
+from typing import TypeAlias
+
+from calibsite_client.cli.text import printable
+from calibsite_client.connection import Connection, Server
+from calibsite_client.errors import CalibsiteError
+from calibsite_client.receipts.repository import DiffersFromMerged, MissingRef, NotMerged
+
+Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+YES, NO, CANNOT = 0, 1, 2
+_GUARD_CODES: dict[type[CalibsiteError], int] = {NotMerged: 3, DiffersFromMerged: 4, MissingRef: 5}
+
+# A command has no agent to hold up, so it waits longer for an answer than the library does.
+TIMEOUT = 30.0
+
+
+def exit_code(error: CalibsiteError) -> int:
+    return _GUARD_CODES.get(type(error), CANNOT)
+
+
+def add_command(
+    commands: Subcommands, name: str, run: Callable[[argparse.Namespace], int], summary: str, exits: str = ""
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary, epilog=exits, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def connect() -> Connection:
+    return Connection(Server.find(timeout=TIMEOUT))
+
+
+def name(text: str) -> str:
+    """An unset shell variable must not turn a question about one class into one about all."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("must not be blank")
+    return text
+
+
+def seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number of seconds, not {text!r}")
+    return value
+
+
+def say(*lines: str) -> None:
+    print(printable("\n".join(lines)), flush=True)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def complain(problem: object) -> None:
+    print(printable(f"calibctl: {problem}"), file=sys.stderr)

@@ -1,0 +1,93 @@
+"""`calibctl decide` and `calibctl gate`. Only a yes exits 0."""
+
+import argparse
+from dataclasses import asdict
+
+from calibsite_client.answers import Decision, Gate, is_verdict
+from calibsite_client.cli import values
+from calibsite_client.cli.common import (
+    CANNOT,
+    NO,
+    TIMEOUT,
+    YES,
+    Subcommands,
+    add_command,
+    add_json,
+    complain,
+    name,
+    say,
+    say_json,
+    seconds,
+)
+from calibsite_client.cli.text import earned_text, gate_record
+from calibsite_client.clients import GATE_WAIT, Client
+
+
+def add_to(commands: Subcommands) -> None:
+    decide = add_command(
+        commands,
+        "decide",
+        _decide,
+        "Ask whether to answer, escalate or abstain.",
+        "Exits 0 for answer, 1 for escalate or abstain, and 2 when it could not ask.",
+    )
+    decide.add_argument("--agent", type=name, help="needed unless the key is bound to one")
+    decide.add_argument("--class", dest="class_name", metavar="CLASS", type=name)
+    values.add_statement(decide)
+    decide.add_argument(
+        "--max-error", type=float, metavar="SHARE", help="the error budget, if not the policy's"
+    )
+    add_json(decide)
+
+    gate = add_command(
+        commands,
+        "gate",
+        _gate,
+        "Ask whether an agent has earned autonomy.",
+        "Exits 0 for eligible, 1 for not eligible, and 2 when it could not ask.",
+    )
+    gate.add_argument("--agent", type=name, help="needed unless the key is bound to one")
+    gate.add_argument(
+        "--class", dest="class_name", metavar="CLASS", type=name, help="the whole agent if left out"
+    )
+    gate.add_argument(
+        "--wait",
+        type=seconds,
+        default=GATE_WAIT,
+        metavar="SECONDS",
+        help="how long to wait for the latest outcomes to be counted (default %(default)g)",
+    )
+    add_json(gate)
+
+
+def _decide(args: argparse.Namespace) -> int:
+    with Client(agent=args.agent, timeout=TIMEOUT) as client:
+        decision = client.decide(
+            args.confidence,
+            class_name=args.class_name,
+            max_error=args.max_error,
+            verified=args.verified,
+            views=values.as_map(args.view),
+        )
+    lines = [f"{decision.action} ({decision.reason})", decision.message]
+    return _report(decision, [*lines, f"Earned confidence: {earned_text(decision.earned)}"], args.json)
+
+
+def _gate(args: argparse.Namespace) -> int:
+    with Client(agent=args.agent, timeout=TIMEOUT) as client:
+        gate = client.gate(class_name=args.class_name, wait=args.wait)
+    verdict = "eligible" if gate else f"not eligible ({gate.reason})"
+    return _report(
+        gate, [verdict, gate.message, f"Under the rule {gate.rule}: {gate_record(gate)}"], args.json
+    )
+
+
+def _report(answer: Decision | Gate, lines: list[str], as_json: bool) -> int:
+    if as_json:
+        say_json(asdict(answer))
+    else:
+        say(*(lines if is_verdict(answer) else lines[:1]))
+    if not is_verdict(answer):
+        complain(answer.message)
+        return CANNOT
+    return YES if answer else NO

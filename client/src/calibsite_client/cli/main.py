@@ -1,0 +1,46 @@
+"""The entry point of `calibctl`."""
+
+import argparse
+import io
+import logging
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from calibsite_client.cli import decisions, receipts, records
+from calibsite_client.cli.common import complain, exit_code
+from calibsite_client.errors import CalibsiteError
+from calibsite_client.outbox import log
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="calibctl",
+        description="Record an agent's claims in Calibsite, and ask what its confidence has earned.",
+        epilog="The server and key come from CALIBSITE_URL and CALIBSITE_KEY.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (records, decisions, receipts):
+        group.add_to(commands)
+    args = parser.parse_args(argv)
+    return run_as_command(lambda: args.run(args))
+
+
+def run_as_command(run: Callable[[], int]) -> int:
+    # A command reports its own errors, once.
+    quiet = logging.NullHandler()
+    log.addHandler(quiet)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # A cancelled job must still end its commands and remove its worktree.
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        return run()
+    except CalibsiteError as error:
+        complain(error)
+        return exit_code(error)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        log.removeHandler(quiet)

@@ -1,0 +1,207 @@
+"""The two clients. They record alike, and differ only in how they wait for an answer."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import Any, Self, Unpack
+
+from calibsite_client.answers import STALE, Decision, Gate
+from calibsite_client.connection import TIMEOUT, AsyncConnection, Connection, Server
+from calibsite_client.errors import CalibsiteError, Unavailable
+from calibsite_client.outbox import Outbox, log
+from calibsite_client.rows import ClaimFields, OutcomeFields, claim_row, outcome_row
+from calibsite_client.wire import Json, Request, get, post, without_nulls
+
+BUFFER_BYTES = 32 * 1024 * 1024
+GATE_WAIT = 10.0
+GATE_POLL = 0.25
+
+_UNSENT = "Rows recorded here have not reached the server, and one of them may be a miss."
+
+
+class _Recorder:
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        agent: str | None = None,
+        timeout: float = TIMEOUT,
+        buffer_bytes: int = BUFFER_BYTES,
+    ) -> None:
+        """`url` and `key` default to CALIBSITE_URL and CALIBSITE_KEY. Nothing is sent yet."""
+        self._server = Server.find(url, key, timeout)
+        self._agent = agent
+        self._outbox = Outbox(self._server, buffer_bytes, exit_timeout=timeout)
+        self._connect()
+
+    def _connect(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def dropped(self) -> int:
+        """How many rows were given up on. The logger `calibsite_client` says which, and why."""
+        return self._outbox.dropped
+
+    def claim(self, confidence: float | str | None, **fields: Unpack[ClaimFields]) -> str:
+        """Record a claim, and return its id. None means that the agent declined. Never waits or raises."""
+        row = claim_row(self._agent, confidence, fields)
+        self._outbox.put("claims", row)
+        return str(row["id"])
+
+    def outcome(self, id: str | int, outcome: bool | float | None, **fields: Unpack[OutcomeFields]) -> None:
+        """Record how a claim turned out. None means not checked. Never waits or raises."""
+        self._outbox.put("outcomes", outcome_row(self._agent, id, outcome, fields))
+
+    def _decide_request(
+        self,
+        confidence: float | str | None,
+        class_name: str | None,
+        agent: str | None,
+        max_error: float | None,
+        verified: bool | None,
+        views: Mapping[str, str] | None,
+    ) -> Request:
+        body = {"agent": agent or self._agent, "class": class_name}
+        options = {"max_error": max_error, "verified": verified, "views": views}
+        return post("decide", without_nulls(body | options) | {"confidence": confidence})
+
+    def _gate_request(self, class_name: str | None, agent: str | None) -> Request:
+        return get("gate", {"agent": agent or self._agent, "class": class_name})
+
+    def _call_request(self, id: str | int, goal: Any, transcript: Any, agent: str | None) -> Request:
+        body = {"agent": agent or self._agent, "id": id, "goal": goal, "transcript": transcript}
+        return post("calls", without_nulls(body))
+
+
+class Client(_Recorder):
+    """Safe to share between threads, and to use after a fork."""
+
+    def _connect(self) -> None:
+        self._connection = Connection(self._server)
+
+    def decide(
+        self,
+        confidence: float | str | None,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        max_error: float | None = None,
+        verified: bool | None = None,
+        views: Mapping[str, str] | None = None,
+    ) -> Decision:
+        """Whether to answer, escalate or abstain. Escalates when the server cannot be asked."""
+        try:
+            request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
+            return Decision._read(self._connection.ask(request))
+        except CalibsiteError as error:
+            return _escalate(error)
+
+    def gate(
+        self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
+    ) -> Gate:
+        """Whether the agent may act alone. Closed when the server cannot be asked.
+
+        Waits up to `wait` seconds for what was recorded to be sent and counted.
+        """
+        deadline = time.monotonic() + wait
+        try:
+            if not self.flush(wait):
+                raise Unavailable(_UNSENT)
+            while True:
+                gate = Gate._read(self._connection.ask(self._gate_request(class_name, agent)))
+                if gate.reason != STALE or time.monotonic() >= deadline:
+                    return gate
+                time.sleep(GATE_POLL)
+        except CalibsiteError as error:
+            return _close_gate(error)
+
+    def audit_call(self, id: str | int, *, goal: Any, transcript: Any, agent: str | None = None) -> Json:
+        """Store a voice call, and return its audit card. Raises Refused or Unavailable."""
+        return self._connection.ask(self._call_request(id, goal, transcript, agent))
+
+    def flush(self, timeout: float = TIMEOUT) -> bool:
+        """Wait until every row recorded so far is stored or dropped. False if time ran out first."""
+        return self._outbox.flush(timeout)
+
+    def close(self) -> None:
+        """Flush, and drop what is still unsent after the client's timeout. Also happens at exit."""
+        self._outbox.close()
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Recorder):
+    """Client for asyncio. `claim` and `outcome` never wait, so they are not awaited."""
+
+    def _connect(self) -> None:
+        self._connection = AsyncConnection(self._server)
+
+    async def decide(
+        self,
+        confidence: float | str | None,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        max_error: float | None = None,
+        verified: bool | None = None,
+        views: Mapping[str, str] | None = None,
+    ) -> Decision:
+        """As Client.decide."""
+        try:
+            request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
+            return Decision._read(await self._connection.ask(request))
+        except CalibsiteError as error:
+            return _escalate(error)
+
+    async def gate(
+        self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
+    ) -> Gate:
+        """As Client.gate."""
+        deadline = time.monotonic() + wait
+        try:
+            if not await self.flush(wait):
+                raise Unavailable(_UNSENT)
+            while True:
+                gate = Gate._read(await self._connection.ask(self._gate_request(class_name, agent)))
+                if gate.reason != STALE or time.monotonic() >= deadline:
+                    return gate
+                await asyncio.sleep(GATE_POLL)
+        except CalibsiteError as error:
+            return _close_gate(error)
+
+    async def audit_call(
+        self, id: str | int, *, goal: Any, transcript: Any, agent: str | None = None
+    ) -> Json:
+        """As Client.audit_call."""
+        return await self._connection.ask(self._call_request(id, goal, transcript, agent))
+
+    async def flush(self, timeout: float = TIMEOUT) -> bool:
+        """As Client.flush."""
+        return await asyncio.to_thread(self._outbox.flush, timeout)
+
+    async def close(self) -> None:
+        """As Client.close."""
+        await asyncio.to_thread(self._outbox.close)
+        await self._connection.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+def _escalate(error: CalibsiteError) -> Decision:
+    log.warning("Escalating without a decision. %s", error)
+    return Decision._closed(error)
+
+
+def _close_gate(error: CalibsiteError) -> Gate:
+    log.warning("Treating the gate as closed. %s", error)
+    return Gate._closed(error)

@@ -1,0 +1,139 @@
+"""HTTP to one server."""
+
+import asyncio
+import os
+import random
+import time
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import httpx
+
+from calibsite_client.errors import CalibsiteError, Unavailable
+from calibsite_client.wire import Json, Request, read
+
+TIMEOUT = 5.0
+FIRST_BACKOFF = 0.1
+LONGEST_BACKOFF = 30.0
+
+# The transport lets the last two through: a missing certificate file, and text that no URL can hold.
+_TRANSPORT_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError)
+# Apart from the global generator, whose sequence the agent may have seeded.
+_jitter = random.SystemRandom()
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    key: str = field(repr=False)
+    timeout: float = TIMEOUT
+
+    @classmethod
+    def find(cls, url: str | None = None, key: str | None = None, timeout: float = TIMEOUT) -> Self:
+        url = (url or os.environ.get("CALIBSITE_URL", "")).strip().rstrip("/")
+        key = (key or os.environ.get("CALIBSITE_KEY", "")).strip()
+        if not url:
+            raise CalibsiteError("No server is named. Set CALIBSITE_URL to its address.")
+        if not _is_web_address(url):
+            raise CalibsiteError("CALIBSITE_URL must be an address that starts with http:// or https://.")
+        if not key:
+            raise CalibsiteError("No key is given. Set CALIBSITE_KEY to one from `calibsite key create`.")
+        if not (key.isascii() and key.isprintable()):
+            raise CalibsiteError("CALIBSITE_KEY holds a character that no key has. Copy it again.")
+        return cls(url.removesuffix("/api/v1"), key, timeout)
+
+    def http_options(self) -> dict[str, Any]:
+        headers = {
+            "Authorization": f"Bearer {self.key}",
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": "calibsite-client",
+        }
+        return {"base_url": f"{self.url}/api/v1/", "headers": headers, "timeout": self.timeout}
+
+    def unreachable(self, error: Exception) -> Unavailable:
+        address = httpx.URL(self.url).copy_with(userinfo=b"")
+        return Unavailable(f"Could not reach {address}: {str(error) or type(error).__name__}")
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parsed = httpx.URL(url)
+    except (httpx.InvalidURL, UnicodeError):
+        return False
+    return parsed.scheme in ("http", "https") and bool(parsed.host)
+
+
+def backoff(failures: int, error: Unavailable) -> float:
+    """Seconds to wait after this many failures in a row. Jitter keeps a fleet from returning at once."""
+    ceiling = min(FIRST_BACKOFF * 2.0 ** min(failures, 20), LONGEST_BACKOFF)
+    return error.retry_after + _jitter.uniform(ceiling / 2, ceiling)
+
+
+class Connection:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._http: httpx.Client | None = None
+        self._pid = os.getpid()
+
+    def ask(self, request: Request) -> Json:
+        try:
+            response = self._pool().request(
+                request.method, request.route, content=request.body, params=request.query
+            )
+        except _TRANSPORT_ERRORS as error:
+            raise self._server.unreachable(error) from error
+        return read(response)
+
+    def insist(self, request: Request, patience: float) -> Json:
+        """Ask, and retry for up to `patience` seconds while the server is away."""
+        deadline = time.monotonic() + patience
+        failures = 0
+        while True:
+            try:
+                return self.ask(request)
+            except Unavailable as error:
+                failures += 1
+                pause = backoff(failures, error)
+                if time.monotonic() + pause > deadline:
+                    raise
+                time.sleep(pause)
+
+    def close(self) -> None:
+        http, self._http = self._http, None
+        if http is not None and self._pid == os.getpid():
+            http.close()
+
+    def _pool(self) -> httpx.Client:
+        # A forked child that shared its parent's sockets could read its parent's answers.
+        if self._http is None or self._pid != os.getpid():
+            self._http, self._pid = httpx.Client(**self._server.http_options()), os.getpid()
+        return self._http
+
+
+class AsyncConnection:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._pools: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
+
+    async def ask(self, request: Request) -> Json:
+        try:
+            response = await self._pool().request(
+                request.method, request.route, content=request.body, params=request.query
+            )
+        except _TRANSPORT_ERRORS as error:
+            raise self._server.unreachable(error) from error
+        return read(response)
+
+    async def close(self) -> None:
+        if http := self._pools.pop(asyncio.get_running_loop(), None):
+            await http.aclose()
+
+    def _pool(self) -> httpx.AsyncClient:
+        # Sockets belong to the loop that opened them, and a program may run many loops.
+        loop = asyncio.get_running_loop()
+        if loop not in self._pools:
+            for ended in [other for other in list(self._pools) if other.is_closed()]:
+                self._pools.pop(ended, None)
+            self._pools[loop] = httpx.AsyncClient(**self._server.http_options())
+        return self._pools[loop]

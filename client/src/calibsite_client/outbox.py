@@ -1,0 +1,259 @@
+"""Rows that wait to be sent, and the thread that sends them."""
+
+import atexit
+import logging
+import multiprocessing.util
+import os
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from weakref import WeakSet
+
+from calibsite_client.connection import Connection, Server, backoff
+from calibsite_client.errors import Refused, Unavailable
+from calibsite_client.wire import Json, Request, encode
+
+log = logging.getLogger("calibsite_client")
+
+# The second fits under the default body limit of common proxies.
+BATCH_ROWS = 1_000
+BATCH_BYTES = 900_000
+# How long a row waits for others to share its request.
+LINGER = 0.2
+# An idle thread ends, so that a client that nobody closed can be collected.
+IDLE = 30.0
+# A full buffer drops rows as fast as they come; a line for each would flood the agent's log.
+OVERFLOW_LOG_INTERVAL = 10.0
+NAMED_IN_LOG = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: str
+    json: bytes
+
+
+@dataclass(eq=False)
+class Batch:
+    route: str
+    number: int
+    rows: list[Row] = field(default_factory=list)
+    size: int = 0
+
+    def add(self, row: Row) -> None:
+        self.rows.append(row)
+        self.size += len(row.json)
+
+    def fits(self, row: Row) -> bool:
+        return len(self.rows) < BATCH_ROWS and self.size + len(row.json) <= BATCH_BYTES
+
+    def part(self, rows: list[Row]) -> "Batch":
+        return Batch(self.route, self.number, rows, sum(len(row.json) for row in rows))
+
+    def halves(self) -> list["Batch"]:
+        middle = len(self.rows) // 2
+        return [self.part(rows) for rows in (self.rows[:middle], self.rows[middle:]) if rows]
+
+    def request(self) -> Request:
+        return Request(self.route, b"[" + b",".join(row.json for row in self.rows) + b"]")
+
+
+class Outbox:
+    """A batch stays in the queue until the server has answered for it, so a resend is the worst case."""
+
+    def __init__(self, server: Server, capacity: int, exit_timeout: float) -> None:
+        self._connection = Connection(server)
+        self._capacity = capacity
+        self._exit_timeout = exit_timeout
+        self._start_empty()
+        _outboxes.add(self)
+
+    def _start_empty(self) -> None:
+        self.dropped = 0
+        self._changed = threading.Condition()
+        self._queue: deque[Batch] = deque()
+        self._filling: dict[str, Batch] = {}
+        self._size = 0
+        self._batches_made = 0
+        self._thread: threading.Thread | None = None
+        self._failures = 0
+        self._retry_at = 0.0
+        self._retry_allowed_at = 0.0
+        self._unlogged_overflow = 0
+        self._next_overflow_log = 0.0
+
+    def put(self, route: str, fields: Json) -> None:
+        """Encodes now, so that the caller may go on changing what it passed."""
+        try:
+            row = Row(str(fields["id"]), encode(fields))
+        except Exception as error:  # the caller's objects can raise anything, and recording must not
+            self._drop(route, [Row(str(fields["id"]), b"")], str(error))
+            return
+        with self._changed:
+            if self._size + len(row.json) > self._capacity:
+                self._overflow(route, row)
+                return
+            batch = self._filling.get(route)
+            if batch is None or not batch.fits(row):
+                self._batches_made += 1
+                batch = self._filling[route] = Batch(route, self._batches_made)
+                self._queue.append(batch)
+                self._changed.notify_all()
+            batch.add(row)
+            self._size += len(row.json)
+            self._ensure_thread()
+
+    def flush(self, timeout: float) -> bool:
+        """Wait for the rows put so far. Rows that other threads put meanwhile do not hold it up."""
+        with self._changed:
+            last = self._batches_made
+            self._filling.clear()
+            # Someone is waiting, so cut our own backoff short, though never the server's Retry-After.
+            self._retry_at, self._failures = self._retry_allowed_at, min(self._failures, 1)
+            self._changed.notify_all()
+            return self._changed.wait_for(lambda: all(batch.number > last for batch in self._queue), timeout)
+
+    def close(self) -> None:
+        self.flush(self._exit_timeout)
+        with self._changed:
+            for batch in self._queue:
+                self._drop(batch.route, batch.rows, "The client closed before the server confirmed them.")
+            if self._unlogged_overflow:
+                log.warning("Dropped %d more rows while the buffer was full.", self._unlogged_overflow)
+            self._queue.clear()
+            self._filling.clear()
+            self._size = self._unlogged_overflow = 0
+            self._thread = None
+            self._changed.notify_all()
+
+    def _ensure_thread(self) -> None:
+        if self._thread is not None:
+            return
+        self._thread = threading.Thread(target=self._run, name="calibsite-outbox", daemon=True)
+        try:
+            self._thread.start()
+        except RuntimeError as error:  # out of threads, or the interpreter is ending
+            self._thread = None
+            log.warning("Could not start sending: %s", error)
+        _close_when_worker_ends()
+
+    def _run(self) -> None:
+        while batch := self._next_batch():
+            try:
+                self._connection.ask(batch.request())
+            except Unavailable as error:
+                self._postpone(batch, error)
+            except Refused as error:
+                self._settle(batch, self._salvage(batch, error))
+            except Exception as error:  # were this thread to die, every later row would be lost
+                self._postpone(batch, Unavailable(repr(error)))
+            else:
+                self._settle(batch, [])
+
+    def _next_batch(self) -> Batch | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or self._replaced(), IDLE)
+            self._changed.wait_for(lambda: not self._queue or not self._is_filling(self._queue[0]), LINGER)
+            while not self._replaced() and (pause := self._retry_at - time.monotonic()) > 0:
+                self._changed.wait(pause)
+            if self._replaced() or not self._queue:
+                if not self._replaced():
+                    self._thread = None
+                if self._thread is None:
+                    self._connection.close()
+                return None
+            batch = self._queue[0]
+            if self._is_filling(batch):
+                del self._filling[batch.route]
+            return batch
+
+    def _replaced(self) -> bool:
+        return self._thread is not threading.current_thread()
+
+    def _is_filling(self, batch: Batch) -> bool:
+        return self._filling.get(batch.route) is batch
+
+    def _salvage(self, batch: Batch, error: Refused) -> list[Batch]:
+        """Drop the rows at fault, and return the rest to be sent again."""
+        bad = {index: problem for index, problem in error.rows.items() if 0 <= index < len(batch.rows)}
+        if bad:
+            for index, problem in bad.items():
+                self._drop(batch.route, [batch.rows[index]], problem)
+            good = [row for index, row in enumerate(batch.rows) if index not in bad]
+            return [batch.part(good)] if good else []
+        if len(batch.rows) > 1 and error.status != HTTPStatus.UNAUTHORIZED:
+            return batch.halves()
+        self._drop(batch.route, batch.rows, str(error))
+        return []
+
+    def _settle(self, batch: Batch, unsent: list[Batch]) -> None:
+        with self._changed:
+            if self._replaced():
+                return
+            self._queue.popleft()
+            self._queue.extendleft(reversed(unsent))
+            self._size -= batch.size - sum(part.size for part in unsent)
+            self._failures = 0
+            self._changed.notify_all()
+
+    def _postpone(self, batch: Batch, error: Unavailable) -> None:
+        with self._changed:
+            if self._replaced():
+                return
+            if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+                # One row may be the cause. Narrow it down, and let the others go first.
+                self._queue.popleft()
+                self._queue.extend(batch.halves())
+            self._failures += 1
+            self._retry_allowed_at = time.monotonic() + error.retry_after
+            self._retry_at = time.monotonic() + backoff(self._failures, error)
+            first = self._failures == 1
+        if first:
+            log.warning("Keeping the %s to send later. %s", batch.route, error)
+
+    def _overflow(self, route: str, row: Row) -> None:
+        if time.monotonic() < self._next_overflow_log:
+            self.dropped += 1
+            self._unlogged_overflow += 1
+            log.debug("Dropped from %s: %r. The buffer is full.", route, row.id)
+            return
+        more = f", as were {self._unlogged_overflow} more rows" if self._unlogged_overflow else ""
+        self._next_overflow_log = time.monotonic() + OVERFLOW_LOG_INTERVAL
+        self._unlogged_overflow = 0
+        self._drop(route, [row], f"It was over the buffer's {self._capacity:,} bytes{more}.")
+
+    def _drop(self, route: str, rows: list[Row], why: str) -> None:
+        with self._changed:
+            self.dropped += len(rows)
+        named = ", ".join(repr(row.id) for row in rows[:NAMED_IN_LOG])
+        more = f" and {len(rows) - NAMED_IN_LOG} more" if len(rows) > NAMED_IN_LOG else ""
+        log.warning("Dropped from %s: %s%s. %s", route, named, more, why)
+
+
+_outboxes: WeakSet[Outbox] = WeakSet()
+_finalized_pids: set[int] = set()
+
+
+def _close_all() -> None:
+    for outbox in list(_outboxes):
+        outbox.close()
+
+
+def _close_when_worker_ends() -> None:
+    # A multiprocessing worker leaves through os._exit, which skips atexit.
+    if multiprocessing.parent_process() is not None and os.getpid() not in _finalized_pids:
+        _finalized_pids.add(os.getpid())
+        multiprocessing.util.Finalize(None, _close_all, exitpriority=0)
+
+
+def _leave_rows_to_parent() -> None:
+    # The thread did not survive the fork, and may have held the lock.
+    for outbox in list(_outboxes):
+        outbox._start_empty()
+
+
+atexit.register(_close_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_rows_to_parent)

@@ -1,0 +1,1 @@
+"""Receipts: claims in Markdown that carry the commands which prove them. Used by `calibctl receipt`."""

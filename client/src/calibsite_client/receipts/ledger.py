@@ -1,0 +1,107 @@
+"""A store in SignalBrain's ledger format: JSON Lines, in claim order."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from calibsite_client.errors import CalibsiteError
+from calibsite_client.receipts.markdown import Malformed
+from calibsite_client.receipts.pins import INVARIANT_PIN
+from calibsite_client.receipts.receipt import class_from_id
+from calibsite_client.receipts.scoring import Entry, Stored
+from calibsite_client.wire import Json
+
+MEASURED = "measured"
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        # A ledger that cannot be read should stop the run before any command does.
+        self._read()
+
+    def find(self, receipt_id: str) -> Stored | None:
+        for _, row in self._read():
+            if _id_of(row) == receipt_id and row.get("scored_by") == MEASURED:
+                class_name = row.get("change_class") or class_from_id(receipt_id)
+                pin = row.get("claim_kind") == INVARIANT_PIN
+                return Stored(row.get("confidence"), class_name, pin, scored=True, has_result=True)
+        return None
+
+    def save(self, entry: Entry, earlier: Stored | None, rescore: bool) -> str | None:
+        if entry.measurement.held is None:
+            return "It is left out of the ledger, which cannot hold an unchecked claim."
+        with self._rewriting() as file:
+            written = False
+            for line, row in self._read():
+                if _id_of(row) != entry.receipt.id:
+                    file.write(line)
+                elif not written:
+                    file.write(json.dumps(row | _row(entry)).encode() + b"\n")
+                    written = True
+            if not written:
+                file.write(json.dumps(_row(entry)).encode() + b"\n")
+        return None
+
+    def _read(self) -> list[tuple[bytes, Json]]:
+        try:
+            lines = self._path.read_bytes().split(b"\n") if self._path.exists() else []
+        except OSError as error:
+            raise CalibsiteError(f"{self._path}: cannot be read: {error.strerror}.") from error
+        rows = []
+        for number, line in enumerate(lines, start=1):
+            if not line.strip():
+                continue
+            try:
+                row = json.loads(line)
+            except ValueError:
+                row = None
+            if not isinstance(row, dict):
+                raise Malformed(str(self._path), number, "a ledger's line must be one JSON object.")
+            rows.append((line + b"\n", row))
+        return rows
+
+    @contextmanager
+    def _rewriting(self) -> Iterator[BinaryIO]:
+        """As git does it: the lock file becomes the new ledger, so a crash leaves the old one whole."""
+        lock = self._path.with_name(f"{self._path.name}.lock")
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with lock.open("xb") as file:
+                try:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                    if self._path.exists():
+                        shutil.copymode(self._path, lock)
+                    lock.replace(self._path)
+                except BaseException:
+                    lock.unlink(missing_ok=True)
+                    raise
+        except OSError as error:
+            cause = (
+                f"{lock} exists. Delete it if no other scorer is running" if lock.exists() else error.strerror
+            )
+            raise CalibsiteError(f"{self._path} cannot be written: {cause}.") from error
+
+
+def _id_of(row: Json) -> str:
+    return str(row.get("receipt_id") or row.get("claim"))
+
+
+def _row(entry: Entry) -> Json:
+    row = {
+        "claim": entry.receipt.id,
+        "receipt_id": entry.receipt.id,
+        "confidence": entry.claim.confidence,
+        "held": entry.measurement.held,
+        "change_class": entry.claim.class_name,
+        "scored_by": MEASURED,
+        "verdict": entry.receipt.verdict,
+        "measure_errors": [] if entry.measurement.held else [entry.measurement.summary],
+    }
+    return row | ({"claim_kind": INVARIANT_PIN} if entry.pin else {})

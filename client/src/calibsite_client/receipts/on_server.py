@@ -1,0 +1,116 @@
+"""A store that is a Calibsite server, and what that server knows of receipts like a given one."""
+
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from calibsite_client.answers import Decision, Earned
+from calibsite_client.connection import Connection
+from calibsite_client.errors import CalibsiteError, Refused
+from calibsite_client.receipts.pins import INVARIANT_PIN
+from calibsite_client.receipts.receipt import Claim
+from calibsite_client.receipts.scoring import Entry, Stored
+from calibsite_client.wire import Json, Request, get, post, without_nulls
+
+# A measurement may have taken minutes, so it is worth waiting out a restart.
+SAVE_PATIENCE = 30.0
+FIND_PATIENCE = 3.0
+TITLE_CHARS = 1_000
+
+
+class ServerStore:
+    def __init__(self, connection: Connection, agent: str) -> None:
+        self._connection = connection
+        self._agent = agent
+
+    def find(self, receipt_id: str) -> Stored | None:
+        """A key that cannot read finds nothing. The server then tells a repeat for itself."""
+        try:
+            request = get("claims", {"agent": self._agent, "id": receipt_id})
+            listed = self._connection.insist(request, FIND_PATIENCE)
+        except Refused as error:
+            if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                return None
+            raise
+        for row in listed.get("results", []):
+            if row["id"] == receipt_id:
+                has_result = row["outcome"] is not None
+                return Stored(
+                    row["confidence"], row["class"], bool(row["excluded"]), row["independent"], has_result
+                )
+        return None
+
+    def save(self, entry: Entry, earlier: Stored | None, rescore: bool) -> str | None:
+        if earlier and earlier.pin != entry.pin and not earlier.scored:
+            raise CalibsiteError(
+                f"another sender recorded its id as {'excluded' if earlier.pin else 'no pin'}."
+            )
+        claim, outcome = self._claim(entry), _outcome(entry, rescore)
+        # The id may be taken, unseen, by a claim that is not excluded. An outcome would make it count.
+        if entry.pin and earlier is None and not self._send(post("claims", claim)).get("created"):
+            return "It was already on record."
+        try:
+            self._send(post("claims", claim | outcome))
+        except Refused as error:
+            if error.status == HTTPStatus.CONFLICT and "checked_at" in error.rows.get(0, ""):
+                return "Another result is on record, and stands. Use --rescore to replace it."
+            raise
+        stored = self.find(entry.receipt.id)
+        if stored and not stored.scored and entry.measurement.held is not None:
+            return "It is self-reported, and earns no autonomy. Use a key made with `key create --scorer`."
+        return None
+
+    def _claim(self, entry: Entry) -> Json:
+        tags = {
+            "commands": len(entry.claim.measures.commands),
+            "commit": entry.added_in,
+            "verdict": entry.receipt.verdict,
+        }
+        # The server dates it. A commit's date is the author's to set, and an old one could hide a miss.
+        return without_nulls(
+            {
+                "agent": self._agent,
+                "id": entry.receipt.id,
+                "class": entry.claim.class_name,
+                "confidence": entry.claim.confidence,
+                "text": _storable(entry.receipt.title or "")[:TITLE_CHARS] or None,
+                "tags": tags,
+                "excluded": INVARIANT_PIN if entry.pin else None,
+            }
+        )
+
+    def _send(self, request: Request) -> Json:
+        return self._connection.insist(request, SAVE_PATIENCE)
+
+
+def _outcome(entry: Entry, rescore: bool) -> Json:
+    outcome = {
+        "outcome": entry.measurement.held,
+        "reason": _storable(entry.measurement.reason),
+        "checked_by": f"calibctl receipt score at {entry.measured_at}",
+    }
+    # Only a dated outcome replaces another, so of two scorers that race, the first stands.
+    return outcome | ({"checked_at": datetime.now(UTC)} if rescore else {})
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "")
+
+
+def earned_by(connection: Connection, agent: str, claim: Claim) -> Earned:
+    body = {"agent": agent, "class": claim.class_name, "confidence": claim.confidence}
+    return Decision._read(connection.ask(post("decide", body))).earned
+
+
+def record_of_similar(connection: Connection, agent: str, claim: Claim) -> Json | None:
+    """The n, hold rate and interval of the agent's receipts in this class with as many commands."""
+    query = {"agent": agent, "class": claim.class_name, "by": "tag:commands"}
+    try:
+        groups: list[Json] = connection.ask(get("breakdown", query)).get("groups", [])
+    except Refused as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise
+    for group in groups:
+        if str(group["name"]) == str(len(claim.measures.commands)) and group["n"]:
+            return {field: group[field] for field in ("n", "hold_rate", "ci")}
+    return None

@@ -1,0 +1,52 @@
+"""Claims and outcomes as the API takes them. The server alone judges their values."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypedDict
+from uuid import uuid4
+
+from calibsite_client.wire import Json, without_nulls
+
+
+class ClaimFields(TypedDict, total=False):
+    agent: str | None
+    id: str | int | None
+    class_name: str | None
+    outcome: bool | float | None
+    claimed_at: datetime | str | None
+    text: str | None
+    url: str | None
+    tags: Mapping[str, str | float | bool] | None
+    verified: bool | None
+    verification_reason: str | None
+    candidates: Sequence[str] | None
+    views: Mapping[str, str] | None
+    signals: Mapping[str, float] | None
+    excluded: str | None
+
+
+class OutcomeFields(TypedDict, total=False):
+    agent: str | None
+    checked_at: datetime | str | None
+    checked_by: str | None
+    reason: str | None
+    parts: Mapping[str, bool | float] | None
+    truth: str | None
+
+
+def claim_row(agent: str | None, confidence: float | str | None, fields: Mapping[str, Any]) -> Json:
+    # The id makes a retry a duplicate, and the time stays right however late the row is sent.
+    row = without_nulls({"agent": agent, "id": uuid4().hex, "claimed_at": datetime.now(UTC)})
+    stated: Json = {"abstained": True} if confidence is None else {"confidence": confidence}
+    row |= stated | without_nulls(fields)
+    if "class_name" in row:
+        row["class"] = row.pop("class_name")
+    return row
+
+
+def outcome_row(
+    agent: str | None, claim_id: str | int, outcome: bool | float | None, fields: Mapping[str, Any]
+) -> Json:
+    # The time lets a correction win over the outcome it corrects, in whichever order they arrive.
+    row = without_nulls({"agent": agent, "checked_at": datetime.now(UTC)})
+    return row | without_nulls(fields) | {"id": claim_id, "outcome": outcome}
