@@ -161,6 +161,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Load",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source", models.TextField()),
+                ("digest", models.CharField(db_index=True, default="", max_length=64)),
+                ("actor", models.TextField(default="")),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("lease_until", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("summary", models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Segment",
             fields=[
                 (
@@ -364,6 +382,110 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Call",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("external_id", models.CharField(max_length=255)),
+                ("called_at", monitor.models.fields.InstantField()),
+                ("digest", models.CharField(max_length=64)),
+                ("verdict", models.CharField(max_length=20)),
+                ("unclear_reason", models.CharField(default="", max_length=30)),
+                ("values_stated", models.IntegerField()),
+                ("facts_stated", models.IntegerField()),
+                ("over_assertions", models.IntegerField()),
+                ("over_hedges", models.IntegerField()),
+                ("goal", models.TextField()),
+                ("goal_facts", models.JSONField()),
+                ("turns", models.JSONField()),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="calls",
+                        to="monitor.agent",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Flag",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("turn_index", models.IntegerField()),
+                ("start", models.IntegerField()),
+                ("kind", models.CharField(max_length=20)),
+                ("value", models.TextField()),
+                ("meaning", models.TextField()),
+                ("sentence", models.TextField()),
+                (
+                    "finding",
+                    models.CharField(
+                        choices=[("true", "True"), ("invented", "Invented")], default="", max_length=10
+                    ),
+                ),
+                ("reviewed_by", models.TextField(default="")),
+                ("reviewed_at", models.DateTimeField(null=True)),
+                (
+                    "call",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="flags", to="monitor.call"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Outcome",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("external_id", models.CharField(max_length=255)),
+                ("received_at", monitor.models.fields.InstantField()),
+                ("waiting", models.BooleanField(default=False)),
+                ("value", models.FloatField(null=True)),
+                ("independent", models.BooleanField()),
+                ("checked_at", monitor.models.fields.InstantField(null=True)),
+                ("checked_by", models.TextField(default="")),
+                ("sent_by", models.TextField(default="")),
+                ("parts", models.JSONField(null=True)),
+                ("truth", models.TextField(null=True)),
+                ("reason", models.TextField(default="")),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="outcomes",
+                        to="monitor.agent",
+                    ),
+                ),
+                (
+                    "load",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="outcomes",
+                        to="monitor.load",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Snapshot",
             fields=[
                 (
@@ -388,24 +510,10 @@ class Migration(migrations.Migration):
                 ("report", models.JSONField()),
             ],
         ),
-        migrations.CreateModel(
-            name="Load",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("source", models.TextField()),
-                ("digest", models.CharField(db_index=True, default="", max_length=64)),
-                ("actor", models.TextField(default="")),
-                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("lease_until", models.DateTimeField(default=django.utils.timezone.now)),
-                ("finished_at", models.DateTimeField(null=True)),
-                ("summary", models.JSONField(default=dict)),
-                ("segments", models.ManyToManyField(related_name="loads", to="monitor.segment")),
-            ],
+        migrations.AddField(
+            model_name="load",
+            name="segments",
+            field=models.ManyToManyField(related_name="loads", to="monitor.segment"),
         ),
         migrations.CreateModel(
             name="Delivery",
@@ -567,54 +675,37 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.CreateModel(
-            name="Outcome",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("external_id", models.CharField(max_length=255)),
-                ("received_at", monitor.models.fields.InstantField()),
-                ("waiting", models.BooleanField(default=False)),
-                ("value", models.FloatField(null=True)),
-                ("independent", models.BooleanField()),
-                ("checked_at", monitor.models.fields.InstantField(null=True)),
-                ("checked_by", models.TextField(default="")),
-                ("sent_by", models.TextField(default="")),
-                ("parts", models.JSONField(null=True)),
-                ("truth", models.TextField(null=True)),
-                ("reason", models.TextField(default="")),
-                (
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                fields=[
                     "agent",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="outcomes",
-                        to="monitor.agent",
-                    ),
-                ),
-                (
-                    "load",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="outcomes",
-                        to="monitor.load",
-                    ),
-                ),
-            ],
-            options={
-                "indexes": [
-                    models.Index(fields=["agent", "external_id"], name="outcome_history"),
-                    models.Index(
-                        condition=models.Q(("waiting", True)), fields=["agent"], name="outcome_waiting"
-                    ),
+                    "called_at",
+                    "values_stated",
+                    "facts_stated",
+                    "over_assertions",
+                    "over_hedges",
                 ],
-            },
+                name="call_series",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="call",
+            constraint=models.UniqueConstraint(fields=("agent", "external_id"), name="one_call_per_id"),
+        ),
+        migrations.AddIndex(
+            model_name="flag",
+            index=models.Index(condition=models.Q(("finding", "")), fields=["call"], name="flag_waiting"),
+        ),
+        migrations.AddIndex(
+            model_name="outcome",
+            index=models.Index(fields=["agent", "external_id"], name="outcome_history"),
+        ),
+        migrations.AddIndex(
+            model_name="outcome",
+            index=models.Index(
+                condition=models.Q(("waiting", True)), fields=["agent"], name="outcome_waiting"
+            ),
         ),
         migrations.AddConstraint(
             model_name="segment",
