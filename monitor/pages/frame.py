@@ -10,7 +10,6 @@ from django.http import Http404, HttpRequest
 from monitor import health
 from monitor.alerts.standing import broken_channels, open_alert_count
 from monitor.models.access import Role, User
-from monitor.models.calls import Call
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 from monitor.pages.links import route_path, segment_url
@@ -143,7 +142,7 @@ def _frame(segment: Segment, segments: list[Segment], tab: str, kept: list[tuple
         "why": resolved > 0,
         "decisions": claims > 0,
         "claims": claims > 0 or segment.stale_since is not None,
-        "calls": Call.objects.filter(agent=segment.agent).exists(),
+        "calls": hasattr(segment.agent, "calls") and segment.agent.calls.exists(),
     }
     tab = tab if tab in TABS else "agent"
     tabs = [

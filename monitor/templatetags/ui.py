@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any
+from typing import Any, Literal
 
 from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
@@ -57,8 +57,8 @@ register.filter("shell", lambda text: shlex.quote(str(text)))
 
 
 @register.simple_tag
-def rate(value: float | None, n: int, ci: Sequence[float] | None = None) -> str:
-    if value is None or not n:
+def rate(value: float | Literal[""] | None, n: int, ci: Sequence[float] | None = None) -> str:
+    if value is None or value == "" or not n:
         return NOTHING
     band = phrases.interval(ci or wilson(value * n, n))
     markup = '<span class="rate"><b>{}</b> <span>({}, n={})</span></span>'

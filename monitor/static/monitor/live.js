@@ -7,6 +7,7 @@
   const USUAL_SECONDS = 5;
   // A page that is slow to compute is asked for less often, and so takes a small share of the server.
   const REST_PER_WORK = 20;
+  const TYPING_PAUSE_MS = 150;
 
   function patchAttributes(old, fresh) {
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
@@ -81,6 +82,17 @@
     }
     schedule(Math.min((performance.now() - started) * REST_PER_WORK, 60_000));
   }
+
+  // A search form narrows the page as the reader types, and keeps the address in step.
+  let typing;
+  document.addEventListener("input", ({ target: { form } }) => {
+    if (!form?.matches("[data-live-search]")) return;
+    clearTimeout(typing);
+    typing = setTimeout(() => {
+      history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
+      refresh().catch(() => form.submit());
+    }, TYPING_PAUSE_MS);
+  });
 
   schedule(0);
 })();

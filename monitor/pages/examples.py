@@ -1,0 +1,30 @@
+"""Commands to paste, for pages that have nothing to show yet."""
+
+import json
+import shlex
+
+from django.http import HttpRequest
+
+from monitor.models.ledger import Segment, Status
+from monitor.selectors import claims_of
+
+
+def first_claim_command(request: HttpRequest) -> str:
+    return _curl(request, "claims", {"agent": "my-agent", "confidence": 0.9, "outcome": True})
+
+
+def outcome_command(request: HttpRequest, segment: Segment) -> str | None:
+    """Resolves one of the segment's own pending claims, if it has any."""
+    pending = claims_of(segment).filter(status=Status.PENDING).values_list("external_id", flat=True)
+    for claim_id in pending[:1]:
+        return _curl(request, "outcomes", {"agent": segment.agent.name, "id": claim_id, "outcome": True})
+    return None
+
+
+def _curl(request: HttpRequest, route: str, body: dict[str, object]) -> str:
+    lines = [
+        f"curl {shlex.quote(request.build_absolute_uri(f'/api/v1/{route}'))}",
+        '-H "Authorization: Bearer $CALIBSITE_KEY" -H "Content-Type: application/json"',
+        f"-d {shlex.quote(json.dumps(body, ensure_ascii=False))}",
+    ]
+    return " \\\n  ".join(lines)

@@ -1,0 +1,96 @@
+"""The first page: whom can I trust, and what needs me now?"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from monitor.alerts.standing import open_alerts
+from monitor.models.ledger import Agent, Segment
+from monitor.pages.examples import first_claim_command
+from monitor.pages.standings import AgentRows, Row, Trust, add_figures, by_agent, read_rows
+from monitor.reporting import phrases
+
+AGENTS_PER_PAGE = 20
+# The page's agents share these rows for their classes; the rest are on each agent's own page.
+CLASS_ROWS_PER_PAGE = 60
+ARCHIVED = "archived"
+
+TRUST_LABELS = {
+    Trust.URGENT: "Needs you now",
+    Trust.DOUBTFUL: "Use with care",
+    Trust.UNKNOWN: "Not yet known",
+    Trust.CALIBRATED: "Calibrated",
+}
+
+
+@require_safe
+def overview(request: HttpRequest) -> HttpResponse:
+    search, show = request.GET.get("q", "").strip(), request.GET.get("show", "")
+    segments = Segment.objects.filter(agent__archived_at__isnull=show != ARCHIVED)
+    agents = by_agent(read_rows(segments, open_alerts(), timezone.now()))
+    tally = Counter(agent.worst.trust for agent in agents)
+    page = Paginator(_narrowed(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
+    shown = [_shortened(agent, CLASS_ROWS_PER_PAGE // len(page)) for agent in page]
+    add_figures([row for agent in shown for row in agent.rows])
+    context = {
+        "finding": "" if show == ARCHIVED else _finding(tally),
+        "choices": [(trust, label, tally[trust]) for trust, label in TRUST_LABELS.items() if tally[trust]],
+        "agent_count": len(agents),
+        "archived_count": Agent.objects.exclude(archived_at=None).count(),
+        "has_demo": any(agent.head.synthetic for agent in agents),
+        "has_own": any(not agent.head.synthetic for agent in agents),
+        "first_claim": first_claim_command(request),
+        "agents": shown,
+        "page": page,
+        "search": search,
+        "show": show,
+    }
+    return render(request, "overview/overview.html", context)
+
+
+def _narrowed(agents: Sequence[AgentRows], search: str, show: str) -> list[AgentRows]:
+    """The agents in the group shown, each with only those classes that the search finds."""
+    words = search.casefold().split()
+    found = []
+    for agent in agents:
+        if show in TRUST_LABELS and agent.worst.trust != show:
+            continue
+        classes: list[Row] = [row for row in agent.classes if row.matches(words)]
+        if classes or agent.head.matches(words):
+            found.append(AgentRows(agent.head, classes, len(agent.classes) - len(classes)))
+    return found
+
+
+def _shortened(agent: AgentRows, room: int) -> AgentRows:
+    return AgentRows(agent.head, agent.classes[:room], agent.left_out + len(agent.classes[room:]))
+
+
+def _finding(tally: Counter[Trust]) -> str:
+    def are(trust: Trust) -> str:
+        return f"{tally[trust]:,} {'is' if tally[trust] == 1 else 'are'}"
+
+    urgent = tally[Trust.URGENT]
+    if not urgent:
+        opening = "Nothing needs you now."
+    else:
+        agents = phrases.count(tally.total(), "agent")
+        opening = f"{urgent:,} of {agents} {'needs' if urgent == 1 else 'need'} you now."
+    endings = {
+        Trust.CALIBRATED: "calibrated",
+        Trust.DOUBTFUL: "to be used with care",
+        Trust.UNKNOWN: "not yet known",
+    }
+    rest = [f"{are(trust)} {ending}" for trust, ending in endings.items() if tally[trust]]
+    if not rest:
+        return opening
+    whom = "the rest" if urgent else phrases.count(tally.total(), "agent")
+    return f"{opening} Of {whom}, {phrases.listed(rest)}."
+
+
+urlpatterns = [path("", overview, name="overview")]
