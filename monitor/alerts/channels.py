@@ -33,6 +33,10 @@ class Options:
     min_severity: str = ""
 
 
+def usual_severity(kind: str) -> str:
+    return (Severity.CRITICAL if kind == ChannelKind.PAGERDUTY else Severity.WARNING).value
+
+
 def find_channel(channel_id: int) -> Channel:
     if channel := Channel.objects.filter(pk=channel_id).first():
         return channel
@@ -58,13 +62,20 @@ def add_channel(
     return channel
 
 
-def change_channel(channel: Channel, options: Options, actor: object) -> None:
+def change_channel(channel: Channel, options: Options, actor: object, *, target: str = "") -> None:
+    """A new `target` keeps the channel's log, its waiting messages and its signing secret."""
     settings = _checked_options(channel.kind, options)
     changes = {name: value for name, value in settings.items() if value != getattr(channel, name)}
+    logged = dict(changes)
+    if target.strip():
+        events_url = channel.target if channel.kind == ChannelKind.PAGERDUTY else ""
+        changes |= _checked_address(channel.kind, target.strip(), events_url)
+        changes |= {"disabled": False, "failures": 0, "paused_until": None}
+        logged["target"] = Channel(kind=channel.kind, target=changes["target"]).redacted_target
     if changes:
         with storage.writing():
             Channel.objects.filter(pk=channel.pk).update(**changes)
-            audit_log.record(actor, "channel.changed", channel, **changes)
+            audit_log.record(actor, "channel.changed", channel, **logged)
 
 
 def remove_channel(channel: Channel, actor: object) -> None:
@@ -118,13 +129,12 @@ def _checked_options(kind: str, options: Options) -> dict[str, Any]:
         raise BadInput(f"Choose one or more kinds of message from {', '.join(Topic.values)}.")
     if Topic.WEEKLY in options.topics and kind != ChannelKind.EMAIL:
         raise BadInput("The weekly summary goes only to email channels.")
-    usual = Severity.CRITICAL if kind == ChannelKind.PAGERDUTY else Severity.WARNING
     topics = [topic for topic in Topic.values if topic in options.topics]
     return {
         "name": name,
         "agent": agent,
         "topics": topics,
-        "min_severity": options.min_severity or usual.value,
+        "min_severity": options.min_severity or usual_severity(kind),
     }
 
 

@@ -1,6 +1,6 @@
 """A finding as an alert stores it: a sentence, enough to draw it, and enough to tell when it has ended.
 
-An inversion has `finding`, `bins` and `contrast`. A drift has `finding`, `trend`, `before` and `since`.
+Beside `finding`, an inversion has `bins`, `contrast` and `words`; a drift, `trend`, `before` and `since`.
 """
 
 from collections.abc import Mapping
@@ -57,7 +57,12 @@ def _inversion(finding: Finding, contrast: Contrast, series: Series, words: Mapp
     table = ValueTable.of(series.confidence, series.outcome)
     bins = describe_bins(table, STANDARD, Ordering("inverted", contrast=contrast), words)
     caveat = " Too few to confirm." if finding.severity == "notice" else ""
-    evidence = {"finding": asdict(finding), "bins": [one for one in bins if one["n"]], "contrast": sides}
+    evidence = {
+        "finding": asdict(finding),
+        "bins": [one for one in bins if one["n"]],
+        "contrast": sides,
+        "words": {word: value for value, word in words.items() if value in table.confidence},
+    }
     return Account(finding.severity, contrast_sentence(sides) + caveat, evidence)
 
 

@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from django.db import models
+from django.urls import reverse
 
 from monitor.models.alerts import AlertEvent, Severity
 from monitor.models.ledger import Segment
@@ -23,7 +24,7 @@ class Topic(models.TextChoices):
     NO_DATA = "no_data", "No data"
     AUTONOMY = "autonomy", "Autonomy granted or revoked"
     COVERAGE = "coverage", "Coverage below its floor"
-    WEEKLY = "weekly", "Weekly summary (email only)"
+    WEEKLY = "weekly", "Weekly summary"
 
 
 class Channel(models.Model):
@@ -56,6 +57,9 @@ class Channel(models.Model):
     def __str__(self) -> str:
         return self.label
 
+    def get_absolute_url(self) -> str:
+        return reverse("channel", args=[self.pk])
+
     @property
     def label(self) -> str:
         return f"{self.get_kind_display()} {self.name or self.redacted_target}"
@@ -65,6 +69,10 @@ class Channel(models.Model):
         if self.kind == ChannelKind.EMAIL:
             return self.target
         return f"{urlsplit(self.target).netloc}/…"
+
+    @property
+    def topic_labels(self) -> list[str]:
+        return [Topic(topic).label for topic in self.topics]
 
 
 class DeliveryState(models.TextChoices):

@@ -1,0 +1,69 @@
+import sys
+from argparse import ArgumentParser, Namespace
+
+from django.utils import timezone
+
+from monitor.alerts import actions
+from monitor.alerts.message import one_line
+from monitor.alerts.standing import WORST_FIRST, find_alerts
+from monitor.alerts.times import read_end, read_time
+from monitor.audit_log import COMMAND_LINE
+from monitor.models.alerts import State
+
+ACTIONS = {
+    "acknowledge": "stop the daily reminder and PagerDuty's escalation",
+    "comment": "add a comment to the timeline",
+    "silence": "send nothing more about it until a time",
+    "unsilence": "end a silence now",
+    "accept": "resolve a drift alert, and take the new gap as normal",
+    "fixed": "resolve an inversion warning, and judge only later claims",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    commands = parser.add_subparsers(dest="action", required=True)
+    listing = commands.add_parser("list", help="list alerts, worst first")
+    listing.add_argument("--state", choices=[*State.values, "all"], default=State.OPEN.value)
+    listing.add_argument("--agent")
+    parsers = {name: commands.add_parser(name, help=summary) for name, summary in ACTIONS.items()}
+    for each in parsers.values():
+        each.add_argument("id", type=int)
+    parsers["comment"].add_argument("text")
+    parsers["silence"].add_argument("until", help="a time, or a length such as 30m, 4h, 2d or 1w")
+    parsers["fixed"].add_argument("--as-of", help="when the fix took effect; default: now")
+
+
+def run(args: Namespace) -> None:
+    if args.action == "list":
+        _list(args)
+        return
+    alert, now = actions.find_alert(args.id), timezone.now()
+    match args.action:
+        case "acknowledge":
+            actions.acknowledge(alert, COMMAND_LINE, now)
+        case "comment":
+            actions.comment(alert, args.text, COMMAND_LINE, now)
+        case "silence":
+            actions.silence(alert, read_end(args.until, now), COMMAND_LINE, now)
+        case "unsilence":
+            actions.unsilence(alert, COMMAND_LINE, now)
+        case "accept":
+            actions.accept(alert, COMMAND_LINE, now)
+        case "fixed":
+            actions.mark_fixed(alert, read_time(args.as_of) if args.as_of else now, COMMAND_LINE, now)
+    print(f"Alert {alert.pk} updated.")
+
+
+def _list(args: Namespace) -> None:
+    found = find_alerts(state=None if args.state == "all" else args.state, agent=args.agent)
+    for alert in found.defer("evidence").order_by("state", WORST_FIRST, "-pk"):
+        columns = [
+            alert.resolution or alert.state,
+            alert.severity,
+            alert.kind,
+            str(alert.segment),
+            alert.summary,
+        ]
+        print(alert.pk, *map(one_line, columns), sep="\t")
+    if not found.exists():
+        print("No alert matches.", file=sys.stderr)

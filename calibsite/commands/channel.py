@@ -1,0 +1,83 @@
+import sys
+from argparse import ArgumentParser, Namespace
+
+from django.conf import settings
+from django.utils import timezone
+
+from monitor.alerts import channels
+from monitor.alerts.message import one_line
+from monitor.alerts.transports.email import NOT_CONFIGURED
+from monitor.audit_log import COMMAND_LINE
+from monitor.models.alerts import Severity
+from monitor.models.channels import Channel, ChannelKind, DeliveryState, Topic
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    add = actions.add_parser("add", help="add a channel")
+    add.add_argument("kind", choices=ChannelKind.values)
+    add.add_argument("target", help="a URL, email addresses joined by commas, or a PagerDuty integration key")
+    add.add_argument("--name", default="", help="what to call it on pages")
+    add.add_argument("--agent", default="", help="send only this agent's messages")
+    add.add_argument(
+        "--min-severity", choices=Severity.values, default="", help="default: warning; critical for pagerduty"
+    )
+    add.add_argument(
+        "--kinds",
+        default=",".join(channels.USUAL_TOPICS),
+        help=f"from {', '.join(Topic.values)}; default: all but weekly",
+    )
+    add.add_argument("--url", default="", help="PagerDuty's events URL, for accounts outside its US region")
+    add.set_defaults(act=_add)
+    actions.add_parser("list", help="list channels and their health").set_defaults(act=_list)
+    for name, act, summary in [
+        ("test", _test, "send a test message and print the answer; exit 1 if it fails"),
+        ("remove", _remove, "remove a channel and its delivery log"),
+    ]:
+        action = actions.add_parser(name, help=summary)
+        action.add_argument("id", type=int)
+        action.set_defaults(act=act)
+
+
+def run(args: Namespace) -> int | None:
+    status: int | None = args.act(args)
+    return status
+
+
+def _add(args: Namespace) -> None:
+    options = channels.Options(args.name, args.agent, args.kinds.replace(",", " ").split(), args.min_severity)
+    channel = channels.add_channel(
+        args.kind, args.target, options, COMMAND_LINE, timezone.now(), events_url=args.url
+    )
+    print(f"Added channel {channel.pk}: {one_line(channel.label)}")
+    if channel.kind == ChannelKind.WEBHOOK:
+        print(f"Signing secret, shown only once: {channel.secret}")
+    if channel.kind == ChannelKind.EMAIL and not settings.EMAIL_CONFIGURED:
+        print(NOT_CONFIGURED, file=sys.stderr)
+    print(f"Try it with `calibsite channel test {channel.pk}`.", file=sys.stderr)
+
+
+def _list(args: Namespace) -> None:
+    found = Channel.objects.order_by("pk")
+    for channel in found:
+        health = f"broken: {channel.broken_reason}" if channel.broken_at else "ok"
+        columns = [
+            channel.label,
+            channel.agent or "all agents",
+            channel.min_severity,
+            ",".join(channel.topics),
+        ]
+        print(channel.pk, *map(one_line, columns), health, sep="\t")
+    if not found:
+        print("There is no channel yet. See `calibsite channel add --help`.", file=sys.stderr)
+
+
+def _test(args: Namespace) -> int:
+    delivery = channels.send_test(channels.find_channel(args.id), COMMAND_LINE, timezone.now())
+    print(f"{delivery.get_state_display()}: {delivery.answer}")
+    return int(delivery.state != DeliveryState.SENT)
+
+
+def _remove(args: Namespace) -> None:
+    channels.remove_channel(channels.find_channel(args.id), COMMAND_LINE)
+    print(f"Removed channel {args.id}.")

@@ -1,0 +1,87 @@
+"""The list of alerts."""
+
+from datetime import datetime
+from typing import Literal, cast
+
+from pydantic import Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+from typing_extensions import TypedDict
+
+from monitor.alerts.standing import find_alerts
+from monitor.api.auth import agent_asked
+from monitor.api.base import Endpoint, route
+from monitor.api.openapi import documented, list_of
+from monitor.api.query import PageQuery, page_of, read_query
+from monitor.links import absolute
+from monitor.models.alerts import Alert
+from monitor.values import Name
+
+AlertKind = Literal["inversion", "drift", "no_data"]
+AlertSeverity = Literal["notice", "warning", "critical"]
+AlertState = Literal["open", "resolved"]
+AlertResolution = Literal["recovered", "fixed", "accepted", "retracted", "no_recent_data", "archived"]
+
+
+class AlertsQuery(PageQuery):
+    state: AlertState | None = Field(None, description="Without it, both.")
+    kind: AlertKind | None = None
+    severity: AlertSeverity | None = None
+    agent: Name | None = None
+    class_name: Name | None = Field(None, alias="class")
+
+
+_Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
+
+
+class AlertItem(_Subject):
+    """`class` is null for an alert about the agent as a whole. `onset_at` is when a drift began."""
+
+    id: int
+    kind: AlertKind
+    severity: AlertSeverity
+    state: AlertState
+    resolution: AlertResolution | None
+    summary: str
+    url: str
+    onset_at: datetime | None
+    opened_at: datetime
+    acknowledged_at: datetime | None
+    silenced_until: datetime | None
+    resolved_at: datetime | None
+
+
+class AlertsEndpoint(Endpoint):
+    @documented("List alerts", query=AlertsQuery, answers={200: list_of(AlertItem)})
+    def get(self, request: Request) -> Response:
+        query = read_query(request, AlertsQuery)
+        alerts = find_alerts(
+            state=query.state,
+            kind=query.kind,
+            severity=query.severity,
+            agent=agent_asked(request, query.agent),
+            class_name=query.class_name,
+        )
+        return page_of(request, query, alerts.defer("evidence"), _item)
+
+
+def _item(alert: Alert) -> AlertItem:
+    return {
+        "id": alert.pk,
+        "kind": cast(AlertKind, alert.kind),
+        "agent": alert.segment.agent.name,
+        "class": alert.segment.class_name,
+        "severity": cast(AlertSeverity, alert.severity),
+        "state": cast(AlertState, alert.state),
+        "resolution": cast(AlertResolution, alert.resolution) or None,
+        "summary": alert.summary,
+        "url": absolute(alert.get_absolute_url()),
+        "onset_at": alert.onset_at,
+        "opened_at": alert.opened_at,
+        "acknowledged_at": alert.acknowledged_at,
+        "silenced_until": alert.silenced_until,
+        "resolved_at": alert.resolved_at,
+    }
+
+
+urlpatterns = [route("alerts", AlertsEndpoint)]

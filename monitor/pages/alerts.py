@@ -1,0 +1,129 @@
+"""The list of alerts, each alert's evidence and timeline, and what members can do about it."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, cast
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Case, Count, F, Prefetch, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from monitor.access import requires
+from monitor.alerts import actions
+from monitor.alerts.diagram import diagram_rows
+from monitor.alerts.evidence import finding_in
+from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
+from monitor.alerts.standing import WORST_FIRST, find_alerts
+from monitor.alerts.times import read_end, read_time
+from monitor.charts.reliability import reliability_diagram
+from monitor.charts.trend import gap_over_time
+from monitor.errors import BadInput
+from monitor.instants import from_microseconds
+from monitor.models.access import Role
+from monitor.models.alerts import Alert, Kind, Severity, State
+from monitor.models.channels import Channel, Delivery
+from monitor.pages.links import bin_link
+from monitor.reporting.shape import Report
+
+PAGE_SIZE = 30
+SILENCES = {"1h": "1 hour", "8h": "8 hours", "1d": "1 day", "1w": "1 week"}
+
+
+@require_safe
+def alert_list(request: HttpRequest) -> HttpResponse:
+    asked = {
+        name: request.GET.get(name, "").replace("\0", "") for name in ("state", "kind", "agent", "class")
+    }
+    state = asked["state"] if asked["state"] in (*State.values, "all") else State.OPEN
+    matching = find_alerts(kind=asked["kind"], agent=asked["agent"], class_name=asked["class"])
+    shown = matching if state == "all" else matching.filter(state=state)
+    latest_first = Case(When(state=State.RESOLVED, then=F("resolved_at"))).desc(nulls_first=True)
+    still_open = matching.filter(state=State.OPEN).values_list("severity").annotate(Count("*"))
+    context = {
+        "page": Paginator(shown.order_by(latest_first, WORST_FIRST, "-pk"), PAGE_SIZE).get_page(
+            request.GET.get("page")
+        ),
+        "asked": {**asked, "state": state},
+        "states": [*State.choices, ("all", "All")],
+        "kinds": Kind.choices,
+        "open": dict(still_open),
+        "has_channels": Channel.objects.exists(),
+    }
+    return render(request, "alerts/list.html", context)
+
+
+@require_safe
+def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
+    alert = get_object_or_404(Alert.objects.select_related("segment__agent"), pk=pk)
+    told = Prefetch("deliveries", Delivery.objects.select_related("channel").defer("message").order_by("pk"))
+    context = {
+        "alert": alert,
+        "events": alert.events.prefetch_related(told).order_by("-pk"),
+        "silenced": alert.is_silenced(timezone.now()),
+        "silences": SILENCES,
+        "can_accept": actions.can_accept(alert),
+        "can_mark_fixed": actions.can_mark_fixed(alert),
+        **({} if alert.kind == Kind.NO_DATA else _evidence(alert)),
+    }
+    return render(request, "alerts/alert.html", context)
+
+
+@require_POST
+@requires(Role.MEMBER)
+def act(request: HttpRequest, pk: int) -> HttpResponse:
+    alert = get_object_or_404(Alert, pk=pk)
+    try:
+        _action(request, alert, timezone.now())()
+    except BadInput as error:
+        messages.error(request, str(error))
+    return redirect(alert)
+
+
+def _action(request: HttpRequest, alert: Alert, now: datetime) -> Callable[[], None]:
+    actor, given = request.user, request.POST
+    until, as_of = given.get("until") or given.get("length", ""), given.get("as_of")
+    known: dict[str, Callable[[], None]] = {
+        "acknowledge": lambda: actions.acknowledge(alert, actor, now),
+        "comment": lambda: actions.comment(alert, given.get("text", ""), actor, now),
+        "silence": lambda: actions.silence(alert, read_end(until, now), actor, now),
+        "unsilence": lambda: actions.unsilence(alert, actor, now),
+        "accept": lambda: actions.accept(alert, actor, now),
+        "fixed": lambda: actions.mark_fixed(alert, read_time(as_of) if as_of else now, actor, now),
+    }
+    if given.get("action") not in known:
+        raise BadInput(f"The action must be one of {', '.join(known)}.")
+    return known[str(given["action"])]
+
+
+def _evidence(alert: Alert) -> dict[str, Any]:
+    finding = finding_in(alert.evidence)
+    first, last = from_microseconds(finding.basis.first), from_microseconds(finding.basis.last)
+    # The evidence holds the parts of a report that these charts read.
+    verdict = "suspected" if alert.severity == Severity.NOTICE else "inverted"
+    report = cast(Report, {**alert.evidence, "corp": [], "ordering": {"verdict": verdict}})
+    span = {"since": first.isoformat(), "until": from_microseconds(finding.basis.last + 1).isoformat()}
+    return {
+        "finding": finding,
+        "line": EVIDENCE_TO_WARN,
+        "first": first,
+        "last": last,
+        "span": span,
+        "stretches": diagram_rows(alert.evidence) if finding.change else [],
+        "figure": (
+            gap_over_time(report, alert.onset_at)
+            if finding.change
+            else reliability_diagram(report, bin_link(alert.segment, **span))
+        ),
+    }
+
+
+urlpatterns = [
+    path("alerts", alert_list, name="alerts"),
+    path("alerts/<int:pk>", alert_page, name="alert"),
+    path("alerts/<int:pk>/act", act, name="alert-act"),
+]

@@ -1,0 +1,177 @@
+"""Channels and their delivery log. Everyone may look; only admins may change them or send."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Max, Q
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from monitor.access import requires
+from monitor.alerts import channels
+from monitor.alerts.message import Message
+from monitor.errors import BadInput
+from monitor.models.access import Role
+from monitor.models.alerts import Severity
+from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
+
+PAGE_SIZE = 30
+TARGETS: dict[str, tuple[str, str]] = {
+    ChannelKind.SLACK: ("Webhook URL", "From your Slack app's Incoming Webhooks page."),
+    ChannelKind.EMAIL: ("Email addresses", "One or several, joined by commas."),
+    ChannelKind.WEBHOOK: ("URL", "It gets a signed JSON POST for each message."),
+    ChannelKind.PAGERDUTY: ("Integration key", "The 32 characters of an Events API v2 integration."),
+}
+
+
+class SecretInput(forms.TextInput):
+    """Never writes back what was typed."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class ChannelForm(forms.Form):
+    target = forms.CharField()
+    events_url = forms.CharField(
+        label="Events URL",
+        required=False,
+        help_text="Only for accounts outside PagerDuty's US region.",
+    )
+    name = forms.CharField(required=False, help_text="Optional, such as #on-call.")
+    agent = forms.CharField(required=False, help_text="An agent's exact name, or empty for every agent.")
+    min_severity = forms.ChoiceField(label="Least severity", choices=Severity.choices)
+    topics = forms.MultipleChoiceField(label="Kinds of message", widget=forms.CheckboxSelectMultiple)
+
+    def __init__(self, request: HttpRequest, channel: Channel) -> None:
+        initial = {name: getattr(channel, name) for name in ("name", "agent", "min_severity", "topics")}
+        super().__init__(request.POST if request.method == "POST" else None, initial=initial)
+        is_email, target = channel.kind == ChannelKind.EMAIL, self.fields["target"]
+        target.label, target.help_text = TARGETS[channel.kind]
+        if not is_email:
+            target.widget = SecretInput({"autocomplete": "off", "spellcheck": "false"})
+        if channel.pk:
+            target.required, target.help_text = False, f"Leave it empty to keep {channel.redacted_target}"
+        if channel.pk or channel.kind != ChannelKind.PAGERDUTY:
+            del self.fields["events_url"]
+        topics = [(topic.value, topic.label) for topic in Topic if is_email or topic != Topic.WEEKLY]
+        self.fields["topics"].choices = topics  # type: ignore[attr-defined]
+
+    def options(self) -> channels.Options:
+        given = self.cleaned_data
+        return channels.Options(given["name"], given["agent"], given["topics"], given["min_severity"])
+
+
+@require_safe
+def channel_list(request: HttpRequest) -> HttpResponse:
+    listed = Channel.objects.order_by("pk").annotate(
+        last_sent_at=Max("deliveries__attempted_at", filter=Q(deliveries__state=DeliveryState.SENT)),
+        waiting=Count("deliveries", filter=Q(deliveries__state=DeliveryState.WAITING)),
+    )
+    context = {"channels": listed, "kinds": ChannelKind.choices, "email_ready": settings.EMAIL_CONFIGURED}
+    return render(request, "channels/list.html", context)
+
+
+@require_safe
+def channel_page(request: HttpRequest, pk: int) -> HttpResponse:
+    channel = get_object_or_404(Channel, pk=pk)
+    page = Paginator(channel.deliveries.order_by("-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {
+        "channel": channel,
+        "page": page,
+        "log": [(delivery, Message(**delivery.message)) for delivery in page],
+        "email_ready": settings.EMAIL_CONFIGURED,
+    }
+    return render(request, "channels/channel.html", context)
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+@requires(Role.ADMIN)
+def add(request: HttpRequest) -> HttpResponse:
+    kind = request.GET.get("kind", ChannelKind.SLACK)
+    if kind not in ChannelKind.values:
+        raise Http404("There is no such kind of channel.")
+    blank = Channel(kind=kind, topics=channels.USUAL_TOPICS, min_severity=channels.usual_severity(kind))
+    form = ChannelForm(request, blank)
+    if form.is_valid():
+        target, events_url = form.cleaned_data["target"], form.cleaned_data.get("events_url", "")
+        try:
+            added = channels.add_channel(
+                kind, target, form.options(), request.user, timezone.now(), events_url=events_url
+            )
+        except BadInput as error:
+            form.add_error(None, str(error))
+        else:
+            if kind == ChannelKind.WEBHOOK:
+                # Shown in this response alone: a flash message would leave the secret in a cookie.
+                return render(request, "channels/secret.html", {"channel": added})
+            messages.success(request, "The channel was added. Send a test to be sure that it works.")
+            return redirect(added)
+    return render(
+        request, "channels/form.html", {"form": form, "channel": blank, "kinds": ChannelKind.choices}
+    )
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@requires(Role.ADMIN)
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    channel = get_object_or_404(Channel, pk=pk)
+    form = ChannelForm(request, channel)
+    if form.is_valid():
+        try:
+            channels.change_channel(channel, form.options(), request.user, target=form.cleaned_data["target"])
+        except BadInput as error:
+            form.add_error(None, str(error))
+        else:
+            return redirect(channel)
+    return render(request, "channels/form.html", {"form": form, "channel": channel})
+
+
+@require_POST
+@requires(Role.ADMIN)
+def send_test(request: HttpRequest, pk: int) -> HttpResponse:
+    channel = get_object_or_404(Channel, pk=pk)
+    delivery = channels.send_test(channel, request.user, timezone.now())
+    if delivery.state == DeliveryState.SENT:
+        messages.success(request, f"The test was delivered: {delivery.answer}")
+    else:
+        messages.error(request, f"The test failed: {delivery.answer}")
+    return redirect(channel)
+
+
+@require_POST
+@requires(Role.ADMIN)
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    channels.remove_channel(get_object_or_404(Channel, pk=pk), request.user)
+    messages.success(request, "The channel was removed.")
+    return redirect("channels")
+
+
+@require_POST
+@requires(Role.ADMIN)
+def resend(request: HttpRequest, pk: int) -> HttpResponse:
+    delivery = get_object_or_404(Delivery, pk=pk)
+    try:
+        channels.resend(delivery, request.user, timezone.now())
+    except BadInput as error:
+        messages.error(request, str(error))
+    return redirect(delivery.channel)
+
+
+urlpatterns = [
+    path("channels", channel_list, name="channels"),
+    path("channels/add", add, name="channel-add"),
+    path("channels/<int:pk>", channel_page, name="channel"),
+    path("channels/<int:pk>/edit", edit, name="channel-edit"),
+    path("channels/<int:pk>/test", send_test, name="channel-test"),
+    path("channels/<int:pk>/remove", remove, name="channel-remove"),
+    path("deliveries/<int:pk>/resend", resend, name="delivery-resend"),
+]
