@@ -209,6 +209,46 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Upload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("actor", models.TextField()),
+                ("token", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("size", models.BigIntegerField(default=0)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("options", models.JSONField(default=dict)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("choosing", "Not loaded yet"),
+                            ("waiting", "Waiting"),
+                            ("loading", "Loading"),
+                            ("done", "Loaded"),
+                            ("failed", "Failed"),
+                        ],
+                        db_index=True,
+                        default="choosing",
+                        max_length=8,
+                    ),
+                ),
+                ("turn", models.IntegerField(default=0)),
+                ("attempts", models.IntegerField(default=0)),
+                ("lease_until", models.DateTimeField(default=django.utils.timezone.now)),
+                ("step", models.TextField(default="")),
+                ("done", models.BigIntegerField(default=0)),
+                ("total", models.BigIntegerField(default=0)),
+                ("failure", models.TextField(default="")),
+                ("result", models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
             name="User",
             fields=[
                 (
