@@ -24,7 +24,8 @@ NOT_READ = {
 MOST_CONTROL_CHARACTERS = 0.02
 
 
-def open_table(source: Source, options: Options) -> Table:
+def open_table(source: Source, options: Options, most_rows: int | None = None) -> Table:
+    """`most_rows` bounds the search for JSON keys, where a quick look is enough."""
     magic = source.head(16)
     if magic.startswith(ZIP_MAGIC):
         return workbook_table(source, options.sheet, options.named_columns)
@@ -36,7 +37,7 @@ def open_table(source: Source, options: Options) -> Table:
     if sum("\x01" <= character <= "\x08" for character in head) > len(head) * MOST_CONTROL_CHARACTERS:
         raise BadInput(f"{source.label} is not text. Give CSV, TSV, JSON, JSON Lines or xlsx.")
     if looks_like_json(head):
-        table = json_table(text, options.sheet, options.named_columns)
+        table = json_table(text, options.sheet, options.named_columns, most_rows)
     else:
         table = delimited_table(text, options.named_columns)
     if text.guessed:

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from ingest.files import names, repeats
 from ingest.files.entries import SCHEMAS, BadRow, Draft, Record
+from ingest.files.formats import open_table
 from ingest.files.options import Options
 from ingest.files.phrasing import listed, printable
 from ingest.files.reader import Reader
@@ -25,7 +26,7 @@ SHOWN_BAD_ROWS = 10
 PROGRESS_ROWS = 2_000
 
 Words = Callable[[str, str], Mapping[str, float]]  # those in force for an agent and class
-Progress = Callable[[str, int, int], None]  # the step, how far it is, and of how many
+Progress = Callable[[str, int, int], None]  # the step, how far it is, and of how many if that is known
 
 
 def default_words(_agent: str, _class: str) -> Mapping[str, float]:
@@ -46,7 +47,10 @@ def read_files(
     """Raises `BadInput` if a file is ambiguous or, without `skip_bad`, if a row is bad."""
     with closing(Stage()) as stage:
         intake = Intake(
-            stage, [Reader(source, options, stage.count_repeat) for source in sources], options, words
+            stage,
+            [Reader(source, open_table(source, options), options, stage.count_repeat) for source in sources],
+            options,
+            words,
         )
         intake.read(progress)
         intake.stop_if_unusable()
@@ -68,7 +72,10 @@ class Intake:
 
     def read(self, progress: Progress) -> None:
         for reader in self.readers:
-            reader.survey()
+            for rows in reader.survey():
+                if rows % PROGRESS_ROWS == 0:
+                    progress("Looking through the file", rows, 0)
+            reader.settle()
         done, total = 0, sum(reader.summary.rows for reader in self.readers)
         for file, reader in enumerate(self.readers):
             # A log may grow meanwhile; only the rows that were surveyed are read.

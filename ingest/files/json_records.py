@@ -33,7 +33,7 @@ def looks_like_json(head: str) -> bool:
     return first.startswith("{") or (first.startswith("[") and first[1:].lstrip()[:1] in '{["]')
 
 
-def json_table(text: Text, chosen_list: str | None, mapped: Sequence[str]) -> Table:
+def json_table(text: Text, chosen_list: str | None, mapped: Sequence[str], most_rows: int | None) -> Table:
     if _is_one_record_a_line(text):
         format_name, records = "JSON Lines", lambda: _lines(text)
     else:
@@ -44,7 +44,7 @@ def json_table(text: Text, chosen_list: str | None, mapped: Sequence[str]) -> Ta
 
     # Records need not share keys: an outcome may first appear near the end.
     samples: dict[str, list[str]] = {}
-    for row in rows(Counter()):
+    for row in islice(rows(Counter()), most_rows):
         add_samples(samples, row)
         if len(samples) > limits.COLUMNS:
             raise TooLarge(

@@ -20,6 +20,6 @@ def progress_bar() -> Iterator[Progress]:
         def show(step: str, done: int, total: int) -> None:
             if done == 0:
                 bar.reset(task)
-            bar.update(task, description=step, completed=done, total=total)
+            bar.update(task, description=step, completed=done, total=total or None)
 
         yield show

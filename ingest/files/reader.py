@@ -9,13 +9,12 @@ from ingest.files import cells, details, names
 from ingest.files.cells import BadCell
 from ingest.files.columns import Layout, find_layout
 from ingest.files.entries import KIND_KEY, SCHEMAS, BadRow, Draft
-from ingest.files.formats import open_table
 from ingest.files.identity import RepeatCounter, RowIds
 from ingest.files.options import Options
 from ingest.files.scale import ConfidenceColumn
 from ingest.files.source import Source
 from ingest.files.summary import Summary
-from ingest.files.table import Row
+from ingest.files.table import Row, Table
 from ingest.files.times import TimeColumn
 from monitor.errors import BadInput
 
@@ -24,12 +23,12 @@ TIME_FIELDS = ("claimed_at", "checked_at")
 
 
 class Reader:
-    """Call `survey` before `drafts`: the scale and the order of dates come from the whole file."""
+    """`survey` and `settle` come before `drafts`: the scale and the order of dates need the whole file."""
 
-    def __init__(self, source: Source, options: Options, count_repeat: RepeatCounter) -> None:
+    def __init__(self, source: Source, table: Table, options: Options, count_repeat: RepeatCounter) -> None:
         self.source = source
         self.options = options
-        self.table = open_table(source, options)
+        self.table = table
         self.is_export = KIND_KEY in self.table.columns and self.table.format.startswith("JSON")
         if self.is_export and (options.mapping or options.tags or options.scale):
             raise BadInput(f"{source.label} is a Calibsite export, so --map, --tag and --scale do not apply.")
@@ -50,7 +49,8 @@ class Reader:
     def rows(self) -> Iterator[Row]:
         return self.table.rows(Counter())
 
-    def survey(self) -> None:
+    def survey(self) -> Iterator[int]:
+        """Yields the number of rows so far."""
         if self.layout.questions:
             raise BadInput(
                 "\n".join(f"{self.source.label}: {each}" for each in self.layout.questions.values())
@@ -62,6 +62,9 @@ class Reader:
                     confidence.observe(row.line, cell)
             for name, time in self._times.items():
                 time.observe(row.line, self._joined(row, name, " "))
+            yield self.summary.rows
+
+    def settle(self) -> None:
         surveyed: list[ConfidenceColumn | TimeColumn] = [*self._confidences, *self._times.values()]
         self.summary.notes += filter(None, [column.settle(self.source.label) for column in surveyed])
 

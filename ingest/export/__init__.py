@@ -1,0 +1,1 @@
+"""Writes stored claims in forms that `calibsite load` reads back."""

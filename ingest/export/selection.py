@@ -1,0 +1,81 @@
+"""Reads the claims to export, with their histories, a batch at a time."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from django.db.models import QuerySet
+
+from monitor import selectors, storage
+from monitor.errors import BadInput, NotFound
+from monitor.instants import from_microseconds
+from monitor.models.ledger import Claim, Outcome, Segment
+
+BATCH_ROWS = 900
+CLAIM_FIELDS = (
+    *("agent_id", "segment_id", "external_id", "claimed_at", "confidence", "word", "status", "outcome"),
+    *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason"),
+    *("candidates", "views", "signals"),
+)
+CHECK_FIELDS = ("value", "independent", "checked_at", "checked_by", "reason", "parts", "truth")
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Selection:
+    claims: QuerySet[Claim]
+    # Outcomes with no claim yet. They have no class or time, so any narrower selection has none.
+    waiting: QuerySet[Outcome]
+
+    def claim_batches(self) -> Iterator[list[Values]]:
+        """In order of arrival. No query stays open, so a slow reader holds nothing in the database."""
+        ids = _ids(self.claims)
+        segments = {each.pk: each for each in Segment.objects.select_related("agent")}
+        for start in range(0, len(ids), BATCH_ROWS):
+            batch = Claim.objects.filter(pk__in=ids[start : start + BATCH_ROWS].tolist()).order_by("pk")
+            claims = [dict(claim) for claim in batch.values(*CLAIM_FIELDS)]
+            histories = _histories([(claim["agent_id"], claim["external_id"]) for claim in claims])
+            for claim in claims:
+                claim["segment"] = segments[claim["segment_id"]]
+                claim["history"] = histories[claim["agent_id"], claim["external_id"]]
+            yield claims
+
+    def waiting_batches(self) -> Iterator[list[Values]]:
+        ids = _ids(self.waiting)
+        for start in range(0, len(ids), BATCH_ROWS):
+            batch = Outcome.objects.filter(pk__in=ids[start : start + BATCH_ROWS].tolist()).order_by("pk")
+            yield [dict(outcome) for outcome in batch.values("agent__name", "external_id", *CHECK_FIELDS)]
+
+
+def select(agent: str | None, class_name: str | None) -> Selection:
+    waiting = Outcome.objects.filter(waiting=True)
+    if agent is None:
+        if class_name is not None:
+            raise BadInput("A class belongs to an agent: name the agent too.")
+        return Selection(Claim.objects.all(), waiting)
+    if "\0" in f"{agent}{class_name}":  # no name holds one, and PostgreSQL refuses even to look
+        raise NotFound("There is no such agent or class.")
+    segment = selectors.find_segment(agent, class_name)
+    waiting = waiting.filter(agent=segment.agent) if segment.is_whole else waiting.none()
+    return Selection(selectors.claims_of(segment), waiting)
+
+
+def _ids(rows: QuerySet[Any]) -> Any:
+    if not rows.exists():
+        return np.empty(0, np.int64)
+    return np.sort(storage.read_array(rows.order_by().values_list("id"), np.dtype([("id", "i8")]))["id"])
+
+
+def _histories(keys: list[tuple[int, str]]) -> defaultdict[tuple[int, str], list[Values]]:
+    histories: defaultdict[tuple[int, str], list[Values]] = defaultdict(list)
+    rows = storage.find_rows(Outcome, ["id", "agent_id", "external_id", *CHECK_FIELDS], keys)
+    for _, agent_id, claim_id, *values in sorted(rows):
+        check = dict(zip(CHECK_FIELDS, values, strict=True))
+        check["parts"] = json.loads(check["parts"]) if check["parts"] else None
+        check["checked_at"] = None if check["checked_at"] is None else from_microseconds(check["checked_at"])
+        histories[agent_id, claim_id].append(check)
+    return histories

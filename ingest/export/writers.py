@@ -1,0 +1,93 @@
+"""JSON Lines, which keeps everything, and CSV, which has a row for each claim and its outcome that counts."""
+
+import json
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any
+
+from ingest.export.selection import Selection, Values
+from ingest.files.entries import KIND_KEY
+from ingest.files.spreadsheet import csv_text
+from ingest.precedence import Result
+
+DETAILS = ("excluded", "text", "url", "tags", "verification_reason", "candidates", "views", "signals")
+CHECK_DETAILS = ("checked_at", "checked_by", "reason", "parts")
+CSV_COLUMNS = (
+    *("agent", "class", "id", "claimed_at", "confidence", "confidence_word", "outcome", "status"),
+    *("self_reported", "abstained", "verified", *DETAILS, *CHECK_DETAILS, "truth"),
+)
+
+
+def jsonl_chunks(selection: Selection) -> Iterator[str]:
+    # These go first: one whose claim arrives meanwhile is then written twice, and not lost.
+    for outcomes in selection.waiting_batches():
+        yield "".join(
+            _json(
+                {KIND_KEY: "outcome", "agent": each["agent__name"], "id": each["external_id"], **_check(each)}
+            )
+            + "\n"
+            for each in outcomes
+        )
+    for claims in selection.claim_batches():
+        yield "".join(
+            _json({KIND_KEY: "claim", **_claim(each), "history": list(map(_check, each["history"]))}) + "\n"
+            for each in claims
+        )
+
+
+def csv_chunks(selection: Selection) -> Iterator[str]:
+    yield ",".join(CSV_COLUMNS) + "\r\n"
+    for claims in selection.claim_batches():
+        yield csv_text(map(_csv_row, claims))
+
+
+WRITERS: dict[str, Callable[[Selection], Iterator[str]]] = {"csv": csv_chunks, "jsonl": jsonl_chunks}
+
+
+def _claim(claim: Values) -> Values:
+    segment = claim["segment"]
+    return {
+        "agent": segment.agent.name,
+        "class": segment.class_name,
+        "id": claim["external_id"],
+        "claimed_at": claim["claimed_at"],
+        "confidence": claim["confidence"],
+        **({"outcome": claim["outcome"]} if claim["history"] else {}),
+        **{name: claim[name] for name in ("word", "abstained", *DETAILS) if claim[name]},
+        **({} if claim["verified"] is None else {"verified": claim["verified"]}),
+        **({"synthetic": True} if segment.agent.synthetic else {}),
+    }
+
+
+def _check(check: Values) -> Values:
+    return {
+        "outcome": check["value"],
+        **({} if check["independent"] else {"self_reported": True}),
+        **{name: check[name] for name in CHECK_DETAILS if check[name]},
+        **({} if check["truth"] is None else {"truth": check["truth"]}),
+    }
+
+
+def _csv_row(claim: Values) -> list[object]:
+    row = {**_claim(claim), "confidence_word": claim["word"], "status": claim["status"]}
+    if claim["history"]:
+        counting = max(
+            claim["history"],
+            key=lambda each: Result(each["value"], each["independent"], each["checked_at"]).rank,
+        )
+        row |= {"self_reported": False, **_check(counting)}
+        row["outcome"] = "not checked" if row["outcome"] is None else row["outcome"]
+    return [_cell(row.get(column)) for column in CSV_COLUMNS]
+
+
+def _cell(value: Any) -> object:
+    if isinstance(value, datetime):
+        return _time(value)
+    return _json(value) if isinstance(value, bool | dict | list) else value
+
+
+def _time(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+_json = json.JSONEncoder(ensure_ascii=False, default=_time).encode

@@ -1,0 +1,88 @@
+"""A look at a file's first rows, and at how they would be read."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from ingest.files import names
+from ingest.files.columns import Layout
+from ingest.files.entries import BadRow
+from ingest.files.formats import open_table
+from ingest.files.options import Options
+from ingest.files.phrasing import SHOWN_CHARS
+from ingest.files.reader import Reader
+from ingest.files.source import Source
+from ingest.files.table import Row
+from monitor.errors import BadInput
+
+SURVEYED_ROWS = 5_000
+SHOWN_ROWS = 8
+SHOWN_COLUMNS = 60
+
+
+@dataclass
+class Reading:
+    line: int
+    fields: dict[str, Any] = field(default_factory=dict)
+    problem: str = ""
+
+
+@dataclass
+class Preview:
+    """As much as could be found out before `problem` stopped it."""
+
+    format: str = ""
+    columns: list[str] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    layout: Layout = field(default_factory=Layout)
+    is_export: bool = False
+    readings: list[Reading] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problem: str = ""
+
+    @property
+    def headings(self) -> list[tuple[str, list[str]]]:
+        """Each column, with the fields that it fills."""
+        return [
+            (_short(column), [name for name in names.FIELDS if column in self.layout.of(name)])
+            for column in self.columns[:SHOWN_COLUMNS]
+        ]
+
+    @property
+    def cells(self) -> list[list[str]]:
+        return [
+            [_short(row.cells.get(column) or "") for column in self.columns[:SHOWN_COLUMNS]]
+            for row in self.rows
+        ]
+
+
+def preview(source: Source, options: Options) -> Preview:
+    found = Preview()
+    try:
+        table = open_table(source, options, SURVEYED_ROWS)
+        found.format, found.columns = table.format, table.columns
+        found.rows = list(islice(table.rows(Counter()), SHOWN_ROWS))
+        reader = Reader(source, table, options, count_repeat=lambda _: 1)
+        found.layout, found.is_export, found.notes = reader.layout, reader.is_export, reader.summary.notes
+        for _ in islice(reader.survey(), SURVEYED_ROWS):
+            pass
+        reader.settle()
+        found.readings = [reading for row in found.rows for reading in _readings(reader, row)]
+    except BadInput as error:
+        found.problem = str(error)
+    return found
+
+
+def _readings(reader: Reader, row: Row) -> list[Reading]:
+    try:
+        drafts = reader.drafts(row)
+    except BadRow as bad:
+        return [Reading(row.line, problem=str(bad))]
+    return [Reading(row.line, draft.fields) for draft in drafts] or [
+        Reading(row.line, problem="Skipped: no confidence.")
+    ]
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= SHOWN_CHARS else f"{text[:SHOWN_CHARS]}…"

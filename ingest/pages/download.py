@@ -1,0 +1,49 @@
+"""The claims behind a page, as a file."""
+
+from itertools import chain
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict, StreamingHttpResponse
+from django.urls import path
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from django.views.decorators.http import require_safe
+
+from ingest.export.selection import Selection, select
+from ingest.export.writers import WRITERS
+from ingest.files.spreadsheet import BYTE_ORDER_MARK
+from monitor.errors import BadInput, NotFound
+from monitor.pages.filters import read_filters
+
+MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson; charset=utf-8"}
+NAME_CHARS = 80
+
+
+@require_safe
+def download(request: HttpRequest) -> HttpResponseBase:
+    query = request.GET
+    form = query.get("format") or "csv"
+    try:
+        if form not in WRITERS:
+            raise BadInput(f"The format is {' or '.join(WRITERS)}.")
+        chunks = WRITERS[form](_selection(query))
+    except NotFound as error:
+        raise Http404(str(error)) from error
+    except BadInput as error:
+        return HttpResponse(str(error), "text/plain; charset=utf-8", status=400)
+    subject = slugify(f"{query.get('agent', '')} {query.get('class', '')} claims".replace("/", " "))
+    return StreamingHttpResponse(
+        chain([BYTE_ORDER_MARK] if form == "csv" else [], chunks),
+        MEDIA_TYPES[form],
+        headers={"Content-Disposition": content_disposition_header(True, f"{subject[:NAME_CHARS]}.{form}")},
+    )
+
+
+def _selection(query: QueryDict) -> Selection:
+    everything = select(query.get("agent") or None, query.get("class") or None)
+    filters = read_filters(query)
+    if not filters.narrows_claims:
+        return everything
+    return Selection(filters.claims.apply(everything.claims), everything.waiting.none())
+
+
+urlpatterns = [path("download", download, name="download")]

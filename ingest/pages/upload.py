@@ -1,0 +1,91 @@
+"""Choose a file, check how it will be read, and watch it load."""
+
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from ingest.files.options import Options
+from ingest.files.preview import Preview, preview
+from ingest.files.source import Source, megabytes
+from ingest.loading import uploads
+from ingest.pages.upload_form import FileForm, OptionsForm
+from monitor import limits
+from monitor.access import requires
+from monitor.errors import BadInput
+from monitor.models.access import Role
+from monitor.models.uploads import Upload
+
+LISTED_UPLOADS = 20
+
+
+@requires(Role.MEMBER)
+@require_http_methods(["GET", "HEAD", "POST"])
+def start(request: HttpRequest) -> HttpResponse:
+    form = FileForm(request.POST, request.FILES) if request.method == "POST" else FileForm()
+    if form.is_valid():
+        try:
+            upload = uploads.keep(form.cleaned_data["file"], request.user, timezone.now())
+        except BadInput as error:
+            form.add_error("file", str(error))
+        else:
+            return redirect("upload-file", upload.pk)
+    context = {
+        "form": form,
+        "uploads": Upload.objects.order_by("-pk")[:LISTED_UPLOADS],
+        "limit": megabytes(limits.UPLOAD_BYTES),
+    }
+    return render(request, "upload/start.html", context, status=400 if form.errors else 200)
+
+
+@requires(Role.MEMBER)
+@require_http_methods(["GET", "HEAD", "POST"])
+def columns(request: HttpRequest, pk: int) -> HttpResponse:
+    upload = get_object_or_404(Upload, pk=pk)
+    if not upload.is_editable:
+        return redirect("upload-progress", pk)
+    saved = Options(**upload.options)
+    try:
+        found = preview(uploads.source_of(upload), saved)
+    except BadInput as error:
+        found = Preview(problem=str(error))
+    form = OptionsForm(request.POST if request.method == "POST" else None, saved, found)
+    if form.is_valid():
+        starts = "load" in request.POST
+        uploads.choose(upload, form.options, start=starts)
+        return redirect("upload-progress" if starts else "upload-file", pk)
+    context = {"upload": upload, "preview": found, "form": form}
+    return render(request, "upload/columns.html", context, status=400 if form.errors else 200)
+
+
+@requires(Role.MEMBER)
+@require_safe
+def progress(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "upload/progress.html", {"upload": get_object_or_404(Upload, pk=pk)})
+
+
+@requires(Role.MEMBER)
+@require_POST
+def discard(request: HttpRequest, pk: int) -> HttpResponse:
+    uploads.discard(get_object_or_404(Upload, pk=pk))
+    return redirect("upload")
+
+
+@requires(Role.MEMBER)
+@require_safe
+def rejects(request: HttpRequest, pk: int) -> FileResponse:
+    upload = get_object_or_404(Upload, pk=pk)
+    if not upload.rejects_path.is_file():
+        raise Http404("This upload has no bad rows.")
+    name = f"{Source(upload.name, upload.path).stem}.rejects.csv"
+    return FileResponse(upload.rejects_path.open("rb"), as_attachment=True, filename=name)
+
+
+urlpatterns = [
+    path("upload", start, name="upload"),
+    path("upload/<int:pk>", columns, name="upload-file"),
+    path("upload/<int:pk>/progress", progress, name="upload-progress"),
+    path("upload/<int:pk>/discard", discard, name="upload-discard"),
+    path("upload/<int:pk>/rejects", rejects, name="upload-rejects"),
+]

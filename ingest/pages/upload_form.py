@@ -1,0 +1,151 @@
+"""The options of `calibsite load`, as a form. Labels name the flags, since messages about a file do."""
+
+from typing import Any
+
+from django import forms
+
+from ingest.files.options import Options, parse_mapping
+from ingest.files.preview import Preview
+from ingest.files.times import ORDER_NAMES
+from monitor.errors import BadInput
+from monitor.limits import NAME_CHARS, VALUE_CHARS
+
+LABELS = {
+    "confidence": "Confidence",
+    "outcome": "Outcome",
+    "agent": "Agent",
+    "class": "Class",
+    "id": "Id",
+    "claimed_at": "Time",
+}
+# The fields that can take a second column: its label, and how `--map` joins the two.
+SECOND_COLUMNS = {"outcome": ("Outcome: held where equal to", "=="), "id": ("Id: joined with", "+")}
+# A choice is "" to leave it to the guess, or this and a column, or this alone for none.
+CHOSEN = "="
+
+
+def _text(label: str, help_text: str = "") -> forms.CharField:
+    return forms.CharField(label=label, help_text=help_text, required=False, max_length=NAME_CHARS)
+
+
+class FileForm(forms.Form):
+    file = forms.FileField(help_text="CSV, TSV, JSON, JSON Lines or xlsx, plain or gzipped.")
+
+
+class OptionsForm(forms.Form):
+    agent_name = _text("Name the agent (--agent)", "For every row, instead of a column or the file's name.")
+    class_name = _text("Name the class (--class)", "For every row, instead of a column.")
+    scale = forms.FloatField(
+        label="Scale (--scale)", required=False, help_text="The value that means certain."
+    )
+    date_order = forms.ChoiceField(
+        label="Order in dates (--date-order)",
+        required=False,
+        choices=[
+            ("", "Work it out"),
+            *((order, f"{name.capitalize()} ({order})") for order, name in ORDER_NAMES.items()),
+        ],
+    )
+    sheet = _text("Sheet (--sheet)")
+    encoding = _text("Text encoding (--encoding)")
+    source = _text("Source (--source)", "Rows with no id are known by it. A new name loads them as new.")
+    more = forms.CharField(
+        label="Other columns (--map)",
+        help_text="One FIELD=COLUMN a line. confidence=A+B makes each column an agent.",
+        required=False,
+        max_length=VALUE_CHARS,
+        widget=forms.Textarea({"rows": 2}),
+    )
+    tags = forms.MultipleChoiceField(
+        label="Keep as tags (--tag)", required=False, widget=forms.CheckboxSelectMultiple
+    )
+    skip_bad = forms.BooleanField(label="Go on without bad rows (--skip-bad)", required=False)
+    correct = forms.BooleanField(label="Take changed outcomes as corrections (--correct)", required=False)
+
+    def __init__(self, data: Any, saved: Options, preview: Preview) -> None:
+        super().__init__(data, initial=_initial(saved, preview.columns))
+        self.saved = saved
+        self.options = saved
+        columns = [] if preview.is_export else preview.columns
+        choices = [(CHOSEN + column, column) for column in columns]
+        for name, label in LABELS.items() if columns else ():
+            first = [("", _guess(name, saved, preview)), (CHOSEN, "No column"), *choices]
+            self.fields[f"map_{name}"] = forms.ChoiceField(label=label, choices=first, required=False)
+            if name in SECOND_COLUMNS:
+                self.fields[f"map_{name}_2"] = forms.ChoiceField(
+                    label=SECOND_COLUMNS[name][0], choices=[("", "No other column"), *choices], required=False
+                )
+        taggable = [column for column in columns if column in preview.layout.unused or column in saved.tags]
+        self.fields["tags"].choices = [(column, column) for column in taggable]  # type: ignore[attr-defined]
+        self._guessed = preview.layout
+
+    def column_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name.startswith("map_")]
+
+    def common_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("agent_name", "class_name", "scale", "date_order")]
+
+    def rare_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("sheet", "encoding", "source", "more")]
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if self.errors:
+            return
+        sheet, encoding = given["sheet"] or None, given["encoding"] or None
+        # Another sheet has other columns.
+        same_table = (sheet, encoding) == (self.saved.sheet, self.saved.encoding)
+        try:
+            typed = parse_mapping([line for line in given["more"].splitlines() if line.strip()])
+            self.options = Options(
+                mapping=(self._picked() if same_table else {}) | typed,
+                tags=given["tags"] if same_table else [],
+                agent=given["agent_name"] or None,
+                class_name=given["class_name"] or None,
+                scale=given["scale"],
+                date_order=given["date_order"] or None,
+                sheet=sheet,
+                encoding=encoding,
+                source=given["source"] or None,
+                skip_bad=given["skip_bad"],
+                correct=given["correct"],
+            )
+        except BadInput as error:
+            raise forms.ValidationError(str(error)) from error
+
+    def _picked(self) -> dict[str, str]:
+        mapping = {}
+        for name in LABELS:
+            first, second = (self.cleaned_data.get(f"map_{name}{end}", "") for end in ("", "_2"))
+            if second and not first:
+                first = CHOSEN + next(iter(self._guessed.of(name)), "")
+            if second and first != CHOSEN:
+                first += SECOND_COLUMNS[name][1] + second.removeprefix(CHOSEN)
+            if first:
+                mapping[name] = first.removeprefix(CHOSEN)
+        return mapping
+
+
+def _guess(name: str, saved: Options, preview: Preview) -> str:
+    if name in saved.mapping:
+        return "Guess"
+    if name in preview.layout.questions:
+        return "Choose a column"
+    spec = preview.layout.spec(name)
+    return f"{spec} (guessed)" if spec else "None found"
+
+
+def _initial(saved: Options, columns: list[str]) -> dict[str, Any]:
+    initial = {**vars(saved), "agent_name": saved.agent}
+    typed = []
+    for name, spec in saved.mapping.items():
+        first, _, second = (
+            spec.partition(SECOND_COLUMNS[name][1]) if name in SECOND_COLUMNS else (spec, "", "")
+        )
+        if name in LABELS and (not spec or spec in columns):
+            initial[f"map_{name}"] = CHOSEN + spec
+        elif name in SECOND_COLUMNS and first in columns and second in columns:
+            initial |= {f"map_{name}": CHOSEN + first, f"map_{name}_2": CHOSEN + second}
+        else:
+            typed.append(f"{name}={spec}")
+    return initial | {"more": "\n".join(typed)}
