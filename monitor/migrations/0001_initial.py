@@ -652,7 +652,7 @@ class Migration(migrations.Migration):
                 ("url", models.TextField(default="")),
                 ("tags", models.JSONField(null=True)),
                 ("candidates", models.JSONField(null=True)),
-                ("views", models.JSONField(null=True)),
+                ("views", monitor.models.fields.OrderedJSONField(null=True)),
                 ("signals", models.JSONField(null=True)),
                 ("parts", models.JSONField(null=True)),
                 ("truth", models.TextField(null=True)),
@@ -766,7 +766,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="claim",
             index=models.Index(
-                fields=["segment", "status", "claimed_at", "tiebreak", "confidence", "outcome"],
+                fields=[
+                    "segment",
+                    "status",
+                    "claimed_at",
+                    "tiebreak",
+                    "confidence",
+                    "outcome",
+                    "independent",
+                ],
                 name="claim_series",
             ),
         ),
