@@ -3,6 +3,7 @@ import uuid
 import django.contrib.auth.models
 import django.contrib.auth.validators
 import django.db.models.deletion
+import django.db.models.functions.comparison
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
@@ -154,31 +155,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Heartbeat",
-            fields=[
-                ("job", models.CharField(max_length=40, primary_key=True, serialize=False)),
-                ("at", models.DateTimeField()),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Load",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("source", models.TextField()),
-                ("digest", models.CharField(db_index=True, default="", max_length=64)),
-                ("actor", models.TextField(default="")),
-                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("lease_until", models.DateTimeField(default=django.utils.timezone.now)),
-                ("finished_at", models.DateTimeField(null=True)),
-                ("summary", models.JSONField(default=dict)),
-            ],
-        ),
-        migrations.CreateModel(
             name="Segment",
             fields=[
                 (
@@ -206,6 +182,13 @@ class Migration(migrations.Migration):
                         to="monitor.agent",
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                ("job", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -454,75 +437,26 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Flag",
+            name="DecisionState",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("turn_index", models.IntegerField()),
-                ("start", models.IntegerField()),
-                ("kind", models.CharField(max_length=20)),
-                ("value", models.TextField()),
-                ("meaning", models.TextField()),
-                ("sentence", models.TextField()),
-                (
-                    "finding",
-                    models.CharField(
-                        choices=[("true", "True"), ("invented", "Invented")], default="", max_length=10
-                    ),
-                ),
-                ("reviewed_by", models.TextField(default="")),
-                ("reviewed_at", models.DateTimeField(null=True)),
-                (
-                    "call",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="flags", to="monitor.call"
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Outcome",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("external_id", models.CharField(max_length=255)),
-                ("received_at", monitor.models.fields.InstantField()),
-                ("waiting", models.BooleanField(default=False)),
-                ("value", models.FloatField(null=True)),
-                ("independent", models.BooleanField()),
-                ("checked_at", monitor.models.fields.InstantField(null=True)),
-                ("checked_by", models.TextField(default="")),
-                ("sent_by", models.TextField(default="")),
-                ("parts", models.JSONField(null=True)),
-                ("truth", models.TextField(null=True)),
-                ("reason", models.TextField(default="")),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        db_index=False,
+                    "segment",
+                    models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="outcomes",
-                        to="monitor.agent",
+                        primary_key=True,
+                        related_name="decision_state",
+                        serialize=False,
+                        to="monitor.segment",
                     ),
                 ),
-                (
-                    "load",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="outcomes",
-                        to="monitor.load",
-                    ),
-                ),
+                ("version", models.BigIntegerField()),
+                ("track_record", models.JSONField()),
+                ("streak", models.JSONField()),
+                ("recent_cases", models.IntegerField(default=0)),
+                ("recent_covered", models.IntegerField(default=0)),
+                ("eligible", models.BooleanField(default=False)),
+                ("coverage_low", models.BooleanField(default=False)),
+                ("warned", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
@@ -550,10 +484,85 @@ class Migration(migrations.Migration):
                 ("report", models.JSONField()),
             ],
         ),
+        migrations.CreateModel(
+            name="DecisionEvent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "change",
+                    models.CharField(
+                        choices=[
+                            ("granted", "Autonomy granted"),
+                            ("revoked", "Autonomy revoked"),
+                            ("coverage_low", "Coverage below its floor"),
+                            ("coverage_restored", "Coverage restored"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("summary", models.TextField()),
+                ("at", models.DateTimeField()),
+                (
+                    "segment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="decision_events",
+                        to="monitor.segment",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Certification",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "cause",
+                    models.CharField(
+                        choices=[
+                            ("first", "First outcomes"),
+                            ("growth", "Outcomes grew by a quarter"),
+                            ("weekly", "A week passed"),
+                            ("revision", "A load or a correction"),
+                            ("restart", "Evidence restarted"),
+                            ("reinstated", "The inversion warning ended"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("certified_at", models.DateTimeField()),
+                ("withdrawn_at", models.DateTimeField(null=True)),
+                ("since", models.DateTimeField(null=True)),
+                ("revised_at", models.DateTimeField(null=True)),
+                ("curve", models.JSONField()),
+                ("max_error", models.FloatField()),
+                ("threshold", models.FloatField(null=True)),
+                (
+                    "segment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="certifications",
+                        to="monitor.segment",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
-            model_name="load",
-            name="segments",
-            field=models.ManyToManyField(related_name="loads", to="monitor.segment"),
+            model_name="alert",
+            name="segment",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="alerts", to="monitor.segment"
+            ),
         ),
         migrations.CreateModel(
             name="Delivery",
@@ -615,6 +624,56 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Flag",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("turn_index", models.IntegerField()),
+                ("start", models.IntegerField()),
+                ("kind", models.CharField(max_length=20)),
+                ("value", models.TextField()),
+                ("meaning", models.TextField()),
+                ("sentence", models.TextField()),
+                (
+                    "finding",
+                    models.CharField(
+                        choices=[("true", "True"), ("invented", "Invented")], default="", max_length=10
+                    ),
+                ),
+                ("reviewed_by", models.TextField(default="")),
+                ("reviewed_at", models.DateTimeField(null=True)),
+                (
+                    "call",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="flags", to="monitor.call"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Load",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source", models.TextField()),
+                ("digest", models.CharField(db_index=True, default="", max_length=64)),
+                ("actor", models.TextField(default="")),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("lease_until", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("summary", models.JSONField(default=dict)),
+                ("segments", models.ManyToManyField(related_name="loads", to="monitor.segment")),
+            ],
+        ),
+        migrations.CreateModel(
             name="Claim",
             fields=[
                 (
@@ -667,6 +726,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "segment",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="claims",
+                        to="monitor.segment",
+                    ),
+                ),
+                (
                     "load",
                     models.ForeignKey(
                         db_index=False,
@@ -676,23 +744,71 @@ class Migration(migrations.Migration):
                         to="monitor.load",
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Outcome",
+            fields=[
                 (
-                    "segment",
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("external_id", models.CharField(max_length=255)),
+                ("received_at", monitor.models.fields.InstantField()),
+                ("waiting", models.BooleanField(default=False)),
+                ("value", models.FloatField(null=True)),
+                ("independent", models.BooleanField()),
+                ("checked_at", monitor.models.fields.InstantField(null=True)),
+                ("checked_by", models.TextField(default="")),
+                ("sent_by", models.TextField(default="")),
+                ("parts", models.JSONField(null=True)),
+                ("truth", models.TextField(null=True)),
+                ("reason", models.TextField(default="")),
+                (
+                    "agent",
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="claims",
-                        to="monitor.segment",
+                        related_name="outcomes",
+                        to="monitor.agent",
+                    ),
+                ),
+                (
+                    "load",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="outcomes",
+                        to="monitor.load",
                     ),
                 ),
             ],
         ),
-        migrations.AddField(
-            model_name="alert",
-            name="segment",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="alerts", to="monitor.segment"
-            ),
+        migrations.CreateModel(
+            name="PolicyOverride",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("values", models.JSONField()),
+                ("changed_at", models.DateTimeField()),
+                ("changed_by", models.TextField()),
+                (
+                    "segment",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="policy_override",
+                        to="monitor.segment",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="SignInLink",
@@ -733,18 +849,14 @@ class Migration(migrations.Migration):
             model_name="call",
             constraint=models.UniqueConstraint(fields=("agent", "external_id"), name="one_call_per_id"),
         ),
-        migrations.AddIndex(
-            model_name="flag",
-            index=models.Index(condition=models.Q(("finding", "")), fields=["call"], name="flag_waiting"),
-        ),
-        migrations.AddIndex(
-            model_name="outcome",
-            index=models.Index(fields=["agent", "external_id"], name="outcome_history"),
-        ),
-        migrations.AddIndex(
-            model_name="outcome",
-            index=models.Index(
-                condition=models.Q(("waiting", True)), fields=["agent"], name="outcome_waiting"
+        migrations.AddField(
+            model_name="decisionstate",
+            name="certification",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="monitor.certification",
             ),
         ),
         migrations.AddConstraint(
@@ -760,8 +872,24 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["state", "id"], name="alert_by_state"),
+        ),
+        migrations.AddConstraint(
+            model_name="alert",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state", "open")),
+                fields=("segment", "kind"),
+                name="one_open_alert_of_a_kind",
+            ),
+        ),
+        migrations.AddIndex(
             model_name="delivery",
             index=models.Index(fields=["state", "channel"], name="delivery_by_state"),
+        ),
+        migrations.AddIndex(
+            model_name="flag",
+            index=models.Index(condition=models.Q(("finding", "")), fields=["call"], name="flag_waiting"),
         ),
         migrations.AddIndex(
             model_name="claim",
@@ -810,15 +938,19 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
-            model_name="alert",
-            index=models.Index(fields=["state", "id"], name="alert_by_state"),
+            model_name="outcome",
+            index=models.Index(fields=["agent", "external_id"], name="outcome_history"),
+        ),
+        migrations.AddIndex(
+            model_name="outcome",
+            index=models.Index(
+                condition=models.Q(("waiting", True)), fields=["agent"], name="outcome_waiting"
+            ),
         ),
         migrations.AddConstraint(
-            model_name="alert",
+            model_name="policyoverride",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("state", "open")),
-                fields=("segment", "kind"),
-                name="one_open_alert_of_a_kind",
+                django.db.models.functions.comparison.Coalesce("segment", 0), name="one_site_policy"
             ),
         ),
     ]
