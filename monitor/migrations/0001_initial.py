@@ -1,3 +1,4 @@
+import datetime
 import uuid
 
 import django.contrib.auth.models
@@ -170,7 +171,10 @@ class Migration(migrations.Migration):
                 ("version", models.BigIntegerField(default=0)),
                 ("stale_since", models.DateTimeField(db_index=True, null=True)),
                 ("revisit_at", models.DateTimeField(db_index=True, null=True)),
-                ("not_before", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "not_before",
+                    models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),
+                ),
                 ("turn", models.BigIntegerField(default=0)),
                 ("attempts", models.IntegerField(default=0)),
                 ("failure", models.TextField(default="")),
