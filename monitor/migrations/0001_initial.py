@@ -454,6 +454,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("version", models.BigIntegerField()),
+                ("void", models.BooleanField(default=False)),
                 ("track_record", models.JSONField()),
                 ("streak", models.JSONField()),
                 ("recent_cases", models.IntegerField(default=0)),
@@ -821,6 +822,13 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "purpose",
+                    models.CharField(
+                        choices=[("sign_in", "Sign In"), ("invitation", "Invitation"), ("reset", "Reset")],
+                        max_length=10,
                     ),
                 ),
                 ("digest", models.CharField(max_length=64, unique=True)),
