@@ -1,6 +1,7 @@
 """Turns the CALIBSITE_* variables into the values that Django's settings need."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -15,6 +16,7 @@ from monitor.errors import BadInput
 
 # Acknowledged means on disk. Checkpoints are rare so that they seldom interrupt a burst of writes.
 SQLITE_PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_size=-16000"
+PROXY_SECRET_CHARS = 32
 SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 
 
@@ -54,6 +56,26 @@ def base_url() -> str:
     if value and (not parts.hostname or parts.path or parts.query):
         raise BadInput("CALIBSITE_BASE_URL must be a host with no path, like https://calibsite.example.com.")
     return value
+
+
+def proxy_secret() -> str:
+    secret = text("PROXY_SECRET")
+    if secret and not (len(secret) >= PROXY_SECRET_CHARS and secret.isascii()):
+        raise BadInput(
+            f"CALIBSITE_PROXY_SECRET must be at least {PROXY_SECRET_CHARS} ASCII characters. "
+            "`openssl rand -hex 32` makes one."
+        )
+    return secret
+
+
+def proxy_user_header() -> str:
+    header = text("PROXY_USER_HEADER")
+    # The server drops a header whose name has an underscore.
+    if header and not re.fullmatch(r"[A-Za-z0-9-]+", header):
+        raise BadInput(f"CALIBSITE_PROXY_USER_HEADER must be a name like X-Forwarded-Email, not {header!r}.")
+    if header and not proxy_secret():
+        raise BadInput("CALIBSITE_PROXY_USER_HEADER needs CALIBSITE_PROXY_SECRET, or anyone could send it.")
+    return header
 
 
 def data_dir() -> Path:

@@ -1,5 +1,6 @@
 """Django's settings. Users change them through the environment: see docs/deploy.md."""
 
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,6 +11,8 @@ DATA_DIR = environment.data_dir()
 BASE_URL = environment.base_url()
 BROKER_URL = environment.url("BROKER_URL", "redis", "rediss")
 ALLOW_PRIVATE_TARGETS = environment.flag("ALLOW_PRIVATE_TARGETS")
+PROXY_SECRET = environment.proxy_secret()
+PROXY_USER_HEADER = environment.proxy_user_header()
 REQUESTS_PER_MINUTE = environment.count("REQUESTS_PER_MINUTE", limits.REQUESTS_PER_MINUTE)
 WORKER_SILENCE_SECONDS = environment.count("WORKER_SILENCE_SECONDS", 60)
 
@@ -21,6 +24,7 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 INSTALLED_APPS = [
+    "axes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -39,9 +43,11 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "monitor.pages.team.proxy.trust_user_header",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "calibsite.urls"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BODY_BYTES
@@ -69,10 +75,30 @@ WHITENOISE_USE_FINDERS = True  # so that no install needs `collectstatic`
 AUTH_USER_MODEL = "monitor.User"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "overview"
-LOGOUT_REDIRECT_URL = "sign-in"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+_validators = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_validators}.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": f"{_validators}.CommonPasswordValidator"},
+    {"NAME": f"{_validators}.UserAttributeSimilarityValidator"},
+]
 # Cookies ignore ports, so Django's usual names would clash with any other project on localhost.
 SESSION_COOKIE_NAME = "calibsite_session"
 CSRF_COOKIE_NAME = "calibsite_csrf"
+
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_USERNAME_FORM_FIELD = "username"
+AXES_USERNAME_CALLABLE = "monitor.pages.team.throttle.counted_name"
+AXES_CLIENT_IP_CALLABLE = "monitor.pages.team.throttle.counted_address"
+AXES_LOCKOUT_CALLABLE = "monitor.pages.team.throttle.locked_out"
+# It stores each failed form, but for `password` and these.
+AXES_SENSITIVE_PARAMETERS = ["username", "new_password", "new_password_again"]
+AXES_DISABLE_ACCESS_LOG = True
+AXES_VERBOSE = False
 
 _base = urlsplit(BASE_URL)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

@@ -27,8 +27,11 @@ MODULES = [
     "monitor.pages.decisions",
     "monitor.pages.overview",
     "monitor.pages.policies",
-    "monitor.pages.signin",
-    "monitor.pages.team",
+    "monitor.pages.team.account",
+    "monitor.pages.team.audit",
+    "monitor.pages.team.keys",
+    "monitor.pages.team.people",
+    "monitor.pages.team.signin",
 ]
 
 urlpatterns = [path("", include(module)) for module in MODULES]

@@ -1,4 +1,4 @@
-"""Issues and checks credentials: API keys, sign-in links and roles."""
+"""API keys, and the guard that holds a page to a role."""
 
 import hashlib
 import secrets
@@ -9,15 +9,16 @@ from functools import wraps
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.db import OperationalError, transaction
+from django.db import OperationalError
+from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 
-from monitor import audit_log, limits
-from monitor.errors import BadInput
-from monitor.models.access import ApiKey, Role, Scope, SignInLink, User
+from monitor import audit_log, limits, storage
+from monitor.errors import BadInput, NotFound
+from monitor.models.access import ApiKey, Role, Scope, User
 
+KEY_MARK = "cs_"
 KEY_PREFIX_CHARS = 11
-LINK_LIFETIME = timedelta(hours=1)
 # Noting every use would add a write to every request.
 LAST_USE_PRECISION = timedelta(minutes=1)
 
@@ -36,12 +37,14 @@ def create_key(
     name, agent_name, scopes = name.strip(), agent_name.strip(), sorted(set(scopes))
     if not name or max(len(name), len(agent_name)) > limits.NAME_CHARS:
         raise BadInput(f"A key's name, and its agent's, take 1 to {limits.NAME_CHARS} characters.")
+    if not (name + agent_name).isprintable():
+        raise BadInput("A key's name, and its agent's, must be printable text.")
     if not scopes or not set(scopes) <= set(Scope.values):
         raise BadInput(f"Scopes are one or more of {', '.join(Scope.values)}; got {','.join(scopes)!r}.")
     if scorer and (agent_name or Scope.OUTCOMES not in scopes):
         raise BadInput("A scorer's key must hold the outcomes scope and be bound to no agent.")
-    secret = "cs_" + secrets.token_hex(24)
-    with transaction.atomic():
+    secret = KEY_MARK + secrets.token_hex(24)
+    with storage.writing():
         key = ApiKey.objects.create(
             name=name,
             prefix=secret[:KEY_PREFIX_CHARS],
@@ -54,6 +57,35 @@ def create_key(
     return secret
 
 
+def all_keys() -> QuerySet[ApiKey]:
+    """Those in use first, and the newest first."""
+    return ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-pk")
+
+
+def find_key(given: str) -> ApiKey:
+    """A key in use, by its prefix, its name, or the whole of a secret that has leaked."""
+    found = [
+        key
+        for key in all_keys().filter(revoked_at=None)
+        if given in (key.prefix, key.name) or digest(given) == key.digest
+    ]
+    if len(found) > 1:
+        raise BadInput(
+            f"{len(found)} keys match. Give one's prefix: {', '.join(key.prefix for key in found)}."
+        )
+    if not found:
+        # What was given is not quoted, since it may be a secret.
+        raise NotFound("No key in use has that prefix or name. `calibsite key list` shows them.")
+    return found[0]
+
+
+def revoke_key(key: ApiKey, actor: object, now: datetime) -> None:
+    """No key is cached, so the next request is refused."""
+    with storage.writing():
+        if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=now):
+            audit_log.record(actor, "key.revoked", key)
+
+
 def use_key(secret: str, now: datetime) -> ApiKey | None:
     key = ApiKey.objects.filter(digest=digest(secret), revoked_at=None).first()
     if key and (key.last_used_at is None or now - key.last_used_at > LAST_USE_PRECISION):
@@ -63,29 +95,9 @@ def use_key(secret: str, now: datetime) -> ApiKey | None:
     return key
 
 
-def first_admin() -> tuple[User, bool]:
-    """The admin that `serve` offers a link for, and whether it was only now created."""
-    if admin := User.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk").first():
-        return admin, False
-    owner = User(username="owner", role=Role.ADMIN)
-    owner.set_unusable_password()
-    return User.objects.get_or_create(
-        username=owner.username, defaults={"role": owner.role, "password": owner.password}
-    )
-
-
-def create_sign_in_token(user: User, now: datetime) -> str:
-    token = secrets.token_urlsafe(24)
-    SignInLink.objects.filter(expires_at__lt=now).delete()
-    SignInLink.objects.create(user=user, digest=digest(token), expires_at=now + LINK_LIFETIME)
-    return token
-
-
-def redeem_sign_in_token(token: str, now: datetime) -> User | None:
-    links = SignInLink.objects.filter(digest=digest(token), expires_at__gt=now, user__is_active=True)
-    link = links.select_related("user").first()
-    # Of two requests at once, only one deletes the row.
-    return link.user if link and link.delete()[0] else None
+def person_of(request: HttpRequest) -> User:
+    assert isinstance(request.user, User), "pages need a login unless they say otherwise"
+    return request.user
 
 
 def requires(role: Role) -> Callable[[View], View]:

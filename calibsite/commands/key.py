@@ -1,9 +1,12 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from django.utils import timezone
+
+from calibsite.tables import print_table
 from monitor import access
 from monitor.audit_log import COMMAND_LINE
-from monitor.models.access import Scope
+from monitor.models.access import ApiKey, Scope
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,9 +16,34 @@ def add_arguments(parser: ArgumentParser) -> None:
     create.add_argument("--scopes", default=",".join(Scope.values), help="default: %(default)s")
     create.add_argument("--agent", default="", help="the only agent that the key may write or read")
     create.add_argument("--scorer", action="store_true", help="count its outcomes as independent")
+    create.set_defaults(act=_create)
+    actions.add_parser("list", help="list keys, with their scopes and last use").set_defaults(act=_list)
+    revoke = actions.add_parser("revoke", help="stop a key from working, at once")
+    revoke.add_argument("key", help="its prefix, its name, or the key itself")
+    revoke.set_defaults(act=_revoke)
 
 
 def run(args: Namespace) -> None:
+    args.act(args)
+
+
+def _create(args: Namespace) -> None:
     scopes = args.scopes.replace(",", " ").split()
     print(access.create_key(args.name, scopes, actor=COMMAND_LINE, agent_name=args.agent, scorer=args.scorer))
     print("This key is shown only once.", file=sys.stderr)
+
+
+def _list(args: Namespace) -> None:
+    print_table(["prefix", "name", "scopes", "agent", "last used", "state"], map(_row, access.all_keys()))
+
+
+def _row(key: ApiKey) -> list[object]:
+    scopes = ",".join(key.scopes) + (" (scorer)" if key.scorer else "")
+    state = "revoked" if key.revoked_at else "active"
+    return [key.prefix, key.name, scopes, key.agent_name or "any agent", key.last_used_at or "never", state]
+
+
+def _revoke(args: Namespace) -> None:
+    key = access.find_key(args.key)
+    access.revoke_key(key, COMMAND_LINE, timezone.now())
+    print(f"Revoked {key.prefix} ({key.name}).")

@@ -14,9 +14,9 @@ from django.utils import timezone
 
 from calibsite import background, celery
 from ingest import demo
-from monitor import access, limits, links, tasks
+from monitor import access, limits, links, one_time_links, people, tasks
 from monitor.errors import BadInput
-from monitor.models.access import Scope
+from monitor.models.access import Purpose, Scope
 
 REQUEST_THREADS = 8
 
@@ -39,6 +39,8 @@ def run(args: Namespace) -> None:
         max_request_body_size=limits.UPLOAD_BYTES + limits.MEGABYTE,
         # Behind an https address a proxy has ended TLS, and no header need be trusted to say so.
         url_scheme="https" if settings.BASE_URL.startswith("https") else "http",
+        # X-Forwarded-For is kept, and believed only beside the proxy's secret.
+        clear_untrusted_proxy_headers=False,
     )
     if args.demo:
         demo.add(timezone.now())
@@ -70,15 +72,15 @@ def _note_address(listener: socket.socket) -> None:
 
 
 def _welcome() -> str:
-    admin, first_start = access.first_admin()
-    link = reverse("sign-in-link", args=[access.create_sign_in_token(admin, timezone.now())])
-    lines = [
-        f"Calibsite is at {links.base_url()}",
-        f"Its data is in {settings.DATA_DIR}",
-        "",
-        "Sign in (the link works once, within an hour):",
-        f"  {links.absolute(link)}",
-    ]
+    admin, first_start = people.first_admin()
+    lines = [f"Calibsite is at {links.base_url()}", f"Its data is in {settings.DATA_DIR}", ""]
+    # A server's output ends up in logs, so it holds an admin's link only while there is no other way in.
+    if people.an_admin_can_sign_in():
+        lines += ["Locked out? `calibsite login-link` prints a sign-in link."]
+    else:
+        token = one_time_links.issue(admin, Purpose.SIGN_IN, timezone.now())
+        link = links.absolute(one_time_links.path(Purpose.SIGN_IN, token))
+        lines += ["Sign in (the link works once, within an hour):", f"  {link}"]
     if first_start:
         key = access.create_key("first key", Scope.values, actor="first start")
         lines += ["", "Your API key, shown only now:", f"  {key}", "", "Post a claim:", f"  {_curl(key)}"]

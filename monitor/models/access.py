@@ -22,10 +22,16 @@ class Scope(models.TextChoices):
 
 
 class User(AbstractUser):
+    """Someone who was removed stays, inactive, so that a proxy's header cannot bring them back."""
+
     role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
 
     def has_role(self, least: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(least)
+
+    @property
+    def has_joined(self) -> bool:
+        return self.last_login is not None
 
     @property
     def is_member(self) -> bool:
@@ -36,8 +42,17 @@ class User(AbstractUser):
         return self.has_role(Role.ADMIN)
 
 
+class Purpose(models.TextChoices):
+    SIGN_IN = "sign_in"
+    INVITATION = "invitation"
+    RESET = "reset"
+
+
 class SignInLink(models.Model):
+    """A link that works once: it signs its holder in, at once or after they choose a password."""
+
     user = models.ForeignKey(User, models.CASCADE, related_name="sign_in_links")
+    purpose = models.CharField(max_length=10, choices=Purpose)
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
 

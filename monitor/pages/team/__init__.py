@@ -1,0 +1,1 @@
+"""Signing in, people, keys and the audit log."""

@@ -1,0 +1,46 @@
+"""One's own password and email address."""
+
+from django.contrib import auth, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_http_methods
+
+from monitor import people
+from monitor.access import person_of
+from monitor.pages.team.forms import EmailForm, NewPasswordForm
+from monitor.pages.team.proxy import is_signed_in_by_proxy
+from monitor.pages.team.signin import LINK_FOLLOWED_AT, came_by_link
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def account(request: HttpRequest) -> HttpResponse:
+    if is_signed_in_by_proxy(request):
+        # A password would be a way around the proxy.
+        return render(request, "team/account.html")
+    person = person_of(request)
+    checking = request if person.has_usable_password() and not came_by_link(request) else None
+    password = NewPasswordForm(person, checking, request.POST if "new_password" in request.POST else None)
+    email = EmailForm(
+        person,
+        checking,
+        request.POST if "email" in request.POST else None,
+        initial={"email": person.email},
+        auto_id="email_%s",
+    )
+    if password.is_valid():
+        people.set_password(person, password.cleaned_data["new_password"])
+        auth.update_session_auth_hash(request, person)
+        request.session.pop(LINK_FOLLOWED_AT, None)
+        messages.success(
+            request, f"Your password is set, and your other sessions ended. Sign in as {person}."
+        )
+    elif email.is_valid():
+        people.set_email(person, email.cleaned_data["email"])
+        messages.success(request, "Your email address is saved.")
+    else:
+        return render(request, "team/account.html", {"password_form": password, "email_form": email})
+    return redirect("account")
+
+
+urlpatterns = [path("account", account, name="account")]

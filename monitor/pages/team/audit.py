@@ -1,0 +1,50 @@
+"""The audit log, newest first."""
+
+import json
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from monitor import audit_log
+from monitor.access import requires
+from monitor.models.access import AuditEntry, Role
+
+ENTRIES_PER_PAGE = 50
+
+
+@requires(Role.ADMIN)
+@require_safe
+def audit_page(request: HttpRequest) -> HttpResponse:
+    kind, words = (request.GET.get(name, "").replace("\0", "").strip() for name in ("kind", "q"))
+    page = Paginator(audit_log.search(kind, words), ENTRIES_PER_PAGE).get_page(request.GET.get("page"))
+    rows = [(entry, _what(entry), _details(entry)) for entry in page]
+    context = {"page": page, "rows": rows, "kinds": audit_log.kinds(), "kind": kind, "words": words}
+    return render(request, "team/audit_log.html", context)
+
+
+def _what(entry: AuditEntry) -> str:
+    return entry.action.replace(".", " ").replace("_", " ").capitalize()
+
+
+def _details(entry: AuditEntry) -> list[tuple[str, str]]:
+    details = sorted(entry.details.items())
+    return [(name.replace("_", " "), _worded(value)) for name, value in details if value != ""]
+
+
+def _worded(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() == {"from", "to"}:
+        return f"{_worded(value['from'])} → {_worded(value['to'])}"
+    if isinstance(value, list):
+        return ", ".join(map(_worded, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None or value == "":
+        return "none"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+urlpatterns = [path("audit-log", audit_page, name="audit-log")]

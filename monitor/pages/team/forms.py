@@ -1,0 +1,107 @@
+"""The forms for signing in, for one's own account, and for people and keys."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import auth
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+
+from monitor import limits
+from monitor.models.access import Role, Scope, User
+
+ROLE_CHOICES = [
+    (Role.VIEWER, "Viewer: reads everything about agents"),
+    (Role.MEMBER, "Member: also records outcomes, uploads files and answers alerts"),
+    (Role.ADMIN, "Admin: also manages people, keys, channels, policies and data"),
+]
+SCOPE_CHOICES = [
+    (Scope.CLAIMS, "claims: record what an agent claims"),
+    (Scope.OUTCOMES, "outcomes: record and correct how claims turned out"),
+    (Scope.READ, "read: reports, decisions, alerts and metrics"),
+]
+
+
+def _password(label: str, autocomplete: str, help_text: str = "") -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": autocomplete})
+    return forms.CharField(label=label, strip=False, widget=widget, help_text=help_text)
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {"invalid_login": "The name or the password is wrong."}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["username"].label = "Email or name"
+
+    def clean_username(self) -> str:
+        return str(self.cleaned_data["username"]).lower()
+
+
+class OwnAccountForm(forms.Form):
+    """Given the request, it first asks for the current password; wrong ones are throttled like any other."""
+
+    password = _password("Current password", "current-password")
+
+    def __init__(self, person: User, checking: HttpRequest | None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.person, self.checking = person, checking
+        if checking is None:
+            del self.fields["password"]
+
+    def clean_password(self) -> None:
+        password = self.cleaned_data["password"]
+        if not auth.authenticate(self.checking, username=self.person.username, password=password):
+            raise ValidationError("This is not your current password.")
+
+
+class NewPasswordForm(OwnAccountForm):
+    new_password = _password("New password", "new-password", "At least 12 characters, and not a common one.")
+    new_password_again = _password("New password, again", "new-password")
+
+    def clean_new_password(self) -> str:
+        password: str = self.cleaned_data["new_password"]
+        validate_password(password, self.person)
+        return password
+
+    def clean_new_password_again(self) -> None:
+        if self.cleaned_data["new_password_again"] != self.data.get("new_password"):
+            raise ValidationError("The two passwords differ.")
+
+
+class EmailForm(OwnAccountForm):
+    email = forms.EmailField(label="Email address", required=False, max_length=254)
+    field_order = ["email"]
+
+
+class ForgottenPasswordForm(forms.Form):
+    email = forms.EmailField(label="Email address", max_length=254)
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(choices=ROLE_CHOICES, initial=Role.MEMBER, widget=forms.RadioSelect)
+
+
+class InvitationForm(RoleForm):
+    name = forms.CharField(label="Email or name", help_text="They will sign in with it.")
+    field_order = ["name"]
+
+
+class KeyForm(forms.Form):
+    name = forms.CharField(max_length=limits.NAME_CHARS, help_text="What will use it, such as triage-prod.")
+    scopes = forms.MultipleChoiceField(
+        choices=SCOPE_CHOICES, initial=[Scope.CLAIMS, Scope.READ], widget=forms.CheckboxSelectMultiple
+    )
+    agent = forms.CharField(
+        label="Only for this agent",
+        required=False,
+        max_length=limits.NAME_CHARS,
+        help_text="Optional. The key can then neither write nor read another agent's data.",
+    )
+    scorer = forms.BooleanField(
+        label="This is a scorer's key",
+        required=False,
+        help_text="Its outcomes then count as independent, even if it can also write claims.",
+    )

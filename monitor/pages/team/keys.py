@@ -1,0 +1,52 @@
+"""Creating, listing and revoking API keys."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from monitor import access
+from monitor.errors import BadInput
+from monitor.models.access import ApiKey, Role
+from monitor.pages.team.forms import KeyForm
+
+KEYS_PER_PAGE = 100
+
+
+@access.requires(Role.ADMIN)
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def keys(request: HttpRequest) -> HttpResponse:
+    """A new key is shown with no redirect, since it would have to be stored to survive one."""
+    form, secret = KeyForm(request.POST or None), None
+    if form.is_valid():
+        asked = form.cleaned_data
+        try:
+            secret = access.create_key(
+                asked["name"],
+                asked["scopes"],
+                actor=request.user,
+                agent_name=asked["agent"],
+                scorer=asked["scorer"],
+            )
+            form = KeyForm()
+        except BadInput as error:
+            form.add_error(None, str(error))
+    page = Paginator(access.all_keys(), KEYS_PER_PAGE).get_page(request.GET.get("page"))
+    return render(request, "team/keys.html", {"page": page, "form": form, "secret": secret})
+
+
+@access.requires(Role.ADMIN)
+@require_POST
+def revoke(request: HttpRequest, pk: int) -> HttpResponse:
+    key = get_object_or_404(ApiKey, pk=pk)
+    access.revoke_key(key, request.user, timezone.now())
+    messages.success(request, f"The {key} no longer works.")
+    return redirect("keys")
+
+
+urlpatterns = [path("keys", keys, name="keys"), path("keys/<int:pk>/revoke", revoke, name="key-revoke")]

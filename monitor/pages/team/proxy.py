@@ -1,0 +1,47 @@
+"""What a reverse proxy says about a request: who sent it, and from where.
+
+The proxy proves itself with a secret. Its address would prove little, since a neighbouring process, or
+anyone who reaches a container's published port, can arrive from the same one.
+"""
+
+from django.conf import settings
+from django.core.exceptions import MiddlewareNotUsed
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+
+from monitor import access, people
+from monitor.errors import BadInput
+from monitor.pages.security import Handler
+
+SECRET_HEADER = "X-Calibsite-Proxy-Secret"
+
+
+def is_from_proxy(request: HttpRequest) -> bool:
+    secret = settings.PROXY_SECRET
+    return bool(secret) and constant_time_compare(request.headers.get(SECRET_HEADER, ""), secret)
+
+
+def is_signed_in_by_proxy(request: HttpRequest) -> bool:
+    return getattr(request, "signed_in_by_proxy", False)
+
+
+def trust_user_header(get_response: Handler) -> Handler:
+    """Makes no session, so access ends the moment that the proxy stops naming the person."""
+    if not settings.PROXY_USER_HEADER:
+        raise MiddlewareNotUsed
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        name = request.headers.get(settings.PROXY_USER_HEADER)
+        has_key = request.headers.get("Authorization", "").partition(" ")[2].startswith(access.KEY_MARK)
+        if name and not has_key and is_from_proxy(request):
+            try:
+                # WSGI hands over a header's bytes as Latin-1.
+                person = people.vouched_for(name.encode("latin-1").decode(errors="replace"), timezone.now())
+            except BadInput as error:
+                message = f"The proxy named someone who cannot be signed in. {error}"
+                return HttpResponse(message, "text/plain; charset=utf-8", status=403)
+            vars(request).update(user=person, signed_in_by_proxy=True)
+        return get_response(request)
+
+    return middleware

@@ -1,0 +1,115 @@
+"""The ways in and out: a password, a one-time link, an invitation and a reset."""
+
+import time
+
+from django.conf import settings
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from monitor import account_mail, one_time_links, people
+from monitor.models.access import Purpose, User
+from monitor.pages.team.forms import ForgottenPasswordForm, NewPasswordForm, SignInForm
+from monitor.pages.team.proxy import is_signed_in_by_proxy
+from monitor.pages.team.throttle import remember_browser
+
+LINK_FOLLOWED_AT = "link_followed_at"
+# Whoever came by a sign-in link may have lost their password, so for a while they are not asked for it.
+LINK_PROVES_FOR_SECONDS = 3600
+
+
+class SignIn(LoginView):
+    template_name = "team/sign_in.html"
+    form_class = SignInForm
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        person = form.get_user()
+        assert isinstance(person, User)
+        return _let_in(self.request, person, self.get_success_url())
+
+
+def came_by_link(request: HttpRequest) -> bool:
+    return bool(time.time() - request.session.get(LINK_FOLLOWED_AT, 0) < LINK_PROVES_FOR_SECONDS)
+
+
+@login_not_required
+@never_cache
+@require_GET
+def follow_link(request: HttpRequest, token: str) -> HttpResponse:
+    link = one_time_links.find(token, timezone.now(), Purpose.SIGN_IN)
+    if link and one_time_links.use_up(link):
+        response = _let_in(
+            request, link.user, reverse("account" if link.user.has_usable_password() else "overview")
+        )
+        request.session[LINK_FOLLOWED_AT] = time.time()
+        return response
+    if request.user.is_authenticated:
+        return redirect("overview")
+    messages.error(request, "That link has been used or has expired. Run `calibsite login-link` for another.")
+    return redirect("sign-in")
+
+
+@login_not_required
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def choose_password(request: HttpRequest, token: str) -> HttpResponse:
+    """Only sending the form uses the link up, since chat and mail programs open links to preview them."""
+    if is_signed_in_by_proxy(request):
+        return redirect("overview")
+    link = one_time_links.find(token, timezone.now(), Purpose.INVITATION, Purpose.RESET)
+    if link is None:
+        return render(request, "team/link_gone.html", status=410)
+    form = NewPasswordForm(link.user, None, request.POST or None)
+    if form.is_valid() and one_time_links.use_up(link):
+        people.set_password(link.user, form.cleaned_data["new_password"])
+        messages.success(request, f"Your password is set. From now on, sign in as {link.user}.")
+        return _let_in(request, link.user, reverse("overview"))
+    context = {"form": form, "person": link.user, "invited": link.purpose == Purpose.INVITATION}
+    return render(request, "team/choose_password.html", context)
+
+
+@login_not_required
+@require_http_methods(["GET", "HEAD", "POST"])
+def forgotten_password(request: HttpRequest) -> HttpResponse:
+    form = ForgottenPasswordForm(request.POST or None)
+    if settings.EMAIL_CONFIGURED and form.is_valid():
+        account_mail.send_resets(form.cleaned_data["email"], timezone.now())
+        messages.success(
+            request, "If an account has that address, a link to reset its password is on its way."
+        )
+        return redirect("sign-in")
+    return render(request, "team/forgotten.html", {"form": form, "can_email": settings.EMAIL_CONFIGURED})
+
+
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    if is_signed_in_by_proxy(request):
+        messages.info(request, "Your organisation's single sign-on keeps you signed in. Sign out there.")
+        return redirect("overview")
+    auth.logout(request)
+    return redirect("sign-in")
+
+
+def _let_in(request: HttpRequest, person: User, destination: str) -> HttpResponse:
+    # Nothing else deletes expired sessions.
+    request.session.clear_expired()
+    auth.login(request, person, backend="django.contrib.auth.backends.ModelBackend")
+    response = HttpResponseRedirect(destination)
+    remember_browser(response, person)
+    return response
+
+
+urlpatterns = [
+    path("sign-in", SignIn.as_view(), name="sign-in"),
+    path("sign-in/<str:token>", follow_link, name="sign-in-link"),
+    path("sign-out", sign_out, name="sign-out"),
+    path("password", forgotten_password, name="password-forgotten"),
+    path("password/<str:token>", choose_password, name="password-link"),
+]
