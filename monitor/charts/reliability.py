@@ -46,12 +46,12 @@ def reliability_diagram(report: Report, link: BinLink | None = None) -> Figure:
     tallest = max((dot.bin["n"] for dot in dots), default=1)
     return figure(
         traces,
-        height=470,
+        height=480,
         legend=True,
         x=axis("Stated confidence", range=x_view, anchor="y2", **_ticks(report["words"], dots, x_view)),
         y=axis("Hold rate", percent=True, range=y_view, domain=[0.2, 1]),
         yaxis2=axis(
-            "n", domain=[0, 0.16], range=[0, tallest * 1.45], showticklabels=False, showgrid=False,
+            "Outcomes", domain=[0, 0.16], range=[0, tallest * 1.45], showticklabels=False, showgrid=False,
             fixedrange=True,
         ),
     )  # fmt: skip
@@ -114,6 +114,7 @@ def _markers(
     dots: Sequence[Dot], name: str, colour: str, symbol: str, link: BinLink | None, whiskers: bool = True
 ) -> Trace:
     rates = [dot.hold_rate for dot in dots]
+    size = 14 if symbol == "diamond" else 10  # a diamond of the same width looks half as big
     return {
         "type": "scatter",
         "mode": "markers",
@@ -121,7 +122,7 @@ def _markers(
         "x": [dot.confidence for dot in dots],
         "y": rates,
         "error_y": {**error_bars(rates, [dot.ci for dot in dots], colour), "visible": whiskers},
-        "marker": {"color": colour, "symbol": symbol, "size": 11, "line": {"color": SURFACE, "width": 1.5}},
+        "marker": {"color": colour, "symbol": symbol, "size": size, "line": {"color": SURFACE, "width": 1.5}},
         **_hover_and_links(dots, link),
     }
 

@@ -6,7 +6,7 @@ from monitor.charts.dots import dots_of
 from monitor.reporting.shape import Bin
 
 WIDTH, HEIGHT, INSET = 76, 44, 5
-BAR_WIDTH = 120
+BAR_WIDTH = 160
 
 
 def small_curve(bins: Iterable[Bin]) -> str:

@@ -24,6 +24,7 @@ from monitor.reporting.shape import Period, Report, TrendLine
 LEAST_REACH = 5
 # A period with fewer outcomes has so wide an interval that fitting it in would flatten the rest.
 FIRM_OUTCOMES = 20
+ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": GUIDE}
 
 
 def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
@@ -32,11 +33,12 @@ def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
     traces = [_band(periods), _gaps(periods)]
     if line := clear_trend(report):
         traces.append(_fitted_line(line))
-    shapes = [_rule("paper", 0, 1, "y", 0, 0, GUIDE)]
+    shapes = []
     notes = [_note("overconfident", y=1, yanchor="top"), _note("underconfident", y=0, yanchor="bottom")]
     if began := onset or report["drift"]["onset"]:
         at = _wall_clock(began)
-        shapes.append(_rule("x", at, at, "paper", 0, 1, BAD))
+        ends = {"x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
+        shapes.append({"type": "line", "line": {"color": BAD, "width": 1}, **ends})
         notes.append(
             _note("Drift began", y=1, yanchor="bottom", x=at, xref="x", xanchor="center", font={"color": BAD})
         )
@@ -44,15 +46,15 @@ def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
         traces,
         height=280,
         x=axis(f"By {report['trend']['unit'] or 'day'}, UTC", type="date", showgrid=False),
-        y=axis("Gap, in points", range=_view(periods), tickformat="+~g", labelalias={"+0": "0"}),
+        y=axis("Gap, in points", range=_view(periods), tickformat="+~g", labelalias={"+0": "0"}, **ZERO_LINE),
         shapes=shapes,
         annotations=notes,
     )
 
 
 def clear_trend(report: Report) -> TrendLine | None:
-    """The fitted line, where its slope is told apart from none."""
-    line = report["trend"]["line"]
+    """The fitted line, where its slope is told apart from none. A sudden move is no slope."""
+    line = None if report["drift"]["onset"] else report["trend"]["line"]
     return line if line and (line["ci"][0] > 0 or line["ci"][1] < 0) else None
 
 
@@ -151,11 +153,6 @@ def _view(periods: Sequence[Period]) -> list[float]:
     low, high = min([*reach, -LEAST_REACH]), max([*reach, LEAST_REACH])
     margin = (high - low) * 0.12
     return [low - margin, high + margin]
-
-
-def _rule(xref: str, x0: object, x1: object, yref: str, y0: float, y1: float, colour: str) -> dict[str, Any]:
-    ends = {"xref": xref, "x0": x0, "x1": x1, "yref": yref, "y0": y0, "y1": y1}
-    return {"type": "line", "layer": "below", "line": {"color": colour, "width": 1}, **ends}
 
 
 def _note(words: str, **placing: Any) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """An agent's calibration, as a whole or in one class: the finding, the charts, then the numbers."""
 
-from datetime import datetime
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -11,11 +10,12 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitor import selectors
-from monitor.alerts.standing import open_alerts, standing
+from monitor.alerts.standing import Standing, open_alerts, standing
 from monitor.charts.histogram import confidence_histogram
 from monitor.charts.reliability import compared_curves, reliability_diagram
 from monitor.charts.trend import clear_trend, gap_over_time
 from monitor.errors import BadInput
+from monitor.models.alerts import Kind
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 from monitor.pages.examples import outcome_command
@@ -64,7 +64,12 @@ def _standing(request: HttpRequest, segment: Segment, classes: list[Segment]) ->
     alerts = sorted(
         ((row, alert) for row in concerned for alert in row.alerts), key=lambda pair: -pair[1].rank
     )
-    context = {"row": own, "alerts": alerts[:LISTED_ALERTS], "more_alerts": len(alerts[LISTED_ALERTS:])}
+    context = {
+        "row": own,
+        "failing": [row for row in rows if row.failure and (segment.is_whole or row is own)],
+        "alerts": alerts[:LISTED_ALERTS],
+        "more_alerts": len(alerts[LISTED_ALERTS:]),
+    }
     if segment.is_whole and len(classes) > 1:
         return {**context, **_side_by_side(request, [row for row in rows if row is not own])}
     return context
@@ -87,9 +92,11 @@ def _findings(request: HttpRequest, segment: Segment, report: Report, filters: F
     tone = tone_of(report["ordering"]["verdict"], report["level"]["verdict"])
     if not report["counts"]["resolved"]:
         return {"tone": tone, "outcome_command": outcome_command(request, segment)}
-    onset = None if filters.narrows_claims else _drift_onset(segment)
+    alerted = None if filters.narrows_claims else _class_standing(segment)
+    onset = alerted.drift_onset if alerted else None
     return {
         "tone": tone,
+        "drifting": onset if alerted and alerted.warned(Kind.DRIFT) else None,
         "diagram": reliability_diagram(report, bin_link(segment, **filters.claim_query)),
         "trend": gap_over_time(report, onset) if len(report["trend"]["periods"]) > 1 else None,
         "trend_line": clear_trend(report),
@@ -97,10 +104,10 @@ def _findings(request: HttpRequest, segment: Segment, report: Report, filters: F
     }
 
 
-def _drift_onset(segment: Segment) -> datetime | None:
+def _class_standing(segment: Segment) -> Standing | None:
     """An agent with one class has that class's drift."""
     classes = Segment.objects.filter(pk__in=selectors.class_ids(segment))[:2]
-    return standing(classes[0]).drift_onset if len(classes) == 1 else None
+    return standing(classes[0]) if len(classes) == 1 else None
 
 
 urlpatterns = [path("agent", agent, name="agent")]

@@ -21,6 +21,11 @@ def outcome_command(request: HttpRequest, segment: Segment) -> str | None:
     return None
 
 
+def call_command(request: HttpRequest, agent_name: str) -> str:
+    call = {"id": "call-1", "goal": "The copay is $45.", "transcript": "BOT: I think it is $45."}
+    return _curl(request, "calls", {"agent": agent_name, **call})
+
+
 def _curl(request: HttpRequest, route: str, body: dict[str, object]) -> str:
     lines = [
         f"curl {shlex.quote(request.build_absolute_uri(f'/api/v1/{route}'))}",

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.http import QueryDict
 from pydantic import TypeAdapter, ValidationError
 
+from monitor import limits
 from monitor.errors import BadInput
 from monitor.selectors import EVERYTHING, ClaimFilter
 from monitor.stats.bins import parse_bins
@@ -58,6 +59,8 @@ def read_filters(query: QueryDict) -> Filters:
     if since and until and since >= until:
         raise BadInput("“From” must be earlier than “Before”.")
     tags = tuple(_tag(text) for text in query.getlist("tag") if text)
+    if len(tags) > limits.MAP_ENTRIES:
+        raise BadInput(f"A claim has at most {limits.MAP_ENTRIES} tags, and this asks for {len(tags):,}.")
     return Filters(ClaimFilter(since, until, tags), bins)
 
 

@@ -39,6 +39,7 @@ SETTINGS = (
     Section("Policies", "policies", ("polic",)),
     Section("Keys", "keys", ("key",), Role.ADMIN),
     Section("People", "people", ("people", "person", "invit"), Role.ADMIN),
+    Section("Housekeeping", "housekeeping", ("housekeeping",), Role.ADMIN),
     Section("Audit log", "audit-log", ("audit-log",), Role.ADMIN),
     Section("Account", "account", ("account",)),
 )
@@ -142,7 +143,7 @@ def _frame(segment: Segment, segments: list[Segment], tab: str, kept: list[tuple
         "why": resolved > 0,
         "decisions": claims > 0,
         "claims": claims > 0 or segment.stale_since is not None,
-        "calls": hasattr(segment.agent, "calls") and segment.agent.calls.exists(),
+        "calls": segment.agent.calls.exists(),
     }
     tab = tab if tab in TABS else "agent"
     tabs = [

@@ -8,10 +8,11 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from monitor.health import TOLERATED_LAG
 from monitor.models.alerts import Alert, Severity
+from monitor.models.calls import Call
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 
@@ -55,6 +56,7 @@ class Row:
     ordering: str | None
     level: str | None
     gap: float | None
+    has_calls: bool
     alerts: Sequence[Alert]
     overdue: bool
     figures: dict[str, Any] = field(default_factory=dict)
@@ -124,6 +126,7 @@ def read_rows(segments: QuerySet[Segment], alerts: dict[int, list[Alert]], now: 
         "snapshot__ordering_verdict",
         "snapshot__level_verdict",
         "snapshot__gap",
+        Exists(Call.objects.filter(agent=OuterRef("agent"))),
     )
     rows = []
     for values in columns:

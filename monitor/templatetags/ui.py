@@ -1,5 +1,6 @@
 """`{% load ui %}`: figures, times, links and components, written one way on every page."""
 
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from django.core.paginator import Page
 from django.forms import BaseForm, BoundField
 from django.template import RequestContext
 from django.utils import dateformat, timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from monitor.charts import sparkline
@@ -27,6 +28,7 @@ from monitor.stats.intervals import wilson
 register = template.Library()
 
 NOTHING = "–"
+ASIDE = re.compile(r"\(n=[^()]*\)")
 SEVERITY_TONES = {"notice": "caution", "warning": "bad", "critical": "critical"}
 
 
@@ -63,6 +65,12 @@ def rate(value: float | Literal[""] | None, n: int, ci: Sequence[float] | None =
     band = phrases.interval(ci or wilson(value * n, n))
     markup = '<span class="rate"><b>{}</b> <span>({}, n={})</span></span>'
     return format_html(markup, phrases.percent(value), band, f"{n:,}")
+
+
+@register.filter
+def quiet_asides(sentence: str) -> str:
+    """Sets each "(n=…)" in small type, so that a finding can be read at a glance and still be defended."""
+    return mark_safe(ASIDE.sub(r'<span class="aside">\g<0></span>', escape(sentence)))
 
 
 # Times

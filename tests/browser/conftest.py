@@ -81,7 +81,6 @@ def new_admin_page(new_page, site, admin_cookies):
             page.context.add_cookies(admin_cookies)
         else:
             page.goto(site.sign_in_link)
-            page.get_by_role("button", name="Sign in").click()
             page.wait_for_url("/")
             admin_cookies.extend(page.context.cookies())
         return page

@@ -110,7 +110,9 @@ def test_a_drift_is_marked_and_only_a_clear_trend_is_drawn():
     drifted = gap_over_time(report_of(*[(0.9, 90 if day < 6 else 50, 100, day) for day in range(10)]))
     assert "Fitted line" not in json.dumps(steady)
     assert "Drift began" not in json.dumps(steady)
-    assert trace(drifted, "Fitted line")["y"][1] > 30
+    sliding = gap_over_time(report_of(*[(0.9, 900 - 5 * day, 1000, day) for day in range(10)]))
+    assert trace(sliding, "Fitted line")["y"] == pytest.approx([0, 4.5], abs=0.01)
+    assert "Fitted line" not in json.dumps(drifted)
     assert drifted["layout"]["annotations"][-1]["x"][:10] in ("2026-03-06", "2026-03-07")
 
 

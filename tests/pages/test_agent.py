@@ -1,0 +1,145 @@
+import html
+import json
+import re
+import shlex
+from urllib.parse import urlsplit
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
+
+from monitor.models.ledger import Segment
+from tests.support.records import add_claims, add_outcomes, refresh_all, tallied
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def client(signed_in):
+    return signed_in("viewer")
+
+
+@pytest.fixture
+def bot():
+    add_claims(tallied((0.6, 30, 50)), class_="a", claimed_at="2026-01-31T23:59:59Z", tags={"model": "v:1"})
+    add_claims(tallied((0.9, 20, 40)), class_="b", claimed_at="2026-02-01T00:00:00Z")
+    refresh_all()
+
+
+def pasted(answer):
+    """The path and body of the curl command that a page offers."""
+    command = html.unescape(re.search(r"<code>(curl .*?)</code>", answer.text, re.DOTALL)[1])
+    words = shlex.split(command.replace("\\\n", ""))
+    return urlsplit(words[1]).path, json.loads(words[-1])
+
+
+def test_with_no_filter_it_reads_only_snapshots(client, bot):
+    with CaptureQueriesContext(connection) as captured:
+        answer = client.get("/agent?agent=bot")
+    assert not [query for query in captured.captured_queries if "monitor_claim" in query["sql"]]
+    assert answer.context["report"]["summary"] in strip_tags(answer.text)
+    assert [row.class_name for row in answer.context["classes"]] == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("query", "resolved"),
+    [
+        ("class=a", 50),
+        ("class=", 90),
+        ("since=2026-02-01", 40),
+        ("until=2026-02-01", 50),
+        ("tag=model:v:1", 50),
+    ],
+)
+def test_filters_agree_with_the_api(client, api, bot, query, resolved):
+    report = client.get(f"/agent?agent=bot&{query}").context["report"]
+    assert report["counts"]["resolved"] == resolved
+    assert (
+        report["bins"] == api.get(f"/api/v1/report?agent=bot&{query.removesuffix('class=')}").json()["bins"]
+    )
+
+
+def test_a_bin_links_to_its_claims_under_the_same_filters(client, bot):
+    answer = client.get("/agent?agent=bot&class=b&since=2026-02-01&bins=0.5,0.75")
+    assert (
+        "agent=bot&amp;class=b&amp;min_confidence=0.75&amp;max_confidence=1.0&amp;since=2026-02-01"
+        in answer.text
+    )
+    assert '<option value="0.5,0.75" selected>' in answer.text
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("since=soon", "as a date"),
+        ("since=2026-02-01&until=2026-01-01", "must be earlier"),
+        ("bins=100000", "the limit"),
+        ("bins=nan", "bins"),
+        ("tag=model", "as a tag"),
+        ("tag=a:%00", "as a tag"),
+    ],
+)
+def test_a_bad_filter_is_named_and_not_applied(client, bot, query, cause):
+    answer = client.get(f"/agent?agent=bot&{query}")
+    assert answer.status_code == 400
+    assert cause in answer.context["problem"]
+    assert "The filters were not applied" in answer.text
+
+
+def test_filters_that_leave_nothing_can_be_changed(client, bot):
+    answer = client.get("/agent?agent=bot&since=2030-01-01")
+    assert "No scored claim passes these filters" in answer.text
+    assert 'value="2030-01-01"' in answer.text
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("", "names no agent"),
+        ("agent=<b>", "No agent is named “&lt;b&gt;”"),
+        ("agent=%00", "No agent is named"),
+        ("agent=bot&class=z", "no class named “z”"),
+    ],
+)
+def test_an_unknown_name_is_not_found(client, bot, query, cause):
+    answer = client.get(f"/agent?{query}")
+    assert answer.status_code == 404
+    assert cause in answer.text
+
+
+def test_the_commands_on_empty_pages_work_as_pasted(client, api):
+    assert api.post(*pasted(client.get("/"))).status_code == 201
+
+    name = "it's <b> $(x)"
+    add_claims([{"id": "a'b", "confidence": 0.9}], agent=name)
+    assert "Computing the first figures" in client.get("/agent", {"agent": name}).text
+    refresh_all()
+    assert api.post(*pasted(client.get("/agent", {"agent": name}))).status_code in (200, 201)
+    refresh_all()
+    assert client.get("/agent", {"agent": name}).context["report"]["hold_rate"] == 1
+
+
+def test_what_was_not_checked_is_shown_and_not_scored(client):
+    add_claims([{"id": 1, "outcome": True}, {"id": 2, "outcome": False}, {"id": 3}], confidence=0.9)
+    add_outcomes([{"id": 3, "outcome": None}])
+    refresh_all()
+    text = client.get("/agent?agent=bot").text
+    assert "<dd>50%<small>9.5% to 90.5%, n=2</small>" in text
+    assert "<dt>not checked</dt><dd>1</dd>" in text
+
+
+def test_a_class_alert_shows_on_the_agent_and_not_on_another_class(client, bot):
+    add_claims(tallied((0.6, 45, 50), (0.95, 15, 50)), class_="refunds")
+    refresh_all()
+    assert "Inverted confidence in refunds" in client.get("/agent?agent=bot").text
+    assert "open-alerts" not in client.get("/agent?agent=bot&class=a").text
+
+
+def test_words_are_explained_and_a_failure_is_shown(client):
+    add_claims(tallied(("high", 3, 4), ("low", 1, 4)))
+    refresh_all()
+    Segment.objects.update(failure="ValueError: <no>")
+    text = client.get("/agent?agent=bot").text
+    assert "Words are scored as Low 0.30, High 0.90." in text
+    assert "ValueError: &lt;no&gt;" in text

@@ -1,0 +1,132 @@
+import re
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from monitor.models.alerts import Alert
+from monitor.models.ledger import Agent, Segment
+from monitor.models.snapshots import Snapshot
+from tests.support.records import add_claims, refresh_all, tallied
+
+pytestmark = pytest.mark.django_db
+
+CALIBRATED = tallied((0.6, 120, 200), (0.9, 180, 200))
+OVERCONFIDENT = tallied((0.7, 20, 50), (0.95, 35, 50))
+INVERTED = tallied((0.6, 45, 50), (0.95, 15, 50))
+FEW = tallied((0.9, 3, 3))
+
+
+def add(**agents):
+    for name, rows in agents.items():
+        add_claims(rows, agent=name)
+    refresh_all()
+
+
+def listed(answer):
+    return [agent.head.agent_name for agent in answer.context["agents"]]
+
+
+def open_alert(agent, severity, class_name="default"):
+    segment = Segment.objects.get(agent__name=agent, class_name=class_name)
+    return Alert.objects.create(segment=segment, kind="drift", severity=severity, opened_at=timezone.now())
+
+
+@pytest.fixture
+def client(signed_in):
+    return signed_in("viewer")
+
+
+def test_worst_come_first_each_with_its_verdict_and_rate(client):
+    add(a_calibrated=CALIBRATED, b_few=FEW, c_over=OVERCONFIDENT, d_inverted=INVERTED)
+    answer = client.get("/")
+    assert listed(answer) == ["d_inverted", "c_over", "b_few", "a_calibrated"]
+    assert "1 of 4 agents needs you now. Of the rest, 1 is calibrated, 1 is to be used" in answer.text
+    assert "Overconfident" in answer.text
+    assert "<b>75%</b> <span>(71% to 79%, n=400)</span>" in answer.text
+    assert listed(client.get("/?show=calibrated")) == ["a_calibrated"]
+
+
+def test_an_open_alert_outranks_the_all_time_verdict(client):
+    add(critical=CALIBRATED, over=OVERCONFIDENT, warned=INVERTED)
+    Alert.objects.update(severity="warning")
+    alert = open_alert("critical", "critical")
+    answer = client.get("/")
+    assert listed(answer) == ["critical", "warned", "over"]
+    assert f'href="{alert.get_absolute_url()}"' in answer.text
+    assert "All time: calibrated" in answer.text
+    assert "badge good" not in answer.text
+
+
+def test_an_agent_with_one_class_shows_the_alerts_of_its_whole(client):
+    add(quiet=CALIBRATED)
+    alert = open_alert("quiet", "warning", class_name=None)
+    assert f'href="{alert.get_absolute_url()}"' in client.get("/").text
+
+
+def test_one_bad_class_lifts_its_agent_and_a_young_one_does_not(client):
+    add(mixed=CALIBRATED, over=OVERCONFIDENT, young=CALIBRATED)
+    add_claims(INVERTED, agent="mixed", class_="refunds")
+    add_claims(FEW, agent="young", class_="new")
+    refresh_all()
+    agents = client.get("/").context["agents"]
+    assert [(agent.head.agent_name, agent.worst.trust) for agent in agents] == [
+        ("mixed", "urgent"),
+        ("over", "doubtful"),
+        ("young", "calibrated"),
+    ]
+    assert [row.class_name for row in agents[0].classes] == ["refunds", "default"]
+
+    [found] = client.get("/?q=REFUND mix").context["agents"]
+    assert ([row.class_name for row in found.classes], found.left_out) == (["refunds"], 1)
+    assert "No agent or class matches" in client.get("/?q=%00nothing").text
+
+
+def test_failing_late_and_new_segments_are_not_shown_as_trusted(client):
+    add(failing=CALIBRATED, late=CALIBRATED)
+    add_claims(FEW, agent="new")
+    Segment.objects.filter(agent__name="failing").update(failure="ValueError: no")
+    Segment.objects.filter(agent__name="late").update(stale_since=timezone.now() - timedelta(hours=1))
+    answer = client.get("/")
+    assert listed(answer) == ["failing", "late", "new"]
+    assert re.search("Failing to update.*out of date.*Being computed", answer.text, re.DOTALL)
+    assert "badge good" not in answer.text
+
+
+def test_500_segments_take_the_same_queries_as_one_and_read_no_claim(client):
+    def queries():
+        with CaptureQueriesContext(connection) as captured:
+            return client.get("/"), [query["sql"] for query in captured.captured_queries]
+
+    add(bot=FEW)
+    _, few = queries()
+    add_claims([{"agent": f"a{i // 10}", "class": f"c{i}", "confidence": 0.9} for i in range(500)])
+    figures = Snapshot.objects.values()[0]
+    waiting = Segment.objects.filter(snapshot=None)
+    Snapshot.objects.bulk_create(Snapshot(**figures | {"segment_id": one.pk}) for one in waiting)
+    answer, many = queries()
+    assert len(many) == len(few)
+    assert not [sql for sql in many if "monitor_claim" in sql]
+    assert answer.text.count('id="segment-') <= 80
+    assert "7 more classes" in answer.text
+    assert listed(client.get("/?q=c499")) == ["a49"]
+    assert len(listed(client.get("/?page=3"))) == 11
+
+
+def test_archived_agents_are_kept_apart(client):
+    add(old=FEW, new=FEW)
+    Agent.objects.filter(name="old").update(archived_at=timezone.now())
+    assert listed(client.get("/")) == ["new"]
+    assert listed(client.get("/?show=archived")) == ["old"]
+
+
+def test_the_demo_is_labelled_and_an_admin_can_remove_it(client, signed_in):
+    add(**{"demo/bot": FEW})
+    Agent.objects.update(synthetic=True)
+    assert '<span class="tag">synthetic</span>' in client.get("/").text
+    assert "Remove the demo" not in client.get("/").text
+    admin = signed_in("admin")
+    action = re.search(r'action="([^"]+)">.*Remove the demo', admin.get("/").text)[1]
+    assert listed(admin.post(action, follow=True)) == []
