@@ -59,20 +59,20 @@ def side_totals(per_bin: Floats | Ints, contrasts: Ints) -> tuple[Floats, Floats
     return split - start, stop - split
 
 
-def difference_interval(lower: Floats, higher: Floats) -> Interval:
+def difference_interval(lower: Floats, higher: Floats, resamples: int = RESAMPLES) -> Interval:
     """A 95% bootstrap interval for the mean of the `lower` side's outcomes minus the `higher` side's."""
     if np.ptp(lower) == 0 or np.ptp(higher) == 0:
         return _newcombe(lower, higher)
     rng = np.random.default_rng(0)
-    differences = _resampled_means(lower, rng) - _resampled_means(higher, rng)
+    differences = _resampled_means(lower, resamples, rng) - _resampled_means(higher, resamples, rng)
     low, high = np.quantile(differences, [0.025, 0.975]).tolist()
     difference = float(lower.mean() - higher.mean())
     return min(low, difference), max(high, difference)
 
 
-def _resampled_means(outcome: Floats, rng: np.random.Generator) -> Floats:
+def _resampled_means(outcome: Floats, resamples: int, rng: np.random.Generator) -> Floats:
     values, n = np.unique(np.round(outcome, 2), return_counts=True)
-    means: Floats = (rng.multinomial(len(outcome), n / len(outcome), RESAMPLES) * values).sum(axis=1)
+    means: Floats = (rng.multinomial(len(outcome), n / len(outcome), resamples) * values).sum(axis=1)
     return means / len(outcome) + (outcome.mean() - np.average(values, weights=n))
 
 

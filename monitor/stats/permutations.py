@@ -92,7 +92,7 @@ def _match_moments(margins: Margins, rng: np.random.Generator) -> Floats:
     covariance = np.diag((weight * class_size) @ by_bin) - (by_bin.T * weight) @ by_bin
     noise = _skewed_noise(n, (third @ by_bin) / bin_variance**1.5, rng)
     expected, expected_squares = _expected(by_bin, margins.by_value, np.array([values, values**2]))
-    sums = expected[:, None] + _correlate(noise, covariance)
+    sums = expected[:, None] + _correlate(noise, covariance, order=np.argsort(n))
 
     # Back onto the sums that can occur, so that a tie with the observed table counts as one.
     step, least = np.gcd.reduce(np.rint(np.diff(values) * 100).astype(int)) / 100, n[:, None] * values[0]
@@ -111,9 +111,8 @@ def _skewed_noise(n: Ints, skew: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray((drawn - n * chance) / np.sqrt(n * chance * (1 - chance))).T
 
 
-def _correlate(noise: Floats, covariance: Floats) -> Floats:
-    """The thinnest bins go first, so that they keep their own skew and the thick ones absorb the margins."""
-    order = np.argsort(np.diag(covariance))
+def _correlate(noise: Floats, covariance: Floats, order: Ints) -> Floats:
+    """Bins early in `order` keep their own skew, and later ones absorb the fixed margins."""
     # Fixed margins make the covariance singular; the factoring needs it to be just short of that.
     padded = covariance + np.diag(np.diag(covariance) * 1e-6 + 1e-6)
     correlated = np.empty(noise.shape)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from monitor.stats import permutations
+from monitor.stats import ordering, permutations
 from monitor.stats.bins import STANDARD
 from monitor.stats.level import gap_of, judge_level
 from monitor.stats.ordering import judge_ordering
@@ -93,6 +93,9 @@ def test_matched_moments_come_close_to_exact_permutations(kind, monkeypatch):
         series = simulated(1000, lambda c, _: 0.85 - 0.2 * c, seed=4, partial=True)
     else:
         series = tallied((0.9, 4950, 5000), (0.99, 8, 10))
+    # With 9,999 permutations, chance alone moves so small a p by a third.
+    for module in (ordering, permutations):
+        monkeypatch.setattr(module, "PERMUTATIONS", 49_999)
     exact = judge_ordering(series)
     monkeypatch.setattr(permutations, "MOST_EXACT_DRAWS", 0)
     matched = judge_ordering(series)

@@ -1,0 +1,175 @@
+"""What the track record allows: the threshold for a budget, one decision, and the autonomy gate."""
+
+from dataclasses import asdict
+from datetime import datetime
+
+from django.utils import timezone
+from pydantic import Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+from typing_extensions import TypedDict
+
+from monitor.api.auth import required_agent
+from monitor.api.base import Endpoint, route
+from monitor.api.body import read_one
+from monitor.api.openapi import documented
+from monitor.api.query import SegmentQuery, read_query
+from monitor.decisions.budget import BudgetReason, weigh_budget
+from monitor.decisions.decide import Case, Decision, decide
+from monitor.decisions.evidence import class_evidence
+from monitor.decisions.gate import GateReason, gate_for
+from monitor.models.access import Scope
+from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, GateRule
+from monitor.reporting.figures import figure, figures
+from monitor.stats.intervals import wilson
+from monitor.stats.threshold import Cut
+from monitor.values import Confidence, Name, Schema, Views
+
+DEFAULT_CLASS = "default"
+MAX_ERROR = Field(
+    None,
+    ge=TIGHTEST_BUDGET,
+    le=LOOSEST_BUDGET,
+    description="The error budget, such as 0.05. Without it, the policy's.",
+)
+
+
+class ThresholdQuery(SegmentQuery):
+    class_name: Name | None = Field(
+        None, alias="class", description="An agent with one class may leave it out."
+    )
+    max_error: float | None = MAX_ERROR
+
+
+class ThresholdCut(TypedDict):
+    """Of all cases, `coverage` are stated at `threshold` or more. Of those `n`, `error` were wrong."""
+
+    threshold: float
+    coverage: float
+    error: float
+    n: int
+    ci: list[float]
+
+
+class ThresholdAnswer(TypedDict):
+    """Only `certified` keeps the budget on new cases. `more_outcomes` is null unless more would help."""
+
+    max_error: float
+    certified: ThresholdCut | None
+    empirical: ThresholdCut | None
+    curve: list[ThresholdCut]
+    reason: BudgetReason
+    message: str
+    n: int
+    more_outcomes: int | None
+    certified_at: datetime | None
+    stale: bool
+
+
+class ThresholdEndpoint(Endpoint):
+    @documented(
+        "The threshold for an error budget",
+        query=ThresholdQuery,
+        answers={200: ThresholdAnswer},
+        errors=[404],
+    )
+    def get(self, request: Request) -> Response:
+        query = read_query(request, ThresholdQuery)
+        evidence = class_evidence(required_agent(request, query.agent), query.class_name, timezone.now())
+        budget = weigh_budget(evidence, query.max_error)
+        return Response(
+            ThresholdAnswer(
+                max_error=budget.max_error,
+                certified=_as_json(budget.certified) if budget.certified else None,
+                empirical=_as_json(budget.empirical) if budget.empirical else None,
+                curve=[_as_json(cut) for cut in budget.curve.cuts],
+                reason=budget.reason,
+                message=budget.message,
+                n=budget.curve.outcomes,
+                more_outcomes=budget.more_outcomes,
+                certified_at=evidence.certification.certified_at if evidence.certification else None,
+                stale=evidence.behind or bool(evidence.outage),
+            )
+        )
+
+
+def _as_json(cut: Cut) -> ThresholdCut:
+    return {
+        "threshold": cut.threshold,
+        "coverage": figure(cut.coverage),
+        "error": figure(cut.error),
+        "n": cut.accepted,
+        "ci": figures(wilson(cut.errors, cut.accepted)),
+    }
+
+
+class CaseIn(Schema):
+    agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
+    class_name: Name | None = Field(DEFAULT_CLASS, alias="class")
+    confidence: Confidence | None = Field(description="Null if the agent declined.")
+    max_error: float | None = MAX_ERROR
+    verified: bool | None = Field(None, description='A check before release. Null is "not checked".')
+    views: Views | None = Field(None, description="Each independent instrument's answer.")
+
+
+class DecideEndpoint(Endpoint):
+    scopes = {"POST": [Scope.CLAIMS, Scope.READ]}
+
+    @documented(
+        "Answer, escalate or abstain",
+        body=CaseIn,
+        answers={200: Decision},
+        example={"agent": "triage", "class": "incident", "confidence": 0.9},
+    )
+    def post(self, request: Request) -> Response:
+        """Stores nothing. An unknown agent or class is escalated."""
+        body = read_one(request, CaseIn)
+        agent, class_name = required_agent(request, body.agent), body.class_name or DEFAULT_CLASS
+        case = Case(agent, class_name, body.confidence, body.max_error, body.verified, body.views or {})
+        return Response(asdict(decide(case, timezone.now())))
+
+
+class GateAnswer(TypedDict):
+    """`n` and `held` count high-confidence claims. `needed` more must hold in a row to meet the rule."""
+
+    eligible: bool
+    reason: GateReason
+    message: str
+    rule: GateRule
+    target: float
+    n: int
+    held: float
+    hit_rate: float | None
+    lower_bound: float
+    needed: int | None
+
+
+class GateEndpoint(Endpoint):
+    @documented(
+        "Whether an agent or a class may act unreviewed", query=SegmentQuery, answers={200: GateAnswer}
+    )
+    def get(self, request: Request) -> Response:
+        """An unknown agent or class is not eligible."""
+        query = read_query(request, SegmentQuery)
+        gate = gate_for(required_agent(request, query.agent), query.class_name, timezone.now())
+        return Response(
+            GateAnswer(
+                eligible=gate.eligible,
+                reason=gate.reason,
+                message=gate.message,
+                rule=gate.rule,
+                target=gate.target,
+                n=gate.tally.n,
+                held=gate.tally.held,
+                hit_rate=gate.tally.hit_rate,
+                lower_bound=gate.tally.lower_bound,
+                needed=gate.needed,
+            )
+        )
+
+
+urlpatterns = [
+    route("threshold", ThresholdEndpoint),
+    route("decide", DecideEndpoint),
+    route("gate", GateEndpoint),
+]

@@ -1,0 +1,1 @@
+"""What the track record allows an agent to do."""

@@ -1,0 +1,85 @@
+"""When a class's risk curve is frozen anew. Trying until a threshold passes would void its promise."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from monitor.models.decisions import Cause, Certification
+from monitor.models.ledger import Segment
+from monitor.stats.threshold import RiskCurve
+
+GROWTH = 1.25
+LIFETIME = timedelta(days=7)
+
+
+def curve_of(certification: Certification) -> RiskCurve:
+    stored = certification.curve
+    return RiskCurve(
+        np.array(stored["hundredths"], dtype=np.int64),
+        np.array(stored["accepted"], dtype=np.int64),
+        np.array(stored["errors"], dtype=np.float64),
+        stored["attempted"],
+    )
+
+
+def renewal(
+    segment: Segment,
+    latest: Certification | None,
+    curve: RiskCurve,
+    *,
+    since: datetime | None,
+    inverted: bool,
+    max_error: float,
+    now: datetime,
+) -> Certification | None:
+    """A new certification, not yet saved, if one is due."""
+    cause = _cause(segment, latest, curve, since, inverted, now)
+    if cause is None:
+        return None
+    cut = curve.certified(max_error)
+    return Certification(
+        segment=segment,
+        cause=cause,
+        certified_at=now,
+        since=since,
+        revised_at=segment.revised_at,
+        curve=_as_json(curve),
+        max_error=max_error,
+        threshold=cut.threshold if cut else None,
+    )
+
+
+def expiry(certification: Certification, curve: RiskCurve) -> datetime | None:
+    """When the week is up; never while a new certification would say the same."""
+    return None if certification.curve == _as_json(curve) else certification.certified_at + LIFETIME
+
+
+def _cause(
+    segment: Segment,
+    latest: Certification | None,
+    curve: RiskCurve,
+    since: datetime | None,
+    inverted: bool,
+    now: datetime,
+) -> Cause | None:
+    if latest is None:
+        return Cause.FIRST if curve.outcomes else None
+    frozen, expires_at = curve_of(latest).outcomes, expiry(latest, curve)
+    if since != latest.since:
+        return Cause.RESTART
+    if latest.withdrawn_at and not inverted:
+        return Cause.REINSTATED
+    if segment.revised_at != latest.revised_at or curve.outcomes < frozen:
+        return Cause.REVISION
+    if curve.outcomes >= max(frozen * GROWTH, 1):
+        return Cause.GROWTH
+    return Cause.WEEKLY if expires_at and now >= expires_at else None
+
+
+def _as_json(curve: RiskCurve) -> dict[str, object]:
+    return {
+        "hundredths": curve.hundredths.tolist(),
+        "accepted": curve.accepted.tolist(),
+        "errors": curve.errors.tolist(),
+        "attempted": curve.attempted,
+    }

@@ -1,0 +1,61 @@
+"""The floor on coverage. An agent can keep any error budget by answering nothing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from monitor import selectors
+from monitor.models.ledger import Claim, Segment, Status
+from monitor.reporting import phrases
+from monitor.stats.intervals import wilson
+from monitor.stats.threshold import Cut
+
+RECENT_CASES = 200
+CASES = (Status.RESOLVED, Status.PENDING, Status.UNCHECKED, Status.ABSTAINED)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Of the latest cases, how many reach the threshold. With no need of outcomes, it warns early."""
+
+    cases: int = 0
+    covered: int = 0
+
+
+def attempted_share(segment: Segment, since: datetime | None) -> float:
+    """The share not declined. Pending claims count, or checking only a sample would look like declining."""
+    counts = selectors.counts(selectors.claims_of(segment, selectors.ClaimFilter(since=since)))
+    cases = counts["claims"] - counts["excluded"]
+    return 1 - counts["abstained"] / cases if cases else 1.0
+
+
+def recent_coverage(segment: Segment, cut: Cut | None) -> Coverage:
+    if cut is None:
+        return Coverage()
+    newest_first = Claim.objects.filter(segment=segment).order_by("-claimed_at", "-tiebreak")
+    # One read for each status, since the index is in time order only within one.
+    cases = [
+        (claimed_at, tiebreak, status != Status.ABSTAINED and (confidence or 0) >= cut.threshold)
+        for status in CASES
+        for claimed_at, tiebreak, confidence in newest_first.filter(status=status).values_list(
+            "claimed_at", "tiebreak", "confidence"
+        )[:RECENT_CASES]
+    ]
+    latest = sorted(cases)[-RECENT_CASES:]
+    return Coverage(len(latest), sum(covered for _, _, covered in latest))
+
+
+def is_low(coverage: Coverage, floor: float, was_low: bool) -> bool:
+    """It must fall clearly below the floor, and then come back to it, so that noise sends nothing."""
+    if not floor or not coverage.cases:
+        return bool(floor)
+    if was_low:
+        return coverage.covered < floor * coverage.cases
+    return wilson(coverage.covered, coverage.cases)[1] < floor
+
+
+def coverage_sentence(coverage: Coverage, floor: float) -> str:
+    against = f"The floor is {phrases.exact_percent(floor)}." if floor else "No floor is set."
+    if not coverage.cases:
+        return f"No threshold is certified, so no case is answered. {against}"
+    share = phrases.rate(coverage.covered, coverage.cases)
+    return f"Of the latest cases, {share} reach the threshold. {against}"

@@ -1,0 +1,116 @@
+"""Whether an agent may answer one case. The first rule that matches decides."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from monitor.decisions.budget import certified_cut
+from monitor.decisions.earned import earned_at
+from monitor.decisions.evidence import Evidence, evidence_for
+from monitor.errors import Problem, Rejected
+from monitor.policies import Policy, policy_for_new_class
+from monitor.reporting import phrases
+from monitor.stats.answers import agree
+from monitor.stats.earned import Earned
+from monitor.stats.table import billionths
+
+Action = Literal["answer", "escalate", "abstain"]
+DecisionReason = Literal[
+    "declined",
+    "check_failed",
+    "views_disagree",
+    "inverted",
+    "no_certified_threshold",
+    "stale",
+    "above_threshold",
+    "near_threshold",
+    "below_threshold",
+]
+Ruling = tuple[Action, DecisionReason, str]
+
+
+@dataclass(frozen=True)
+class Case:
+    """`confidence` is a number, a word, or None if the agent declined. `verified` is None if not checked."""
+
+    agent: str
+    class_name: str
+    confidence: float | str | None
+    max_error: float | None = None
+    verified: bool | None = None
+    views: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`confidence` is the number that was judged: after a failed check, no more than the policy's cap."""
+
+    action: Action
+    reason: DecisionReason
+    message: str
+    confidence: float | None
+    earned: Earned
+    threshold: float | None
+    max_error: float
+
+
+def decide(case: Case, now: datetime) -> Decision:
+    evidence = evidence_for(case.agent, case.class_name, now)
+    policy = evidence.policy if evidence else policy_for_new_class(case.agent)
+    max_error = case.max_error or policy.max_error
+    confidence = _as_number(case.confidence, policy)
+    if confidence is not None and case.verified is False:
+        confidence = min(confidence, policy.failed_check_cap)
+    cut = certified_cut(evidence, max_error) if evidence else None
+    threshold = cut.threshold if cut else None
+
+    ruling: Ruling
+    if confidence is None:
+        ruling = "abstain", "declined", "The agent declined to answer."
+    else:
+        ruling = _rule_on_case(case, confidence) or _rule_on_record(
+            evidence, confidence, threshold, max_error
+        )
+    return Decision(*ruling, confidence, earned_at(evidence, confidence), threshold, max_error)
+
+
+def _rule_on_case(case: Case, confidence: float) -> Ruling | None:
+    if case.verified is False:
+        capped = phrases.confidence(confidence)
+        return "abstain", "check_failed", f"Its check failed, so its confidence counts as {capped}."
+    if not agree(case.views.values()):
+        readings = [f'{view} says "{answer.strip()}"' for view, answer in case.views.items()]
+        return "escalate", "views_disagree", f"The views disagree: {phrases.listed(readings)}."
+    return None
+
+
+def _rule_on_record(
+    evidence: Evidence | None, confidence: float, threshold: float | None, max_error: float
+) -> Ruling:
+    budget = f"at an error budget of {phrases.exact_percent(max_error)}"
+    if evidence is None:
+        return "escalate", "no_certified_threshold", "This agent has no claims in this class."
+    if evidence.inverted:
+        return "escalate", "inverted", "An inversion warning is open, so no confidence can be relied on."
+    if threshold is None:
+        return "escalate", "no_certified_threshold", f"No threshold is certified {budget}."
+    if evidence.outage:
+        return "escalate", "stale", f"The evidence may be out of date: {evidence.outage}."
+
+    stated, band = phrases.confidence(confidence), evidence.policy.escalation_band
+    line = f"the threshold of {phrases.confidence(threshold)}, certified {budget}"
+    shortfall = billionths(threshold) - billionths(confidence)
+    if shortfall <= 0:
+        return "answer", "above_threshold", f"{stated} reaches {line}."
+    if shortfall <= billionths(band):
+        return "escalate", "near_threshold", f"{stated} is within {phrases.confidence(band)} below {line}."
+    return "abstain", "below_threshold", f"{stated} is more than {phrases.confidence(band)} below {line}."
+
+
+def _as_number(confidence: float | str | None, policy: Policy) -> float | None:
+    if not isinstance(confidence, str):
+        return confidence
+    if confidence not in policy.words:
+        raise Rejected([Problem(None, "confidence", policy.why_unknown(confidence))])
+    return policy.words[confidence]

@@ -1,0 +1,62 @@
+"""Earned confidence in one class, or in an agent as a whole."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from monitor.decisions.evidence import Evidence
+from monitor.reporting import phrases
+from monitor.stats.bins import STANDARD
+from monitor.stats.earned import UNKNOWN, Earned, TrackRecord, earned_by_bin
+
+
+@dataclass(frozen=True)
+class EarnedRow:
+    stated: str
+    held: float
+    earned: Earned
+
+
+@dataclass(frozen=True)
+class EarnedTable:
+    """A row for each bin whose worth is known, the highest first. `since` is where the evidence restarted."""
+
+    rows: list[EarnedRow]
+    sentence: str
+    since: datetime | None
+
+
+def earned_at(evidence: Evidence | None, confidence: float | None) -> Earned:
+    if evidence is None or confidence is None:
+        return UNKNOWN
+    return _by_bin(evidence)[int(STANDARD.index(confidence))]
+
+
+def earned_table(evidence: Evidence | None) -> EarnedTable | None:
+    """None until an outcome is known."""
+    if evidence is None or evidence.state is None:
+        return None
+    edges, held = STANDARD.edges, evidence.state.track_record["held"]
+    rows = [
+        EarnedRow(phrases.confidence_range(edges[index], edges[index + 1]), held[index], earned)
+        for index, earned in enumerate(_by_bin(evidence))
+        if earned.value is not None
+    ][::-1]
+    if not any(row.earned.n for row in rows):
+        return None
+    commonest = max(rows, key=lambda row: row.earned.n)
+    place = "" if evidence.segment.is_whole else " in this class"
+    sentence = f"A claim stated at {commonest.stated} is worth {worth(commonest.earned, place)}."
+    return EarnedTable(rows, sentence, evidence.certification.since if evidence.certification else None)
+
+
+def worth(earned: Earned, place: str = "") -> str:
+    """'0.61 in this class (at least 0.52, n=140)'."""
+    borrowed = ", borrowed from the agent as a whole" if earned.borrowed else ""
+    return f"{earned.value:.2f}{place}{borrowed} (at least {earned.lower:.2f}, n={earned.n:,})"
+
+
+def _by_bin(evidence: Evidence) -> list[Earned]:
+    if evidence.state is None:
+        return [UNKNOWN] * len(STANDARD)
+    agent = TrackRecord(**evidence.agent_state.track_record) if evidence.agent_state else None
+    return earned_by_bin(TrackRecord(**evidence.state.track_record), agent)

@@ -1,0 +1,119 @@
+"""Reads the stored state that decisions rest on, in a fixed number of small queries."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Min, Q
+
+from monitor import health, selectors
+from monitor.alerts.standing import open_alerts
+from monitor.errors import Problem, Rejected
+from monitor.models.alerts import Alert, Kind, Severity
+from monitor.models.decisions import Certification, DecisionState
+from monitor.models.ledger import Load, Segment
+from monitor.policies import Policy, policies_for
+
+NAMED_CLASSES = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`behind` says that writes wait for a refresh, as is routine. `outage` says why none is coming."""
+
+    segment: Segment
+    policy: Policy
+    state: DecisionState | None
+    agent_state: DecisionState | None
+    warnings: Sequence[Alert]
+    behind: bool
+    outage: str
+
+    @property
+    def certification(self) -> Certification | None:
+        return self.state.certification if self.state else None
+
+    @property
+    def inverted(self) -> bool:
+        return is_inverted(self.warnings)
+
+
+def is_inverted(warnings: Iterable[Alert]) -> bool:
+    return any(alert.kind == Kind.INVERSION for alert in warnings)
+
+
+def open_warnings(segment_ids: Sequence[int]) -> list[Alert]:
+    """Notices stop nothing."""
+    found = (alert for alerts in open_alerts(segment_ids).values() for alert in alerts)
+    return [alert for alert in found if alert.severity != Severity.NOTICE]
+
+
+def evidence_for(agent: str, class_name: str | None, now: datetime) -> Evidence | None:
+    """None for an agent or a class that has made no claim."""
+    return read_evidence(agent, [class_name], now).get(class_name)
+
+
+def class_evidence(agent: str, class_name: str | None, now: datetime) -> Evidence:
+    """An agent's only class needs no naming. Raises `NotFound`, or `Rejected` if it has several."""
+    segment = selectors.find_segment(agent, class_name)
+    if segment.is_whole:
+        classes = Segment.objects.classes().filter(agent_id=segment.agent_id).order_by("class_name")
+        names = [repr(each.class_name) for each in classes[:NAMED_CLASSES]]
+        if len(names) > 1:
+            mend = f"is required, since each class has its own threshold. Try {', '.join(names)}."
+            raise Rejected([Problem(None, "class", mend)])
+        segment = classes.first() or segment
+    return read_evidence(agent, [segment.class_name], now)[segment.class_name]
+
+
+def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) -> dict[str | None, Evidence]:
+    """By class name; None is the agent as a whole, which shares its classes' warnings, as they share its."""
+    of_agent = Segment.objects.filter(agent__name=agent)
+    wanted = of_agent.filter(Q(class_name__in=class_names) | Q(class_name=None))
+    segments = {
+        each.class_name: each for each in wanted.select_related("agent", "decision_state__certification")
+    }
+    if segments.keys().isdisjoint(class_names):
+        return {}
+    whole = segments[None]
+    family = list(of_agent) if None in class_names else list(segments.values())
+    policies = policies_for(segments.values())
+    warnings = open_warnings([each.pk for each in family])
+    workers_alive = health.workers(now).alive
+
+    def evidence(segment: Segment) -> Evidence:
+        sources = family if segment.is_whole else [segment]
+        state = _state(segment)
+        behind = (
+            state is None or state.version != segment.version or any(each.stale_since for each in sources)
+        )
+        return Evidence(
+            segment,
+            policies[segment.pk],
+            state,
+            _state(whole),
+            [alert for alert in warnings if segment.is_whole or alert.segment_id in (segment.pk, whole.pk)],
+            behind,
+            _outage(sources, behind, now) if workers_alive else "the background workers are not running",
+        )
+
+    return {name: evidence(segments[name]) for name in class_names if name in segments}
+
+
+def _state(segment: Segment) -> DecisionState | None:
+    state: DecisionState | None = getattr(segment, "decision_state", None)
+    return None if state is None or state.void else state
+
+
+def _outage(sources: Sequence[Segment], behind: bool, now: datetime) -> str:
+    if any(each.failure for each in sources):
+        return "its last refresh failed"
+    overdue = now - health.TOLERATED_LAG
+    if any(due and due < overdue for each in sources for due in (each.stale_since, each.revisit_at)):
+        return "the background workers are behind"
+    if behind:
+        loads = Load.objects.running(now).filter(segments__in=sources)
+        started_at = loads.aggregate(first=Min("started_at"))["first"]
+        if started_at and started_at < overdue:
+            return "a long load is holding its alerts back"
+    return ""

@@ -1,0 +1,131 @@
+"""The autonomy gate: has a class, or a whole agent, earned the right to act unreviewed?"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+from monitor.decisions.evidence import Evidence, evidence_for
+from monitor.decisions.streak import Streak, Tally, read_streak, window_size
+from monitor.instants import from_microseconds
+from monitor.models.alerts import Alert
+from monitor.policies import GateRule, Policy, policy_for_new_class
+from monitor.reporting import phrases
+
+GateReason = Literal["eligible", "too_few", "below_target", "warning_open", "evidence_too_old", "stale"]
+
+LONGEST_RUN_SOUGHT = 10**8
+# 19 of 20 is 95%, whatever floats make of it.
+_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`needed` is how many more high-confidence claims must hold in a row; None if no number would do."""
+
+    reason: GateReason
+    message: str
+    rule: GateRule
+    target: float
+    tally: Tally
+    needed: int | None
+    expires_at: datetime | None
+
+    @property
+    def eligible(self) -> bool:
+        return self.reason == "eligible"
+
+
+def gate_for(agent: str, class_name: str | None, now: datetime) -> Gate:
+    evidence = evidence_for(agent, class_name, now)
+    return current_gate(evidence, now) if evidence else judge(Streak(), policy_for_new_class(agent), [], now)
+
+
+def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate:
+    """A miss closes the gate at once. It opens only when a worker has checked for alerts and recorded it.
+
+    A list of many gates passes `reread=False`, to show them as last refreshed.
+    """
+    state = evidence.state
+    if evidence.behind and reread:
+        streak = read_streak(evidence.segment, evidence.policy)
+    else:
+        streak = Streak(**state.streak) if state else Streak()
+    gate = judge(streak, evidence.policy, evidence.warnings, now)
+    if gate.eligible and (evidence.outage or not (state and state.eligible)):
+        delay = evidence.outage or "its latest outcomes are still being checked"
+        return replace(gate, reason="stale", message=f"The gate stays closed for now: {delay}.")
+    return gate
+
+
+def judge(streak: Streak, policy: Policy, warnings: Sequence[Alert], now: datetime) -> Gate:
+    shortfall = _shortfall(streak, policy)
+    needed = _successes_needed(streak, policy) if shortfall else 0
+    latest = None if streak.latest is None else from_microseconds(streak.latest)
+    expires_at = latest and latest + timedelta(days=policy.gate_max_age_days)
+    sentences = [_record_sentence(streak, policy)]
+    reason: GateReason = shortfall or "eligible"
+    if shortfall:
+        sentences.append(_missing_sentence(streak, policy, needed))
+    if expires_at and expires_at <= now:
+        reason = shortfall or "evidence_too_old"
+        sentences.append(f"The latest of them is over {phrases.count(policy.gate_max_age_days, 'day')} old.")
+    if streak.ignores_self_reports and shortfall:
+        sentences.append("Self-reported outcomes do not count: send them with a scorer's key.")
+    if warnings:
+        reason = "warning_open"
+        kinds = sorted({alert.get_kind_display().lower() for alert in warnings})
+        sentences.insert(0, f"A warning is open: {phrases.listed(kinds)}.")
+    message = " ".join(sentences)
+    return Gate(reason, message, policy.gate_rule, policy.gate_target, streak.overall, needed, expires_at)
+
+
+def _shortfall(streak: Streak, policy: Policy) -> Literal["too_few", "below_target"] | None:
+    recent, overall, target = streak.recent, streak.overall, policy.gate_target - _TOLERANCE
+    on_target = all(tally.held >= target * tally.n for tally in (recent, overall))
+    if policy.gate_rule == "proven":
+        return None if recent.lower_bound >= target else "too_few" if on_target else "below_target"
+    if overall.n < policy.gate_record_minimum or not recent.n:
+        return "too_few"
+    return None if on_target else "below_target"
+
+
+def _successes_needed(streak: Streak, policy: Policy) -> int | None:
+    def is_enough(successes: int) -> bool:
+        return _shortfall(streak.extended(successes, window_size(policy)), policy) is None
+
+    needed = bisect_left(range(LONGEST_RUN_SOUGHT), True, key=is_enough)
+    return None if needed == LONGEST_RUN_SOUGHT else needed
+
+
+def _record_sentence(streak: Streak, policy: Policy) -> str:
+    high = f"stated at {phrases.confidence(policy.gate_confidence)} or more"
+    if not streak.overall.n:
+        return f"No claim {high} counts{' among the latest' if streak.window else ' yet'}."
+    if streak.lifetime:
+        recent = _held(streak.recent) if streak.recent.n else "none was stated that high"
+        return (
+            f"Of all claims {high}, {_held(streak.overall)}; among the last {len(streak.window):,}, {recent}."
+        )
+    if policy.gate_rule == "proven":
+        return f"Of the latest claims {high}, {_held(streak.recent)}."
+    return f"Of the claims {high} among the last {len(streak.window):,}, {_held(streak.recent)}."
+
+
+def _held(tally: Tally) -> str:
+    rate, lower = phrases.percent(tally.held / tally.n), phrases.percent(tally.lower_bound)
+    return f"{phrases.tally(tally.held, tally.n)} held ({rate}, lower bound {lower})"
+
+
+def _missing_sentence(streak: Streak, policy: Policy, needed: int | None) -> str:
+    target, n = phrases.exact_percent(policy.gate_target), streak.overall.n
+    if policy.gate_rule == "proven":
+        lack = f"The lower bound must reach {target}"
+    elif n < policy.gate_record_minimum:
+        lack = f"It has {n:,} of {policy.gate_record_minimum:,} claims needed"
+    else:
+        lack = f"The target is {target}"
+    if needed is None:
+        return f"{lack}, which no run of successes can meet under this policy."
+    return f"{lack}: {needed:,} more must hold{' in a row' if needed > 1 else ''}."

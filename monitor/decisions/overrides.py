@@ -1,0 +1,71 @@
+"""What people change from outside a refresh: a policy, or the claims that decisions rested on."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from monitor import audit_log, staleness, storage
+from monitor.models.decisions import DecisionState
+from monitor.models.ledger import Agent, Claim, Segment
+from monitor.models.policies import PolicyOverride
+from monitor.policies import Policy, policies_for
+
+
+def override_of(segment: Segment | None) -> dict[str, Any]:
+    values = PolicyOverride.objects.filter(segment=segment).values_list("values", flat=True).first()
+    return values or {}
+
+
+def set_override(segment: Segment | None, values: Mapping[str, Any], actor: object, now: datetime) -> None:
+    """Replaces what is set on the segment, or on the site for None. With no values, it inherits again."""
+    with storage.writing():
+        # As a write of claims does, so that none is stored meanwhile with a word's old number.
+        agents = Agent.objects.filter(pk=segment.agent_id) if segment else Agent.objects.all()
+        list(agents.order_by("name").select_for_update(no_key=True).values_list("pk"))
+        previous = override_of(segment)
+        if previous == values:
+            return
+        governed = list(_classes_under(segment))
+        before = policies_for(governed)
+        PolicyOverride.objects.filter(segment=segment).delete()
+        if values:
+            PolicyOverride.objects.create(
+                segment=segment, values=values, changed_at=now, changed_by=str(actor)
+            )
+        after = policies_for(governed)
+        _restate_words(before, after, now)
+        staleness.mark_stale(list(before), now)
+        changed = {
+            name: audit_log.change(previous.get(name), values.get(name))
+            for name in {**previous, **values}
+            if previous.get(name) != values.get(name)
+        }
+        audit_log.record(actor, "policy.changed", segment or "site defaults", **changed)
+
+
+def void(segment_ids: Collection[int], now: datetime) -> None:
+    """For segments whose claims were deleted or restated: decisions fail closed until the next refresh."""
+    Segment.objects.filter(pk__in=segment_ids).update(revised_at=now)
+    DecisionState.objects.filter(pk__in=segment_ids).update(void=True)
+
+
+def _classes_under(segment: Segment | None) -> QuerySet[Segment]:
+    classes = Segment.objects.classes()
+    if segment is None:
+        return classes
+    return classes.filter(agent_id=segment.agent_id) if segment.is_whole else classes.filter(pk=segment.pk)
+
+
+def _restate_words(before: Mapping[int, Policy], after: Mapping[int, Policy], now: datetime) -> None:
+    """Gives stored claims their word's new number. Those whose word was removed keep the old one."""
+    for segment_id, policy in after.items():
+        restated = sum(
+            Claim.objects.filter(segment_id=segment_id, word=word).update(confidence=value)
+            for word, value in policy.words.items()
+            if before[segment_id].words.get(word) != value
+        )
+        if restated:
+            void([segment_id], now)
+            staleness.interrupt(Segment(pk=segment_id), now)

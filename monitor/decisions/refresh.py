@@ -1,0 +1,162 @@
+"""The workers' part: `assess` reads and computes with no lock held, and `apply` stores and announces."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+import numpy as np
+from django.db import transaction
+
+from monitor import selectors, staleness
+from monitor.alerts import outbox
+from monitor.alerts.standing import standing
+from monitor.decisions import certifications, coverage
+from monitor.decisions.evidence import is_inverted, open_warnings
+from monitor.decisions.gate import Gate, judge
+from monitor.decisions.streak import Streak, read_streak
+from monitor.instants import to_microseconds
+from monitor.models.alerts import Alert, Kind, Severity
+from monitor.models.decisions import Certification, Change, DecisionEvent, DecisionState
+from monitor.models.ledger import Segment
+from monitor.policies import Policy, policy_for
+from monitor.stats.earned import TrackRecord
+from monitor.stats.ordering import judge_ordering
+from monitor.stats.series import Series
+from monitor.stats.threshold import RiskCurve
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A class's certification, which may be new or newly withdrawn. `recent` is None if not judged."""
+
+    certification: Certification | None = None
+    renew_at: datetime | None = None
+    recent: coverage.Coverage | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    policy: Policy
+    track_record: TrackRecord
+    streak: Streak
+    gate: Gate
+    warned: bool
+    threshold: Threshold
+
+
+def assess(segment: Segment, series: Series, now: datetime) -> Findings:
+    policy, classes = policy_for(segment), selectors.class_ids(segment)
+    whole = Segment.objects.wholes().get(agent_id=segment.agent_id)
+    warnings = open_warnings([*classes, whole.pk])
+    own = [alert for alert in warnings if alert.segment_id == segment.pk]
+    starts = _evidence_starts(classes)
+    if segment.is_whole:
+        counted, threshold = _since_each_start(series, starts), Threshold()
+    else:
+        counted = series.since(starts[0])
+        threshold = _assess_threshold(segment, counted, starts[0], policy, own, now)
+    track_record = TrackRecord.of(counted, falls=is_inverted(own) or judge_ordering(counted).falls)
+    streak = read_streak(segment, policy)
+    return Findings(policy, track_record, streak, judge(streak, policy, warnings, now), bool(own), threshold)
+
+
+def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
+    """Needs a transaction that holds the segment's row. Returns when time alone will change something."""
+    state = DecisionState.objects.filter(segment=segment).first() or DecisionState(segment=segment)
+    gate, threshold = found.gate, found.threshold
+    if gate.eligible != state.eligible:
+        _record(segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
+    if threshold.recent:
+        _apply_coverage(state, threshold.recent, found.policy.min_coverage, now)
+    if segment.is_whole and found.warned != state.warned:
+        # Its classes' gates follow. After the commit, as a class's refresh locks the rows in reverse.
+        classes = selectors.class_ids(segment)
+        transaction.on_commit(lambda: staleness.mark_stale(classes, now))
+    if threshold.certification:
+        _save_certification(state, threshold.certification)
+
+    recent = threshold.recent or coverage.Coverage()
+    state.recent_cases, state.recent_covered = recent.cases, recent.covered
+    state.version, state.void, state.certification = segment.version, False, threshold.certification
+    state.track_record, state.streak = asdict(found.track_record), asdict(found.streak)
+    state.eligible, state.warned = gate.eligible, found.warned
+    state.save()
+    return min(filter(None, [threshold.renew_at, gate.expires_at if gate.eligible else None]), default=None)
+
+
+def _evidence_starts(class_ids: list[int]) -> list[datetime | None]:
+    """Each class's last restart or drift onset, in order of name, as a pooled series numbers them."""
+    classes = sorted(Segment.objects.filter(pk__in=class_ids), key=lambda each: str(each.class_name))
+    drifted = Alert.objects.filter(segment__in=class_ids, kind=Kind.DRIFT).values_list("segment", flat=True)
+    onsets = {each.pk: standing(each).drift_onset for each in classes if each.pk in drifted}
+    return [max(filter(None, [each.restarted_at, onsets.get(each.pk)]), default=None) for each in classes]
+
+
+def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
+    if pooled.classes is None or not any(starts):
+        return pooled
+    earliest = np.array([to_microseconds(start) if start else np.iinfo(np.int64).min for start in starts])
+    # A class deleted since the series was read leaves a code too many, and another refresh on its way.
+    return pooled[pooled.time >= earliest.take(pooled.classes, mode="clip")]
+
+
+def _assess_threshold(
+    segment: Segment,
+    counted: Series,
+    since: datetime | None,
+    policy: Policy,
+    warnings: list[Alert],
+    now: datetime,
+) -> Threshold:
+    curve, inverted = RiskCurve.of(counted, coverage.attempted_share(segment, since)), is_inverted(warnings)
+    latest = segment.certifications.order_by("pk").last()
+    renewed = certifications.renewal(
+        segment, latest, curve, since=since, inverted=inverted, max_error=policy.max_error, now=now
+    )
+    current = renewed or latest
+    if current is None:
+        return Threshold()
+    renew_at = certifications.expiry(current, curve)
+    if inverted:
+        # The inversion's own alert has gone out; a second about coverage would add nothing.
+        current.withdrawn_at = current.withdrawn_at or now
+        return Threshold(current, renew_at)
+    cut = certifications.curve_of(current).certified(policy.max_error)
+    if cut is None and _never_had_a_threshold(segment):
+        return Threshold(current, renew_at)
+    return Threshold(current, renew_at, coverage.recent_coverage(segment, cut))
+
+
+def _never_had_a_threshold(segment: Segment) -> bool:
+    """Then it has no coverage to lose."""
+    state = DecisionState.objects.filter(segment=segment).first()
+    if state and (state.recent_cases or state.coverage_low):
+        return False
+    return not segment.certifications.exclude(threshold=None).exists()
+
+
+def _save_certification(state: DecisionState, certification: Certification) -> None:
+    """An inversion also withdraws the one that was in force, where the same refresh replaces it."""
+    if certification.withdrawn_at and state.certification_id:
+        in_force = Certification.objects.filter(pk=state.certification_id, withdrawn_at=None)
+        in_force.update(withdrawn_at=certification.withdrawn_at)
+    certification.save()
+
+
+def _apply_coverage(state: DecisionState, recent: coverage.Coverage, floor: float, now: datetime) -> None:
+    low = coverage.is_low(recent, floor, was_low=state.coverage_low)
+    if low != state.coverage_low:
+        change = Change.COVERAGE_LOW if low else Change.COVERAGE_RESTORED
+        _record(state.segment, change, coverage.coverage_sentence(recent, floor), now)
+    state.coverage_low = low
+
+
+def _record(segment: Segment, change: Change, summary: str, now: datetime) -> None:
+    event = DecisionEvent.objects.create(segment=segment, change=change, summary=summary, at=now)
+    outbox.announce(
+        segment,
+        kind="autonomy" if change in (Change.GRANTED, Change.REVOKED) else "coverage",
+        severity=Severity.WARNING if event.is_setback else Severity.NOTICE,
+        title=change.label,
+        summary=summary,
+        now=now,
+    )

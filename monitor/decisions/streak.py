@@ -1,0 +1,84 @@
+"""The claims that the autonomy gate judges by."""
+
+from dataclasses import dataclass, field, replace
+
+from django.db.models import Count, Sum
+
+from monitor import selectors
+from monitor.instants import to_microseconds
+from monitor.models.ledger import Segment, Status
+from monitor.policies import Policy
+from monitor.stats.intervals import lower_bound
+
+
+@dataclass(frozen=True)
+class Tally:
+    n: int
+    held: float
+
+    @property
+    def hit_rate(self) -> float | None:
+        return self.held / self.n if self.n else None
+
+    @property
+    def lower_bound(self) -> float:
+        return lower_bound(self.held, self.n)
+
+
+@dataclass(frozen=True)
+class Streak:
+    """`window` has the latest outcomes, oldest first; None stands for a claim below the gate's confidence.
+
+    `lifetime` is [n, held] over all high-confidence claims, where the rule asks for it.
+    `latest` is the time, in microseconds, of the window's newest high-confidence claim.
+    """
+
+    window: list[float | None] = field(default_factory=list)
+    lifetime: list[float] | None = None
+    latest: int | None = None
+    ignores_self_reports: bool = False
+
+    @property
+    def recent(self) -> Tally:
+        outcomes = [outcome for outcome in self.window if outcome is not None]
+        return Tally(len(outcomes), round(sum(outcomes), 9))
+
+    @property
+    def overall(self) -> Tally:
+        return Tally(int(self.lifetime[0]), self.lifetime[1]) if self.lifetime else self.recent
+
+    def extended(self, successes: int, size: int) -> "Streak":
+        """As it would be after so many more high-confidence claims, all held."""
+        return replace(
+            self,
+            window=[*self.window, *[1.0] * min(successes, size)][-size:],
+            lifetime=self.lifetime and [total + successes for total in self.lifetime],
+        )
+
+
+def window_size(policy: Policy) -> int:
+    return policy.gate_record_window if policy.gate_rule == "record" else policy.gate_proven_window
+
+
+def read_streak(segment: Segment, policy: Policy) -> Streak:
+    """Excluded claims and self-reports are left out first, so they cannot push a miss out of the window."""
+    scored = selectors.claims_of(segment).filter(status=Status.RESOLVED)
+    counted = scored if policy.gate_trusts_self_reports else scored.filter(independent=True)
+    confident = counted.filter(confidence__gte=policy.gate_confidence)
+    # Claims that share a time, as a ledger's do, keep the order in which they arrived.
+    newest_first = (counted if policy.gate_rule == "record" else confident).order_by("-claimed_at", "-pk")
+    rows = list(newest_first.values_list("claimed_at", "confidence", "outcome")[: window_size(policy)])[::-1]
+    high = [(confidence or 0) >= policy.gate_confidence for _, confidence, _ in rows]
+    times = [to_microseconds(row[0]) for row, is_high in zip(rows, high, strict=True) if is_high]
+
+    lifetime = None
+    if segment.is_whole and policy.gate_rule == "record":
+        totals = confident.aggregate(n=Count("*"), held=Sum("outcome", default=0.0))
+        lifetime = [totals["n"], round(totals["held"], 6)]
+    is_thin = len(rows) < window_size(policy) and not policy.gate_trusts_self_reports
+    return Streak(
+        window=[row[2] if is_high else None for row, is_high in zip(rows, high, strict=True)],
+        lifetime=lifetime,
+        latest=max(times, default=None),
+        ignores_self_reports=is_thin and scored.filter(independent=False).exists(),
+    )

@@ -1,0 +1,24 @@
+"""What people have changed of the built-in policy."""
+
+from django.db import models
+from django.db.models.functions import Coalesce
+
+from monitor.models.ledger import Segment
+
+
+class PolicyOverride(models.Model):
+    """`values` holds only the fields of `monitor.policies.Policy` that are set here.
+
+    With no segment it is the site's default. An agent's whole passes its values on to its classes.
+    """
+
+    segment = models.OneToOneField(Segment, models.CASCADE, null=True, related_name="policy_override")
+    values = models.JSONField()
+    changed_at = models.DateTimeField()
+    changed_by = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(Coalesce("segment", 0), name="one_site_policy")]
+
+    def __str__(self) -> str:
+        return f"policy of {self.segment or 'the site'}"

@@ -1,0 +1,121 @@
+"""What an agent may do: its error budget, its gate, what its confidence has earned, and their history."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django import forms
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from monitor.charts.risk import risk_against_coverage
+from monitor.decisions.budget import Budget, weigh_budget
+from monitor.decisions.certifications import curve_of
+from monitor.decisions.coverage import Coverage, coverage_sentence
+from monitor.decisions.earned import earned_table
+from monitor.decisions.evidence import Evidence, read_evidence
+from monitor.decisions.gate import Gate, current_gate
+from monitor.models.decisions import Certification, DecisionEvent
+from monitor.models.ledger import Segment
+from monitor.pages.frame import agent_frame
+from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
+from monitor.stats.threshold import Cut
+
+CLASSES_PER_PAGE = 25
+HISTORY_PER_PAGE = 10
+# The slider's usual end; it reaches further for a looser budget.
+LOOSEST_OFFERED = 0.5
+
+
+class BudgetForm(forms.Form):
+    max_error = forms.FloatField(required=False, min_value=TIGHTEST_BUDGET, max_value=LOOSEST_BUDGET)
+
+
+@dataclass(frozen=True)
+class ClassRow:
+    segment: Segment
+    budget: Budget
+    gate: Gate
+    coverage_low: bool
+
+
+@dataclass(frozen=True)
+class CertificationRow:
+    certification: Certification
+    outcomes: int
+    cut: Cut | None
+
+
+@require_safe
+def decisions(request: HttpRequest) -> HttpResponse:
+    frame, now = agent_frame(request), timezone.now()
+    segment, form = frame.segment, BudgetForm(request.GET)
+    asked = form.cleaned_data["max_error"] if form.is_valid() else None
+    classes = Paginator(frame.classes if segment.is_whole else [segment], CLASSES_PER_PAGE)
+    shown = classes.get_page(request.GET.get("page"))
+    found = read_evidence(segment.agent.name, [segment.class_name, *(one.class_name for one in shown)], now)
+    own = found[segment.class_name]
+    # An agent with one class is shown as that class, since thresholds belong to classes.
+    only_class = found[shown[0].class_name] if classes.count == 1 else None
+    max_error = asked or (only_class or own).policy.max_error
+    context = {
+        "frame": frame,
+        "evidence": own,
+        "bad_budget": bool(form.errors),
+        "asked": asked,
+        "max_error": max_error,
+        "loosest": max(max_error, LOOSEST_OFFERED),
+        "gate": current_gate(own, now, reread=False),
+        "earned": earned_table(only_class or own),
+        "events": _events(request, segment),
+    }
+    if only_class:
+        context |= _one_class(request, only_class, asked)
+    else:
+        context |= {
+            "classes": shown,
+            "rows": [_class_row(found[one.class_name], asked, now) for one in shown],
+        }
+    return render(request, "decisions/decisions.html", context, status=400 if form.errors else 200)
+
+
+def _one_class(request: HttpRequest, evidence: Evidence, asked: float | None) -> dict[str, Any]:
+    budget, state, floor = weigh_budget(evidence, asked), evidence.state, evidence.policy.min_coverage
+    history = Paginator(evidence.segment.certifications.order_by("-pk"), HISTORY_PER_PAGE)
+    certifications = history.get_page(request.GET.get("certifications"))
+    recent = Coverage(state.recent_cases, state.recent_covered) if state else Coverage()
+    is_low = bool(state and state.coverage_low)
+    return {
+        "class_evidence": evidence,
+        "budget": budget,
+        "risk": budget.curve.outcomes
+        and risk_against_coverage(budget.curve, budget.max_error, budget.certified),
+        "coverage": coverage_sentence(recent, floor) if recent.cases or is_low else "",
+        "coverage_low": is_low,
+        "certifications": certifications,
+        "certification_rows": [_certification_row(each) for each in certifications],
+    }
+
+
+def _class_row(evidence: Evidence, asked: float | None, now: datetime) -> ClassRow:
+    budget, gate = weigh_budget(evidence, asked), current_gate(evidence, now, reread=False)
+    return ClassRow(evidence.segment, budget, gate, bool(evidence.state and evidence.state.coverage_low))
+
+
+def _certification_row(certification: Certification) -> CertificationRow:
+    curve = curve_of(certification)
+    cut = next((cut for cut in curve.cuts if cut.threshold == certification.threshold), None)
+    return CertificationRow(certification, curve.outcomes, cut)
+
+
+def _events(request: HttpRequest, segment: Segment) -> "Page[DecisionEvent]":
+    events = DecisionEvent.objects.filter(segment__agent=segment.agent).select_related("segment")
+    events = events if segment.is_whole else events.filter(segment=segment)
+    return Paginator(events.order_by("-pk"), HISTORY_PER_PAGE).get_page(request.GET.get("changes"))
+
+
+urlpatterns = [path("decisions", decisions, name="decisions")]

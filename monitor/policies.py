@@ -1,0 +1,86 @@
+"""The policy in force: built-in values, overridden by the site's, then the agent's, then the class's."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from django.db.models import Q
+
+from monitor.models.ledger import Segment
+from monitor.models.policies import PolicyOverride
+from monitor.reporting.words import DEFAULT_WORDS
+
+GateRule = Literal["record", "proven"]
+
+# It takes 60,000 flawless outcomes to certify the tightest.
+TIGHTEST_BUDGET, LOOSEST_BUDGET = 0.0001, 0.9999
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Overrides are stored under these names. docs/decisions.md says what each means."""
+
+    max_error: float = 0.05
+    escalation_band: float = 0.15
+    failed_check_cap: float = 0.15
+    min_coverage: float = 0.0
+
+    gate_rule: GateRule = "record"
+    gate_target: float = 0.95
+    gate_confidence: float = 0.85
+    gate_record_window: int = 20
+    gate_record_minimum: int = 10
+    gate_proven_window: int = 200
+    gate_max_age_days: int = 90
+    gate_trusts_self_reports: bool = False
+
+    words: Mapping[str, float] = field(default_factory=lambda: DEFAULT_WORDS)
+
+    def overridden(self, values: Mapping[str, Any]) -> "Policy":
+        """Words are added to those inherited, so that no override can make an agent's word unknown."""
+        return replace(self, **{**values, "words": {**self.words, **values.get("words", {})}})
+
+    def why_unknown(self, word: str) -> str:
+        mend = f"Send a number from 0 to 1 or one of {', '.join(self.words)}, or add it to the policy."
+        return f"{word!r} is not a known word. {mend}"
+
+
+def policy_for(segment: Segment) -> Policy:
+    return policies_for([segment])[segment.pk]
+
+
+def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
+    """By segment id, in one query."""
+    segments = list(segments)
+    overrides = _overrides({segment.agent_id for segment in segments})
+    site = Policy().overridden(overrides.get((None, None), {}))
+    return {
+        segment.pk: site.overridden(overrides.get((segment.agent_id, None), {})).overridden(
+            overrides.get((segment.agent_id, segment.class_name), {})
+        )
+        for segment in segments
+    }
+
+
+def policy_for_new_class(agent: str) -> Policy:
+    whole = Segment.objects.wholes().filter(agent__name=agent).first()
+    return policy_for(whole) if whole else _site_policy()
+
+
+def _site_policy() -> Policy:
+    return Policy().overridden(_overrides(set()).get((None, None), {}))
+
+
+def inherited_by(segment: Segment | None) -> Policy:
+    """What would hold with no override on this segment; None is the site."""
+    if segment is None:
+        return Policy()
+    if segment.is_whole:
+        return _site_policy()
+    return _site_policy().overridden(_overrides({segment.agent_id}).get((segment.agent_id, None), {}))
+
+
+def _overrides(agent_ids: set[int]) -> dict[tuple[int | None, str | None], dict[str, Any]]:
+    rows = PolicyOverride.objects.filter(Q(segment=None) | Q(segment__agent_id__in=agent_ids))
+    found = rows.values_list("segment__agent_id", "segment__class_name", "values")
+    return {(agent_id, class_name): values for agent_id, class_name, values in found}

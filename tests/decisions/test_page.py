@@ -1,0 +1,44 @@
+import pytest
+
+from tests.support.records import add_claims, tallied
+
+
+@pytest.fixture
+def read(signed_in):
+    viewer = signed_in("viewer")
+    return lambda **query: viewer.get("/decisions", {"agent": "bot", **query})
+
+
+def test_an_agent_with_one_class_shows_its_budget(settle, read):
+    add_claims(tallied((0.5, 25, 50), (0.9, 150, 150)))
+    settle()
+    page = read().text
+    assert "it answers 75% of cases, and at most 5% of those are wrong" in page
+    assert "A claim stated at 0.90 to 0.95 is worth 1.00 in this class (at least 0.98, n=150)." in page
+    assert "Autonomy granted" in page
+    assert "First outcomes" in page
+    assert "it answers 100% of cases, and at most 20%" in read(max_error=0.2).text
+
+
+def test_a_bad_budget_is_named_and_the_policys_shown(settle, read):
+    add_claims(tallied((0.9, 150, 150)))
+    settle()
+    response = read(max_error="five")
+    assert (response.status_code, "at most 5% of those" in response.text) == (400, True)
+
+
+def test_classes_are_listed_in_a_fixed_number_of_queries(settle, read, django_assert_max_num_queries):
+    for index in range(30):
+        add_claims(tallied((0.9, 3, 3)), class_=f"<b>{index:02}")
+    settle()
+    with django_assert_max_num_queries(20):
+        page = read().text
+    assert ("&lt;b&gt;24" in page, "<b>24" in page, "class-" in page) == (True, False, True)
+    assert page.count("more outcomes") == 25
+
+
+def test_a_class_that_no_worker_has_seen(db, read):
+    add_claims([{"confidence": 0.9}])
+    page = read().text
+    assert "it has no outcomes" in page
+    assert "the background workers are not running" in page

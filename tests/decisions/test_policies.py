@@ -1,0 +1,120 @@
+from dataclasses import fields
+
+import pytest
+
+from monitor import audit_log
+from monitor.models.access import AuditEntry
+from monitor.models.ledger import Claim
+from monitor.models.policies import PolicyOverride
+from monitor.pages.policy_form import SECTIONS, PolicyForm
+from monitor.policies import Policy, policy_for
+from monitor.selectors import find_segment
+from tests.support.records import add_claims, tallied
+
+
+def confidences():
+    return dict(Claim.objects.values_list("external_id", "confidence"))
+
+
+def test_a_class_overrides_its_agent_which_overrides_the_site(set_policy):
+    add_claims(
+        [{"confidence": 0.9, "class": "code"}, {"confidence": 0.9}, {"confidence": 0.9, "agent": "other"}]
+    )
+    set_policy(max_error=0.1, escalation_band=0.2, words={"sure": 0.99})
+    set_policy("bot", max_error=0.2, words={"high": 0.8})
+    set_policy("bot", "code", max_error=0.3)
+    names = [("other", "default"), ("bot",), ("bot", "default"), ("bot", "code")]
+    policies = [policy_for(find_segment(*each)) for each in names]
+    assert [policy.max_error for policy in policies] == [0.1, 0.2, 0.2, 0.3]
+    assert policies[-1].escalation_band == 0.2
+    assert policies[-1].words == {"low": 0.3, "medium": 0.6, "high": 0.8, "sure": 0.99}
+
+
+def test_a_new_number_for_a_word_reaches_the_claims_already_stored(api, settle, set_policy):
+    add_claims([{"id": "word", "confidence": "High"}, {"id": "number", "confidence": 0.9}], outcome=True)
+    add_claims([{"id": "pinned", "confidence": "high", "class": "own"}])
+    set_policy("bot", "own", words={"high": 0.95})
+    settle()
+    set_policy(words={"high": 0.8})
+    assert confidences() == {"word": 0.8, "number": 0.9, "pinned": 0.95}
+    assert add_claims([{"id": "word", "confidence": "high"}]).duplicates == 1
+    settle()
+    assert api.get("/api/v1/report?agent=bot").json()["mean_confidence"] == 0.85
+    set_policy()
+    assert confidences()["word"] == 0.9
+
+
+def test_claims_keep_the_number_of_a_word_that_is_removed(set_policy):
+    set_policy(words={"sure": 0.99})
+    add_claims([{"id": "a", "confidence": "sure"}])
+    set_policy()
+    assert confidences() == {"a": 0.99}
+
+
+def test_raising_a_word_does_not_lift_it_over_the_old_threshold(settle, set_policy, decide):
+    add_claims(tallied((0.9, 200, 200), ("medium", 10, 20)))
+    settle()
+    set_policy(words={"medium": 0.9})
+    assert decide("medium")["action"] == "escalate"
+    settle()
+    assert decide("medium")["reason"] == "no_certified_threshold"
+
+
+def test_the_form_offers_every_setting():
+    shown = [name for names in SECTIONS.values() for name in names]
+    assert shown == list(PolicyForm.base_fields) == [field.name for field in fields(Policy)]
+
+
+def test_saving_and_clearing_an_override(signed_in):
+    add_claims([{"confidence": 0.9, "class": "a&b <i>"}])
+    admin, address = signed_in(), "/policies?agent=bot&class=a%26b+%3Ci%3E"
+    form = {
+        "max_error": "0.1",
+        "escalation_band": "0",
+        "gate_trusts_self_reports": "False",
+        "words": "Very  High: 97%\n",
+    }
+    assert admin.post(address, form).status_code == 302
+    saved = {
+        "max_error": 0.1,
+        "escalation_band": 0,
+        "gate_trusts_self_reports": False,
+        "words": {"very high": 0.97},
+    }
+    assert PolicyOverride.objects.get(segment__class_name="a&b <i>").values == saved
+    assert AuditEntry.objects.get(action="policy.changed").details["max_error"] == audit_log.change(None, 0.1)
+    page = admin.get(address).text
+    assert "very high = 0.97</textarea>" in page
+    assert '<option value="False" selected>' in page
+    assert "bot / a&amp;b &lt;i&gt;" in admin.get("/policies").text
+    admin.post(address, {"clear": "", "max_error": "nonsense"})
+    assert not PolicyOverride.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        ({"max_error": "5"}, "such as 0.05 for 5%."),
+        ({"gate_target": "nan"}, "Enter a number"),
+        ({"gate_record_window": "5"}, "does not fit"),
+        ({"gate_rule": "proven", "gate_proven_window": "58"}, "cannot prove"),
+        ({"gate_proven_window": "5001"}, "less than or equal to 5000"),
+        ({"words": "high"}, "Cannot read"),
+        ({"words": "high = 90"}, "Cannot read"),
+        ({"words": "0.5 = 0.9"}, "Cannot read"),
+        ({"words": "high = 0.9\nHigh = 0.8"}, "listed twice"),
+    ],
+)
+def test_a_bad_policy_is_refused_with_its_cause(signed_in, form, words):
+    response = signed_in().post("/policies", form)
+    assert (response.status_code, words in response.text, PolicyOverride.objects.exists()) == (
+        400,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("role", ["viewer", "member"])
+def test_only_an_admin_changes_a_policy(signed_in, role):
+    person = signed_in(role)
+    assert (person.get("/policies").status_code, person.post("/policies", {}).status_code) == (200, 403)
