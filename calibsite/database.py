@@ -11,7 +11,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from monitor.errors import BadInput
+from monitor.backups import refuse_if_newer
 from monitor.storage import is_outage
 
 MIGRATION_LOCK = 0xCA11B  # any number, so long as every process uses the same
@@ -41,9 +41,7 @@ def migrate() -> None:
 
 def _is_behind() -> bool:
     executor = MigrationExecutor(connection)
-    known = executor.loader.graph.nodes
-    if any(key[0] == "monitor" and key not in known for key in executor.loader.applied_migrations):
-        raise BadInput("This database was written by a newer Calibsite. Upgrade, or restore a backup.")
+    refuse_if_newer(executor)
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from ingest import claim_rows, registry
 from ingest.claim_rows import NewClaim, Statement, StoredClaim
+from ingest.corrections import log_corrections
 from ingest.histories import Histories, Key
 from ingest.origin import Origin
 from ingest.schemas import ClaimIn, ExportedClaim, OutcomeIn
@@ -93,6 +94,7 @@ def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histo
     claim_rows.insert([(key, claim, histories.counting(key)) for key, claim in new.items()], origin, now)
     claim_rows.update([(claim, histories.counting(key)) for key, claim in changed.items()], origin, now)
     histories.save(claimed=new.keys() | stored.keys())
+    log_corrections(changed, histories)
 
     touched = {claim.statement.segment_id for claim in (*new.values(), *changed.values())}
     revised = {claim.segment_id for claim in changed.values() if claim.outcome is not None}
@@ -116,11 +118,10 @@ def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> list[Statemen
     for index, (pair, claim) in enumerate(zip(pairs, claims, strict=True)):
         segment_id, confidence = segments[pair].pk, claim.confidence
         if isinstance(confidence, str):
-            words = policies[segment_id].words
-            if confidence not in words:
-                mend = f"Send a number from 0 to 1 or one of {', '.join(words)}, or add it to the policy."
-                unknown.append(Problem(index, "confidence", f"{confidence!r} is not a known word. {mend}"))
-            confidence = words.get(confidence)
+            policy = policies[segment_id]
+            if confidence not in policy.words:
+                unknown.append(Problem(index, "confidence", policy.why_unknown(confidence)))
+            confidence = policy.words.get(confidence)
         statements.append(Statement(segment_id, confidence, claim.stated_word))
     _refuse(Rejected, unknown)
     return statements

@@ -1,13 +1,13 @@
 """Finds or creates the agents and segments that a batch writes to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 
 from monitor import limits
 from monitor.errors import BadInput
 from monitor.models.ledger import Agent, Segment
 
 
-def lock_agents(names: Collection[str], synthetic: Collection[str] = ()) -> dict[str, int]:
+def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, int]:
     """Ids by name. Writes to one agent take turns, so a repeat is a duplicate and never a race."""
     # One order for all, so that two batches never wait for each other.
     locked = Agent.objects.filter(name__in=names).order_by("name").select_for_update(no_key=True)
@@ -18,6 +18,8 @@ def lock_agents(names: Collection[str], synthetic: Collection[str] = ()) -> dict
             [Agent(name=name, synthetic=name in synthetic) for name in new], ignore_conflicts=True
         )
     ids = dict(locked.values_list("name", "pk"))
+    if len(ids) < len(names):  # one was deleted just now
+        return lock_agents(names, synthetic)
     if new:
         Segment.objects.bulk_create([Segment(agent_id=ids[name]) for name in new], ignore_conflicts=True)
     return ids

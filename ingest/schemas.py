@@ -1,12 +1,12 @@
 """The shape of a claim and of an outcome: one definition for the API, files and OpenAPI."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from ingest.precedence import Result
 from monitor.values import (
+    DEFAULT_CLASS,
     Answer,
     Candidates,
     Confidence,
@@ -15,6 +15,7 @@ from monitor.values import (
     Moment,
     Name,
     Parts,
+    PastMoment,
     Schema,
     Score,
     Signals,
@@ -22,10 +23,6 @@ from monitor.values import (
     Text,
     Views,
 )
-
-DEFAULT_CLASS = "default"
-# Room for a wrong time zone. A claim dated further ahead would sit in every "latest" window for good.
-CLOCK_SLACK = timedelta(days=1)
 
 
 class Check(Schema):
@@ -58,7 +55,7 @@ class ClaimIn(Check):
     outcome: Score | None = Field(
         None, description='Leave it out while pending: null is "not checked". Needs the outcomes scope.'
     )
-    claimed_at: Moment | None = Field(None, description="Now by default. No zone means UTC.")
+    claimed_at: PastMoment | None = Field(None, description="Now by default. No zone means UTC.")
     text: Text | None = None
     url: Line | None = None
     tags: Tags | None = None
@@ -76,13 +73,6 @@ class ClaimIn(Check):
             raise ValueError(
                 'is required: a number from 0 to 1. If the agent declined, send "abstained": true.'
             )
-        return value
-
-    @field_validator("claimed_at")
-    @classmethod
-    def _not_in_the_future(cls, value: datetime | None) -> datetime | None:
-        if value and value > datetime.now(UTC) + CLOCK_SLACK:
-            raise ValueError(f"{value:%Y-%m-%d} is in the future. Check the sender's clock, or leave it out.")
         return value
 
     @property

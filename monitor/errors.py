@@ -21,11 +21,13 @@ class Problem:
 
 
 class Rejected(BadInput):
-    """A batch was refused whole, for the problems listed."""
+    """The input was refused whole, for the problems listed."""
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-        super().__init__(f"Nothing was stored. {problems[0]}{more}")
+        # Only a batch has rows, and only there might someone think that a part got through.
+        whole = "" if problems[0].index is None else "The batch was refused whole, for "
+        super().__init__(f"{whole}{problems[0]}{more}")
         self.problems = list(problems)
 
 

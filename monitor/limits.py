@@ -10,6 +10,8 @@ BATCH_ROWS = 10_000
 JSON_DEPTH = 32
 # Values in one body, 100 for each claim of a full batch. Parsed, each takes far more memory than its text.
 JSON_VALUES = 1_000_000
+# Fields of one JSON object; a claim has about twenty.
+JSON_FIELDS = 1_000
 # An error lists this many bad rows; the first few show the pattern.
 LISTED_PROBLEMS = 100
 
@@ -31,6 +33,17 @@ BINS = 100
 PAGE_ITEMS = 1_000
 # For each key and server process; above what one process can serve in single posts.
 REQUESTS_PER_MINUTE = 60_000
+
+# Claims in an autonomy gate's window, which is read at every refresh.
+GATE_WINDOW = 5_000
+# Panels that read tags, views, signals, parts or candidates use the latest scored claims, up to this many,
+# and fewer if those fields hold more distinct text than this. The page and the API say when.
+BREAKDOWN_CLAIMS = 50_000
+BREAKDOWN_CHARS = 8_000_000
+# Groups in one breakdown, largest first. A tag with more values is usually an id.
+BREAKDOWN_GROUPS = 200
+# Signals scored in one breakdown, most often sent first: each takes a bootstrap.
+BREAKDOWN_SIGNALS = 12
 
 # Every event is matched against each channel.
 CHANNELS = 100

@@ -48,10 +48,9 @@ def refresh_due(now: datetime) -> bool:
     except LostTurn:
         log.info("Dropped an overtaken refresh of segment %s", segment.pk)
     except Exception as error:
-        if storage.is_outage(error):
-            raise
-        log.exception("Could not refresh segment %s", segment.pk)
+        # If the database is what failed, this raises too, and the segment is not blamed.
         _while_mine(segment).update(failure=f"{type(error).__name__}: {error}"[:500])
+        log.exception("Could not refresh segment %s", segment.pk)
     return True
 
 
@@ -84,7 +83,7 @@ def refresh(segment: Segment, now: datetime) -> None:
         )
         if not segment.is_whole:
             whole = Segment.objects.wholes().filter(agent_id=segment.agent_id)
-            staleness.mark_stale(whole.values_list("pk", flat=True), segment.stale_since or now)
+            staleness.mark_stale(whole.values_list("pk", flat=True), now)
 
 
 def due(now: datetime) -> QuerySet[Segment]:

@@ -14,10 +14,9 @@ from monitor.errors import NotFound
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting.build import build_report
 from monitor.reporting.shape import Counts, Report
+from monitor.stats import shift
 from monitor.stats.series import Series, Stated
 
-# The confidence shift compares the last 200 with up to 2,000 before them.
-STATED_WINDOW = 2_200
 STATED = np.dtype([("claimed_at", "i8"), ("tiebreak", "i4"), ("confidence", "f8")])
 SCORED = np.dtype([*STATED.descr, ("outcome", "f8"), ("segment_id", "i4")])
 
@@ -31,7 +30,9 @@ class TagValue(Func):
         super().__init__(F(column), Value(key))
 
     def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        return self.as_sql(compiler, connection, template="(%(expressions)s::text)", arg_joiner=" ->> ")
+        return self.as_sql(
+            compiler, connection, template="(%(expressions)s::text)", arg_joiner="::jsonb ->> "
+        )
 
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         as_text = "CASE WHEN type IN ('true', 'false') THEN type ELSE CAST(value AS TEXT) END"
@@ -83,7 +84,7 @@ def claims_of(segment: Segment, only: ClaimFilter = EVERYTHING) -> QuerySet[Clai
 def counts(claims: QuerySet[Claim]) -> Counts:
     found = dict.fromkeys(Status.values, 0)
     # Grouping by segment as well follows the index, and spares a sort.
-    for _, status, n in claims.order_by().values_list("segment_id", "status").annotate(Count("*")):
+    for _, status, n in claims.order_by().values_list("segment_id", "status").annotate(n=Count("*")):
         found[status] += n
     return Counts(
         claims=sum(found.values()),
@@ -141,5 +142,5 @@ def _latest_stated(segment_ids: list[int], only: ClaimFilter) -> Stated | None:
     latest = only.apply(Claim.objects.filter(segment_id=segment_ids[0])).order_by("-claimed_at", "-tiebreak")
     # One read for each status, since the index is in time order only within one.
     statuses = [Status.RESOLVED, Status.PENDING, Status.UNCHECKED]
-    rows = np.concatenate([_read(latest.filter(status=status), STATED, STATED_WINDOW) for status in statuses])
+    rows = np.concatenate([_read(latest.filter(status=status), STATED, shift.WINDOW) for status in statuses])
     return Stated.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"])

@@ -7,7 +7,15 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
-from django.db import DatabaseError, InterfaceError, OperationalError, connection, models, transaction
+from django.db import (
+    InterfaceError,
+    InternalError,
+    OperationalError,
+    connection,
+    connections,
+    models,
+    transaction,
+)
 from numpy.typing import NDArray
 
 # Below this, setting up a COPY costs more than it saves.
@@ -20,7 +28,7 @@ _sqlite_writer = threading.RLock()
 
 def is_outage(error: BaseException) -> bool:
     """True if the database is away, busy or full, so that the same request may succeed later."""
-    return isinstance(error, OperationalError | InterfaceError) or type(error) is DatabaseError
+    return isinstance(error, OperationalError | InterfaceError | InternalError)
 
 
 @contextmanager
@@ -36,13 +44,16 @@ def as_json(value: object) -> str | None:
     return _encode_json(value) if value else None
 
 
-def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def insert_rows(
+    model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], using: str = "default"
+) -> None:
     """Values are in the database's own form. Primary keys follow the order of the rows."""
     if not rows:
         return
-    target = f"{model._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))})"
-    with connection.cursor() as cursor, connection.wrap_database_errors:
-        if connection.vendor == "postgresql" and len(rows) >= COPY_FROM_ROWS:
+    database = connections[using]
+    target = f"{model._meta.db_table} ({', '.join(map(database.ops.quote_name, columns))})"
+    with database.cursor() as cursor, database.wrap_database_errors:
+        if database.vendor == "postgresql" and len(rows) >= COPY_FROM_ROWS:
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)

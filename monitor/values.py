@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -21,9 +22,12 @@ from pydantic_core import ErrorDetails
 from monitor import limits
 from monitor.errors import Problem, Rejected
 
+DEFAULT_CLASS = "default"
 # Real files hold 0.7000000000000001, which must fall in the same bin as 0.7.
 DECIMALS = 9
 YEARS = range(1900, 2200)
+# Room for a wrong time zone. A claim dated further ahead would sit in every "latest" window for good.
+CLOCK_SLACK = timedelta(days=1)
 # PostgreSQL cannot store a NUL, so neither database is given one.
 NO_NUL = r"^[^\x00]*$"
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -98,7 +102,13 @@ def _moment(value: Any) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _storable(text: str, longest: int) -> str:
+def _not_in_the_future(moment: datetime) -> datetime:
+    if moment > datetime.now(UTC) + CLOCK_SLACK:
+        raise ValueError(f"{moment:%Y-%m-%d} is in the future. Check the sender's clock, or leave it out.")
+    return moment
+
+
+def storable(text: str, longest: int) -> str:
     if len(text) > longest:
         raise ValueError(f"is longer than the limit of {longest:,} characters.")
     if "\x00" in text:
@@ -111,14 +121,14 @@ def _storable(text: str, longest: int) -> str:
 def _identifier(value: Any) -> str:
     if type(value) not in (str, int) or not (text := str(value).strip()):
         raise ValueError(f"must be a whole number or a string that is not blank, not {shown(value)}.")
-    return _storable(text, limits.NAME_CHARS)
+    return storable(text, limits.NAME_CHARS)
 
 
 def _scalar(value: Any) -> str | int | float | bool:
     if isinstance(value, str):
-        return _storable(value, limits.VALUE_CHARS)
+        return storable(value, limits.VALUE_CHARS)
     if isinstance(value, int) and abs(value) >= 2**63:
-        return _storable(str(value), limits.VALUE_CHARS)
+        return storable(str(value), limits.VALUE_CHARS)
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     raise ValueError(f"must be a string, a number, true or false, not {shown(value)}.")
@@ -150,6 +160,7 @@ Confidence = Annotated[
     _json("number", "string", minimum=0, maximum=1, examples=[0.85, "85%", "high"]),
 ]
 Moment = Annotated[datetime, PlainValidator(_moment), _json("string", examples=["2026-03-04T09:30:00Z"])]
+PastMoment = Annotated[Moment, AfterValidator(_not_in_the_future)]
 Scalar = Annotated[
     str | int | float | bool,
     PlainValidator(_scalar),
@@ -173,6 +184,15 @@ MESSAGES = {
     "list_type": "must be a list, not {got}.",
     "bool_type": "must be true or false, not {got}.",
     "string_type": "must be a string, not {got}.",
+    "float_type": "must be a number, not {got}.",
+    "float_parsing": "must be a number, not {got}.",
+    "finite_number": "must be a number, not {got}.",
+    "int_parsing": "must be a whole number, not {got}.",
+    "greater_than": "must be above {gt:g}, not {got}.",
+    "greater_than_equal": "must be {ge:g} or more, not {got}.",
+    "less_than": "must be below {lt:g}, not {got}.",
+    "less_than_equal": "must be {le:g} or less, not {got}.",
+    "literal_error": "must be {expected}, not {got}.",
     "string_too_short": "must not be blank.",
     "string_too_long": "is longer than the limit of {max_length:,} characters.",
     "too_long": "has more than the limit of {max_length:,} entries.",

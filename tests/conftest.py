@@ -10,6 +10,7 @@ from monitor.models.access import Role, Scope, User
 from tests.support.server import Site
 from tests.support.services import Postgres, Redis
 
+pytest.register_assert_rewrite("tests.system.faults")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

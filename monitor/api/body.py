@@ -58,7 +58,7 @@ def _documents(request: Request) -> list[Any]:
 
 
 def _decode(text: str) -> list[Any]:
-    decoder, position = json.JSONDecoder(), 0
+    decoder, position = json.JSONDecoder(object_hook=_small_enough), 0
     documents: list[Any] = []
     while (space := SPACE.match(text, position)) and space.end() < len(text):
         if len(documents) == limits.BATCH_ROWS:
@@ -68,6 +68,13 @@ def _decode(text: str) -> list[Any]:
     if not documents:
         raise BadInput("The body is empty. Send JSON.")
     return documents
+
+
+def _small_enough(fields: dict[str, Any]) -> dict[str, Any]:
+    """Validation would make an error of each unknown field before it reported any."""
+    if len(fields) > limits.JSON_FIELDS:
+        raise BadInput(f"An object in the body passes the limit of {limits.JSON_FIELDS:,} fields.")
+    return fields
 
 
 def _bytes(request: Request) -> bytes:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -13,18 +13,11 @@ from monitor.api.auth import agent_asked
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import FilterQuery, PageQuery, page_of, read_query
-from monitor.models.ledger import Claim, Segment, Status
+from monitor.breakdowns.listing import OUTCOMES
+from monitor.models.ledger import Claim, Segment
 from monitor.values import DECIMALS, Name
 
 ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded"]
-
-_resolved = Q(status=Status.RESOLVED)
-OUTCOMES = {
-    **{status: Q(status=status) for status in Status.values},
-    **dict.fromkeys(["held", "true"], _resolved & Q(outcome=1)),
-    **dict.fromkeys(["failed", "false"], _resolved & Q(outcome=0)),
-    "partial": _resolved & Q(outcome__gt=0, outcome__lt=1),
-}
 
 
 class ClaimsQuery(FilterQuery, PageQuery):

@@ -1,5 +1,6 @@
 """Query strings, as schemas. An unknown parameter is refused: a typo must not widen a question in silence."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from monitor.selectors import ClaimFilter
 from monitor.values import Line, Moment, Name, problems_in
 
 LARGEST_ID = 2**63 - 1
+ZONE_AFTER_SPACE = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")
 
 
 class Query(BaseModel):
@@ -30,6 +32,12 @@ class FilterQuery(SegmentQuery):
     since: Moment | None = Field(None, description="Claims made at or after this time.")
     until: Moment | None = Field(None, description="Claims made before this time.")
     tag: list[Line] = Field([], max_length=limits.MAP_ENTRIES, description="KEY:VALUE. Repeat for several.")
+
+    @field_validator("since", "until", mode="before")
+    @classmethod
+    def _restore_plus(cls, value: Any) -> Any:
+        """An unescaped +02:00 arrives as a space."""
+        return ZONE_AFTER_SPACE.sub(r"\1+\2", value) if isinstance(value, str) else value
 
     @field_validator("tag")
     @classmethod

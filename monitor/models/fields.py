@@ -1,3 +1,4 @@
+import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -22,3 +23,16 @@ class InstantField(_Field):
 
     def get_prep_value(self, value: datetime | int | None) -> int | None:
         return to_microseconds(value) if isinstance(value, datetime) else value
+
+
+class OrderedJSONField(_Field):
+    """JSON stored as text, for a map whose order matters: PostgreSQL's jsonb would sort its keys."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, *_: Any) -> Any:
+        return None if value is None else json.loads(value)
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None else json.dumps(value, ensure_ascii=False)

@@ -6,8 +6,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from monitor.instants import EPOCH
 from monitor.limits import NAME_CHARS
-from monitor.models.fields import InstantField
+from monitor.models.fields import InstantField, OrderedJSONField
 
 
 class Agent(models.Model):
@@ -47,7 +48,7 @@ class Segment(models.Model):
     stale_since = models.DateTimeField(null=True, db_index=True)
     revisit_at = models.DateTimeField(null=True, db_index=True)
     # No worker takes it sooner: a lease while one works, then a rest or a back-off.
-    not_before = models.DateTimeField(default=timezone.now)
+    not_before = models.DateTimeField(default=EPOCH)
     # Goes up each time it is taken. Only the holder of the latest turn may commit.
     turn = models.BigIntegerField(default=0)
     attempts = models.IntegerField(default=0)
@@ -136,7 +137,7 @@ class Claim(models.Model):
     url = models.TextField(default="")
     tags = models.JSONField(null=True)
     candidates = models.JSONField(null=True)
-    views = models.JSONField(null=True)
+    views = OrderedJSONField(null=True)
     signals = models.JSONField(null=True)
     parts = models.JSONField(null=True)
     truth = models.TextField(null=True)  # noqa: DJ001
@@ -153,7 +154,15 @@ class Claim(models.Model):
         indexes = [
             # Covers every read that the statistics make, in detector order.
             models.Index(
-                fields=["segment", "status", "claimed_at", "tiebreak", "confidence", "outcome"],
+                fields=[
+                    "segment",
+                    "status",
+                    "claimed_at",
+                    "tiebreak",
+                    "confidence",
+                    "outcome",
+                    "independent",
+                ],
                 name="claim_series",
             ),
             models.Index(

@@ -61,9 +61,10 @@ class Site:
         def greeted():
             self.greeting = self.server.log.read_text()
             assert self.server.poll() is None, self.server.log.read_text()
-            return re.search(r"http\S+/sign-in/\S+", self.greeting)
+            return "Calibsite is at" in self.greeting
 
-        self.sign_in_link = wait_for(greeted, "the server")[0]
+        wait_for(greeted, "the server")
+        self.sign_in_link = (re.search(r"http\S+/sign-in/\S+", self.greeting) or [None])[0]
         if key := re.search(r"cs_\w+", self.greeting):
             self.key = key[0]
         return self
@@ -110,7 +111,9 @@ class Site:
 
     def settle(self, seconds=90):
         """Waits until the workers have caught up with every write."""
-        wait_for(lambda: not any(agent["stale"] for agent in self.every("agents")), "the refresh", seconds)
+        wait_for(
+            lambda: not any(each["stale"] for each in self.every("agents")), "the refresh", seconds, 0.25
+        )
         return self
 
 

@@ -24,12 +24,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, what="the condition", seconds=90):
+def wait_for(condition, what="the condition", seconds=90, pause=0.1):
     """Returns the condition's first true value. The limit only ends a test that would hang."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
 
 

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile
+
+.PHONY: run test test-postgres lint benchmarks
+
+run: .venv/.installed
+	$(BIN)/calibsite serve --demo $(ARGS)
+
+test: .venv/.installed-dev
+	$(PYTEST) $(ARGS)
+
+test-postgres: .venv/.installed-dev
+	CALIBSITE_TEST_POSTGRES=1 $(PYTEST) -m database $(ARGS)
+
+# The checks load Django's settings, which must not touch the developer's own data folder.
+lint: export CALIBSITE_DATA_DIR := .venv/lint-data
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+benchmarks: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/.installed-dev: EXTRA := dev
+.venv/.installed .venv/.installed-dev: pyproject.toml uv.lock
+	@if command -v uv >/dev/null; then \
+		uv sync --frozen --inexact $(if $(EXTRA),--extra $(EXTRA)); \
+	else \
+		$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Calibsite needs Python 3.11 or later. Try: make PYTHON=python3.11")' && \
+		$(PYTHON) -m venv .venv && $(BIN)/python -m pip install -e '.$(if $(EXTRA),[$(EXTRA)])'; \
+	fi
+	@touch $@

@@ -1,0 +1,87 @@
+# The scaled set-up. docs/deploy.md says how to start it.
+name: calibsite
+
+x-calibsite: &calibsite
+  build: .
+  init: true
+  restart: unless-stopped
+  volumes:
+    - data:/data # the secret key, and uploads on their way to a worker
+  environment:
+    CALIBSITE_DATABASE_URL: postgres://calibsite@postgres:5432/calibsite
+    # Apart from the URL, so that it needs no escaping.
+    PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, for example to the output of openssl rand -hex 24}
+    CALIBSITE_BROKER_URL: redis://redis:6379/0
+    CALIBSITE_BASE_URL: ${CALIBSITE_BASE_URL:-http://localhost:8000}
+    CALIBSITE_ALLOWED_HOSTS: web ${CALIBSITE_ALLOWED_HOSTS:-}
+    CALIBSITE_EMAIL_URL: ${CALIBSITE_EMAIL_URL:-}
+    CALIBSITE_EMAIL_FROM: ${CALIBSITE_EMAIL_FROM:-}
+    CALIBSITE_ALLOW_PRIVATE_TARGETS: ${CALIBSITE_ALLOW_PRIVATE_TARGETS:-}
+  depends_on:
+    migrate: { condition: service_completed_successfully }
+    redis: { condition: service_healthy }
+
+x-often: &often
+  interval: 10s
+  timeout: 5s
+  retries: 6
+  start_period: 30s
+
+services:
+  migrate:
+    <<: *calibsite
+    command: [calibsite, migrate]
+    restart: "no"
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  web:
+    <<: *calibsite
+    command: [calibsite, serve, --host, 0.0.0.0, --port, "8000"]
+    ports:
+      - ${CALIBSITE_PUBLISH:-127.0.0.1:8000}:8000
+    healthcheck:
+      <<: *often
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/healthz')"]
+
+  worker:
+    <<: *calibsite
+    command: [calibsite, worker, --alive-file, /tmp/worker.alive]
+    deploy:
+      replicas: 2
+    healthcheck:
+      <<: *often
+      test: [CMD-SHELL, find /tmp/worker.alive -mmin -1 | grep -q .]
+
+  beat:
+    <<: *calibsite
+    command: [calibsite, beat, --alive-file, /tmp/beat.alive]
+    healthcheck:
+      <<: *often
+      test: [CMD-SHELL, find /tmp/beat.alive -mmin -1 | grep -q .]
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: calibsite
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env, for example to the output of openssl rand -hex 24}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      <<: *often
+      # Over TCP, because the server that initialises a new volume listens only on its socket.
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, calibsite]
+
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    # Its messages only wake the workers, so it keeps nothing on disk and may drop what it likes.
+    command: [redis-server, --save, "", --maxmemory, 64mb, --maxmemory-policy, allkeys-lru]
+    healthcheck:
+      <<: *often
+      test: [CMD, redis-cli, ping]
+
+volumes:
+  data:
+  postgres:

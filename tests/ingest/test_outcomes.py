@@ -1,0 +1,106 @@
+from datetime import UTC, datetime, timedelta
+from itertools import permutations
+
+import pytest
+from django.utils import timezone
+
+from ingest.origin import Origin
+from ingest.precedence import Result, admit, counting
+from monitor.models.ledger import Claim, Load, Outcome
+from tests.support.records import add_claims, add_outcomes
+
+URL = "/api/v1/outcomes"
+A = {"agent": "bot", "id": "a"}
+MARCH, APRIL = datetime(2026, 3, 1, tzinfo=UTC), datetime(2026, 4, 1, tzinfo=UTC)
+
+
+def counted():
+    return Claim.objects.values_list("status", "outcome", "independent").get()
+
+
+def history():
+    return list(Outcome.objects.order_by("pk").values_list("value", flat=True))
+
+
+def test_an_outcome_waits_in_plain_sight_for_its_claim(api):
+    answer = api.post(URL, A | {"outcome": True})
+    assert (answer.status_code, answer.json()) == (201, {"created": 1, "duplicates": 0, "waiting": 1})
+    assert api.get("/api/v1/agents").json()["results"][0]["waiting_outcomes"] == 1
+
+    api.post("/api/v1/claims", A | {"confidence": 0.9})
+    assert counted() == ("resolved", 1, False)
+    assert api.get("/api/v1/agents").json()["results"][0]["waiting_outcomes"] == 0
+
+
+def test_replaying_the_first_message_does_not_undo_its_correction(api):
+    first = A | {"confidence": 0.9, "outcome": True}
+    api.post("/api/v1/claims", first)
+    api.post(URL, A | {"outcome": False, "checked_at": "2026-03-01"})
+    assert api.post("/api/v1/claims", first).status_code == 200
+    assert api.post(URL, A | {"outcome": True}).json() == {"created": 0, "duplicates": 1, "waiting": 0}
+    assert (counted(), history()) == (("resolved", 0, False), [1, 0])
+
+
+def test_a_tie_says_to_send_checked_at_and_stores_nothing(api):
+    api.post(URL, A | {"outcome": True})
+    answer = api.post(URL, [{"agent": "bot", "id": "b", "outcome": True}, A | {"outcome": False}])
+    assert answer.status_code == 409
+    assert "row 1" in answer.json()["error"]["message"]
+    assert "checked_at" in answer.json()["error"]["message"]
+    assert history() == [1]
+
+
+def test_a_missing_outcome_is_not_taken_for_unchecked(api):
+    assert api.post(URL, A).json()["error"]["details"][0]["field"] == "outcome"
+
+
+@pytest.mark.parametrize(
+    ("scopes", "scorer", "independent"),
+    [
+        (["claims", "outcomes"], False, False),
+        (["outcomes"], False, True),
+        (["claims", "outcomes"], True, True),
+    ],
+)
+def test_a_key_that_can_claim_only_self_reports(with_key, scopes, scorer, independent):
+    add_claims([A | {"confidence": 0.9}])
+    with_key(*scopes, scorer=scorer).post(URL, A | {"outcome": True})
+    assert counted() == ("resolved", 1, independent)
+
+
+def test_the_same_outcome_counts_in_any_order_of_arrival():
+    weakest_first = [
+        Result(None, independent=True, checked_at=APRIL),
+        Result(0.1, independent=False, checked_at=APRIL),
+        Result(0.2, independent=True),
+        Result(0.3, independent=True, checked_at=MARCH),
+        Result(0.4, independent=True, checked_at=APRIL),
+    ]
+    for count in range(1, len(weakest_first) + 1):
+        for arrivals in permutations(weakest_first[:count]):
+            kept = []
+            for result in arrivals * 2:
+                kept += filter(None, [admit(result, kept)])
+            assert (counting(kept), len(kept)) == (weakest_first[count - 1], count)
+
+
+def test_a_correction_wins_even_over_an_outcome_dated_ahead(db):
+    add_claims([A | {"confidence": 0.9, "outcome": True, "checked_at": "2100-01-01"}])
+    for outcome in (False, False, True):
+        add_outcomes([A | {"outcome": outcome}], origin=Origin("member", corrects=True))
+        assert counted() == ("resolved", outcome, True)
+    assert history() == [1, 0, 1]
+
+
+def test_delay_is_measured_to_the_first_result_on_the_servers_clock(db):
+    now = timezone.now()
+    load = Origin("file", load=Load.objects.create(source="file"))
+    add_claims([{"id": "late"}, {"id": "at once", "outcome": True}], confidence=0.9, now=now)
+    add_claims([{"id": "loaded"}], confidence=0.9, now=now, origin=load)
+    for minutes, change in enumerate(
+        [{"outcome": None}, {"outcome": True}, {"outcome": 0, "checked_at": MARCH}]
+    ):
+        rows = [{"id": name} | change for name in ("late", "at once", "loaded")]
+        add_outcomes(rows, now=now + timedelta(minutes=minutes))
+    delays = dict(Claim.objects.values_list("external_id", "outcome_delay"))
+    assert delays == {"late": 60, "at once": None, "loaded": None}

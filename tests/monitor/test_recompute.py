@@ -1,0 +1,146 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from ingest.origin import Origin
+from monitor import health, recompute, selectors, staleness
+from monitor.models.alerts import Alert
+from monitor.models.ledger import Load, Segment
+from monitor.models.snapshots import Snapshot
+from tests.support.records import add_claims, add_outcomes, tallied
+
+pytestmark = pytest.mark.django_db
+
+INVERTED = tallied((0.6, 45, 50), (0.95, 10, 50))
+START = timezone.now()
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def drain(seconds):
+    """Runs the workers at that moment, and returns how many refreshes they made."""
+    return sum(iter(lambda: recompute.refresh_due(at(seconds)), False))
+
+
+def claims_seen(agent="bot", class_name="default"):
+    return Snapshot.objects.get(segment=selectors.find_segment(agent, class_name)).claims
+
+
+def during_the_next_report(monkeypatch, act):
+    real = selectors.report
+
+    def report(*args, **options):
+        monkeypatch.setattr(selectors, "report", real)
+        computed = real(*args, **options)
+        act()
+        return computed
+
+    monkeypatch.setattr(selectors, "report", report)
+
+
+def test_a_burst_of_writes_is_one_refresh_of_the_class_and_one_of_the_agent():
+    for _ in range(5):
+        add_claims(tallied((0.9, 1, 1)), now=at(1))
+    assert (drain(1.1), drain(2), drain(100)) == (0, 2, 0)
+    assert claims_seen() == claims_seen(class_name=None) == 5
+
+
+def test_a_late_outcome_changes_its_own_month_and_touches_no_other_segment():
+    add_claims([{"id": "january", "claimed_at": "2026-01-10", "confidence": 0.9}], now=at(1))
+    add_claims(tallied((0.9, 1, 1)), class_="other", now=at(1))
+    add_claims(tallied((0.9, 1, 1)), agent="other", now=at(1))
+    drain(2)
+    add_outcomes([{"id": "january", "outcome": False, "checked_at": "2026-03-10"}], now=at(100))
+    drain(101)
+
+    refreshed = Snapshot.objects.filter(computed_at__gte=at(101))
+    assert sorted(str(each.segment) for each in refreshed) == ["bot", "bot / default"]
+    january = selectors.ClaimFilter(until=START.replace(year=2026, month=2, day=1))
+    assert selectors.report(selectors.find_segment("bot"), january)["hold_rate"] == 0
+
+
+def test_a_repeat_asks_for_no_refresh():
+    for moment in (1, 100):
+        add_claims([{"id": 1, "confidence": 0.9, "outcome": True}], now=at(moment))
+        refreshes = drain(moment + 1)
+    assert refreshes == 0
+
+
+def test_a_write_during_a_refresh_is_not_forgotten(monkeypatch):
+    add_claims(tallied((0.9, 1, 1)), now=at(1))
+    during_the_next_report(monkeypatch, lambda: add_claims(tallied((0.9, 1, 1)), now=at(2)))
+    drain(2)
+    assert (claims_seen(), staleness.stale_since(selectors.find_segment("bot")) is not None) == (1, True)
+    drain(100)
+    drain(200)
+    assert (claims_seen(), staleness.stale_since(selectors.find_segment("bot"))) == (2, None)
+
+
+def test_an_overtaken_worker_adds_no_alert_and_no_older_snapshot(monkeypatch):
+    def overtake():
+        assert drain(3) == 0  # the lease still holds
+        add_claims(tallied((0.9, 1, 1)), now=at(3))
+        assert drain(60) == 2
+
+    add_claims(INVERTED, now=at(1))
+    during_the_next_report(monkeypatch, overtake)
+    recompute.refresh_due(at(2))
+    assert (claims_seen(), Alert.objects.count()) == (101, 1)
+
+
+def test_a_persons_change_voids_the_refresh_in_flight(monkeypatch):
+    add_claims(tallied((0.9, 1, 1)), now=at(1))
+    segment = selectors.find_segment("bot", "default")
+    during_the_next_report(monkeypatch, lambda: staleness.interrupt(segment, at(2)))
+    recompute.refresh_due(at(2))
+    assert not Snapshot.objects.exists()
+    assert (drain(2), claims_seen()) == (2, 1)
+
+
+def test_a_failing_segment_is_shown_blocks_no_other_and_recovers(monkeypatch, api, signed_in):
+    add_claims(tallied((0.9, 1, 1)), agent="broken", now=at(1))
+    add_claims(tallied((0.9, 1, 1)), now=at(1))
+    during_the_next_report(monkeypatch, lambda: 1 / 0)
+    drain(2)
+
+    segments = api.get("/api/v1/segments").json()["results"]
+    assert [(each["agent"], each["failing"]) for each in segments] == [("broken", True), ("bot", False)]
+    assert "calibsite_segments_failing 1.0" in api.get("/metrics").text
+    assert "failing" in signed_in().get("/").text.lower()
+    assert (claims_seen(), drain(3)) == (1, 0)
+    drain(60)
+    assert (claims_seen("broken"), Segment.objects.exclude(failure="").count()) == (1, 0)
+
+
+def test_alerts_wait_for_a_load_until_its_lease_runs_out():
+    add_claims(INVERTED, now=at(1), origin=Origin("file", load=Load.objects.create(source="file")))
+    drain(2)
+    assert (claims_seen(), Alert.objects.count()) == (100, 0)
+    drain(2 + Load.LEASE.total_seconds())
+    assert Alert.objects.get().severity != "notice"
+
+
+def test_the_periodic_job_falls_to_one_caller_a_period():
+    turns = [health.take_turn("job", timedelta(seconds=60), at(second)) for second in (0, 0, 59, 60, 61)]
+    assert turns == [True, False, False, True, False]
+
+
+def test_stopped_workers_show_on_pages_and_in_the_probes(api, client, signed_in):
+    def seen():
+        banner = "background work" in signed_in("viewer").get("/alerts").text.lower()
+        ready = client.get("/readyz")
+        return (
+            banner,
+            ready.status_code,
+            ready.json()["workers"],
+            "workers_up 1.0" in api.get("/metrics").text,
+        )
+
+    health.beat(health.SWEEP, timezone.now() - timedelta(minutes=2))
+    assert seen() == (True, 503, "stopped", False)
+    assert client.get("/healthz").status_code == 200
+    health.beat(health.SWEEP, timezone.now())
+    assert seen() == (False, 200, "ok", True)

@@ -1,0 +1,156 @@
+"""After each fault: every acknowledged claim is there once, snapshots are right, and the alert arrives."""
+
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import httpx
+import psutil
+
+from tests.support.records import tallied
+from tests.support.server import kill
+from tests.support.services import wait_for
+
+INVERTED = tallied((0.6, 45, 50), (0.95, 10, 50))
+HEALTHY = tallied((0.6, 6, 10), (0.9, 9, 10))
+
+
+class Sender:
+    """An agent that remembers what was acknowledged, and retries only what was not."""
+
+    def __init__(self, stack, agent):
+        self.stack, self.agent, self.acknowledged, self.numbers = stack, agent, [], count()
+        self.api = stack.site.client()
+
+    def batch(self, rows, class_name):
+        return [row | {"agent": self.agent, "class": class_name, "id": next(self.numbers)} for row in rows]
+
+    def offer(self, batch):
+        try:
+            answer = self.api.post("/api/v1/claims", json=batch)
+        except httpx.TransportError:
+            return None
+        assert answer.status_code in (200, 201, 503), answer.text
+        self.acknowledged += answer.json().get("ids", [])
+        return answer
+
+    def send(self, batch):
+        wait_for(lambda: (answer := self.offer(batch)) and answer.is_success, "the server")
+
+    def invert(self):
+        self.send(self.batch(INVERTED, "inverted"))
+
+    def stream(self, stop):
+        while not stop.wait(0.05):
+            self.send(self.batch(HEALTHY, "steady"))
+
+    def assert_nothing_was_lost(self):
+        site = self.stack.site.settle()
+        assert sorted(each["id"] for each in site.every("claims", agent=self.agent)) == sorted(
+            self.acknowledged
+        )
+        for class_name in [None, *(each["class"] for each in site.every("segments", agent=self.agent))]:
+            stored = site.get("report", agent=self.agent, class_=class_name)
+            afresh = site.get("report", agent=self.agent, class_=class_name, since="1900-01-01")
+            assert stored | {"computed_at": None} == afresh | {"computed_at": None}
+        alerts = [each for each in site.every("alerts", agent=self.agent) if each["severity"] != "notice"]
+        assert [(each["class"], each["state"]) for each in alerts] == [("inverted", "open")]
+        wait_for(lambda: self.stack.mails(self.agent) and self.stack.posts(self.agent), "the alert")
+
+
+def freeze_in_mid_refresh(stack):
+    """Stops the background processes, at a moment when one of them holds a segment."""
+    held = "SELECT count(*) FROM monitor_segment WHERE attempts > 0"
+    if not stack.ask(held):
+        return False
+    for process in stack.background:
+        process.send_signal(signal.SIGSTOP)
+    if stack.ask(held):
+        return True
+    for process in stack.background:
+        process.send_signal(signal.SIGCONT)
+    return False
+
+
+def kill_9_during_ingest_recompute_and_delivery(stack):
+    site, sender, stop = stack.site, Sender(stack, "killed"), threading.Event()
+    stack.slack.contacted.clear()
+    stack.slack.delay = 14
+    stack.slack.answer_next(500)  # so that the message in flight does not count as delivered
+    with ThreadPoolExecutor() as pool:
+        streaming = pool.submit(sender.stream, stop)
+        try:
+            sender.invert()
+            assert stack.slack.contacted.wait(90)
+            wait_for(lambda: freeze_in_mid_refresh(stack), "a refresh", pause=0.002)
+            for process in {site.server, *stack.background}:
+                kill(process)
+            stack.slack.delay = 0
+            site.serve()
+        finally:
+            stop.set()
+        streaming.result()
+
+    if stack.redis:
+        wait_for(lambda: site.api.get("/readyz").json()["workers"] == "stopped", "the silence to be noticed")
+        assert "calibsite_workers_up 0.0" in site.api.get("/metrics").text
+        assert (
+            site.post("decide", {"agent": "killed", "class": "steady", "confidence": 1})["action"] != "answer"
+        )
+        site.workers = [site.spawn("worker") for _ in site.workers]
+    sender.assert_nothing_was_lost()
+
+
+def limit_file_size(stack, size):
+    """Makes the database's writes fail as on a full disk, with no need to mount one."""
+    owner = psutil.Process((stack.postgres.process if stack.postgres else stack.site.server).pid)
+    for process in [owner, *owner.children()]:
+        command = ["prlimit", f"--pid={process.pid}", f"--fsize={size}:"]
+        subprocess.run(command, user=stack.postgres and stack.postgres.user, capture_output=True)
+
+
+def assert_asked_to_retry(answer):
+    assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
+
+
+def full_disk(stack):
+    sender = Sender(stack, "full")
+    batch = sender.batch(INVERTED, "inverted")
+    limit_file_size(stack, 8192)
+    try:
+        assert_asked_to_retry(sender.offer(batch))
+    finally:
+        limit_file_size(stack, "unlimited")
+    if stack.postgres:  # it may have given up on a log that it could not write
+        stack.postgres.stop()
+        stack.postgres.start()
+    sender.send(batch)
+    sender.assert_nothing_was_lost()
+
+
+def slow_dead_and_rate_limited_channels(stack):
+    sender = Sender(stack, "unreachable")
+    stack.smtp.contacted.clear()
+    stack.smtp.delay = 600
+    stack.slack.rate_limit(seconds=1)
+    sender.invert()
+    assert stack.smtp.contacted.wait(90)
+    sender.send(sender.batch(HEALTHY, "steady"))
+    stack.site.settle()
+    wait_for(lambda: stack.posts(sender.agent), "Slack")
+    assert not stack.mails(sender.agent)
+
+    stack.smtp.stop()
+    stack.smtp.delay = 0
+    stack.smtp.start()
+    sender.assert_nothing_was_lost()
+    assert len(stack.posts(sender.agent)) == len(stack.mails(sender.agent)) == 1
+
+
+IN_BOTH_SET_UPS = [
+    kill_9_during_ingest_recompute_and_delivery,
+    full_disk,
+    slow_dead_and_rate_limited_channels,
+]
