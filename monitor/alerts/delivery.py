@@ -83,14 +83,16 @@ def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]
 
 def _without_unheard(channel: Channel, batch: Sequence[Delivery]) -> list[Delivery]:
     """Skip the end of a story whose beginning never arrived."""
-    alert_ids = [delivery.message["alert_id"] for delivery in batch if delivery.type in FOLLOWING]
+    following = [delivery for delivery in batch if delivery.type in FOLLOWING and delivery.event_id]
+    if not following:
+        return list(batch)
     told = channel.deliveries.filter(
         Q(state=DeliveryState.SENT) | Q(pk__in=[delivery.pk for delivery in batch]),
         type__in=TELLING,
-        event__alert__in=alert_ids,
+        event__alert__in=[delivery.message["alert_id"] for delivery in following],
     )
     heard = set(told.values_list("event__alert", flat=True))
-    unheard = [d.pk for d in batch if d.type in FOLLOWING and d.message["alert_id"] not in heard]
+    unheard = [delivery.pk for delivery in following if delivery.message["alert_id"] not in heard]
     channel.deliveries.filter(pk__in=unheard).update(
         state=DeliveryState.SKIPPED, answer="Not sent: this channel never heard of the alert"
     )

@@ -52,7 +52,7 @@ def assess(segment: Segment, now: datetime) -> Assessment:
         steps = _review_whole(segment, standing, now)
     else:
         ripe = windows.maturity(segment, now)
-        steps, look_again_at = _review_class(segment, standing, ripe, now), ripe.look_again_at
+        steps, look_again_at = _review_class(segment, standing, ripe), ripe.look_again_at
     words = selectors.stated_words(selectors.class_ids(segment)) if steps.get(Kind.INVERSION) else {}
     return Assessment(standing, steps, words, look_again_at)
 
@@ -71,12 +71,12 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
 
 
 def _review_class(
-    segment: Segment, standing: Mapping[str, Alert], ripe: windows.Maturity, now: datetime
+    segment: Segment, standing: Mapping[str, Alert], ripe: windows.Maturity
 ) -> dict[str, list[Step]]:
     fleet_size = cache(windows.fleet_size)
-    since_restart = since_baseline = windows.read_window(segment, segment.restarted_at, ripe, now)
+    since_restart = since_baseline = windows.read_window(segment, segment.restarted_at, ripe)
     if segment.drift_baseline_at != segment.restarted_at:
-        since_baseline = windows.read_window(segment, segment.drift_baseline_at, ripe, now)
+        since_baseline = windows.read_window(segment, segment.drift_baseline_at, ripe)
     return {
         Kind.INVERSION: inversion.review(since_restart, _finding(standing, Kind.INVERSION), fleet_size),
         Kind.DRIFT: drift.review(since_baseline, _finding(standing, Kind.DRIFT), fleet_size),
@@ -93,15 +93,15 @@ def _review_whole(whole: Segment, standing: Mapping[str, Alert], now: datetime) 
         before = _finding(standing, Kind.INVERSION)
         steps[Kind.INVERSION] = [
             step
-            for step in inversion.review_pooled(windows.read_pooled(whole, classes, now), before)
+            for step in inversion.review_pooled(windows.read_pooled(whole, classes), before)
             if not isinstance(step, Raise)
             or (before and not step.finding.outranks(before))
-            or not any(_speaks_for(step.finding, *member, now) for member in classes.items())
+            or not any(_speaks_for(step.finding, *member) for member in classes.items())
         ]
     return steps
 
 
-def _speaks_for(pooled: Finding, member: Segment, ripe: windows.Maturity, now: datetime) -> bool:
+def _speaks_for(pooled: Finding, member: Segment, ripe: windows.Maturity) -> bool:
     """Does this class have an alert at least as severe, or is one on its way?
 
     Its rules are run here too, so that the answer does not depend on which worker finishes first.
@@ -109,7 +109,7 @@ def _speaks_for(pooled: Finding, member: Segment, ripe: windows.Maturity, now: d
     own = _finding(_open_alerts(member), Kind.INVERSION)
     if own and not pooled.outranks(own):
         return True
-    window = windows.read_window(member, member.restarted_at, ripe, now)
+    window = windows.read_window(member, member.restarted_at, ripe)
     coming = inversion.review(window, own, fleet_size=lambda: 1)
     # A class about to restart changes the pool, and brings the whole back here when it has.
     return any(not isinstance(step, Raise) or not pooled.outranks(step.finding) for step in coming)

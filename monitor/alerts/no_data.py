@@ -7,7 +7,7 @@ from typing import Literal
 from django.db.models import BigIntegerField, ExpressionWrapper, F, Max, Min, QuerySet
 from django.utils.timesince import timesince
 
-from monitor import storage
+from monitor import staleness, storage
 from monitor.alerts import transitions
 from monitor.alerts.evidence import Account
 from monitor.alerts.rules import silence
@@ -56,6 +56,7 @@ def _check(whole: Segment, now: datetime) -> None:
         SilenceCheck.objects.update_or_create(agent=whole.agent, defaults={"due_at": due_at})
         if overdue and not whole.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
             transitions.open_alert(whole, Kind.NO_DATA, _account(overdue, now), now)
+            staleness.mark_stale([whole.pk], now)
 
 
 def _rhythm(agent: Agent, stream: Stream, now: datetime) -> Rhythm | None:

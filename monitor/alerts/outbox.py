@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal
 from urllib.parse import urlencode
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from monitor import staleness
@@ -51,20 +51,20 @@ def tell_open(event: AlertEvent) -> bool:
     behind = [channel for channel in listeners if heard.get(channel.pk, alert.severity) != alert.severity]
     new = [channel for channel in listeners if channel.pk not in heard]
     _tell(new, event, "alert.opened", str(alert))
-    _tell(behind, event, "alert.raised", f"Now {alert.severity}: {alert.get_kind_display()}")
+    _tell(behind, event, "alert.raised", f"Now {alert.severity}: {alert.title}")
     return bool(new or behind)
 
 
 def tell_reminder(event: AlertEvent) -> None:
     alert = event.alert
     listeners = _listeners(alert.segment.agent, alert.kind, alert.severity)
-    _tell(listeners, event, "alert.reminder", f"Still critical, unacknowledged: {alert.get_kind_display()}")
+    _tell(listeners, event, "alert.reminder", f"Still critical, unacknowledged: {alert.title}")
 
 
 def tell_acknowledged(event: AlertEvent) -> None:
     """Only PagerDuty needs this: it would go on escalating."""
     pagers = _who_heard(event.alert).filter(kind=ChannelKind.PAGERDUTY)
-    _tell(pagers, event, "alert.acknowledged", f"Acknowledged: {event.alert.get_kind_display()}")
+    _tell(pagers, event, "alert.acknowledged", f"Acknowledged: {event.alert.title}")
 
 
 def tell_resolved(event: AlertEvent) -> None:
@@ -80,7 +80,23 @@ def ending_of(event: AlertEvent) -> Message:
         Resolution.RETRACTED: "Retracted",
     }
     word = words.get(Resolution(event.alert.resolution), "Closed")
-    return _message(event, "alert.resolved", f"{word}: {event.alert.get_kind_display()}")
+    return _message(event, "alert.resolved", f"{word}: {event.alert.title}")
+
+
+def keep_endings(segment_ids: Iterable[int]) -> None:
+    """Before segments are deleted: lets the endings of their alerts outlive them."""
+    heard = Delivery.objects.filter(
+        channel=OuterRef("channel"),
+        event__alert=OuterRef("event__alert"),
+        type__in=TELLING,
+        state=DeliveryState.SENT,
+    )
+    endings = Delivery.objects.filter(
+        segment__in=segment_ids, type="alert.resolved", state=DeliveryState.WAITING
+    )
+    # An opening may be on its way this moment, and PagerDuty drops a resolve that it has no use for.
+    kept = endings.filter(Exists(heard) | Q(channel__kind=ChannelKind.PAGERDUTY))
+    Delivery.objects.filter(pk__in=list(kept.values_list("pk", flat=True))).update(segment=None, event=None)
 
 
 def queue(

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from monitor import storage
+from monitor import staleness, storage
 from monitor.alerts import no_data, transitions, weekly
 from monitor.models.alerts import Alert, Resolution, Severity, State
 from monitor.models.channels import Delivery, DeliveryState
@@ -41,6 +41,7 @@ def _for_each(alerts: QuerySet[Alert], act: Callable[[Alert, datetime], None], n
 
 def _close_archived(alert: Alert, now: datetime) -> None:
     transitions.resolve_alert(alert, Resolution.ARCHIVED, "The agent was archived.", now)
+    staleness.mark_stale([alert.segment_id], now)
 
 
 def _forget_old_deliveries(now: datetime) -> None:

@@ -48,7 +48,7 @@ def maturity(segment: Segment, now: datetime) -> Maturity:
     return Maturity(now - wait, first["made"], max(first["received"] + wait, soonest))
 
 
-def read_window(segment: Segment, since: datetime | None, ripe: Maturity, now: datetime) -> Window:
+def read_window(segment: Segment, since: datetime | None, ripe: Maturity) -> Window:
     claims = _mature(segment, since, ripe)
     rows = _latest(claims, drift.WINDOW)
     series = Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"])
@@ -56,10 +56,10 @@ def read_window(segment: Segment, since: datetime | None, ripe: Maturity, now: d
     if len(series) == drift.WINDOW:
         # Only as far as what was read, since claims may have arrived between the two queries.
         skipped = max(claims.filter(claimed_at__lte=int(series.time[-1])).count() - len(series), 0)
-    return _window(series, skipped, [since], [ripe], now)
+    return _window(series, skipped, [since], [ripe])
 
 
-def read_pooled(whole: Segment, classes: Mapping[Segment, Maturity], now: datetime) -> Window:
+def read_pooled(whole: Segment, classes: Mapping[Segment, Maturity]) -> Window:
     """Each class's outcomes since its own restart, and since that of the whole."""
     starts = [max(filter(None, [whole.restarted_at, each.restarted_at]), default=None) for each in classes]
     rows = np.empty(0, selectors.SCORED)
@@ -70,7 +70,7 @@ def read_pooled(whole: Segment, classes: Mapping[Segment, Maturity], now: dateti
         rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
     codes = np.unique(rows["segment_id"], return_inverse=True)[1]
     series = Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"], codes)
-    return _window(series, skipped, starts, classes.values(), now)
+    return _window(series, skipped, starts, classes.values())
 
 
 def fleet_size() -> int:
@@ -96,8 +96,8 @@ def _latest(claims: QuerySet[Claim], size: int) -> NDArray[np.void]:
 
 
 def _window(
-    series: Series, skipped: int, starts: Iterable[datetime | None], ripe: Iterable[Maturity], now: datetime
+    series: Series, skipped: int, starts: Iterable[datetime | None], ripe: Iterable[Maturity]
 ) -> Window:
     cuts = [to_microseconds(start) for start in starts if start] + series.time[: 1 if skipped else 0].tolist()
     held = [to_microseconds(each.first_held) for each in ripe if each.first_held]
-    return Window(series, skipped, to_microseconds(now), max(cuts, default=-EVER), min(held, default=EVER))
+    return Window(series, skipped, max(cuts, default=-EVER), min(held, default=EVER))

@@ -69,10 +69,15 @@ class Alert(models.Model):
         indexes = [models.Index(fields=["state", "id"], name="alert_by_state")]
 
     def __str__(self) -> str:
-        return f"{self.get_severity_display()}: {self.get_kind_display()}"
+        return f"{self.get_severity_display()}: {self.title}"
 
     def get_absolute_url(self) -> str:
         return reverse("alert", args=[self.pk])
+
+    @property
+    def title(self) -> str:
+        unconfirmed = self.kind == Kind.INVERSION and self.severity == Severity.NOTICE
+        return "Possibly inverted confidence" if unconfirmed else self.get_kind_display()
 
     @property
     def rank(self) -> int:

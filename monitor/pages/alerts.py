@@ -27,7 +27,7 @@ from monitor.instants import from_microseconds
 from monitor.models.access import Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
-from monitor.pages.links import bin_link
+from monitor.pages.links import agent_url, bin_link, segment_url
 from monitor.reporting.shape import Report
 
 PAGE_SIZE = 30
@@ -43,7 +43,7 @@ def alert_list(request: HttpRequest) -> HttpResponse:
     matching = find_alerts(kind=asked["kind"], agent=asked["agent"], class_name=asked["class"])
     shown = matching if state == "all" else matching.filter(state=state)
     latest_first = Case(When(state=State.RESOLVED, then=F("resolved_at"))).desc(nulls_first=True)
-    still_open = matching.filter(state=State.OPEN).values_list("severity").annotate(Count("*"))
+    still_open = matching.filter(state=State.OPEN).values_list("severity").annotate(n=Count("*"))
     context = {
         "page": Paginator(shown.order_by(latest_first, WORST_FIRST, "-pk"), PAGE_SIZE).get_page(
             request.GET.get("page")
@@ -113,11 +113,30 @@ def _evidence(alert: Alert) -> dict[str, Any]:
         "first": first,
         "last": last,
         "span": span,
+        "leads": _leads(alert),
         "stretches": diagram_rows(alert.evidence) if finding.change else [],
         "figure": (
             gap_over_time(report, alert.onset_at)
             if finding.change
             else reliability_diagram(report, bin_link(alert.segment, **span))
+        ),
+    }
+
+
+def _leads(alert: Alert) -> dict[str, str]:
+    """Where to look for the cause, by the text of the link."""
+    segment, why = alert.segment, segment_url("why", alert.segment)
+    if alert.onset_at is None:
+        higher = alert.evidence["contrast"]["higher"]
+        failed = segment_url("claims", segment, min_confidence=higher["low"], max_confidence=higher["high"])
+        return {"See the claims that failed": failed, "Find out why": why}
+    onset, sides = alert.onset_at.isoformat(), {"agent": segment.agent.name, "class": segment.class_name}
+    groups = {f"{side}_{name}": value for side in "ab" for name, value in sides.items()}
+    return {
+        "See the claims that failed": segment_url("claims", segment, since=onset),
+        "Find out why": why,
+        "Compare before and since": agent_url(
+            "compare-groups", None, None, **groups, a_until=onset, b_since=onset
         ),
     }
 

@@ -85,7 +85,6 @@ class Window:
 
     series: Series
     skipped: int = 0
-    now: int = EVER
     whole_from: int = -EVER
     whole_until: int = EVER
 
@@ -98,9 +97,7 @@ class Window:
         return replace(self, series=self.after(end.restart_at - 1), skipped=0)
 
     def basis_of(self, series: Series) -> Basis:
-        # One claim dated far ahead would otherwise leave nothing ever counted as "since the alert".
-        usual_end = int(series.time[len(series) * 95 // 100])
-        return self._basis(int(series.time[0]), min(int(series.time[-1]), max(self.now, usual_end)))
+        return self._basis(int(series.time[0]), int(series.time[-1]))
 
     def revised(self, basis: Basis) -> Series | None:
         """The claims of a basis as they now stand, if they have changed."""

@@ -2,11 +2,15 @@
 
 import smtplib
 from collections.abc import Sequence
+from contextlib import suppress
+from email.utils import parseaddr
 from hashlib import sha256
 from typing import Any
 
 from django.conf import settings
-from django.core.mail import EmailMultiAlternatives, get_connection
+from django.core.mail import EmailMultiAlternatives
+from django.core.mail.backends.smtp import EmailBackend
+from django.core.mail.message import sanitize_address
 from django.template.loader import render_to_string
 from django.urls import reverse
 
@@ -28,16 +32,31 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
     if not settings.EMAIL_CONFIGURED:
         raise SendFailed(NOT_CONFIGURED, permanent=True)
     mail = _compose(channel, messages)
-    backend = get_connection(timeout=TIMEOUT_SECONDS)
     try:
-        backend.send_messages([mail])
+        refused = _hand_over(mail)
     except smtplib.SMTPRecipientsRefused as error:
         raise _refusal(*min(error.recipients.values())) from None
     except smtplib.SMTPResponseException as error:
         raise _refusal(error.smtp_code, error.smtp_error) from None
     except OSError as error:
         raise SendFailed(f"The mail server could not be used: {error}") from None
-    return "Accepted by the mail server"
+    return "Accepted by the mail server" + (f", except for {', '.join(refused)}" if refused else "")
+
+
+def _hand_over(mail: EmailMultiAlternatives) -> list[str]:
+    """Returns the addresses that were refused while others were taken, which Django's own send hides."""
+    backend = EmailBackend(timeout=TIMEOUT_SECONDS)
+    sender, *recipients = (
+        parseaddr(sanitize_address(address, "utf-8"))[1] for address in [mail.from_email, *mail.to]
+    )
+    try:
+        backend.open()
+        assert backend.connection
+        return list(backend.connection.sendmail(sender, recipients, mail.message().as_bytes(linesep="\r\n")))
+    finally:
+        # A failed goodbye must not make a delivered message look lost.
+        with suppress(OSError):
+            backend.close()
 
 
 def _refusal(code: int, reply: bytes | str) -> SendFailed:

@@ -56,9 +56,9 @@ def checked_url(text: str) -> Url:
     """Refuse what can be seen to be wrong without a look-up. Errors never quote the URL, a secret."""
     try:
         url = parse_url(text)
-    except LocationParseError:
+    except (LocationParseError, UnicodeError):
         url = Url()
-    if url.scheme not in ("http", "https") or not url.host or any(map(str.isspace, text)):
+    if url.scheme not in ("http", "https") or not url.host or " " in text or not text.isprintable():
         raise BadInput("The address must be a URL that starts with https://.")
     if url.auth:
         raise BadInput("The URL must not hold a user name or password; put a token in its path or query.")

@@ -1,0 +1,190 @@
+"""False alarms and delays of the product's own alert rules, on seeded synthetic agents.
+
+python -m benchmarks.alert_rules [--runs 200] [--only false-alarms|fleets|delays|maturity]
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from monitor.alerts.rules import drift, inversion
+from monitor.alerts.rules.maturity import waiting_place
+from monitor.alerts.rules.steps import LEVELS, End, Finding, FleetSize, Level, Past, Raise, Step, Window
+from monitor.reporting import phrases
+from monitor.stats import inversion as inversion_detector
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.intervals import wilson
+from monitor.stats.series import Series
+
+Chance = Callable[[Floats, Ints], Floats]
+Review = Callable[[Window, Finding | None, FleetSize], list[Step]]
+# The number of claims made so far, and those of them that the rules are shown.
+Look = tuple[int, Series]
+
+CONFIDENCES = [0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99]
+SHARES = [0.04, 0.06, 0.10, 0.20, 0.15, 0.25, 0.15, 0.05]
+OUTCOMES = 5_000
+HEALTHY = 2_000
+FLEET = 100
+# Close together early on, when a few outcomes can turn the verdict.
+LOOKS = [*range(25, 500, 25), *range(500, OUTCOMES + 1, 100)]
+LOOKS_AFTER_CHANGE = [*range(100, HEALTHY, 100), *range(HEALTHY, OUTCOMES + 1, 25)]
+# Mean delays of an outcome, in claims made meanwhile.
+SOON, LATE = 10, 100
+# These parts take so much longer for each run that they get this many times fewer.
+COSTS = {"fleets": 2, "maturity": 4}
+
+
+def flat(confidence: Floats, position: Ints) -> Floats:
+    return np.full(len(confidence), 0.7)
+
+
+def calibrated(confidence: Floats, position: Ints) -> Floats:
+    return confidence
+
+
+def top_bin_collapses(confidence: Floats, position: Ints) -> Floats:
+    return np.where((position >= HEALTHY) & (confidence >= 0.95), 0.55, confidence)
+
+
+def drops_20_points(confidence: Floats, position: Ints) -> Floats:
+    return confidence - 0.2 * (position >= HEALTHY)
+
+
+def agents(chance: Chance, runs: int, seed: int) -> Iterator[Series]:
+    rng, position = np.random.default_rng(seed), np.arange(OUTCOMES)
+    for _ in range(runs):
+        confidence = rng.choice(CONFIDENCES, OUTCOMES, p=SHARES)
+        yield Series(position, confidence, (rng.random(OUTCOMES) < chance(confidence, position)) * 1.0)
+
+
+def on_time(series: Series, looks: Sequence[int]) -> Iterator[Look]:
+    return ((made, series[:made]) for made in looks)
+
+
+def delayed(series: Series, delay: Floats, looks: Sequence[int], *, mature: bool) -> Iterator[Look]:
+    for made in looks:
+        known = series.time + delay < made
+        if mature and known.any():
+            known &= series.time < made - np.sort(delay[known])[waiting_place(int(known.sum()))]
+        yield made, series[known]
+
+
+def first_alert(review: Review, looks: Iterable[Look], least: Level = "warning", after: int = 0) -> float:
+    """How many claims after `after` an alert this severe is first raised."""
+    standing, restart_at = None, 0
+    for made, series in looks:
+        for step in review(Window(series[series.time >= restart_at]), standing, lambda: FLEET):
+            if isinstance(step, Raise):
+                standing = step.finding
+                if made > after and LEVELS.index(standing.severity) >= LEVELS.index(least):
+                    return made - after
+            else:
+                end: End = step.end if isinstance(step, Past) else step
+                standing, restart_at = None, end.restart_at or restart_at
+    return inf
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: str
+    target: str = ""
+    met: bool = True
+
+
+def false_alarms(runs: int, looks: Sequence[int] = LOOKS) -> Iterator[Figure]:
+    for chance, most in [(flat, 0.10), (calibrated, 0.02)]:
+        warned = sum(
+            first_alert(inversion.review, on_time(one, looks)) < inf for one in agents(chance, runs, 1)
+        )
+        name = f"Any inversion warning, {chance.__name__} agents"
+        yield Figure(name, phrases.rate(warned, runs), f"{most:.0%}", warned / runs <= most)
+    warned = sum(first_alert(drift.review, on_time(one, looks)) < inf for one in agents(calibrated, runs, 2))
+    yield Figure("Any drift warning, calibrated agents", phrases.rate(warned, runs))
+
+
+def fleets(runs: int) -> Iterator[Figure]:
+    def goes_critical(series: Series) -> bool:
+        # A restart only takes wealth away, so a segment that never gets a tenth of the way needs no replay.
+        near = inversion_detector.detect(series).history.max() >= 2 * FLEET
+        return (
+            bool(near)
+            and first_alert(inversion.review, on_time(series, range(25, OUTCOMES + 1, 25)), "critical") < inf
+        )
+
+    paged = sum(any(map(goes_critical, agents(flat, FLEET, 100 + fleet))) for fleet in range(runs))
+    name = f"A critical inversion alert, fleets of {FLEET} flat segments"
+    yield Figure(name, phrases.rate(paged, runs), "5%, within sampling error", wilson(paged, runs)[0] <= 0.05)
+
+
+def delays(runs: int, looks: Sequence[int] = LOOKS_AFTER_CHANGE) -> Iterator[Figure]:
+    cases = [(top_bin_collapses, inversion.review, 400), (drops_20_points, drift.review, 150)]
+    for chance, review, most in cases:
+        waits = [first_alert(review, on_time(one, looks), after=HEALTHY) for one in agents(chance, runs, 3)]
+        name = f"Claims until a warning when it {chance.__name__.replace('_', ' ')}"
+        yield Figure(
+            name.replace("it top", "the top"),
+            _spread(waits),
+            f"median {most}",
+            bool(np.median(waits) <= most),
+        )
+
+
+def maturity(runs: int) -> Iterator[Figure]:
+    """Failures are reported sooner than successes: all of them, or only those of confident claims."""
+
+    def watch(
+        review: Review, chance: Chance, from_confidence: float, mature: bool, after: int = 0
+    ) -> list[float]:
+        rng, waits = np.random.default_rng(4), []
+        for one in agents(chance, runs, 5):
+            delay = rng.exponential(
+                np.where((one.outcome == 0) & (one.confidence >= from_confidence), SOON, LATE)
+            )
+            looks = delayed(one, delay, LOOKS_AFTER_CHANGE if after else LOOKS, mature=mature)
+            waits.append(first_alert(review, looks, after=after))
+        return waits
+
+    for mature in (False, True):
+        rule = "with maturity" if mature else "without maturity"
+        for name, review, chance, from_confidence in [
+            ("Any drift warning, calibrated, failures first", drift.review, calibrated, 0.0),
+            ("Any inversion warning, flat, failures first", inversion.review, flat, 0.0),
+            ("Any inversion warning, flat, confident failures first", inversion.review, flat, 0.9),
+        ]:
+            warned = sum(wait < inf for wait in watch(review, chance, from_confidence, mature))
+            yield Figure(f"{name}, {rule}", phrases.rate(warned, runs))
+        waits = watch(inversion.review, top_bin_collapses, 0.0, mature, after=HEALTHY)
+        yield Figure(f"Claims until a warning when the top bin collapses, {rule}", _spread(waits))
+
+
+def _spread(waits: Sequence[float]) -> str:
+    median, ninetieth = np.quantile(waits, [0.5, 0.9], method="higher")
+    return f"median {median:.0f}, 90th percentile {ninetieth:.0f} (n={len(waits)})"
+
+
+def main(argv: Sequence[str] = ()) -> int:
+    parts = {"false-alarms": false_alarms, "fleets": fleets, "delays": delays, "maturity": maturity}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200, help="agents in each case")
+    parser.add_argument("--only", choices=parts)
+    args = parser.parse_args(argv)
+    missed = False
+    for name in [args.only] if args.only else parts:
+        measure: Callable[[int], Iterator[Figure]] = parts[name]
+        for figure in measure(max(args.runs // COSTS.get(name, 1), 1)):
+            target = (
+                f"  [at most {figure.target}: {'met' if figure.met else 'MISSED'}]" if figure.target else ""
+            )
+            print(f"{figure.name}: {figure.value}{target}", flush=True)
+            missed |= not figure.met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main(sys.argv[1:]))

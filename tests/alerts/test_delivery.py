@@ -1,0 +1,155 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection
+
+from monitor.alerts import attempt, channels, delivery, transitions
+from monitor.alerts.evidence import Account
+from monitor.alerts.standing import broken_channels
+from monitor.alerts.transports import kinds
+from monitor.errors import BadInput
+from monitor.models.channels import Channel, Delivery
+from monitor.models.ledger import Segment
+from tests.alerts.timeline import MILD, types
+from tests.support.services import wait_for
+
+
+def states(receiver):
+    return list(receiver.channel.deliveries.order_by("pk").values_list("state", flat=True))
+
+
+def open_alert(time, agent):
+    time.post([{"confidence": 0.9}], agent=agent)
+    segment = Segment.objects.classes().get(agent__name=agent)
+    transitions.open_alert(segment, "inversion", Account("warning", "It is inverted.", {}), time.now)
+
+
+def test_sixty_segments_that_invert_together_are_one_digest(time, slack, smtp):
+    for number in range(60):
+        time.post(MILD, agent=f"{number} " + "&" * 250, class_="<" * 255)
+    time.look()
+    time.deliver()
+    (digest,), (mail,) = slack.messages, smtp.messages
+    assert digest["text"].startswith("60 updates: 60 warning")
+    assert "40 more left out" in digest["blocks"][-2]["text"]["text"]
+    assert mail.get_body(["plain"]).get_content().count("Warning: Inverted confidence") == 60
+
+
+def test_a_digest_waits_for_a_lull_but_not_for_ever(time, slack):
+    for number in range(15):
+        open_alert(time, f"agent {number}")
+        assert slack.messages == []
+        delivery.deliver_due(time.wait(seconds=2).now)
+    assert len(slack.messages) == 1
+
+
+def test_a_webhook_does_not_wait(time, webhook):
+    open_alert(time, "bot")
+    assert delivery.deliver_due(time.now)
+    assert types(webhook) == ["opened"]
+
+
+def test_retry_after_is_obeyed_and_the_message_arrives_once(time, slack):
+    slack.rate_limit(seconds=30)
+    open_alert(time, "bot")
+    assert delivery.deliver_due(time.wait(seconds=3).now)
+    assert not delivery.deliver_due(time.wait(seconds=29.9).now)
+    time.tick(seconds=20).tick(hours=1)
+    assert (len(slack.requests), len(slack.messages), states(slack)) == (2, 1, ["sent"])
+
+
+def test_a_channel_that_is_down_backs_off_shows_as_broken_and_catches_up(time, smtp, slack):
+    smtp.stop()
+    open_alert(time, "bot")
+    for _ in range(20):
+        time.deliver().wait(seconds=15)
+    assert (len(slack.messages), broken_channels()) == (1, [smtp.channel])
+    assert smtp.channel.deliveries.get().attempts in (8, 9)
+    smtp.start()
+    time.tick(minutes=3)
+    assert (len(smtp.messages), broken_channels()) == (1, [])
+
+
+def test_a_message_is_given_up_after_three_days(time, webhook):
+    webhook.answer_next(503, times=2)
+    open_alert(time, "bot")
+    assert delivery.deliver_due(time.now)
+    time.tick(days=3)
+    assert states(webhook) == ["failed"]
+
+
+def test_a_message_that_keeps_failing_makes_way_for_others(time, webhook):
+    webhook.answer_next(500)
+    open_alert(time, "first")
+    open_alert(time, "second")
+    time.deliver().deliver()
+    assert [message["data"]["agent"] for message in webhook.messages] == ["second", "first"]
+    assert webhook.requests[0].headers["webhook-id"] == webhook.requests[2].headers["webhook-id"]
+
+
+def test_a_permanent_error_breaks_the_channel_until_a_message_arrives(time, slack):
+    slack.answer_next(404, "channel_not_found")
+    open_alert(time, "bot")
+    time.deliver().tick(hours=1)
+    assert (states(slack), broken_channels()[0].broken_reason) == (["failed"], "HTTP 404 channel_not_found")
+    channels.resend(Delivery.objects.get(), "ana", time.now)
+    time.deliver()
+    assert (states(slack), broken_channels()) == (["failed", "sent"], [])
+
+
+def test_gone_disables_a_webhook_until_a_test_passes(time, webhook):
+    webhook.answer_next(410)
+    open_alert(time, "first")
+    open_alert(time, "second")
+    time.deliver()
+    assert (len(webhook.requests), states(webhook)) == (1, ["failed", "failed"])
+    with pytest.raises(BadInput, match="disabled"):
+        channels.resend(Delivery.objects.first(), "ana", time.now)
+    channels.send_test(Channel.objects.get(), "ana", time.now)
+    assert not Channel.objects.get().disabled
+
+
+def test_a_worker_killed_in_mid_send_loses_nothing(time, webhook):
+    open_alert(time, "bot")
+    Channel.objects.update(leased_until=time.now + delivery.LEASE)
+    assert not delivery.deliver_due(time.wait(seconds=9).now)
+    assert delivery.deliver_due(time.wait(seconds=1).now)
+    assert types(webhook) == ["opened"]
+
+
+def test_a_send_that_never_ends_is_abandoned(time, webhook, monkeypatch):
+    monkeypatch.setattr(attempt, "DEADLINE_SECONDS", 0)
+    monkeypatch.setattr(attempt, "HEARTBEAT_SECONDS", 0.01)
+    release = threading.Event()
+    monkeypatch.setitem(kinds.TRANSPORTS, "webhook", kinds.Transport(lambda *_: release.wait(), False))
+    open_alert(time, "bot")
+    delivery.deliver_due(time.now)
+    release.set()
+    assert (states(webhook), Delivery.objects.get().answer) == (["waiting"], "No answer in 0 s")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_slow_channel_keeps_its_lease_and_holds_up_no_other(time, webhook, slack, monkeypatch):
+    monkeypatch.setattr(attempt, "HEARTBEAT_SECONDS", 0.02)
+    release, respond = threading.Event(), webhook.respond
+    webhook.respond = lambda request: webhook.contacted.set() or (release.wait(30) and respond(request))
+    open_alert(time, "bot")
+
+    def work():
+        try:
+            return delivery.deliver_due(time.now)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(work)
+        assert webhook.contacted.wait(30)
+        first_lease_ends = time.now + delivery.LEASE
+        wait_for(Channel.objects.filter(leased_until__gt=first_lease_ends).exists, "the lease to be renewed")
+        assert delivery.deliver_due(first_lease_ends)
+        assert not delivery.deliver_due(first_lease_ends)
+        assert (len(slack.messages), states(webhook)) == (1, ["waiting"])
+        release.set()
+        assert slow.result()
+    assert (len(webhook.requests), states(webhook)) == (1, ["sent"])

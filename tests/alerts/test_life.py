@@ -1,0 +1,138 @@
+"""Acknowledging, silencing and reminding, and who is told of what."""
+
+from datetime import timedelta
+
+import pytest
+
+from monitor.alerts import actions, channels, outbox, periodic, transitions
+from monitor.errors import BadInput
+from monitor.models.alerts import Alert, Severity
+from monitor.models.ledger import Agent, Segment
+from tests.alerts.timeline import MILD, SUSPICIOUS, alerts, drawn, types
+
+CRITICAL = drawn(100, lambda confidence: confidence < 0.9)
+
+
+def fix(time):
+    actions.mark_fixed(Alert.objects.get(), time.now, "ana", time.now)
+    time.deliver()
+
+
+def refilter(receiver, **options):
+    receiver.channel.refresh_from_db()
+    channels.change_channel(receiver.channel, channels.Options(**options), "test")
+
+
+def test_a_critical_alert_is_recalled_daily_until_acknowledged(time, webhook, pagerduty):
+    time.story(CRITICAL).tick(hours=23)
+    assert types(webhook) == ["opened"]
+    periodic.run(time.wait(hours=1).now)
+    time.tick(minutes=1).tick(days=1)
+    assert types(webhook) == ["opened", "reminder", "reminder"]
+
+    actions.acknowledge(Alert.objects.get(), "ana", time.now)
+    time.tick(days=2)
+    assert (len(webhook.messages), list(pagerduty.incidents.values())) == (3, ["acknowledged"])
+    fix(time)
+    assert pagerduty.incidents == {}
+
+
+def test_a_warning_is_not_recalled_and_a_rise_needs_acknowledging_again(time, webhook):
+    time.story(MILD).tick(days=3)
+    assert types(webhook) == ["opened"]
+    actions.acknowledge(Alert.objects.get(), "ana", time.now)
+    time.story(CRITICAL[:60])
+    assert (types(webhook), Alert.objects.get().acknowledged_at) == (["opened", "raised"], None)
+
+
+def test_a_silence_holds_back_a_rise_until_it_expires(time, webhook):
+    time.story(MILD)
+    actions.silence(Alert.objects.get(), time.now + timedelta(days=2), "ana", time.now)
+    time.story(CRITICAL[:60]).tick(hours=47)
+    assert types(webhook) == ["opened"]
+    time.tick(hours=1).tick(minutes=1)
+    assert types(webhook) == ["opened", "raised"]
+
+
+@pytest.mark.parametrize("days", [-1, 91])
+def test_a_silence_must_end(time, days):
+    time.story(MILD)
+    with pytest.raises(BadInput, match="90 days"):
+        actions.silence(Alert.objects.get(), time.now + timedelta(days=days), "ana", time.now)
+
+
+def test_only_those_who_heard_of_it_hear_of_its_end(time, webhook, slack, pagerduty):
+    slack.answer_next(403, "action_prohibited")
+    time.story(MILD)
+    actions.silence(Alert.objects.get(), time.now + timedelta(days=1), "ana", time.now)
+    refilter(webhook, min_severity="critical")
+    fix(time)
+    assert (types(webhook), slack.messages, pagerduty.requests) == (["opened", "resolved"], [], [])
+
+
+def test_an_end_never_overtakes_its_opening(time, pagerduty):
+    pagerduty.answer_next(500, times=3)
+    time.post(CRITICAL).look()
+    fix(time)
+    time.tick(minutes=1).tick(minutes=1)
+    assert [event["event_action"] for event in pagerduty.messages] == ["trigger", "resolve"]
+
+
+def test_an_end_is_skipped_when_its_opening_is_refused_for_good(time, webhook):
+    webhook.answer_next(400)
+    time.post(MILD).look()
+    fix(time)
+    assert list(webhook.channel.deliveries.order_by("pk").values_list("state", flat=True)) == [
+        "failed",
+        "skipped",
+    ]
+
+
+def test_resending_an_old_opening_repeats_its_end(time, pagerduty):
+    time.story(CRITICAL)
+    fix(time)
+    channels.resend(pagerduty.channel.deliveries.get(type="alert.opened"), "ana", time.now)
+    time.deliver()
+    assert (len(pagerduty.messages), pagerduty.incidents) == (4, {})
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        ({}, ["warned"]),
+        ({"min_severity": "notice"}, ["suspected", "warned"]),
+        ({"min_severity": "critical"}, []),
+        ({"min_severity": "notice", "agent": "suspected"}, ["suspected"]),
+        ({"topics": ["drift"]}, []),
+    ],
+)
+def test_filters(time, webhook, options, told):
+    refilter(webhook, **options)
+    time.story(SUSPICIOUS, agent="suspected").story(MILD, agent="warned")
+    assert [message["data"]["agent"] for message in webhook.messages] == told
+
+
+def test_archiving_an_agent_closes_its_incident(time, pagerduty):
+    time.story(CRITICAL)
+    Agent.objects.update(archived_at=time.now)
+    time.tick(minutes=1).look()
+    assert (alerts(), pagerduty.incidents) == ([("inversion", "critical", "archived")], {})
+
+
+def test_an_ending_outlives_its_agent(time, webhook, slack):
+    slack.rate_limit(seconds=60)
+    time.story(MILD)
+    transitions.resolve_alert(Alert.objects.get(), "retracted", "Deleted.", time.now)
+    outbox.keep_endings(Segment.objects.values_list("pk", flat=True))
+    Agent.objects.all().delete()
+    time.tick(minutes=2)
+    assert (types(webhook), slack.messages) == (["opened", "resolved"], [])
+
+
+def test_a_grant_of_autonomy_goes_where_warnings_go(time, webhook, pagerduty):
+    time.post([{"confidence": 0.9}])
+    news = {"severity": Severity.NOTICE, "title": "Autonomy granted", "summary": "10 of 10.", "now": time.now}
+    outbox.announce(Segment.objects.classes().get(), kind="autonomy", page="agent", **news)
+    time.deliver()
+    assert (types(webhook), pagerduty.requests) == (["segment.autonomy"], [])
+    assert webhook.messages[0]["data"]["url"].endswith("?agent=bot&class=default")

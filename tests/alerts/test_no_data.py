@@ -1,0 +1,75 @@
+from datetime import timedelta
+
+import pytest
+
+from monitor.alerts.rules.silence import overdue_at
+from monitor.models.alerts import Alert
+from tests.alerts.timeline import A_MONDAY, SCORED, alerts, types
+
+UNSCORED = [{"confidence": 0.9}]
+MIDNIGHT = A_MONDAY.replace(hour=0)
+
+
+def spells(hours):
+    return [(MIDNIGHT + timedelta(hours=hour),) * 2 for hour in hours]
+
+
+def office_hours(days, utc_offset=0):
+    return [day * 24 + hour - utc_offset for day in range(days) if day % 7 < 5 for hour in range(9, 18)]
+
+
+RHYTHMS = {
+    "office hours": office_hours(40),
+    "office hours in Los Angeles": office_hours(40, -8),
+    "office hours in Auckland": office_hours(40, 13),
+    "all hours on weekdays": [hour for hour in range(40 * 24) if hour // 24 % 7 < 5],
+    "nightly on weekdays": [day * 24 + 2 for day in range(40) if day % 7 < 5],
+    "weekly": range(0, 70 * 24, 7 * 24),
+}
+
+
+@pytest.mark.parametrize("hours", RHYTHMS.values(), ids=RHYTHMS)
+def test_a_rhythm_is_never_overdue_while_it_lasts_not_even_at_its_first_weekend(hours):
+    seen = spells(hours)
+    for count in range(1, len(seen)):
+        overdue = overdue_at(seen[:count])
+        assert overdue is None or overdue > seen[count][0]
+    assert overdue_at(seen) is not None
+
+
+@pytest.mark.parametrize(
+    "hours", [[0], range(20), [0, 1, 2, 200, 201]], ids=["once", "a long import", "twice"]
+)
+def test_an_import_is_no_rhythm(hours):
+    assert overdue_at(spells(hours)) is None
+
+
+def test_one_outage_does_not_become_the_rhythm():
+    seen = spells(hour for hour in range(20 * 24) if not 100 < hour < 160)
+    assert overdue_at(seen) == seen[-1][1] + timedelta(hours=2)
+
+
+def test_an_agent_that_goes_quiet_and_comes_back(time, webhook):
+    time.post_twice_a_day(SCORED, days=9)
+    time.tick(hours=23)
+    assert alerts() == []
+    time.tick(hours=2).tick(minutes=1).look()
+    assert Alert.objects.get().summary.startswith("No claim has arrived for 1 day, 1 hour")
+
+    time.wait(days=3).story(UNSCORED).tick(hours=2)
+    assert (alerts(), types(webhook)) == ([("no_data", "warning", "recovered")], ["opened", "resolved"])
+
+
+def test_claims_that_go_on_while_outcomes_stop(time):
+    time.post_twice_a_day(SCORED, days=9)
+    time.post_twice_a_day(UNSCORED, days=2)
+    time.look()
+    assert Alert.objects.get(state="open").summary.startswith("Claims are still arriving, but no outcome")
+    time.story(SCORED)
+    assert alerts() == [("no_data", "warning", "recovered")]
+
+
+def test_months_of_history_posted_at_once_raise_none(time):
+    time.post([{**SCORED[0], "claimed_at": time.now - timedelta(hours=hour)} for hour in range(1000)])
+    time.tick(days=1).tick(days=30)
+    assert alerts() == []

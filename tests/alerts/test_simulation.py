@@ -1,0 +1,33 @@
+"""A quick run of benchmarks/alert_rules.py: too few agents for its rates, enough to catch a broken rule."""
+
+from math import inf
+
+from benchmarks import alert_rules as simulation
+from monitor.alerts.rules import drift, inversion
+
+FEW_LOOKS = [100, 500, 2_000, 5_000]
+
+
+def test_sound_agents_are_seldom_warned_about():
+    assert [figure for figure in simulation.false_alarms(20, FEW_LOOKS) if not figure.met] == []
+
+
+def test_a_fleet_of_flat_segments_pages_nobody():
+    (figure,) = simulation.fleets(1)
+    assert figure.value.startswith("0% ")
+
+
+def test_a_collapse_and_a_drop_are_caught_in_time():
+    looks = range(simulation.HEALTHY, simulation.OUTCOMES, 50)
+    assert [figure for figure in simulation.delays(15, looks) if not figure.met] == []
+
+
+def test_maturity_stops_quick_failures_from_looking_like_drift():
+    (agent,) = simulation.agents(simulation.calibrated, 1, seed=0)
+    delay = simulation.SOON + agent.outcome * 200
+
+    def first_warning(review, mature):
+        return simulation.first_alert(review, simulation.delayed(agent, delay, [1_000, 2_000], mature=mature))
+
+    assert first_warning(drift.review, mature=False) < inf
+    assert first_warning(drift.review, mature=True) == first_warning(inversion.review, mature=True) == inf
