@@ -7,6 +7,8 @@ from monitor.reporting.shape import Bin
 
 # Any closer, and a gap of a point or two would look like a fault.
 NARROWEST_VIEW = 0.1
+# A line through bins with fewer outcomes would zigzag between 0 and 1, and draw the eye to noise.
+FIRM_OUTCOMES = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ def dots_of(bins: Iterable[Bin]) -> list[Dot]:
         for one in bins
         if one["mean_confidence"] is not None and one["hold_rate"] is not None and one["ci"]
     ]
+
+
+def joined(dots: Sequence[Dot]) -> list[Dot]:
+    """The dots that a line runs through: the firm and the inverted, or all while too few are firm."""
+    firm = [dot for dot in dots if dot.bin["n"] >= FIRM_OUTCOMES or dot.bin["inverted"]]
+    return firm if len(firm) > 1 else list(dots)
 
 
 def view_of(values: Sequence[float]) -> list[float]:

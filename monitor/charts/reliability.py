@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from monitor.charts.dots import Dot, dots_of, view_of
+from monitor.charts.dots import Dot, dots_of, joined, view_of
 from monitor.charts.figure import (
     ACCENT,
     BAD,
@@ -24,8 +24,9 @@ from monitor.reporting.shape import Bin, Report
 
 BinLink = Callable[[Bin], str]
 
-# Shares of the axis: what a label needs to stay clear of its neighbour, and a count's bar.
+# Shares of the axis: the room that a tick's label needs, a count on a wide and a narrow screen, and a bar.
 LABEL_ROOM = 0.07
+COUNT_ROOM, NARROW_COUNT_ROOM = 0.042, 0.11
 BAR_WIDTH = 0.014
 # Past this many curves their whiskers hide each other. The intervals stay in the hover text.
 CURVES_WITH_WHISKERS = 4
@@ -35,11 +36,14 @@ def reliability_diagram(report: Report, link: BinLink | None = None) -> Figure:
     dots = dots_of(report["bins"])
     x_view = view_of([dot.confidence for dot in dots])
     y_view = view_of([value for dot in dots for value in (*dot.ci, dot.confidence)])
-    sound = [dot for dot in dots if not dot.bin["inverted"]]
-    inverted = [dot for dot in dots if dot.bin["inverted"]]
-    traces = [_diagonal(), _isotonic_fit(report), _joining_line(dots)]
+    firm = joined(dots)
+    sound = [dot for dot in firm if not dot.bin["inverted"]]
+    inverted = [dot for dot in firm if dot.bin["inverted"]]
+    traces = [_diagonal(), _isotonic_fit(report), _joining_line(firm)]
+    if thin := [dot for dot in dots if dot not in firm]:
+        traces.append(_faint(_markers(thin, "Few outcomes", ACCENT, "circle", link)))
     if sound:
-        traces.append(_markers(sound, "Hold rate", ACCENT, "circle", link))
+        traces.append({**_markers(sound, "Hold rate", ACCENT, "circle", link), "showlegend": False})
     if inverted:
         traces.append(_markers(inverted, _inverted_name(report), BAD, "diamond", link))
     traces.append(_counts(dots, x_view, link))
@@ -64,10 +68,10 @@ def compared_curves(curves: Sequence[tuple[str, Sequence[Bin]]]) -> Figure:
     shown: list[Dot] = []
     for index, (name, bins) in enumerate(curves):
         dots = dots_of(bins)
-        colour, symbol = series_style(index)
-        trace = _markers(dots, text(name), colour, symbol, None, whiskers=whiskers)
-        trace["hovertext"] = [f"{text(name)}<br>{_describe(dot)}" for dot in dots]
-        traces.append({**trace, "mode": "lines+markers", "line": {"color": colour, "width": 1.5}})
+        firm = joined(dots)
+        traces.append({**_series(firm, name, index, whiskers), "mode": "lines+markers"})
+        if thin := [dot for dot in dots if dot not in firm]:
+            traces.append({**_faint(_series(thin, name, index, whiskers=False)), "showlegend": False})
         shown += dots
     heights = [value for dot in shown for value in (dot.hold_rate, dot.confidence, *(dot.ci * whiskers))]
     return figure(
@@ -77,6 +81,20 @@ def compared_curves(curves: Sequence[tuple[str, Sequence[Bin]]]) -> Figure:
         x=axis("Stated confidence", range=view_of([dot.confidence for dot in shown]), tickformat=".2f"),
         y=axis("Hold rate", percent=True, range=view_of(heights)),
     )
+
+
+def _series(dots: Sequence[Dot], name: str, index: int, whiskers: bool) -> Trace:
+    colour, symbol = series_style(index)
+    return {
+        **_markers(dots, text(name), colour, symbol, None, whiskers),
+        "hovertext": [f"{text(name)}<br>{_describe(dot)}" for dot in dots],
+        "line": {"color": colour, "width": 1.5},
+        "legendgroup": str(index),
+    }
+
+
+def _faint(trace: Trace) -> Trace:
+    return {**trace, "opacity": 0.45, "marker": {**trace["marker"], "size": 8}}
 
 
 def _line(name: str, x: Sequence[float], y: Sequence[float], **line: Any) -> Trace:
@@ -98,7 +116,7 @@ def _diagonal() -> Trace:
 def _isotonic_fit(report: Report) -> Trace:
     corners = report["corp"]
     x, y = [corner["confidence"] for corner in corners], [corner["hold_rate"] for corner in corners]
-    return {**_line("Best rising fit (CORP)", x, y, color=BAR, width=2), "showlegend": len(corners) > 1}
+    return {**_line("CORP fit", x, y, color=BAR, width=2), "showlegend": len(corners) > 1}
 
 
 def _joining_line(dots: Sequence[Dot]) -> Trace:
@@ -130,11 +148,7 @@ def _markers(
 def _counts(dots: Sequence[Dot], x_view: Sequence[float], link: BinLink | None) -> Trace:
     """Bars of one width, under their dots: bins differ in width, and area would mislead."""
     span = x_view[1] - x_view[0]
-    labelled: list[Dot] = []
-    for dot in sorted(dots, key=lambda dot: -dot.bin["n"]):
-        if all(abs(dot.confidence - other.confidence) > span * LABEL_ROOM * 0.6 for other in labelled):
-            labelled.append(dot)
-    return {
+    bars = {
         "type": "bar",
         "name": "Outcomes",
         "showlegend": False,
@@ -143,13 +157,24 @@ def _counts(dots: Sequence[Dot], x_view: Sequence[float], link: BinLink | None) 
         "y": [dot.bin["n"] for dot in dots],
         "width": span * BAR_WIDTH,
         "marker": {"color": [BAD if dot.bin["inverted"] else BAR for dot in dots], "line": {"width": 0}},
-        "text": [f"{dot.bin['n']:,}" if dot in labelled else "" for dot in dots],
+        "text": _count_labels(dots, span * COUNT_ROOM),
         "textposition": "outside",
         "textfont": {"size": 10, "color": MUTED},
         "constraintext": "none",
         "cliponaxis": False,
-        **_hover_and_links(dots, link),
     }
+    pointing = _hover_and_links(dots, link)
+    pointing["meta"]["narrow"] = {"text": _count_labels(dots, span * NARROW_COUNT_ROOM)}
+    return {**bars, **pointing}
+
+
+def _count_labels(dots: Sequence[Dot], room: float) -> list[str]:
+    """Where two would overlap, the larger count is written."""
+    labelled: list[Dot] = []
+    for dot in sorted(dots, key=lambda dot: -dot.bin["n"]):
+        if all(abs(dot.confidence - other.confidence) > room for other in labelled):
+            labelled.append(dot)
+    return [f"{dot.bin['n']:,}" if dot in labelled else "" for dot in dots]
 
 
 def _hover_and_links(dots: Sequence[Dot], link: BinLink | None) -> Trace:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from monitor.charts.dots import dots_of
+from monitor.charts.dots import dots_of, joined
 from monitor.reporting.shape import Bin
 
 WIDTH, HEIGHT, INSET = 76, 44, 5
@@ -11,15 +11,15 @@ BAR_WIDTH = 160
 
 def small_curve(bins: Iterable[Bin]) -> str:
     """Always the whole unit square, so that one row's curve can be compared with the next."""
-    dots = dots_of(bins)
+    dots = joined(dots_of(bins))
     points = [_place(dot.confidence, dot.hold_rate) for dot in dots]
     band = [_place(dot.confidence, dot.ci[1]) for dot in dots]
     band += [_place(dot.confidence, dot.ci[0]) for dot in reversed(dots)]
     inverted = [point for point, dot in zip(points, dots, strict=True) if dot.bin["inverted"]]
     paths = {
-        "band": _joined(band),
-        "guide": _joined([_place(0, 0), _place(1, 1)]),
-        "line": _joined(points),
+        "band": _through(band),
+        "guide": _through([_place(0, 0), _place(1, 1)]),
+        "line": _through(points),
         "dots": "".join(f"M{point}h0" for point in points if point not in inverted),
         "inverted": "".join(f"M{point}m0-4 4 4-4 4-4-4z" for point in inverted),
     }
@@ -42,7 +42,7 @@ def _place(x: float, y: float) -> str:
     return f"{INSET + x * (WIDTH - 2 * INSET):.1f} {HEIGHT - INSET - y * (HEIGHT - 2 * INSET):.1f}"
 
 
-def _joined(points: Sequence[str]) -> str:
+def _through(points: Sequence[str]) -> str:
     return "M" + "L".join(points) if points else ""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from statistics import median
 from typing import Any
 
 from monitor.charts.figure import (
@@ -22,8 +23,6 @@ from monitor.reporting.shape import Period, Report, TrendLine
 
 # Points of gap that the axis always shows on each side of zero, so that noise looks small.
 LEAST_REACH = 5
-# A period with fewer outcomes has so wide an interval that fitting it in would flatten the rest.
-FIRM_OUTCOMES = 20
 ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": GUIDE}
 
 
@@ -147,7 +146,9 @@ def _describe(period: Period) -> str:
 
 
 def _view(periods: Sequence[Period]) -> list[float]:
-    firm = [period for period in periods if period["n"] >= FIRM_OUTCOMES] or periods
+    """Every gap, but not the wide interval of an unusually thin period, which would flatten the rest."""
+    typical = median([period["n"] for period in periods if period["n"]] or [0])
+    firm = [period for period in periods if period["n"] >= typical / 2]
     reach = [edge * 100 for period in firm for edge in period["ci"] or ()]
     reach += [period["gap"] * 100 for period in periods if period["gap"] is not None]
     low, high = min([*reach, -LEAST_REACH]), max([*reach, LEAST_REACH])

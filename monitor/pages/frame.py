@@ -53,7 +53,17 @@ SECTIONS = (
 )
 TABS = {"agent": "Calibration", "why": "Why", "decisions": "Decisions", "claims": "Claims", "calls": "Calls"}
 # Filters that still mean the same in another class of the agent.
-KEPT_PARAMETERS = ("since", "until", "bins", "tag")
+KEPT_PARAMETERS = (
+    "since",
+    "until",
+    "bins",
+    "tag",
+    "show",
+    "outcome",
+    "min_confidence",
+    "max_confidence",
+    "q",
+)
 
 
 def section_links(request: HttpRequest, sections: Sequence[Section]) -> list[Link]:

@@ -13,12 +13,12 @@ from django.views.decorators.http import require_safe
 from monitor.alerts.standing import open_alerts
 from monitor.models.ledger import Agent, Segment
 from monitor.pages.examples import first_claim_command
-from monitor.pages.standings import AgentRows, Row, Trust, add_figures, by_agent, read_rows
+from monitor.pages.standings import AgentRows, Trust, add_figures, by_agent, read_rows
 from monitor.reporting import phrases
 
 AGENTS_PER_PAGE = 20
 # The page's agents share these rows for their classes; the rest are on each agent's own page.
-CLASS_ROWS_PER_PAGE = 60
+CLASS_ROWS_PER_PAGE = 80
 ARCHIVED = "archived"
 
 TRUST_LABELS = {
@@ -36,7 +36,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     agents = by_agent(read_rows(segments, open_alerts(), timezone.now()))
     tally = Counter(agent.worst.trust for agent in agents)
     page = Paginator(_narrowed(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
-    shown = [_shortened(agent, CLASS_ROWS_PER_PAGE // len(page)) for agent in page]
+    shown = _shortened(list(page))
     add_figures([row for agent in shown for row in agent.rows])
     context = {
         "finding": "" if show == ARCHIVED else _finding(tally),
@@ -61,14 +61,21 @@ def _narrowed(agents: Sequence[AgentRows], search: str, show: str) -> list[Agent
     for agent in agents:
         if show in TRUST_LABELS and agent.worst.trust != show:
             continue
-        classes: list[Row] = [row for row in agent.classes if row.matches(words)]
+        classes = [row for row in agent.classes if row.matches(words)]
         if classes or agent.head.matches(words):
             found.append(AgentRows(agent.head, classes, len(agent.classes) - len(classes)))
     return found
 
 
-def _shortened(agent: AgentRows, room: int) -> AgentRows:
-    return AgentRows(agent.head, agent.classes[:room], agent.left_out + len(agent.classes[room:]))
+def _shortened(agents: Sequence[AgentRows]) -> list[AgentRows]:
+    """Cuts the longest lists of classes until all fit on the page."""
+    room = CLASS_ROWS_PER_PAGE
+    while sum(min(len(agent.classes), room) for agent in agents) > CLASS_ROWS_PER_PAGE:
+        room -= 1
+    return [
+        AgentRows(agent.head, agent.classes[:room], agent.left_out + len(agent.classes[room:]))
+        for agent in agents
+    ]
 
 
 def _finding(tally: Counter[Trust]) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from monitor.health import TOLERATED_LAG
-from monitor.models.alerts import Alert, Severity
+from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -66,6 +66,11 @@ class Row:
         """Of the verdict alone. An old verdict is no ground for trust."""
         tone = tone_of(self.ordering, self.level)
         return "muted" if tone == "good" and (self.failure or self.overdue) else tone
+
+    @property
+    def alert_repeats_verdict(self) -> bool:
+        alerted = any(alert.kind == Kind.INVERSION for alert in self.alerts)
+        return alerted and self.ordering in ("inverted", "suspected")
 
     @cached_property
     def trust(self) -> Trust:

@@ -19,6 +19,7 @@ from django.utils.safestring import SafeString, mark_safe
 from monitor.charts import sparkline
 from monitor.charts.embed import chart_html
 from monitor.charts.figure import Figure
+from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
 from monitor.pages import assets, frame, links
 from monitor.reporting import phrases
@@ -49,7 +50,9 @@ register.filter("exact_percent", _or_dash(phrases.exact_percent))
 register.filter("signed_points", _or_dash(phrases.signed_points))
 register.filter("interval", _or_dash(phrases.interval))
 register.filter("p_value", _or_dash(phrases.p_value))
-register.filter("points", _or_dash(lambda gap: f"{phrases.signed_points(gap)} points"))
+register.filter(
+    "points", _or_dash(lambda gap: f"{phrases.signed_points(gap)} {phrases.points(gap).split()[1]}")
+)
 register.filter("confidence", _or_dash(lambda value: phrases.confidence(round(value, 3))))
 register.filter("count", _or_dash(lambda n: f"{n:,}"))
 register.filter("score", _or_dash(lambda value: f"{value:.3f}".replace("-", phrases.MINUS)))
@@ -159,6 +162,13 @@ def badge(words: str, tone: str = "muted") -> str:
 @register.simple_tag
 def severity(name: str) -> str:
     return badge(name.capitalize(), SEVERITY_TONES[name])
+
+
+@register.filter
+def alert_title(alert: Alert) -> str:
+    """A notice of an inversion is a suspicion, and must not read like a finding."""
+    suspected = alert.kind == Kind.INVERSION and alert.severity == Severity.NOTICE
+    return "Possibly inverted" if suspected else alert.get_kind_display()
 
 
 @register.simple_tag

@@ -71,6 +71,13 @@ def test_an_empty_bin_has_no_dot():
     assert small_curve(report["bins"]).count("h0") == 3
 
 
+def test_a_thin_bin_is_shown_but_does_not_bend_the_line():
+    report = report_of((0.5, 25, 50), (0.7, 0, 1), (0.9, 45, 50))
+    figure = reliability_diagram(report)
+    assert (trace(figure, "")["x"], trace(figure, "Few outcomes")["x"]) == ([0.5, 0.9], [0.7])
+    assert [one["x"] for one in compared_curves([("bot", report["bins"])])["data"][1:]] == [[0.5, 0.9], [0.7]]
+
+
 def test_three_of_three_has_a_whisker_and_its_count():
     figure = reliability_diagram(report_of((0.9, 3, 3)))
     assert trace(figure, "Hold rate")["error_y"]["arrayminus"] == [pytest.approx(1 - 0.4385, abs=1e-4)]

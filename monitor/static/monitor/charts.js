@@ -1,10 +1,12 @@
 // Draws each <figure class="chart"> from the Plotly figure in its JSON script tag.
 // Figures name colours as var(--name); they are looked up here, so charts follow light and dark.
+// A trace's meta may hold `links`, an address for each point, and `narrow`, what differs on a phone.
 (() => {
   "use strict";
 
   const plotlyAddress = document.currentScript.dataset.plotly;
   const drawn = new WeakMap();
+  const narrow = matchMedia("(max-width: 40rem)");
   let loading;
 
   const CONFIG = {
@@ -64,6 +66,7 @@
     await loadPlotly();
     drawn.set(plot, json);
     const { data, layout } = themed(json);
+    if (narrow.matches) for (const trace of data) Object.assign(trace, trace.meta?.narrow);
     // On a touch screen a drag must scroll the page, not zoom the chart.
     if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
     await Plotly.react(plot, data, layout, CONFIG);
@@ -76,6 +79,7 @@
   }
 
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawAll(true));
+  narrow.addEventListener("change", () => drawAll(true));
   document.addEventListener("live:patched", () => drawAll(false));
   // A chart drawn inside closed details had no width.
   document.addEventListener("toggle", ({ target }) => {
