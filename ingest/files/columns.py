@@ -62,6 +62,7 @@ class _Matcher:
         for name in names.DETAILS:
             if name in open_fields:
                 self._guess_detail(name)
+        self._ask_for_encoding()
         return self.layout
 
     def _take(self, name: str, columns: list[str]) -> None:
@@ -200,6 +201,13 @@ class _Matcher:
             self.layout.notes.append(
                 "There is no outcome column, so all are pending; --map outcome= names one."
             )
+
+    def _ask_for_encoding(self) -> None:
+        """A garbled note does no harm, but a garbled name would stay."""
+        columns = [column for name in ("agent", "class", "id") for column in self.layout.of(name)]
+        texts = [text for column in columns for text in self.table.samples[column]]
+        if self.table.rival_encodings and not all(map(str.isascii, texts)):
+            self._ask("encoding", f"it is not UTF-8. Say what it is, with {self.table.rival_encodings}.")
 
     def _ask(self, name: str, question: str) -> None:
         self.layout.questions[name] = question

@@ -12,7 +12,7 @@ from ingest.files.spreadsheet import unguarded
 from ingest.files.table import Table
 from ingest.files.text import Text, too_long
 from monitor import limits
-from monitor.errors import BadInput
+from monitor.errors import BadInput, TooLarge
 
 FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*\n', re.I)
@@ -68,6 +68,10 @@ def _records(text: Text, separator: str) -> Iterator[Line]:
             raise BadInput(
                 f"{text.source.label}, line {number}: a quote opens and is not closed, so the rows below "
                 'would be lost in it. Close it, or write a quote inside a text as "".'
+            )
+        if len(record) > limits.COLUMNS:
+            raise TooLarge(
+                f"{text.source.label}, line {number}: over the limit of {limits.COLUMNS:,} columns."
             )
         cells = [cell.strip(PADDING) for cell in record]
         if "'" in taken[0] or len(taken) > 1:

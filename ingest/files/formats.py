@@ -40,6 +40,7 @@ def open_table(source: Source, options: Options, most_rows: int | None = None) -
         table = json_table(text, options.sheet, options.named_columns, most_rows)
     else:
         table = delimited_table(text, options.named_columns)
+    table.rival_encodings = text.rivals
     if text.guessed:
         table.notes.append(f"It is not UTF-8, and was read as {text.guessed}; --encoding overrides that.")
     return ledger_table(table) if is_ledger(table) else table

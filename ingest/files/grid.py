@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from ingest.files import names
+from ingest.files.cells import is_score, number, score
 from ingest.files.table import SAMPLE_ROWS, Row, Table, add_samples
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.errors import BadInput
 
 HEADER_WITHIN = 100
 FOOTER_ROWS = 20
@@ -45,20 +45,20 @@ def table_in(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) ->
     head = head_of(grid)
     if not head:
         raise BadInput(f"{label} is empty.")
-    place, _ = find_header(head, mapped)
+    place, certainty = find_header(head, mapped)
     header_line, header = head[place]
-    if len(header) > limits.COLUMNS:
-        raise TooLarge(f"{label} has {len(header):,} columns, and the limit is {limits.COLUMNS:,}.")
+    if place == 0 and any(0 < (number(cell) or 0) < 1 for cell in header) and not certainty:
+        raise BadInput(f"{label} has no header. Add a first line that names its columns: confidence,outcome.")
     columns = _column_names(header)
 
     def rows(passed_over: Counter[str]) -> Iterator[Row]:
-        below = (line for line in grid() if line[0] > header_line)
+        below = (each for each in grid() if each[0] > header_line)
         width = len(columns)
-        for number, cells in _without_footer(_without_clutter(below, header, passed_over), passed_over):
+        for line, cells in _without_footer(_without_clutter(below, header, passed_over), passed_over):
             surplus = tuple(filter(None, cells[width:])) if len(cells) > width else ()
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
-            yield Row(number, dict(zip(columns, cells, strict=False)), surplus=surplus)
+            yield Row(line, dict(zip(columns, cells, strict=False)), surplus=surplus)
 
     samples: dict[str, list[str]] = {column: [] for column in columns}
     for row in islice(rows(Counter()), SAMPLE_ROWS):
@@ -98,17 +98,29 @@ def _without_footer(lines: Iterator[Line], passed_over: Counter[str]) -> Iterato
     """Totals come last, under a label that no claim has: "average" may also be a class."""
     held: list[Line] = []
     labels_of_claims: set[str] = set()
+    claim_width = 0
     for line in lines:
         filled = list(filter(None, line[1]))
-        is_note = len(filled) == 1 and " " in filled[0] and not filled[0][0].isdigit()
-        is_totals = TOTALS.fullmatch(filled[0]) and filled[0] not in labels_of_claims
-        if (is_note or is_totals) and len(held) < FOOTER_ROWS:
+        if (
+            _may_be_footer(filled, claim_width)
+            and filled[0] not in labels_of_claims
+            and len(held) < FOOTER_ROWS
+        ):
             held.append(line)
             continue
         for earlier in held:
             labels_of_claims.update(cell for cell in earlier[1] if TOTALS.fullmatch(cell))
             yield earlier
         held.clear()
+        claim_width = len(filled)
         yield line
-    for number, cells in held:
-        passed_over[f"totals or footer ({next(filter(None, cells))[:40]!r}, line {number})"] += 1
+    for at, cells in held:
+        passed_over[f"totals or footer ({next(filter(None, cells))[:40]!r}, line {at})"] += 1
+
+
+def _may_be_footer(filled: list[str], claim_width: int) -> bool:
+    label = filled[0]
+    if not TOTALS.fullmatch(label):
+        return len(filled) == 1 and " " in label and not label[0].isdigit()
+    has_verdict = any(is_score(cell) and score(cell) in (0, 1) for cell in filled)
+    return "total" in label.lower() or len(filled) < claim_width or not has_verdict

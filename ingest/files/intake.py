@@ -1,16 +1,17 @@
 """Reads and checks every row of some files. `load` and `report` both start here, so they cannot differ."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import groupby, islice
 
 from pydantic import ValidationError
 
-from ingest.files import names, repeats
+from ingest.files import cells, names, repeats
 from ingest.files.entries import SCHEMAS, BadRow, Draft, Record
 from ingest.files.formats import open_table
 from ingest.files.options import Options
-from ingest.files.phrasing import listed, printable
+from ingest.files.phrasing import listed, printable, shown
 from ingest.files.reader import Reader
 from ingest.files.source import Source
 from ingest.files.stage import Entry, Place, Stage
@@ -52,7 +53,12 @@ def read_files(
             options,
             words,
         )
-        intake.read(progress)
+        try:
+            intake.read(progress)
+        except sqlite3.OperationalError as error:
+            raise BadInput(
+                f"Cannot keep rows in the temporary folder ({error}). Set TMPDIR to a larger one."
+            ) from error
         intake.stop_if_unusable()
         yield intake
 
@@ -88,6 +94,8 @@ class Intake:
                     self._read_row(reader, row, place)
                 except BadRow as bad:
                     self._reject(place, bad)
+        for kind, found in zip(("agents", "classes"), zip(*self.segments, strict=True), strict=False):
+            self.readers[-1].summary.notes += _lookalikes(kind, set(found))
 
     def withdraw(self, entry: Entry, bad: BadRow) -> None:
         """For a row that is sound by itself, but contradicts what is stored."""
@@ -208,6 +216,15 @@ class Intake:
         summary.kept += change
         summary.pending += change * _is_pending(record)
         summary.excluded += change * bool(isinstance(record, ExportedClaim) and record.excluded)
+
+
+def _lookalikes(kind: str, found: set[str]) -> list[str]:
+    """Names are kept as written, as the API keeps them, so a slip of case would split the evidence."""
+    groups = [list(alike) for _, alike in groupby(sorted(sorted(found), key=cells.folded), cells.folded)]
+    spellings = [" and ".join(map(shown, alike[:3])) for alike in groups if len(alike) > 1]
+    return (
+        [f"These look alike, but count as different {kind}: {'; '.join(spellings[:5])}."] if spellings else []
+    )
 
 
 def _is_pending(record: Record) -> bool:

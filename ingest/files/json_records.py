@@ -34,6 +34,7 @@ def looks_like_json(head: str) -> bool:
 
 
 def json_table(text: Text, chosen_list: str | None, mapped: Sequence[str], most_rows: int | None) -> Table:
+    records: Records
     if _is_one_record_a_line(text):
         format_name, records = "JSON Lines", lambda: _lines(text)
     else:
@@ -142,9 +143,10 @@ def _list_of_claims(text: Text, chosen: str | None, mapped: Sequence[str]) -> st
     sizes: Counter[str] = Counter()
     likely: dict[str, None] = {}
     with text.open() as stream:
-        for path, line, item in JsonStream(text.source, stream).items():
-            if not path:
-                return path
+        document = JsonStream(text.source, stream)
+        if document.peek() == "[":
+            return ""
+        for path, line, item in document.items():
             if isinstance(item, dict):
                 sizes[path] += 1
                 judged = sizes[path] <= ITEMS_TO_JUDGE_BY and path not in likely

@@ -15,9 +15,10 @@ from ingest.files.reader import Reader
 from ingest.files.source import Source
 from ingest.files.table import Row
 from monitor.errors import BadInput
+from monitor.reporting import phrases
 
 SURVEYED_ROWS = 5_000
-SHOWN_ROWS = 8
+SHOWN_ROWS = 5
 SHOWN_COLUMNS = 60
 
 
@@ -26,6 +27,11 @@ class Reading:
     line: int
     fields: dict[str, Any] = field(default_factory=dict)
     problem: str = ""
+
+    @property
+    def confidence(self) -> str:
+        value = self.fields.get("confidence")
+        return phrases.confidence(value) if isinstance(value, int | float) else str(value or "")
 
 
 @dataclass

@@ -87,6 +87,8 @@ class Reader:
         claimed_at = self._time(row, "claimed_at")
         fields |= {"id": self._id(row, claimed_at), "claimed_at": claimed_at, "class": self._class(row)}
         fields |= self._outcome(row)
+        for name in ("class", "claimed_at"):
+            self.summary.blanks[name] += fields[name] is None and name in self.layout.columns
         return [self._claim(row, each, fields) for each in stated or self._confidences]
 
     def _claim(self, row: Row, confidence: ConfidenceColumn, shared: dict[str, Any]) -> Draft:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ingest.files.phrasing import listed, printable, shown
+from ingest.schemas import DEFAULT_CLASS
 from monitor.reporting.phrases import count
 
 
@@ -32,6 +33,7 @@ class Summary:
     without_id: int = 0
     with_surplus: int = 0
     passed_over: Counter[str] = field(default_factory=Counter)
+    blanks: Counter[str] = field(default_factory=Counter)
     cut_short: Counter[str] = field(default_factory=Counter)
 
     # Known only to `load`.
@@ -81,6 +83,10 @@ class Summary:
             lines.append(
                 f"Skipped {count(self.skipped, 'row')} with no {lacking}, first on line {self.first_skipped}."
             )
+        if self.blanks["class"]:
+            lines.append(f"{count(self.blanks['class'], 'row')} had no class, and went to {DEFAULT_CLASS!r}.")
+        if self.blanks["claimed_at"]:
+            lines.append(f"{count(self.blanks['claimed_at'], 'row')} had no time, and came after the rest.")
         if self.with_surplus:
             lines.append(f"Left out text beyond the last column in {count(self.with_surplus, 'row')}.")
         return lines + [

@@ -23,6 +23,8 @@ MARKS = {
 }
 # What Excel writes on a Windows that is set to a language with another script.
 OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
+# On the detector's scale from 0 to 1 of how garbled a text looks.
+ABOUT_AS_WELL = 0.12
 WINDOWS_1252_FALLBACK = "calibsite-windows-1252"
 HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 
@@ -32,6 +34,7 @@ class Text:
     source: Source
     encoding: str
     guessed: str | None = None  # the encoding's name, where the bytes did not prove it
+    rivals: str = ""  # the flags to choose from, where others fit about as well
 
     @contextmanager
     def open(self) -> Iterator[io.TextIOWrapper]:
@@ -79,8 +82,9 @@ def as_text(source: Source, encoding: str | None) -> Text:
     sample = _first_not_utf8(source)
     if sample is None:
         return Text(source, "utf-8-sig")
-    if other := _other_script(sample):
-        return Text(source, other, guessed=other)
+    if fitting := _other_scripts(sample):
+        rivals = [f"--encoding {each} ({_first_words(sample, each)})" for each in fitting]
+        return Text(source, fitting[0], fitting[0], " or ".join(rivals) if len(rivals) > 1 else "")
     return Text(source, "utf-8-sig", guessed="Windows-1252")
 
 
@@ -108,16 +112,21 @@ def _first_not_utf8(source: Source) -> bytes | None:
     return None
 
 
-def _other_script(sample: bytes) -> str | None:
+def _other_scripts(sample: bytes) -> list[str]:
     """Detectors misjudge a few Western accents, so one is asked only about whole words of high bytes."""
     runs = HIGH_BYTES.findall(sample)
     if sum(map(len, runs)) <= 2 * len(runs):
-        return None
+        return []
     readable = sample.decode("utf-8", "replace")
     if readable.count("\ufffd") * 4 < sum(not character.isascii() for character in readable):
-        return None  # UTF-8 with a stray byte
-    best = charset_normalizer.from_bytes(sample, cp_isolation=OTHER_SCRIPTS).best()
-    return best.encoding if best else None
+        return []  # UTF-8 with a stray byte
+    matches = list(charset_normalizer.from_bytes(sample, cp_isolation=OTHER_SCRIPTS))
+    return [match.encoding for match in matches if match.chaos <= matches[0].chaos + ABOUT_AS_WELL]
+
+
+def _first_words(sample: bytes, encoding: str) -> str:
+    words = re.findall(r"[^\x00-\x7f]+", sample.decode(encoding, "replace"))
+    return repr(" ".join(words)[:12])
 
 
 def _read_as_windows_1252(error: UnicodeError) -> tuple[str, int]:

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -21,6 +22,8 @@ from monitor.errors import BadInput, TooLarge
 
 # A cell that is only formatted closes its own tag, and takes no room.
 FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d{1,12})["'][^<>]*(?<!/)>""")
+SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s>/]")
+SHARED_TEXT_USE = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
 LONGEST_TAG = 512
 
 
@@ -55,20 +58,29 @@ def _check_archive(source: Source, content: IO[bytes]) -> None:
                 f"{source.label} is a zip archive but not xlsx. Unzip it, or save it as xlsx or CSV."
             )
         _check_size(source, sum(member.file_size for member in archive.infolist()))
+        text_sizes = [
+            len(text)
+            for name in archive.namelist()
+            if name.lower().endswith("sharedstrings.xml")
+            for text in SHARED_TEXT.split(archive.read(name))[1:]
+        ]
         for member in archive.infolist():
             with archive.open(member) as stream:
-                _check_extent(source, stream)
+                _check_sheet(source, stream, text_sizes)
 
 
-def _check_extent(source: Source, sheet: IO[bytes]) -> None:
-    """The reader allocates the whole rectangle, so one stray cell far away would exhaust memory."""
-    height = width = 0
+def _check_sheet(source: Source, sheet: IO[bytes], text_sizes: list[int]) -> None:
+    """The reader allocates the whole rectangle and copies a text for each use, however small the file."""
+    height = width = text_size = 0
     carried = b""
     while chunk := sheet.read(CHUNK_BYTES):
         if cells := FILLED_CELL.findall(carried + chunk):
             letters, numbers = zip(*cells, strict=True)
             width = max(width, *map(_column_number, set(letters)))
             height = max(height, *map(int, set(numbers)))
+        used = map(int, SHARED_TEXT_USE.findall(chunk))
+        text_size += sum(text_sizes[index] for index in used if index < len(text_sizes))
+        _check_size(source, text_size)
         carried = chunk[-LONGEST_TAG:]
         if height * width > limits.SHEET_CELLS:
             raise TooLarge(
@@ -107,12 +119,26 @@ def _sheet_of_claims(source: Source, workbook: CalamineWorkbook, mapped: Sequenc
 
 
 def _grid(workbook: CalamineWorkbook, name: str) -> Grid:
+    """A cell merged down several rows, as an agent's or a class's often is, counts in each of them."""
     sheet = workbook.get_sheet_by_name(name)
+    merged = defaultdict(list)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        merged[top].append((left, bottom))
 
     def grid() -> Iterator[Line]:
-        if sheet.start is not None:
-            for number, cells in enumerate(sheet.iter_rows(), start=1):
-                yield number, [_text(cell) for cell in cells]
+        if sheet.start is None:
+            return
+        filling: dict[int, tuple[str, int]] = {}  # by column: the value, and the last row that it covers
+        for row, values in enumerate(sheet.iter_rows()):
+            cells = [_text(value) for value in values]
+            filling = {column: (text, last) for column, (text, last) in filling.items() if last >= row}
+            for column, (text, _) in filling.items():
+                cells[column] = cells[column] or text
+            for first_column, last in merged.get(row, ()):
+                # Rows start at the top of the sheet, but columns at the first that is used.
+                if 0 <= (column := first_column - sheet.start[1]) < len(cells):
+                    filling[column] = cells[column], last
+            yield row + 1, cells
 
     return grid
 

@@ -118,7 +118,7 @@ def _take(now: datetime) -> Upload | None:
     )
     for upload in due.order_by("pk"):
         with storage.writing():
-            taken = _while_mine(upload).update(
+            taken = due.filter(pk=upload.pk, turn=upload.turn).update(
                 state=UploadState.LOADING,
                 turn=F("turn") + 1,
                 attempts=F("attempts") + 1,

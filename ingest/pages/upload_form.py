@@ -13,10 +13,10 @@ from monitor.limits import NAME_CHARS, VALUE_CHARS
 LABELS = {
     "confidence": "Confidence",
     "outcome": "Outcome",
-    "agent": "Agent",
-    "class": "Class",
     "id": "Id",
     "claimed_at": "Time",
+    "agent": "Agent",
+    "class": "Class",
 }
 # The fields that can take a second column: its label, and how `--map` joins the two.
 SECOND_COLUMNS = {"outcome": ("Outcome: held where equal to", "=="), "id": ("Id: joined with", "+")}
@@ -79,11 +79,9 @@ class OptionsForm(forms.Form):
         self.fields["tags"].choices = [(column, column) for column in taggable]  # type: ignore[attr-defined]
         self._guessed = preview.layout
 
-    def column_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name.startswith("map_")]
-
     def common_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("agent_name", "class_name", "scale", "date_order")]
+        columns = [name for name in self.fields if name.startswith("map_")]
+        return [self[name] for name in (*columns, "scale", "agent_name", "class_name", "date_order")]
 
     def rare_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("sheet", "encoding", "source", "more")]

@@ -1,0 +1,48 @@
+from playwright.sync_api import expect
+
+from calibsite.cli import main
+from tests.browser.checks import assert_accessible, assert_fits_a_phone, wait_for_charts
+from tests.support.files import workbook
+from tests.support.shared import CASES
+
+
+def test_upload_a_workbook_correct_it_and_download_it(page, site, tmp_path):
+    path = tmp_path / "uploaded.xlsx"
+    path.write_bytes(
+        workbook(Run=[["question", "rating", "Passed"], *([f"q{n}", 9, n < 6] for n in range(10))])
+    )
+    page.goto("/upload")
+    page.get_by_label("File").set_input_files(path)
+    page.get_by_role("button", name="Look at the file").click()
+    expect(page.get_by_role("alert")).to_contain_text("no column is named like a confidence")
+
+    page.get_by_label("Confidence", exact=True).select_option(label="rating")
+    page.get_by_label("Scale").fill("10")
+    page.get_by_role("button", name="Update the preview").click()
+    expect(page.get_by_role("cell", name="0.90").first).to_be_visible()
+    assert_accessible(page)
+
+    page.get_by_role("button", name="Load", exact=True).click()
+    see_agent = page.get_by_role("link", name="See uploaded")
+    expect(see_agent).to_be_visible()
+    site.settle()
+    see_agent.click()
+    wait_for_charts(page)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").first.click()
+    assert len(download.value.path().read_text().splitlines()) == 11
+
+
+def test_the_html_report_draws_with_no_server(new_page, tmp_path):
+    name = "</script><img src=x>"
+    path, out = tmp_path / "claims.csv", tmp_path / "report.html"
+    path.write_text((CASES / "triage-70.csv").read_text().replace("triage", name))
+    assert main(["report", str(path), "--html", str(out)]) == 0
+
+    page = new_page(offline=True)
+    page.goto(out.as_uri())
+    wait_for_charts(page)
+    expect(page.get_by_role("heading", name=f"{name}: Inverted")).to_be_visible()
+    drawn = page.locator(".plot").first.evaluate("plot => plot.data.filter(t => t.error_y).flatMap(t => t.x)")
+    assert sorted(drawn) == [0.3, 0.6, 0.9]
+    assert_fits_a_phone(page)

@@ -1,0 +1,132 @@
+import html
+from datetime import timedelta
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+
+from ingest.loading import uploads
+from monitor import limits
+from monitor.models.ledger import Claim
+from monitor.models.uploads import Upload
+
+LOG = b"confidence,outcome\n0.9,true\n0.6,false\n"
+
+
+@pytest.fixture
+def member(signed_in):
+    return signed_in("member")
+
+
+def send(client, content, name="run.csv"):
+    return client.post("/upload", {"file": SimpleUploadedFile(name, content)})["Location"]
+
+
+def text_of(client, url):
+    return html.unescape(client.get(url, follow=True).text)
+
+
+def test_a_viewer_cannot_upload_or_look(signed_in, member):
+    url, viewer = send(member, LOG), signed_in("viewer")
+    for route in ("/upload", url, f"{url}/progress", f"{url}/rejects", f"{url}/discard"):
+        assert viewer.get(route).status_code == viewer.post(route).status_code == 403
+
+
+def test_nothing_is_stored_until_a_worker_loads_it(member):
+    url = send(member, LOG)
+    assert "confidence (guessed)" in text_of(member, url)
+    assert not uploads.run_waiting_upload()
+    member.post(url, {"load": ""})
+    assert "Waiting for a worker" in text_of(member, url)
+    assert not Claim.objects.exists()
+
+    assert uploads.run_waiting_upload()
+    assert not uploads.run_waiting_upload()
+    assert "stored 2 as new" in text_of(member, url)
+    assert Claim.objects.first().load.actor == member.user.username
+    assert not Upload.objects.get().path.exists()
+
+
+def test_columns_can_be_corrected(member):
+    url = send(member, b"set,q,rating,said,right,v\nmath,1,7,a,a,x\nart,1,9,a,b,y\n")
+    assert "no column is named like a confidence" in text_of(member, url)
+    choices = {"map_confidence": "=rating", "map_outcome": "=said", "map_outcome_2": "=right"}
+    choices |= {"map_id": "=set", "map_id_2": "=q", "agent_name": "bot", "tags": ["v"]}
+    member.post(url, choices)
+    assert "a rating or a percent" in text_of(member, url)
+    shown = {
+        name: value for name, value in member.get(url).context["form"].initial.items() if name in choices
+    }
+    assert shown == choices
+    member.post(url, choices | {"scale": 10, "load": ""})
+    uploads.run_waiting_upload()
+    stored = Claim.objects.order_by("pk").values_list(
+        "agent__name", "external_id", "confidence", "outcome", "tags"
+    )
+    assert list(stored) == [("bot", "math:1", 0.7, 1, {"v": "x"}), ("bot", "art:1", 0.9, 0, {"v": "y"})]
+
+
+def test_a_mistaken_option_is_explained(member):
+    url = send(member, LOG)
+    answer = member.post(url, {"more": "100%=x", "load": ""})
+    assert (answer.status_code, "is not a field" in answer.text) == (400, True)
+    member.post(url, {"more": "confidence=nothing"})
+    assert "has no column 'nothing'" in text_of(member, url)
+
+
+def test_a_bad_row_fails_the_upload_until_it_is_skipped(member):
+    url = send(member, LOG + b"0.9,eh\n")
+    member.post(url, {"load": ""})
+    uploads.run_waiting_upload()
+    assert "run.csv, line 4: column 'outcome', value 'eh'" in text_of(member, f"{url}/progress")
+    assert not Claim.objects.exists()
+    member.post(url, {"load": "", "skip_bad": "on"})
+    uploads.run_waiting_upload()
+    assert Claim.objects.count() == 2
+    assert b'"eh"' in member.get(f"{url}/rejects").getvalue()
+
+
+def test_a_files_text_stays_text(member):
+    url = send(member, b"agent,<b>x,confidence,outcome\n<script>a,<img src=x>,0.9,1\n", "<i>.csv")
+    pages = member.get(url).text
+    member.post(url, {"load": ""})
+    uploads.run_waiting_upload()
+    pages += member.get(url, follow=True).text + member.get("/upload").text
+    assert "&lt;script&gt;a" in pages
+    assert not any(markup in pages for markup in ("<b>x", "<script>a", "<img src=x", "<i>.csv"))
+
+
+def test_an_upload_whose_worker_died_is_taken_again_but_not_for_ever(member):
+    member.post(send(member, LOG), {"load": ""})
+    now = timezone.now()
+    Upload.objects.update(state="loading", attempts=1, lease_until=now + timedelta(minutes=1))
+    assert not uploads.run_waiting_upload()
+    Upload.objects.update(attempts=uploads.MOST_ATTEMPTS, lease_until=now)
+    assert uploads.run_waiting_upload()
+    assert "cut off" in Upload.objects.get().failure
+    Upload.objects.update(state="loading", attempts=1, lease_until=now)
+    assert uploads.run_waiting_upload()
+    assert (Upload.objects.get().state, Claim.objects.count()) == ("done", 2)
+
+
+def test_a_worker_that_cannot_see_the_file_says_why(member):
+    member.post(send(member, LOG), {"load": ""})
+    Upload.objects.get().path.unlink()
+    uploads.run_waiting_upload()
+    assert "CALIBSITE_DATA_DIR" in Upload.objects.get().failure
+
+
+def test_a_file_over_the_limit_is_refused(member, monkeypatch):
+    monkeypatch.setattr(limits, "UPLOAD_BYTES", 10)
+    answer = member.post("/upload", {"file": SimpleUploadedFile("run.csv", LOG)})
+    assert (answer.status_code, "over the limit" in answer.text, Upload.objects.count()) == (400, True, 0)
+
+
+def test_discarded_and_abandoned_files_are_removed(member):
+    send(member, LOG)
+    abandoned = Upload.objects.get()
+    Upload.objects.update(created_at=timezone.now() - uploads.KEPT_FOR)
+    url = send(member, LOG)
+    discarded = Upload.objects.get()
+    member.post(f"{url}/discard")
+    assert not any(each.exists() for each in (Upload.objects, abandoned.path, discarded.path))

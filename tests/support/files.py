@@ -1,0 +1,87 @@
+"""Writes files, and reads and loads them with the command line's own flags."""
+
+import io
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import NamedTuple
+
+import openpyxl
+import pytest
+
+from ingest.files.intake import read_files
+from ingest.files.options import add_file_arguments, options_from
+from ingest.files.reports import build_reports
+from ingest.files.source import open_sources
+from ingest.loading.load import load_files
+from monitor.errors import BadInput
+
+
+class Read(NamedTuple):
+    claims: list
+    said: str
+
+    def column(self, name):
+        return [getattr(claim, name) for claim in self.claims]
+
+
+class Files:
+    """A folder. Where a method takes a file, text or bytes are first saved as claims.csv."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, content, name="claims.csv"):
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def read(self, file, *flags):
+        names, options = self._arguments(file, flags)
+        with open_sources(names) as sources, read_files(sources, options) as intake:
+            claims = [entry.draft.validated() for batch in intake.stage.batches(1000) for entry in batch]
+            return Read(claims, "\n".join(line for each in intake.readers for line in each.summary.lines()))
+
+    def reports(self, file, *flags, bins="standard"):
+        names, options = self._arguments(file, flags)
+        with open_sources(names) as sources, read_files(sources, options) as intake:
+            return {(each["agent"], each["class"]): each for each in build_reports(intake.stage, bins)}
+
+    def load(self, file, *flags, **more):
+        names, options = self._arguments(file, flags)
+        with open_sources(names) as sources:
+            loaded = load_files(sources, options, "test", rejects_path=self.folder / "rejects.csv", **more)
+        return "\n".join(loaded.lines())
+
+    def refusal(self, file, *flags, by=None):
+        with pytest.raises(BadInput) as refused:
+            (by or self.read)(file, *flags)
+        return str(refused.value)
+
+    def _arguments(self, file, flags):
+        parser = ArgumentParser()
+        add_file_arguments(parser)
+        path = file if isinstance(file, Path) else self.write(file)
+        args = parser.parse_args([str(path), *map(str, flags)])
+        return args.files, options_from(args)
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book)
+
+
+def saved(book):
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
