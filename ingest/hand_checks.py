@@ -1,0 +1,73 @@
+"""Outcomes that a signed-in person sets or corrects."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from ingest import precedence, registry
+from ingest.origin import Origin
+from ingest.record import record_outcomes
+from ingest.schemas import OutcomeIn
+from monitor import audit_log, storage
+from monitor.errors import BadInput
+from monitor.models.ledger import Claim, Outcome
+from monitor.values import parse_rows
+
+
+@dataclass(frozen=True)
+class HandCheck:
+    """`seen` is how long the claim's history was on the page that the person decided from."""
+
+    outcome: float | None
+    seen: int
+    reason: str = ""
+    truth: str | None = None
+    parts: dict[str, float] | None = None
+
+
+def history(claim: Claim) -> QuerySet[Outcome]:
+    return Outcome.objects.filter(agent_id=claim.agent_id, external_id=claim.external_id).order_by("-pk")
+
+
+def entry_that_counts(entries: list[Outcome]) -> Outcome | None:
+    results = [precedence.Result(one.value, one.independent, one.checked_at) for one in entries]
+    counting = precedence.counting(results)
+    return entries[results.index(counting)] if counting else None
+
+
+def record(claim: Claim, check: HandCheck, person: object, now: datetime) -> bool:
+    """False if the claim already said so. Raises `BadInput` rather than overrule an outcome not yet seen."""
+    with storage.writing():
+        registry.lock_agents({claim.agent.name})
+        entries = list(history(claim))
+        current = entry_that_counts(entries)
+        if current and current.independent and _says_the_same(current, check):
+            return False
+        if len(entries) != check.seen:
+            raise BadInput("Another outcome came in while you were looking. Read it, then save again.")
+        corrects = current is not None and current.value is not None
+        if corrects and check.outcome is None:
+            raise BadInput("This claim has a result, and “could not check” never replaces one.")
+        row = {
+            "agent": claim.agent.name,
+            "id": claim.external_id,
+            "outcome": check.outcome,
+            # Dated, so that a scorer's later message joins the history instead of being refused as a tie.
+            # A correction is dated by the write path, past any date that it has to beat.
+            "checked_at": None if corrects else now,
+            "checked_by": str(person),
+            "reason": check.reason,
+            "truth": check.truth,
+            "parts": check.parts,
+        }
+        record_outcomes(parse_rows(OutcomeIn, [row]), Origin(sent_by=str(person), corrects=True), now)
+        # The write path logs a result that changes value.
+        if not (corrects and current and current.value != check.outcome):
+            subject = f"{claim.agent.name} / {claim.external_id}"
+            audit_log.record(person, "outcome.set", subject, outcome=check.outcome)
+    return True
+
+
+def _says_the_same(entry: Outcome, check: HandCheck) -> bool:
+    return (entry.value, entry.truth, entry.parts) == (check.outcome, check.truth, check.parts)

@@ -1,0 +1,60 @@
+"""The form that resolves or corrects a claim, on its page and in the queue."""
+
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from ingest.hand_checks import HandCheck
+from monitor import limits
+from monitor.models.ledger import Claim
+from monitor.values import DECIMALS
+
+RESULTS = {"held": 1.0, "failed": 0.0, "unchecked": None}
+
+
+def _score_field(label: str, initial: float | None, **options: Any) -> forms.FloatField:
+    return forms.FloatField(label=label, initial=initial, min_value=0, max_value=1, required=False, **options)
+
+
+class OutcomeForm(forms.Form):
+    """It starts from the truth and parts that count, since a correction replaces them too."""
+
+    result = forms.ChoiceField(choices=[(name, name) for name in (*RESULTS, "score")])
+    seen = forms.IntegerField(widget=forms.HiddenInput)
+    reason = forms.CharField(label="Reason (optional)", max_length=limits.TEXT_CHARS, required=False)
+    truth = forms.CharField(
+        label="Right answer", max_length=limits.VALUE_CHARS, required=False, strip=False,
+        widget=forms.Textarea({"rows": 1}),
+    )  # fmt: skip
+
+    def __init__(self, claim: Claim, seen: int, data: QueryDict | None = None) -> None:
+        super().__init__(data, initial={"seen": seen, "truth": claim.truth})
+        partial = claim.outcome if claim.outcome not in (0, 1) else None
+        self.fields["score"] = _score_field("Partial score, from 0 to 1", partial)
+        self.part_names = {f"part_{at}": name for at, name in enumerate(sorted(claim.parts or {}))}
+        for field, name in self.part_names.items():
+            self.fields[field] = _score_field(f"Part: {name}", (claim.parts or {})[name])
+
+    @property
+    def part_fields(self) -> list[forms.BoundField]:
+        return [self[field] for field in self.part_names]
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if given.get("result") == "score" and given.get("score") is None and "score" not in self.errors:
+            self.add_error("score", "Give a score from 0 to 1, or choose Held or Failed.")
+
+    def check(self) -> HandCheck:
+        given = self.cleaned_data
+        parts = {name: given[field] for field, name in self.part_names.items() if given[field] is not None}
+        return HandCheck(
+            outcome=RESULTS[given["result"]]
+            if given["result"] in RESULTS
+            else round(given["score"], DECIMALS),
+            seen=given["seen"],
+            reason=given["reason"],
+            # Browsers send every line break as CRLF.
+            truth=given["truth"].replace("\r\n", "\n") or None,
+            parts=parts or None,
+        )

@@ -1,0 +1,122 @@
+"""One claim with its history, and the queue of pending ones. A member can resolve or correct in both."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods, require_safe
+
+from ingest import hand_checks
+from ingest.pages.outcome_form import OutcomeForm
+from monitor.access import requires
+from monitor.breakdowns.selection import Selection
+from monitor.errors import BadInput
+from monitor.models.access import Role
+from monitor.models.ledger import Claim, Segment, Status
+from monitor.pages.frame import agent_frame, frame_for
+from monitor.pages.links import agent_url
+from monitor.pages.why_panels import link_to
+from monitor.selectors import claims_of
+from monitor.stats.answers import agree
+from monitor.values import as_text
+
+CLAIMS = Claim.objects.select_related("agent", "segment__agent")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def claim_page(request: HttpRequest, pk: int) -> HttpResponseBase:
+    claim = get_object_or_404(CLAIMS, pk=pk)
+    return _save(request, claim) if request.method == "POST" else _show(request, claim)
+
+
+@requires(Role.MEMBER)
+def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
+    """The queue posts here too, with `from=queue` and its own agent and class in the address."""
+    form = OutcomeForm(claim, 0, request.POST)
+    if not form.is_valid():
+        return _show(request, claim, refused=True)
+    try:
+        changed = hand_checks.record(claim, form.check(), request.user, timezone.now())
+    except BadInput as error:
+        return _show(request, CLAIMS.get(pk=claim.pk), refused=True, problem=str(error))
+    if request.GET.get("from") == "queue":
+        return redirect(_queue_url(request, after=claim.pk))
+    messages.success(request, "Saved. The figures follow in a moment." if changed else "It already said so.")
+    return redirect("claim", claim.pk)
+
+
+def _show(request: HttpRequest, claim: Claim, refused: bool = False, problem: str = "") -> HttpResponse:
+    context = {"frame": frame_for(claim.segment, "claims"), "problem": problem, **_details(claim)}
+    if refused:
+        # What was typed is kept, and the history is now on the page.
+        typed = request.POST.copy()
+        typed["seen"] = str(len(context["history"]))
+        context["form"] = OutcomeForm(claim, 0, typed)
+    return render(request, "claims/claim.html", context, status=400 if refused else 200)
+
+
+def _details(claim: Claim) -> dict[str, Any]:
+    entries = list(hand_checks.history(claim))
+
+    def is_truth(answer: str) -> bool:
+        return claim.truth is not None and agree([answer, claim.truth])
+
+    return {
+        "claim": claim,
+        "linked": claim.url.lower().startswith(("http://", "https://")),
+        "tags": [_tag(claim, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
+        "views": [(name, answer, is_truth(answer)) for name, answer in (claim.views or {}).items()],
+        "views_agree": agree((claim.views or {}).values()),
+        "candidates": [(answer, is_truth(answer)) for answer in claim.candidates or []],
+        "signals": sorted((claim.signals or {}).items()),
+        "parts": sorted((claim.parts or {}).items()),
+        "history": entries,
+        "counting": hand_checks.entry_that_counts(entries),
+        "form": OutcomeForm(claim, len(entries)),
+    }
+
+
+def _tag(claim: Claim, key: str, value: str) -> tuple[str, str]:
+    return f"{key}: {value}", link_to("claims", Selection(claim.segment).narrowed(key, value))
+
+
+@requires(Role.MEMBER)
+@require_safe
+def queue(request: HttpRequest) -> HttpResponse:
+    """In order of arrival: checking the surest or the least sure first would bias the curve."""
+    segment = agent_frame(request).segment if request.GET.get("agent") else None
+    pending, after = _pending(segment), request.GET.get("after", "")
+    last = CLAIMS.filter(pk=int(after)).first() if after.isdecimal() and len(after) < 19 else None
+    ahead = pending.filter(pk__gt=last.pk) if last else pending
+    claim = CLAIMS.filter(pk=ahead.order_by("pk").values_list("pk", flat=True).first() or 0).first()
+    context = {
+        "segment": segment,
+        "agents": _pending(None)
+        .order_by("segment__agent__name")
+        .values_list("segment__agent__name", flat=True)
+        .distinct(),
+        "pending": pending.count(),
+        "last": last,
+        "start_url": _queue_url(request),
+    }
+    if claim:
+        context |= _details(claim) | {"skip_url": _queue_url(request, after=claim.pk)}
+    return render(request, "claims/queue.html", context)
+
+
+def _pending(segment: Segment | None) -> QuerySet[Claim]:
+    if segment:
+        return claims_of(segment).filter(status=Status.PENDING)
+    active = Segment.objects.classes().filter(agent__archived_at=None)
+    return Claim.objects.filter(segment__in=active, status=Status.PENDING)
+
+
+def _queue_url(request: HttpRequest, after: int | None = None) -> str:
+    return agent_url("queue", request.GET.get("agent"), request.GET.get("class"), after=after)
+
+
+urlpatterns = [path("claims/<int:pk>", claim_page, name="claim"), path("queue", queue, name="queue")]

@@ -1,0 +1,63 @@
+from pydantic import Field, ValidationInfo, field_validator
+from rest_framework.request import Request
+from rest_framework.response import Response
+from typing_extensions import TypedDict
+
+from monitor.api.auth import segment_asked
+from monitor.api.base import Endpoint, route
+from monitor.api.openapi import documented
+from monitor.api.query import FilterQuery, read_query
+from monitor.breakdowns.build import BY_FIELD, breakdown
+from monitor.breakdowns.selection import Selection
+from monitor.breakdowns.shape import Breakdown
+from monitor.values import Line
+
+KINDS = "class, tag:KEY, verified, views, parts, signals or candidates"
+
+
+class BreakdownQuery(FilterQuery):
+    by: Line = Field(description=f"One of {KINDS}.")
+    within: Line = Field("class", description="With `by=views`: class or tag:KEY, to slice accuracy by.")
+
+    @field_validator("by")
+    @classmethod
+    def _is_known(cls, by: str) -> str:
+        if by not in ("views", *BY_FIELD) and not _is_slice(by):
+            raise ValueError(f"must be {KINDS}.")
+        return by
+
+    @field_validator("within")
+    @classmethod
+    def _slices_views(cls, within: str, info: ValidationInfo) -> str:
+        if info.data.get("by") != "views" or not _is_slice(within):
+            raise ValueError("must be class or tag:KEY, and goes only with by=views.")
+        return within
+
+
+def _is_slice(by: str) -> bool:
+    return by == "class" or (by.startswith("tag:") and by != "tag:")
+
+
+_Asked = TypedDict("_Asked", {"agent": str, "class": str | None, "by": str})
+
+
+class ServedBreakdown(_Asked, Breakdown):
+    """`read` is below `scored` when only the latest claims were read. The optional fields depend on `by`."""
+
+
+class BreakdownEndpoint(Endpoint):
+    @documented(
+        "Hold rates by class, tag, check, view, part, signal or candidate",
+        query=BreakdownQuery,
+        answers={200: ServedBreakdown},
+        errors=[404],
+    )
+    def get(self, request: Request) -> Response:
+        """Computed now, from the scored claims."""
+        query = read_query(request, BreakdownQuery)
+        segment = segment_asked(request, query.agent, query.class_name)
+        found = breakdown(Selection(segment, query.claim_filter()), query.by, query.within)
+        return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})
+
+
+urlpatterns = [route("breakdown", BreakdownEndpoint)]

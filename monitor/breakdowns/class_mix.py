@@ -1,0 +1,81 @@
+"""Does a pooled curve's fall hold inside each class, or does the mix of classes make it?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor import storage
+from monitor.breakdowns.comparisons import Comparison, compare_outcomes
+from monitor.breakdowns.rates import group_of, share
+from monitor.breakdowns.selection import Selection
+from monitor.breakdowns.shape import BreakdownGroup, Share
+from monitor.reporting.shape import Contrast
+from monitor.stats.table import sum_by
+
+LISTED_CLASSES = 12
+_ROWS = np.dtype([("segment_id", "i8"), ("outcome", "f8")])
+
+
+@dataclass(frozen=True)
+class ClassFall:
+    """`comparison` is its lower side against its higher. The shares are its part of each side's claims."""
+
+    group: BreakdownGroup
+    comparison: Comparison
+    of_lower: Share
+    of_higher: Share
+
+
+@dataclass(frozen=True)
+class Mix:
+    """`driver` is the class whose change in share does most to make the pooled curve fall."""
+
+    lower: BreakdownGroup
+    higher: BreakdownGroup
+    classes: list[ClassFall]
+    left_out: int
+    driver: ClassFall
+    others: BreakdownGroup
+
+    @property
+    def falling(self) -> list[str]:
+        return [
+            one.group["name"]
+            for one in self.classes
+            if one.comparison.clear and one.comparison.difference and one.comparison.difference.value > 0
+        ]
+
+
+def inside_classes(selection: Selection, contrast: Contrast) -> Mix | None:
+    """None unless the contrast's claims lie on both its sides, and in several classes."""
+    sides = contrast["lower"], contrast["higher"]
+    claims = [selection.between(side["low"], side["high"]).scored for side in sides]
+    lower, higher = (storage.read_array(side.values_list("segment_id", "outcome"), _ROWS) for side in claims)
+    both = np.concatenate([lower, higher])
+    ids, code, n = np.unique(both["segment_id"], return_inverse=True, return_counts=True)
+    if len(ids) < 2 or not len(lower) or not len(higher):
+        return None
+
+    def fall_in(index: int) -> ClassFall:
+        low, high = (side["outcome"][side["segment_id"] == ids[index]] for side in (lower, higher))
+        return ClassFall(
+            group_of(selection.class_name(ids[index]), both["outcome"][code == index]),
+            compare_outcomes(sides[0]["label"], low, sides[1]["label"], high),
+            share(len(low), len(lower)),
+            share(len(high), len(higher)),
+        )
+
+    n_lower = np.bincount(code[: len(lower)], minlength=len(ids))
+    growth = (n - n_lower) / len(higher) - n_lower / len(lower)
+    shortfall = both["outcome"].mean() - sum_by(code, both["outcome"]) / n
+    driver = int(np.argmax(growth * shortfall))
+    listed = {driver, *np.argsort(-n, kind="stable")[:LISTED_CLASSES].tolist()}
+    falls = {index: fall_in(index) for index in listed}
+    return Mix(
+        lower=group_of(sides[0]["label"], lower["outcome"]),
+        higher=group_of(sides[1]["label"], higher["outcome"]),
+        classes=sorted(falls.values(), key=lambda one: one.group["name"]),
+        left_out=len(ids) - len(listed),
+        driver=falls[driver],
+        others=group_of("others", both["outcome"][code != driver]),
+    )

@@ -1,0 +1,49 @@
+"""The difference in hold rate between two sets of claims."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor import storage
+from monitor.breakdowns.rates import group_of
+from monitor.breakdowns.selection import Selection
+from monitor.breakdowns.shape import BreakdownGroup
+from monitor.errors import BadInput
+from monitor.reporting import phrases
+from monitor.stats.arrays import Floats
+from monitor.stats.difference import Difference, difference
+
+SIGNIFICANT = 0.05
+_OUTCOMES = np.dtype([("pk", "i8"), ("outcome", "f8")])
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`difference` is None when a side has no scored claim."""
+
+    first: BreakdownGroup
+    second: BreakdownGroup
+    difference: Difference | None
+
+    @property
+    def clear(self) -> bool:
+        """The test and the interval must both say so."""
+        found = self.difference
+        return found is not None and found.p_two_sided <= SIGNIFICANT and found.ci[0] * found.ci[1] > 0
+
+
+def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comparison:
+    """Each side is a name and its claims. The test holds only if they share none."""
+    one, other = (
+        storage.read_array(selection.scored.values_list("pk", "outcome"), _OUTCOMES)
+        for _, selection in (first, second)
+    )
+    if shared := len(np.intersect1d(one["pk"], other["pk"], assume_unique=True)):
+        claims = phrases.count(shared, "claim")
+        raise BadInput(f"The two groups share {claims}. Choose groups that have none in common.")
+    return compare_outcomes(first[0], one["outcome"], second[0], other["outcome"])
+
+
+def compare_outcomes(first_name: str, first: Floats, second_name: str, second: Floats) -> Comparison:
+    found = difference(first, second) if len(first) and len(second) else None
+    return Comparison(group_of(first_name, first), group_of(second_name, second), found)

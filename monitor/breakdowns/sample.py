@@ -1,0 +1,92 @@
+"""The latest scored claims with their JSON fields, which SQL cannot sum alike on both databases."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from django.db.models import Count, Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from monitor import limits
+from monitor.breakdowns.selection import Selection
+from monitor.breakdowns.shape import Breakdown, BreakdownGroup
+from monitor.models.ledger import Claim
+from monitor.stats.arrays import Floats, Ints
+from monitor.values import as_text
+
+OPTIONAL_FIELDS = ("tags", "views", "signals", "parts", "candidates", "truth", "verified")
+NEWEST_FIRST = ("-claimed_at", "-tiebreak")
+# One claim's fields can reach a few hundred kilobytes.
+FETCH_ROWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Newest first. `fields` holds a list for each field read, with None where a claim lacks it."""
+
+    scored: int
+    confidence: Floats
+    outcome: Floats
+    tiebreak: Ints
+    classes: list[str]
+    fields: Mapping[str, list[Any]]
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def slice_names(self, key: str | None) -> Sequence[str | None]:
+        """Each claim's value of a tag or, with no key, its class."""
+        if key is None:
+            return self.classes
+        return [as_text(tags[key]) if tags and key in tags else None for tags in self.fields["tags"]]
+
+    def breakdown(self, groups: list[BreakdownGroup], left_out: int = 0) -> Breakdown:
+        return {"scored": self.scored, "read": len(self), "groups": groups, "groups_left_out": left_out}
+
+
+def fields_in_use(selection: Selection) -> set[str]:
+    counts = _latest(selection).aggregate(*map(Count, OPTIONAL_FIELDS))
+    return {field for field in OPTIONAL_FIELDS if counts[f"{field}__count"]}
+
+
+def read_sample(selection: Selection, *names: str) -> Sample:
+    texts = [Cast(name, TextField()) for name in names]
+    rows = _latest(selection).order_by(*NEWEST_FIRST)
+    rows_read = rows.values_list("confidence", "outcome", "tiebreak", "segment_id", *texts)
+    numbers = []
+    fields: dict[str, list[Any]] = {name: [] for name in names}
+    # Claims often repeat a field whole, and then share one parsed copy.
+    parsed: dict[str, dict[str | None, Any]] = {name: {None: None} for name in names}
+    room = limits.BREAKDOWN_CHARS
+    for row in rows_read.iterator(FETCH_ROWS):
+        numbers.append(row[:4])
+        for name, text in zip(names, row[4:], strict=True):
+            if text not in parsed[name]:
+                parsed[name][text] = text if name == "truth" else json.loads(text)
+                room -= len(text)
+            fields[name].append(parsed[name][text])
+        if room < 0:
+            break
+    confidence, outcome, tiebreak, segment_ids = np.array(numbers, dtype=np.float64).reshape(-1, 4).T
+    classes = [selection.class_name(int(pk)) for pk in segment_ids.tolist()]
+    whole = room >= 0 and len(numbers) < limits.BREAKDOWN_CLAIMS
+    scored = len(numbers) if whole else selection.scored.count()
+    return Sample(scored, confidence, outcome, tiebreak.astype(np.int64), classes, fields)
+
+
+def commonest(names: Iterable[str], most: int | None = None) -> list[str]:
+    counts = Counter(names)
+    return sorted(counts, key=lambda name: (-counts[name], name))[:most]
+
+
+def _latest(selection: Selection) -> QuerySet[Claim]:
+    """The cut is found in the index, so that no older claim's fields are read or sorted."""
+    claims, most = selection.scored, limits.BREAKDOWN_CLAIMS
+    for time, tiebreak in claims.order_by(*NEWEST_FIRST).values_list("claimed_at", "tiebreak")[
+        most - 1 : most
+    ]:
+        return claims.filter(Q(claimed_at__gt=time) | Q(tiebreak__gte=tiebreak), claimed_at__gte=time)
+    return claims

@@ -1,0 +1,71 @@
+"""Does agreement between independent views tell held from failed, and is each view any good?"""
+
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+
+from monitor.breakdowns.rates import auroc_gain, group_of, share, share_true
+from monitor.breakdowns.sample import Sample, commonest, read_sample
+from monitor.breakdowns.selection import Selection
+from monitor.breakdowns.shape import Breakdown, ViewAccuracy, ViewPair
+from monitor.stats.answers import agree
+
+# Agreement uses every view. The tables of pairs and of accuracy show the commonest views and slices.
+LISTED_VIEWS = 8
+LISTED_SLICES = 20
+# Views that differ on fewer failed claims than this, at the top of the interval, catch next to nothing.
+RUBBER_STAMP = 0.15
+
+
+def by_agreement(selection: Selection, slice_key: str | None = None) -> Breakdown:
+    """Each view's accuracy is sliced by the tag `slice_key` or, with none, by class."""
+    sample = read_sample(selection, "views", "truth", *(["tags"] if slice_key else []))
+    views = [each or {} for each in sample.fields["views"]]
+    rows = [row for row, answers in enumerate(views) if len(answers) > 1]
+    agreed = np.array([agree(views[row].values()) for row in rows], dtype=bool)
+    outcome = sample.outcome[rows]
+    groups = [group_of("agree", outcome[agreed]), group_of("disagree", outcome[~agreed])]
+    for one in groups:
+        one["share"] = share(one["n"], len(rows))
+    sent = [name for answers in views for name in answers]
+    names = sorted(commonest(sent, LISTED_VIEWS), key=sent.index)
+    found = sample.breakdown(groups if rows else [])
+    found["agreement"] = auroc_gain(agreed.astype(np.float64), sample.confidence[rows], outcome)
+    pairs = [_pair(sample, views, *pair) for pair in combinations(names, 2)]
+    found["pairs"] = [pair for pair in pairs if pair["differ"]["n"]]
+    found["accuracy"] = _accuracy(sample, views, names, slice_key)
+    return found
+
+
+def _pair(sample: Sample, views: list[dict[str, str]], first: str, second: str) -> ViewPair:
+    differ = {
+        row: not agree([answers[first], answers[second]])
+        for row, answers in enumerate(views)
+        if first in answers and second in answers
+    }
+    on_failures = share_true([differs for row, differs in differ.items() if sample.outcome[row] < 0.5])
+    return {
+        "views": [first, second],
+        "differ": share_true(list(differ.values())),
+        "differ_on_failures": on_failures,
+        "rubber_stamps": on_failures["ci"] is not None and on_failures["ci"][1] < RUBBER_STAMP,
+    }
+
+
+def _accuracy(
+    sample: Sample, views: list[dict[str, str]], names: list[str], slice_key: str | None
+) -> list[ViewAccuracy]:
+    claims = zip(views, sample.fields["truth"], sample.slice_names(slice_key), strict=True)
+    judged = [(answers, truth, where) for answers, truth, where in claims if answers and truth is not None]
+    slices = commonest((where for _, _, where in judged if where is not None), LISTED_SLICES)
+    found: list[ViewAccuracy] = []
+    for name in names:
+        right: dict[str | None, list[bool]] = defaultdict(list)
+        for answers, truth, where in judged:
+            if name in answers:
+                right[where].append(agree([answers[name], truth]))
+        if overall := [flag for flags in right.values() for flag in flags]:
+            by_slice = {where: share_true(right[where]) for where in slices}
+            found.append({"name": name, "right": share_true(overall), "slices": by_slice})
+    return found

@@ -1,0 +1,73 @@
+"""A set of claims that a question is about."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from django.db.models import Case, Q, QuerySet, When
+
+from monitor import selectors
+from monitor.errors import BadInput
+from monitor.models.ledger import Claim, Segment, Status
+from monitor.selectors import EVERYTHING, ClaimFilter
+from monitor.stats.bins import STANDARD
+
+# A claim's standard bin. Stored confidences are rounded as the edges are, so floats compare exactly.
+STANDARD_BIN = Case(
+    *(When(confidence__lt=edge, then=index) for index, edge in enumerate(STANDARD.edges[1:-1])),
+    default=len(STANDARD) - 1,
+)
+
+
+def stated_within(low: float | None, high: float | None) -> Q:
+    """Like a bin, the range leaves out `high` unless that is 1."""
+    within = Q() if low is None else Q(confidence__gte=low)
+    if high is not None:
+        within &= Q(confidence__lt=high) if high < 1 else Q(confidence__lte=1)
+    return within
+
+
+@dataclass(frozen=True)
+class Selection:
+    segment: Segment
+    only: ClaimFilter = EVERYTHING
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def claims(self) -> QuerySet[Claim]:
+        within = stated_within(self.low, self.high)
+        # Tied to `classes`, so that a class that arrives in the middle of a request is left out throughout.
+        return selectors.claims_of(self.segment, self.only).filter(within, segment_id__in=list(self.classes))
+
+    @property
+    def scored(self) -> QuerySet[Claim]:
+        return self.claims.filter(status=Status.RESOLVED)
+
+    @cached_property
+    def classes(self) -> dict[int, Segment]:
+        found = Segment.objects.filter(pk__in=selectors.class_ids(self.segment)).select_related("agent")
+        return {segment.pk: segment for segment in found}
+
+    @cached_property
+    def words(self) -> dict[float, str]:
+        return selectors.stated_words(self.classes)
+
+    def class_name(self, segment_id: int) -> str:
+        return self.classes[segment_id].class_name or ""
+
+    def between(self, low: float, high: float) -> "Selection":
+        return replace(self, low=low, high=high)
+
+    def narrowed(self, key: str | None, value: str) -> "Selection":
+        """To one value of a tag or, with no key, to one class."""
+        if key is None:
+            return replace(self, segment=next(s for s in self.classes.values() if s.class_name == value))
+        return replace(self, only=replace(self.only, tags=(*self.only.tags, (key, value))))
+
+
+def tag_key(by: str) -> str | None:
+    """The KEY of `tag:KEY`, and None for `class`."""
+    kind, _, key = by.partition(":")
+    if by != "class" and not (kind == "tag" and key and "\0" not in key):
+        raise BadInput(f"Cannot slice by {by[:40]!r}. Use class, or tag:KEY like tag:model.")
+    return key or None

@@ -1,0 +1,89 @@
+"""Curves by class, tag or check. They are summed in SQL, over every scored claim."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from django.db.models import Count, F, QuerySet, Sum
+
+from monitor import limits
+from monitor.breakdowns.rates import group
+from monitor.breakdowns.selection import STANDARD_BIN, Selection
+from monitor.breakdowns.shape import Breakdown, BreakdownGroup
+from monitor.models.ledger import Claim
+from monitor.reporting.curve import describe_bins
+from monitor.reporting.figures import figure
+from monitor.selectors import TagValue
+from monitor.stats.bins import STANDARD
+from monitor.stats.ordering import Ordering
+from monitor.stats.table import ValueTable, billionths
+
+CHECK_RESULTS = {True: "true", False: "false", None: "null"}
+
+# One bin of one slice: its claims, and their sums of confidence and of outcome.
+Cell = tuple[int, float, float]
+
+
+def by_slice(selection: Selection, key: str | None) -> Breakdown:
+    """By a tag or, with no key, by class. The largest slice comes first."""
+    claims = selection.scored.annotate(slice=F("segment_id") if key is None else TagValue(key))
+    most = limits.BREAKDOWN_GROUPS
+    sizes = claims.exclude(slice__isnull=True).values("slice").annotate(n=Count("*"))
+    largest = [row["slice"] for row in sizes.order_by("-n", "slice")[: most + 1]]
+    cells = _cells(claims.filter(slice__in=largest[:most]))
+    groups = [
+        curve_group(selection.class_name(name) if key is None else name, cells[name], selection.words)
+        for name in cells
+    ]
+    groups.sort(key=lambda one: (-one["n"], one["name"]))
+    scored, listed, left_out = selection.scored.count(), sum(one["n"] for one in groups), 0
+    if len(largest) > most:
+        totals = claims.aggregate(slices=Count("slice", distinct=True), claims=Count("slice"))
+        listed, left_out = totals["claims"], totals["slices"] - most
+    found: Breakdown = {"scored": scored, "read": scored, "groups": groups, "groups_left_out": left_out}
+    if key is not None:
+        found["untagged"] = max(scored - listed, 0)
+    return found
+
+
+def by_check(selection: Selection) -> Breakdown:
+    cells = _cells(selection.scored.annotate(slice=F("verified")))
+    groups = [curve_group(name, cells[result], selection.words) for result, name in CHECK_RESULTS.items()]
+    checks = selection.claims.values_list("segment_id").annotate(Count("verified"))
+    scored = sum(one["n"] for one in groups)
+    return {
+        "scored": scored,
+        "read": scored,
+        "groups": groups,
+        "groups_left_out": 0,
+        "classes_without_checks": sorted(selection.class_name(pk) for pk, checked in checks if not checked),
+    }
+
+
+def furthest_short(groups: Sequence[BreakdownGroup]) -> BreakdownGroup | None:
+    """The slice whose whole interval lies furthest below its mean confidence, if one does."""
+
+    def shortfall(one: BreakdownGroup) -> float:
+        return one["mean_confidence"] - one["ci"][1] if one["mean_confidence"] and one["ci"] else 0
+
+    return max((one for one in groups if shortfall(one) > 0), key=shortfall, default=None)
+
+
+def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) -> BreakdownGroup:
+    """`cells` rise by bin. Each stands in as so many claims at its mean confidence."""
+    n, stated, held = np.array(cells, dtype=np.float64).reshape(-1, 3).T
+    table = ValueTable(billionths(stated / n), n.astype(np.int64), held, squares=held)
+    found = group(name, float(held.sum()), table.total)
+    found["mean_confidence"] = figure(stated.sum() / table.total) if table.total else None
+    found["bins"] = describe_bins(table, STANDARD, Ordering("insufficient"), words)
+    return found
+
+
+def _cells(claims: QuerySet[Claim]) -> defaultdict[Any, list[Cell]]:
+    bins = claims.annotate(bin=STANDARD_BIN).values_list("slice", "bin")
+    cells = defaultdict(list)
+    sums = bins.annotate(n=Count("*"), stated=Sum("confidence"), held=Sum("outcome"))
+    for name, _, n, stated, held in sums.order_by("bin"):
+        cells[name].append((n, stated, held))
+    return cells

@@ -1,0 +1,88 @@
+"""The pictures of the Why tab."""
+
+from collections.abc import Mapping, Sequence
+from math import sqrt
+from typing import Any
+
+from monitor.charts.dots import view_of
+from monitor.charts.figure import INK, SURFACE, Figure, Trace, axis, figure, series_style, text
+from monitor.reporting import phrases
+
+# Anything with a name, n, held and hold_rate.
+Rate = Mapping[str, Any]
+
+SMALLEST_DOT, LARGEST_DOT = 6, 34
+
+
+def mix_slopes(pooled: Sequence[Rate], classes: Mapping[str, Sequence[Rate]]) -> Figure:
+    """Each class's hold rate on the two sides of a contrast. A dot's area is its share of that side."""
+    traces = []
+    for index, (name, sides) in enumerate(classes.items()):
+        colour, symbol = series_style(index)
+        shares = [side["n"] / whole["n"] for side, whole in zip(sides, pooled, strict=True)]
+        sizes = [max(LARGEST_DOT * sqrt(share), SMALLEST_DOT) for share in shares]
+        marker = {"color": colour, "symbol": symbol, "size": sizes, "line": {"color": SURFACE, "width": 1}}
+        traces.append(_slope(name, sides, marker, {"color": colour, "width": 1.5}))
+    line = {"color": INK, "width": 3, "dash": "6px,4px"}
+    traces.append(_slope("All classes pooled", pooled, {"color": INK, "size": 8}, line))
+    rates = [side["hold_rate"] for sides in classes.values() for side in sides if side["n"]]
+    low, high = view_of(rates)
+    room = (high - low) * 0.04
+    ticks = {"tickmode": "array", "tickvals": [0, 1], "ticktext": [text(side["name"]) for side in pooled]}
+    return figure(
+        traces,
+        height=380,
+        legend=True,
+        x=axis("Stated confidence", range=[-0.35, 1.35], **ticks),
+        y=axis("Hold rate", percent=True, range=[low - room, high + room]),
+    )
+
+
+def _slope(name: str, sides: Sequence[Rate], marker: Trace, line: Trace) -> Trace:
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": text(name),
+        "x": [0, 1],
+        "y": [side["hold_rate"] for side in sides],
+        "marker": marker,
+        "line": line,
+        "hovertext": [f"{text(name)}<br>Held {text(phrases.rate(one['held'], one['n']))}" for one in sides],
+        "hoverinfo": "text",
+    }
+
+
+def signal_risks(signals: Sequence[Rate], stated: Rate) -> Figure:
+    """Risk against coverage, a line for each signal. Lower is better."""
+    traces = []
+    for index, signal in enumerate(signals):
+        colour, symbol = series_style(index)
+        traces.append(_risk_line(signal, {"color": colour, "width": 2}, symbol))
+    traces.append(_risk_line(stated, {"color": INK, "width": 2, "dash": "6px,4px"}, "diamond"))
+    return figure(
+        traces,
+        height=380,
+        legend=True,
+        x=axis("Share of claims accepted, surest first", percent=True, range=[0, 1.02]),
+        y=axis("Wrong among those accepted", percent=True, rangemode="tozero"),
+    )
+
+
+def _risk_line(signal: Rate, line: Trace, symbol: str) -> Trace:
+    # A handful of claims at the very top would set the scale with noise.
+    points = [point for point in signal["risk_coverage"] if point["coverage"] >= 0.02]
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": text(signal["name"]),
+        "x": [point["coverage"] for point in points],
+        "y": [point["error"] for point in points],
+        "line": line,
+        "marker": {"color": line["color"], "symbol": symbol, "size": 7, "maxdisplayed": 12},
+        "hovertext": [
+            f"{text(signal['name'])} at {phrases.confidence(point['threshold'])} or more<br>"
+            f"Wrong {text(phrases.rate(point['error'] * point['n'], point['n']))}"
+            for point in points
+        ],
+        "hoverinfo": "text",
+    }

@@ -1,0 +1,51 @@
+"""The claims behind a dot: confident failures first, paged and searchable."""
+
+from django.core.paginator import Paginator
+from django.db.models import Count, Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from monitor.breakdowns.listing import excerpts, ordered_ids
+from monitor.breakdowns.rates import group
+from monitor.errors import BadInput
+from monitor.models.ledger import Status
+from monitor.pages.claim_search import OUTCOME_CHOICES, ClaimSearch, read_search
+from monitor.pages.frame import agent_frame
+from monitor.pages.links import segment_url
+from monitor.selectors import claims_of
+
+CLAIMS_PER_PAGE = 50
+
+
+@require_safe
+def claims(request: HttpRequest) -> HttpResponse:
+    frame = agent_frame(request)
+    try:
+        search, problem = read_search(request.GET), ""
+    except BadInput as error:
+        search, problem = ClaimSearch(), str(error)
+    found = search.apply(claims_of(frame.segment))
+    scored = Q(status=Status.RESOLVED)
+    totals = found.aggregate(n=Count("outcome", filter=scored), held=Sum("outcome", filter=scored, default=0))
+    newest_first = request.GET.get("order") == "newest"
+    page = Paginator(ordered_ids(found, newest_first), CLAIMS_PER_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "frame": frame,
+        "search": search,
+        "problem": problem,
+        "outcomes": OUTCOME_CHOICES,
+        "newest_first": newest_first,
+        "scored": group("scored", totals["held"], totals["n"]),
+        "page": page,
+        "claims": excerpts(page),
+        "downloads": {
+            form: segment_url("download", frame.segment, format=form, **search.query)
+            for form in ("csv", "jsonl")
+        },
+    }
+    return render(request, "claims/list.html", context, status=400 if problem else 200)
+
+
+urlpatterns = [path("claims", claims, name="claims")]

@@ -1,0 +1,102 @@
+"""Agents side by side, and the difference between any two groups of claims."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from monitor.breakdowns.comparisons import compare
+from monitor.breakdowns.selection import Selection
+from monitor.charts.reliability import compared_curves
+from monitor.errors import BadInput
+from monitor.models.ledger import Agent, Segment
+from monitor.models.snapshots import Snapshot
+from monitor.pages.claim_search import read_search
+from monitor.pages.picker import pick_two
+from monitor.pages.standings import tone_of
+from monitor.selectors import find_segment
+
+AGENTS_PER_PAGE = 200
+USUAL_CURVES = 8
+FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores")
+# Each of two groups is described by these parameters, after "a_" or "b_".
+SIDE_PARAMETERS = ("agent", "class", "min_confidence", "max_confidence", "since", "until", "tag")
+
+
+@require_safe
+def agents(request: HttpRequest) -> HttpResponse:
+    """It reads snapshots. Only the difference between two agents, once asked for, reads claims."""
+    scored = Snapshot.objects.filter(resolved__gt=0, segment__agent__archived_at=None)
+    classes = sorted(filter(None, scored.values_list("segment__class_name", flat=True).distinct()))
+    class_name = request.GET.get("class") if request.GET.get("class") in classes else None
+    listed = scored.filter(segment__class_name=class_name).order_by("-resolved", "segment__agent__name")
+    figures = listed.values(
+        "segment", "resolved", "ordering_verdict", "level_verdict", *(f"report__{name}" for name in FIGURES)
+    )
+    page = Paginator(figures, AGENTS_PER_PAGE).get_page(request.GET.get("page"))
+    rows = _rows(list(page))
+    drawn = [name for name in request.GET.getlist("draw") if name in rows] or list(rows)[:USUAL_CURVES]
+    options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
+    context = {
+        "classes": classes,
+        "class_name": class_name,
+        "page": page,
+        "rows": [
+            rows[name] for name in sorted(rows, key=lambda name: rows[name]["scores"]["brier"]["value"])
+        ],
+        "drawn": drawn,
+        "curves": compared_curves([(name, rows[name]["bins"]) for name in sorted(drawn)]) if rows else None,
+        "picker": pick_two(request.GET, options, wait=True),
+    }
+    return render(request, "compare/agents.html", context)
+
+
+def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    segments = Segment.objects.select_related("agent").in_bulk([row["segment"] for row in snapshots])
+    return {
+        segments[row["segment"]].agent.name: {
+            "segment": segments[row["segment"]],
+            "resolved": row["resolved"],
+            "tone": tone_of(row["ordering_verdict"], row["level_verdict"]),
+            **{name: row[f"report__{name}"] for name in FIGURES},
+        }
+        for row in snapshots
+    }
+
+
+@require_safe
+def groups(request: HttpRequest) -> HttpResponse:
+    sides = {letter: _side_query(request.GET, letter) for letter in "ab"}
+    comparison, problem = None, ""
+    if all(side.get("agent") for side in sides.values()):
+        try:
+            comparison = compare(("Group A", _selection(sides["a"])), ("Group B", _selection(sides["b"])))
+        except BadInput as error:
+            problem = str(error)
+    context = {
+        "sides": [
+            (letter, side, [tag for tag in side.getlist("tag") if tag] or [""])
+            for letter, side in sides.items()
+        ],
+        "agents": Agent.objects.order_by("name").values_list("name", flat=True),
+        "comparison": comparison,
+        "problem": problem,
+    }
+    return render(request, "compare/groups.html", context, status=400 if problem else 200)
+
+
+def _side_query(query: QueryDict, letter: str) -> QueryDict:
+    side = QueryDict(mutable=True)
+    for name in SIDE_PARAMETERS:
+        side.setlist(name, query.getlist(f"{letter}_{name}") or [""])
+    return side
+
+
+def _selection(side: QueryDict) -> Selection:
+    agent, class_name = side.get("agent", ""), side.get("class", "").strip()
+    if "\0" in agent + class_name:
+        raise BadInput("No name holds a NUL character.")
+    search = read_search(side)
+    return Selection(find_segment(agent, class_name or None), search.filters.claims, search.low, search.high)

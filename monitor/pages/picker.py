@@ -1,0 +1,40 @@
+"""A card that compares two of a page's bins, slices or agents. The choice lives in `?a=&b=`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from django.http import QueryDict
+
+from monitor.breakdowns.comparisons import Comparison, compare
+from monitor.breakdowns.selection import Selection
+from monitor.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Picker:
+    options: list[str]
+    first: str
+    second: str
+    comparison: Comparison | None
+    problem: str
+    kept_query: list[tuple[str, str]]
+
+
+def pick_two(
+    query: QueryDict, options: Mapping[str, Selection], usual: Sequence[str] = (), wait: bool = False
+) -> Picker | None:
+    """Until the reader chooses, it compares the `usual` two, or else the first two; with `wait`, none."""
+    if len(options) < 2:
+        return None
+    first, second = usual or list(options)[:2]
+    first, second = query.get("a", first), query.get("b", second)
+    kept = [(key, value) for key, values in query.lists() if key not in ("a", "b") for value in values]
+    if wait and "a" not in query:
+        return Picker(list(options), first, second, None, "", kept)
+    try:
+        if unknown := [name for name in (first, second) if name not in options]:
+            raise BadInput(f"“{unknown[0][:40]}” is not among these. Choose again.")
+        comparison, problem = compare((first, options[first]), (second, options[second])), ""
+    except BadInput as error:
+        comparison, problem = None, str(error)
+    return Picker(list(options), first, second, comparison, problem, kept)

@@ -1,0 +1,80 @@
+"""Which of two signals better separates the claims that held from those that failed, and do they blend?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from monitor.stats.arrays import Floats
+from monitor.stats.intervals import Z_95, Interval
+from monitor.stats.scores import auroc
+from monitor.stats.table import billionths, sum_by
+
+Verdict = Literal["better", "worse", "unclear"]
+
+# With fewer held claims, or fewer failed ones, the normal interval is too narrow.
+FEWEST_OF_EACH = 10
+WEIGHTS = [tenths / 10 for tenths in range(1, 10)]
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A signal's AUROC against a baseline's on the same claims. `ci` is for the first minus the second."""
+
+    auroc: float
+    baseline: float
+    ci: Interval
+
+    @property
+    def verdict(self) -> Verdict:
+        return "better" if self.ci[0] > 0 else "worse" if self.ci[1] < 0 else "unclear"
+
+
+@dataclass(frozen=True)
+class Blend:
+    """`weight` of the signal at index `first`, and the rest of the one at `second`."""
+
+    first: int
+    second: int
+    weight: float
+
+    def of(self, signals: Sequence[Floats]) -> Floats:
+        return self.weight * signals[self.first] + (1 - self.weight) * signals[self.second]
+
+
+def can_separate(outcome: Floats) -> bool:
+    return bool(min(outcome.sum(), (1 - outcome).sum()) >= FEWEST_OF_EACH)
+
+
+def gain(signal: Floats, baseline: Floats, outcome: Floats) -> Gain | None:
+    """DeLong's paired interval, with partial scores as weights. None if too few held or too few failed."""
+    if not can_separate(outcome):
+        return None
+    (area, pull), (baseline_area, baseline_pull) = _pulls(signal, outcome), _pulls(baseline, outcome)
+    margin = Z_95 * float(np.linalg.norm(pull - baseline_pull))
+    lead = area - baseline_area
+    return Gain(area, baseline_area, (max(lead - margin, -1.0), min(lead + margin, 1.0)))
+
+
+def best_single(signals: Sequence[Floats], outcome: Floats) -> int:
+    return max(range(len(signals)), key=lambda index: _pulls(signals[index], outcome)[0])
+
+
+def best_blend(signals: Sequence[Floats], outcome: Floats) -> Blend:
+    """Its AUROC on these claims flatters it, so judge it on others."""
+    pairs = combinations(range(len(signals)), 2)
+    blends = [Blend(first, second, weight) for first, second in pairs for weight in WEIGHTS]
+    return max(blends, key=lambda blend: _pulls(blend.of(signals), outcome)[0])
+
+
+def _pulls(signal: Floats, outcome: Floats) -> tuple[float, Floats]:
+    """The AUROC, and how far each claim pulls it."""
+    _, level, n = np.unique(billionths(signal), return_inverse=True, return_counts=True)
+    held = sum_by(level, outcome)
+    failed, area = n - held, float(auroc(n, held))
+    failed_below = (np.cumsum(failed) - failed / 2) / failed.sum()
+    held_above = 1 - (np.cumsum(held) - held / 2) / held.sum()
+    as_held = outcome * (failed_below[level] - area) / held.sum()
+    return area, as_held + (1 - outcome) * (held_above[level] - area) / failed.sum()
