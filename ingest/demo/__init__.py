@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from ingest.demo.stories import STORIES
+from ingest.demo import voice
+from ingest.demo.stories import STORIES, STRAY_OUTCOMES
 from ingest.origin import Origin
-from ingest.record import record_claims
-from ingest.schemas import ClaimIn
+from ingest.record import record_claims, record_outcomes
+from ingest.schemas import ExportedClaim, OutcomeIn
 from monitor import audit_log, storage
 from monitor.models.ledger import Agent
 from monitor.values import parse_rows
@@ -17,8 +18,10 @@ def add(now: datetime) -> int:
     missing = [name for name in STORIES if name not in taken]
     for name in missing:
         origin = Origin(sent_by="demo", bound_agent=name, synthetic=True)
-        record_claims(parse_rows(ClaimIn, STORIES[name](now)), origin, now)
-    return len(missing)
+        record_claims(parse_rows(ExportedClaim, STORIES[name](now)), origin, now)
+        if name in STRAY_OUTCOMES:
+            record_outcomes(parse_rows(OutcomeIn, STRAY_OUTCOMES[name]), origin, now)
+    return len(missing) + voice.add(now)
 
 
 def remove(actor: object) -> int:

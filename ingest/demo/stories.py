@@ -1,6 +1,6 @@
 """The demo's claims. All are synthetic, and seeded so that each story comes out the same every time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from random import Random
 from typing import Any
@@ -10,6 +10,8 @@ Row = dict[str, Any]
 HISTORY = timedelta(days=150)
 CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99)
 SHARES = (4, 6, 10, 20, 15, 25, 15, 5)
+TEAMS = ("billing", "delivery", "returns", "accounts", "security")
+SERVICES = ("cart", "checkout", "search", "payments", "database", "cache")
 
 
 def claims(now: datetime, count: int, noun: str) -> Iterator[Row]:
@@ -26,44 +28,101 @@ def usual_confidence(random: Random) -> float:
     return random.choices(CONFIDENCES, SHARES)[0]
 
 
+def another(random: Random, answers: Sequence[str], taken: str) -> str:
+    return random.choice([answer for answer in answers if answer != taken])
+
+
 def calibrated(now: datetime) -> Iterator[Row]:
+    """A support agent. Some of its claims cannot be scored, and its latest are still pending."""
     random = Random(1)
-    for claim in claims(now, 2400, "question"):
+    for number, claim in enumerate(claims(now, 2400, "question"), 1):
         confidence = random.choices((*CONFIDENCES, 0.3), (3, 4, 6, 10, 10, 20, 22, 22, 3))[0]
-        topic = random.choice(["billing", "shipping"])
-        yield claim | {"class": topic, "confidence": confidence, "outcome": random.random() < confidence}
+        claim |= {"class": random.choice(["billing", "shipping"]), "confidence": confidence}
+        held = random.random() < confidence
+        if number % 40 == 0:
+            yield claim | {"abstained": True, "confidence": None}
+        elif number % 150 == 1:
+            yield claim | {"outcome": True, "excluded": "smoke_test"}
+        elif number % 70 == 3:
+            yield claim | {"outcome": None, "reason": "The customer never replied."}
+        else:
+            yield claim if number > 2345 else claim | {"outcome": held}
 
 
 def overconfident(now: datetime) -> Iterator[Row]:
+    """A data agent. One dialect fails most, no check covers its charts, and doubtful work goes unscored."""
     random = Random(2)
-    for claim in claims(now, 1200, "query"):
-        confidence = usual_confidence(random)
-        yield claim | {
-            "class": "sql",
-            "confidence": confidence,
-            "outcome": random.random() < confidence - 0.2,
+    for claim in claims(now, 1400, "query"):
+        confidence, kind = usual_confidence(random), random.choices(["sql", "chart"], (3, 1))[0]
+        tags = {
+            "dialect": random.choice(["postgres", "mysql", "sqlite", "bigquery"]),
+            "model": random.choice(["small", "large"]),
+            "tables": random.randint(1, 4),
         }
+        held = random.random() < confidence - (0.42 if tags["dialect"] == "bigquery" else 0.12)
+        claim |= {"class": kind, "confidence": confidence, "tags": tags}
+        if kind == "sql" and random.random() < 0.85:
+            runs = random.random() < (0.97 if held else 0.5)
+            claim |= {
+                "verified": runs,
+                "verification_reason": f"The dry run {'passed' if runs else 'failed'}.",
+            }
+        if random.random() < (0.97 if confidence >= 0.8 else 0.6):
+            claim["history"] = [{"outcome": held, "self_reported": kind == "chart"}]
+        yield claim
 
 
 def flat(now: datetime) -> Iterator[Row]:
+    """A router whose confidence tells nothing, though a second view and two other signals do."""
     random = Random(3)
     for claim in claims(now, 1200, "ticket"):
+        held, truth = random.random() < 0.7, random.choice(TEAMS)
+        language = random.choices(["english", "german"], (3, 1))[0]
+        keywords_right = random.random() < (0.9 if language == "english" else 0.55)
+        views = {
+            "model": truth if held else another(random, TEAMS, truth),
+            "keywords": truth if keywords_right else another(random, TEAMS, truth),
+        }
+        signals = {
+            "consistency": sum(random.random() < (0.8 if held else 0.55) for _ in range(5)) / 5,
+            "retrieval": round(random.betavariate(5 if held else 3.2, 3), 2),
+        }
         yield claim | {
+            "text": f"{claim['text']} belongs to the {views['model']} team.",
             "class": "routing",
             "confidence": usual_confidence(random),
-            "outcome": random.random() < 0.7,
+            "outcome": held,
+            "truth": truth,
+            "tags": {"language": language},
+            "views": views,
+            "signals": signals,
         }
 
 
 def inverted(now: datetime) -> Iterator[Row]:
-    """An incident agent that speaks in words, is scored in thirds, and is surest when it is wrong."""
+    """An incident agent that speaks in words, is scored in thirds, and is surest when it is wrong.
+
+    Its judge repeats whatever it says, and it never thinks of the network.
+    """
     random = Random(4)
     chance = {"Low": 0.55, "Medium": 0.35, "High": 0.2}
+    ease = {"time": 1.3, "component": 1.0, "cause": 0.6}
     for claim in claims(now, 240, "incident"):
         word = random.choices(list(chance), (45, 22, 33))[0]
-        parts = {part: random.random() < chance[word] for part in ("time", "component", "cause")}
-        score = round(sum(parts.values()) / len(parts), 2)
-        yield claim | {"class": "incident", "confidence": word, "outcome": score, "parts": parts}
+        parts = {part: random.random() < chance[word] * ease[part] for part in ease}
+        candidates = random.sample(SERVICES, 4)
+        answer = candidates[0]
+        truth = answer if parts["component"] else another(random, (*SERVICES, *["network"] * 3), answer)
+        yield claim | {
+            "text": f"{claim['text']} began in {answer}.",
+            "class": "incident",
+            "confidence": word,
+            "outcome": round(sum(parts.values()) / len(parts), 2),
+            "parts": parts,
+            "truth": truth,
+            "candidates": candidates,
+            "views": {"agent": answer, "judge": answer if random.random() < 0.98 else candidates[1]},
+        }
 
 
 def small_top_bin(now: datetime) -> Iterator[Row]:
@@ -89,6 +148,26 @@ def drifted(now: datetime) -> Iterator[Row]:
         }
 
 
+def class_mix(now: datetime) -> Iterator[Row]:
+    """Each class rises, but it is surest on the harder one, so the pooled curve falls."""
+    random = Random(7)
+    chances = {"lookup": {0.6: 0.78, 0.7: 0.86, 0.9: 0.96}, "reasoning": {0.7: 0.3, 0.9: 0.45, 0.95: 0.58}}
+    shares = {"lookup": (4, 5, 1), "reasoning": (1, 5, 4)}
+    for claim in claims(now, 900, "answer"):
+        kind = random.choice(list(chances))
+        confidence = random.choices(list(chances[kind]), shares[kind])[0]
+        held = random.random() < chances[kind][confidence]
+        yield claim | {"class": kind, "confidence": confidence, "outcome": held}
+
+
+def trusted(now: datetime) -> Iterator[Row]:
+    """Calibrated, mostly sure, and independently checked: it earns a threshold and the autonomy gate."""
+    random = Random(8)
+    for claim in claims(now, 1200, "refund"):
+        confidence = random.choices((0.6, 0.8, 0.9, 0.97, 0.99), (6, 8, 8, 28, 50))[0]
+        yield claim | {"class": "refunds", "confidence": confidence, "outcome": random.random() < confidence}
+
+
 STORIES: dict[str, Callable[[datetime], Iterator[Row]]] = {
     "demo/calibrated": calibrated,
     "demo/overconfident": overconfident,
@@ -96,4 +175,10 @@ STORIES: dict[str, Callable[[datetime], Iterator[Row]]] = {
     "demo/inverted": inverted,
     "demo/small-top-bin": small_top_bin,
     "demo/drifted": drifted,
+    "demo/class-mix": class_mix,
+    "demo/trusted": trusted,
+}
+# A scorer that spells its ids with an underscore, so that its outcomes never find their claims.
+STRAY_OUTCOMES: dict[str, list[Row]] = {
+    "demo/overconfident": [{"id": f"query_{number}", "outcome": True} for number in (1398, 1399, 1400)],
 }

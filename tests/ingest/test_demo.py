@@ -1,0 +1,120 @@
+"""Each demo agent must really get the verdict, the alerts and the panels that its name promises."""
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+
+from ingest import demo
+from ingest.demo.stories import STORIES
+from monitor import health
+from monitor.breakdowns import coverage
+from monitor.breakdowns.build import breakdown
+from monitor.breakdowns.selection import Selection
+from monitor.breakdowns.suspects import where_it_goes_wrong
+from monitor.decisions.budget import weigh_budget
+from monitor.decisions.evidence import class_evidence
+from monitor.decisions.gate import gate_for
+from monitor.models.alerts import Alert
+from monitor.models.ledger import Agent, Claim
+from monitor.selectors import find_segment
+from tests.support.records import add_claims, refresh_all, tallied
+
+pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("seeded")]
+
+# The ordering verdict, the level verdict, and the open alerts.
+PROMISES = {
+    "demo/calibrated": ("rising", "calibrated", []),
+    "demo/overconfident": ("rising", "overconfident", []),
+    "demo/flat": ("flat", "overconfident", []),
+    "demo/inverted": ("inverted", "overconfident", [("inversion", "critical")]),
+    "demo/small-top-bin": ("suspected", "insufficient", [("inversion", "notice")]),
+    "demo/drifted": ("rising", "calibrated", [("drift", "critical")]),
+    "demo/class-mix": ("class_mix", "overconfident", []),
+    "demo/trusted": ("rising", "calibrated", []),
+}
+
+
+@pytest.fixture(scope="module")
+def seeded(django_db_setup, django_db_blocker):
+    """Seeded once, in a transaction that is rolled back after the last test."""
+    with django_db_blocker.unblock(), transaction.atomic():
+        demo.add(timezone.now())
+        refresh_all()
+        yield
+        transaction.set_rollback(True)
+
+
+def claims_of(name):
+    return Selection(find_segment(name))
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_an_agent_gets_the_verdicts_and_alerts_that_its_name_promises(name):
+    whole = find_segment(name)
+    alerts = Alert.objects.filter(segment__agent=whole.agent).values_list("kind", "severity")
+    assert (whole.snapshot.ordering_verdict, whole.snapshot.level_verdict, list(alerts)) == PROMISES[name]
+    assert whole.agent.synthetic
+
+
+def test_each_class_of_the_class_mix_rises():
+    classes = claims_of("demo/class-mix").classes.values()
+    assert [segment.snapshot.ordering_verdict for segment in classes] == ["rising", "rising"]
+
+
+def test_the_trusted_agent_earns_a_threshold_and_the_gate():
+    now = timezone.now()
+    health.beat(health.SWEEP, now)
+    assert weigh_budget(class_evidence("demo/trusted", "refunds", now), None).certified.coverage > 0.8
+    assert gate_for("demo/trusted", "refunds", now).eligible
+    assert gate_for("demo/trusted", None, now).eligible
+    assert not gate_for("demo/inverted", None, now).eligible
+
+
+def test_there_are_claims_in_every_state_and_fifty_to_check():
+    counts = find_segment("demo/calibrated").snapshot.report["counts"]
+    assert all(counts.values())
+    assert counts["pending"] >= 50
+
+
+@pytest.mark.parametrize(
+    ("name", "leads"),
+    [
+        ("demo/overconfident", [("dialect", "bigquery")]),
+        ("demo/drifted", [("model", "v2")]),
+        ("demo/calibrated", []),
+        ("demo/flat", []),
+    ],
+)
+def test_only_the_planted_tags_are_named(name, leads):
+    assert [(lead.key, lead.group["name"]) for lead in where_it_goes_wrong(claims_of(name)).ranked] == leads
+
+
+def test_the_overconfident_agent_shows_what_is_never_checked():
+    claims = claims_of("demo/overconfident")
+    assert breakdown(claims, "verified")["classes_without_checks"] == ["chart"]
+    assert coverage.coverage(claims).bias
+    assert 0.1 < coverage.self_reported(claims)["value"] < 0.4
+    assert coverage.waiting(claims).count == 3
+    assert not coverage.coverage(claims_of("demo/calibrated")).bias
+
+
+def test_the_flat_agent_has_better_guides_than_its_confidence():
+    views, signals = (breakdown(claims_of("demo/flat"), by) for by in ("views", "signals"))
+    assert (views["agreement"]["verdict"], views["pairs"][0]["rubber_stamps"]) == ("better", False)
+    assert signals["blend"]["signals"] == ["consistency", "retrieval"]
+    assert signals["blend"]["against_best_single"]["verdict"] == "better"
+
+
+def test_the_inverted_agent_has_a_weak_part_a_blind_spot_and_a_rubber_stamp():
+    claims = claims_of("demo/inverted")
+    assert breakdown(claims, "parts")["groups"][0]["name"] == "cause"
+    assert breakdown(claims, "candidates")["most_missing"][0]["answer"] == "network"
+    assert breakdown(claims, "views")["pairs"][0]["rubber_stamps"]
+
+
+def test_adding_it_again_changes_nothing_and_removing_it_spares_real_agents():
+    add_claims(tallied((0.9, 1, 2)), agent="demo/real")
+    claims = Claim.objects.count()
+    assert (demo.add(timezone.now()), Claim.objects.count()) == (0, claims)
+    assert demo.remove("test") > len(STORIES)
+    assert (list(Agent.objects.values_list("name", flat=True)), Claim.objects.count()) == (["demo/real"], 2)
