@@ -12,7 +12,7 @@ from ingest.export.selection import Selection, select
 from ingest.export.writers import WRITERS
 from ingest.files.spreadsheet import BYTE_ORDER_MARK
 from monitor.errors import BadInput, NotFound
-from monitor.pages.filters import read_filters
+from monitor.pages.claim_search import read_search
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson; charset=utf-8"}
 NAME_CHARS = 80
@@ -40,10 +40,10 @@ def download(request: HttpRequest) -> HttpResponseBase:
 
 def _selection(query: QueryDict) -> Selection:
     everything = select(query.get("agent") or None, query.get("class") or None)
-    filters = read_filters(query)
-    if not filters.narrows_claims:
+    search = read_search(query)
+    if not search.active:
         return everything
-    return Selection(filters.claims.apply(everything.claims), everything.waiting.none())
+    return Selection(search.apply(everything.claims), everything.waiting.none())
 
 
 urlpatterns = [path("download", download, name="download")]

@@ -135,6 +135,7 @@ def test_a_download_follows_the_pages_filters(signed_in):
     assert ids("agent=bot") == "wabcd"
     assert ids("agent=bot&class=qa") == "abc"
     assert ids("agent=bot&class=qa&since=2026-01-15&tag=v:1") == "b"
+    assert ids("agent=bot&min_confidence=0.9&outcome=pending") == "c"
     assert downloaded(viewer, "agent=bot&until=2020-01-01").count("\n") == 1
 
 
