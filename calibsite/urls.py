@@ -7,6 +7,7 @@ MODULES = [
     "ingest.api.claims",
     "ingest.pages.demo",
     "ingest.pages.download",
+    "ingest.pages.housekeeping",
     "ingest.pages.outcomes",
     "ingest.pages.upload",
     "monitor.api.alerts",

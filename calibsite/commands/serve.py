@@ -74,8 +74,8 @@ def _note_address(listener: socket.socket) -> None:
 def _welcome() -> str:
     admin, first_start = people.first_admin()
     lines = [f"Calibsite is at {links.base_url()}", f"Its data is in {settings.DATA_DIR}", ""]
-    # A server's output ends up in logs, so it holds an admin's link only while there is no other way in.
-    if people.an_admin_can_sign_in():
+    # Many can read a log, so one gets an admin's link only while there is no other way in.
+    if not sys.stdout.isatty() and people.an_admin_can_sign_in():
         lines += ["Locked out? `calibsite login-link` prints a sign-in link."]
     else:
         token = one_time_links.issue(admin, Purpose.SIGN_IN, timezone.now())

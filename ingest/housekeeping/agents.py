@@ -1,0 +1,89 @@
+"""Archiving an agent, and deleting it."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from ingest.housekeeping import findings
+from ingest.pacing import Pacer
+from monitor import audit_log, selectors, storage
+from monitor.models.alerts import Alert
+from monitor.models.ledger import Agent, Load, Outcome
+from monitor.models.policies import PolicyOverride
+from monitor.models.snapshots import Snapshot
+
+BATCH_ROWS = 5_000
+
+
+def find_agent(name: str) -> Agent:
+    return selectors.find_segment(name).agent
+
+
+def with_sizes() -> QuerySet[Agent]:
+    """`claim_count` is as of the last refresh, and None before the first."""
+    whole = Snapshot.objects.filter(segment__agent=OuterRef("pk"), segment__class_name=None)
+    return Agent.objects.annotate(claim_count=Subquery(whole.values("claims"))).order_by("name")
+
+
+def set_archived(agent: Agent, archived: bool, actor: object, now: datetime) -> None:
+    with storage.writing():
+        unchanged = Agent.objects.filter(pk=agent.pk, archived_at__isnull=archived)
+        if unchanged.update(archived_at=now if archived else None):
+            audit_log.record(actor, "agent.archived" if archived else "agent.unarchived", agent)
+            findings.resume(_segment_ids(agent), now)
+
+
+def extent_of(agent: Agent) -> dict[str, int]:
+    """How many of each thing a deletion would take."""
+    return {
+        "claim": agent.claims.count(),
+        "outcome": agent.outcomes.count(),
+        "call": agent.calls.count(),
+        "alert": Alert.objects.filter(segment__agent=agent).count(),
+        "policy override": PolicyOverride.objects.filter(segment__agent=agent).count(),
+    }
+
+
+def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
+    """Returns how much went. Keys and channels name an agent, and so outlast it."""
+    extent, pacer = extent_of(agent), Pacer()
+    with pacer.writing():
+        # So that what is left raises no alert, should this be cut short.
+        Agent.objects.filter(pk=agent.pk, archived_at=None).update(archived_at=timezone.now())
+        _suspend(agent)
+        audit_log.record(actor, "agent.deleted", agent, **{f"{noun}s": n for noun, n in extent.items() if n})
+    for rows in (agent.calls.all(), agent.claims.all(), agent.outcomes.all()):
+        while rows[BATCH_ROWS:].exists():
+            with pacer.writing():
+                _suspend(agent)
+                _delete_a_batch(rows)
+    with pacer.writing():
+        segment_ids = _suspend(agent)
+        loads = list(Load.objects.filter(segments__in=segment_ids).values_list("pk", flat=True))
+        findings.remove_segments(segment_ids, "The agent was deleted.", actor, timezone.now())
+        Agent.objects.filter(pk=agent.pk).delete()
+        _forget_emptied(loads)
+    return extent
+
+
+def _segment_ids(agent: Agent) -> list[int]:
+    return list(agent.segments.values_list("pk", flat=True))
+
+
+def _suspend(agent: Agent) -> list[int]:
+    findings.lock_agents([agent.pk])
+    segment_ids = _segment_ids(agent)
+    findings.suspend(segment_ids, timezone.now())
+    return segment_ids
+
+
+def _delete_a_batch(rows: QuerySet[Any]) -> None:
+    rows.model.objects.filter(pk__in=rows.values("pk")[:BATCH_ROWS]).only("pk").delete()
+
+
+def _forget_emptied(load_ids: list[int]) -> None:
+    emptied = Load.objects.filter(pk__in=load_ids, segments=None).exclude(finished_at=None)
+    if emptied.exists():
+        emptied.exclude(pk__in=Outcome.objects.filter(load__in=emptied).values("load")).delete()

@@ -1,0 +1,31 @@
+"""What a confirmation says, on a page and on a terminal alike."""
+
+from collections.abc import Mapping
+
+from ingest.housekeeping import agents, imports
+from monitor.models.access import ApiKey
+from monitor.models.ledger import Agent, Load
+from monitor.reporting import phrases
+
+
+def amounts(extent: Mapping[str, int]) -> str:
+    """Claims are always named, even when there are none."""
+    return phrases.listed([phrases.count(n, noun) for noun, n in extent.items() if n or noun == "claim"])
+
+
+def before_deleting_agent(agent: Agent) -> list[str]:
+    lines = [f"This deletes {agent} for good, with {amounts(agents.extent_of(agent))}."]
+    lines.append("If anything still sends claims under this name, the agent begins again.")
+    if keys := ApiKey.objects.filter(agent_name=agent.name, revoked_at=None).count():
+        lines.append(f"It has {phrases.count(keys, 'key')} of its own, which will work until revoked.")
+    return lines
+
+
+def before_deleting_import(load: Load) -> list[str]:
+    lines = [f"This deletes for good the {amounts(imports.extent_of(load))} that {load} added."]
+    if staying := imports.claims_that_stay(load):
+        lines.append(
+            f"{phrases.count(staying, 'claim')} from elsewhere will stay, without this file's outcomes."
+        )
+    lines.append("Alerts and grants that rested on them are withdrawn, and what is left is judged afresh.")
+    return lines

@@ -1,0 +1,84 @@
+"""Archiving an agent, and deleting an agent or an import."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from ingest.housekeeping import agents, imports, phrasing
+from monitor.access import requires
+from monitor.errors import BadInput
+from monitor.models.access import Role
+from monitor.models.ledger import Agent, Load
+
+ROWS_PER_PAGE = 50
+
+
+@requires(Role.ADMIN)
+@require_safe
+def agent_list(request: HttpRequest) -> HttpResponse:
+    name = request.GET.get("agent", "").replace("\0", "")
+    found = agents.with_sizes().filter(name__icontains=name)
+    page = Paginator(found, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    return render(request, "team/housekeeping_agents.html", {"page": page, "name": name})
+
+
+@requires(Role.ADMIN)
+@require_safe
+def import_list(request: HttpRequest) -> HttpResponse:
+    page = Paginator(Load.objects.order_by("-pk"), ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    return render(request, "team/housekeeping_imports.html", {"page": page})
+
+
+@requires(Role.ADMIN)
+@require_POST
+def archive(request: HttpRequest, pk: int) -> HttpResponse:
+    agent, archived = get_object_or_404(Agent, pk=pk), "unarchive" not in request.POST
+    agents.set_archived(agent, archived, request.user, timezone.now())
+    messages.success(request, f"{agent} is archived." if archived else f"{agent} is watched again.")
+    return redirect("housekeeping")
+
+
+@requires(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def delete_agent(request: HttpRequest, pk: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=pk)
+    if _is_confirmed(request):
+        extent = agents.delete_agent(agent, request.user)
+        messages.success(request, f"Deleted {agent}, with {phrasing.amounts(extent)}.")
+        return redirect("housekeeping")
+    return _ask(request, agent, phrasing.before_deleting_agent(agent), back="housekeeping")
+
+
+@requires(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def delete_import(request: HttpRequest, pk: int) -> HttpResponse:
+    load = get_object_or_404(Load, pk=pk)
+    if not _is_confirmed(request):
+        return _ask(request, load, phrasing.before_deleting_import(load), back="housekeeping-imports")
+    try:
+        extent = imports.delete_import(load, request.user)
+        messages.success(request, f"Deleted {load}, with {phrasing.amounts(extent)}.")
+    except BadInput as error:
+        messages.error(request, str(error))
+    return redirect("housekeeping-imports")
+
+
+def _is_confirmed(request: HttpRequest) -> bool:
+    return request.POST.get("confirmed") == "yes"
+
+
+def _ask(request: HttpRequest, doomed: Agent | Load, lines: list[str], back: str) -> HttpResponse:
+    return render(request, "team/confirm_deletion.html", {"doomed": doomed, "lines": lines, "back": back})
+
+
+urlpatterns = [
+    path("housekeeping", agent_list, name="housekeeping"),
+    path("housekeeping/agents/<int:pk>/archive", archive, name="housekeeping-archive"),
+    path("housekeeping/agents/<int:pk>/delete", delete_agent, name="housekeeping-delete-agent"),
+    path("housekeeping/imports", import_list, name="housekeeping-imports"),
+    path("housekeeping/imports/<int:pk>/delete", delete_import, name="housekeeping-delete-import"),
+]
