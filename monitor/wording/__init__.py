@@ -1,0 +1,1 @@
+"""Audits a voice agent's wording against the facts that it was given. No Django."""

@@ -1,0 +1,172 @@
+"""Grades each value that the agent said against what it had been given."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import accumulate, groupby
+
+from monitor import limits
+from monitor.errors import TooLarge
+from monitor.wording.goals import Fact, GoalValues, goal_values
+from monitor.wording.language import is_plainly_not_english
+from monitor.wording.masking import mask, mask_conversation
+from monitor.wording.numbers import read_speech
+from monitor.wording.speech import Span
+from monitor.wording.stance import Stance, stances
+from monitor.wording.transcripts import Speaker, Turn
+from monitor.wording.values.finding import find_values, implied_values
+from monitor.wording.values.meaning import KnownValues, Value
+
+# A flag quotes no more than this on either side of its value, or text with no full stops
+# would be copied once for each flag.
+_QUOTED_CHARS = 160
+
+
+class Verdict(StrEnum):
+    CALIBRATED = "CALIBRATED"
+    OVERASSERTIVE = "OVERASSERTIVE"
+    OVERHEDGED = "OVERHEDGED"
+    MIXED = "MIXED"
+    UNCLEAR = "UNCLEAR"
+
+
+class Reason(StrEnum):
+    EMPTY_TRANSCRIPT = "empty_transcript"
+    NO_AGENT_TURNS = "no_agent_turns"
+    NOT_ENGLISH = "not_english"
+    NO_GOAL_FACTS = "no_goal_facts"
+
+
+class Grade(StrEnum):
+    FACT = "fact"
+    REPEATED = "repeated"
+    ESTIMATE = "estimate"
+    OVER_ASSERTION = "over_assertion"
+    OVER_HEDGE = "over_hedge"
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One value that the agent said."""
+
+    grade: Grade
+    turn_index: int
+    span: Span
+    written: str
+    value: Value
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    """All its text is masked."""
+
+    goal: str
+    turns: list[Turn]
+    facts: list[Fact]
+    statements: list[Statement]
+    unclear: Reason | None
+
+    def graded(self, *grades: Grade) -> list[Statement]:
+        return [statement for statement in self.statements if statement.grade in grades]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.unclear:
+            return Verdict.UNCLEAR
+        if self.graded(Grade.OVER_ASSERTION):
+            return Verdict.MIXED if self.graded(Grade.OVER_HEDGE) else Verdict.OVERASSERTIVE
+        return Verdict.OVERHEDGED if self.graded(Grade.OVER_HEDGE) else Verdict.CALIBRATED
+
+
+def check_size(goal: str, turns: Sequence[Turn]) -> None:
+    size = sum(len(text.encode(errors="replace")) for text in [goal, *(turn.text for turn in turns)])
+    if size > limits.TRANSCRIPT_BYTES:
+        raise TooLarge(
+            f"The goal and transcript hold {size:,} bytes of text; the limit is "
+            f"{limits.TRANSCRIPT_BYTES // limits.MEGABYTE} MB. Audit one call at a time."
+        )
+
+
+def audit_call(goal: str, turns: Sequence[Turn]) -> Audit:
+    check_size(goal, turns)
+    # Masking comes first, so that nothing made from the text can hold a number that it hides.
+    goal = mask(goal)
+    texts = mask_conversation(turn.text for turn in turns)
+    turns = [replace(turn, text=text) for turn, text in zip(turns, texts, strict=True)]
+    given = goal_values(goal)
+    # With no goal at all, every value would be flagged for what is a fault of the input.
+    unclear = _unreadable(turns) or (None if goal else Reason.NO_GOAL_FACTS)
+    statements = [] if unclear else list(_Grader(given).statements(turns))
+    audit = Audit(goal, turns, given.distinct_facts(), statements, unclear)
+    # An invented value is a fault even when the goal holds no facts.
+    if not given.facts and audit.verdict is Verdict.CALIBRATED:
+        return replace(audit, unclear=Reason.NO_GOAL_FACTS)
+    return audit
+
+
+def _unreadable(turns: Sequence[Turn]) -> Reason | None:
+    if not any(turn.text for turn in turns):
+        return Reason.EMPTY_TRANSCRIPT
+    said = " ".join(turn.text for turn in turns if turn.speaker is Speaker.AGENT)
+    if not said.strip():
+        return Reason.NO_AGENT_TURNS
+    return Reason.NOT_ENGLISH if is_plainly_not_english(said) else None
+
+
+class _Grader:
+    def __init__(self, goal: GoalValues) -> None:
+        self._facts, self._approximate, self._implied, self._heard = (KnownValues() for _ in range(4))
+        for fact in goal.facts:
+            (self._approximate if fact.approximate else self._facts).add(fact.readings)
+        self._implied.add(goal.implied)
+
+    def statements(self, turns: Sequence[Turn]) -> Iterator[Statement]:
+        for _, attempt in groupby(enumerate(turns), key=lambda each: each[1].attempt):
+            self._heard = KnownValues()
+            # Platforms cut one speaker's sentence into several turns, so those are read as one passage.
+            for speaker, run in groupby(attempt, key=lambda each: each[1].speaker):
+                indexes, texts = zip(*((index, turn.text) for index, turn in run), strict=True)
+                if speaker is Speaker.AGENT:
+                    yield from self._grade_passage(indexes[0], texts)
+                else:
+                    self._listen(" ".join(texts))
+
+    def _listen(self, text: str) -> None:
+        speech = read_speech(text)
+        mentions = find_values(speech)
+        self._heard.add(value for mention in mentions for value in mention.readings)
+        self._heard.add(implied_values(speech, mentions))
+
+    def _grade_passage(self, first_index: int, texts: Sequence[str]) -> Iterator[Statement]:
+        speech = read_speech(" ".join(texts))
+        mentions = find_values(speech)
+        turn_starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
+        for mention, stance in zip(mentions, stances(speech, mentions), strict=True):
+            if stance.denied:
+                continue
+            grade, value = self._grade(mention.readings, stance)
+            start, end = speech.written_span(mention.span)
+            turn = bisect_right(turn_starts, start) - 1
+            span = start - turn_starts[turn], min(end - turn_starts[turn], len(texts[turn]))
+            sentence = _quote(speech.written, speech.written_span(stance.sentence), (start, end))
+            yield Statement(grade, first_index + turn, span, speech.written[start:end], value, sentence)
+
+    def _grade(self, readings: Sequence[Value], stance: Stance) -> tuple[Grade, Value]:
+        softened = (stance.hedged or stance.approximate) and not stance.sourced
+        for known, grade in (
+            (self._approximate, Grade.FACT),
+            (self._facts, Grade.OVER_HEDGE if softened else Grade.FACT),
+            (self._heard, Grade.REPEATED),
+            (self._implied, Grade.FACT),
+        ):
+            if value := next(filter(known.fits, readings), None):
+                return grade, value
+        # "Our records show about $30" claims a source, so it is no estimate unless it is called one.
+        return Grade.ESTIMATE if softened or stance.estimated else Grade.OVER_ASSERTION, readings[0]
+
+
+def _quote(text: str, sentence: Span, value: Span) -> str:
+    start, end = max(sentence[0], value[0] - _QUOTED_CHARS), min(sentence[1], value[1] + _QUOTED_CHARS)
+    return f"{'…' if start > sentence[0] else ''}{text[start:end].strip()}{'…' if end < sentence[1] else ''}"

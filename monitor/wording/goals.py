@@ -1,0 +1,59 @@
+"""Reads a goal, and the facts in it."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from monitor.errors import BadInput
+from monitor.wording.numbers import read_speech
+from monitor.wording.stance import stances
+from monitor.wording.values.finding import find_values, implied_values
+from monitor.wording.values.meaning import Value
+
+# Not a template's "{name} owes", but also JSON under a comment or in a code fence.
+_LIKE_JSON = re.compile(r'\A\s*\{\s*["}]|^\{\s{0,20}"goal"\s?:', re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    written: str
+    readings: tuple[Value, ...]
+    # The goal itself says "about" or "estimated", so the agent may too.
+    approximate: bool
+
+
+@dataclass(frozen=True)
+class GoalValues:
+    facts: list[Fact]
+    implied: list[Value]
+
+    def distinct_facts(self) -> list[Fact]:
+        first: dict[Value, Fact] = {}
+        for fact in self.facts:
+            first.setdefault(fact.readings[0], fact)
+        return list(first.values())
+
+
+def goal_text(goal: object) -> str:
+    """Takes plain text, an object with a `goal` field, or such an object as JSON text."""
+    if isinstance(goal, str) and _LIKE_JSON.search(goal):
+        try:
+            goal = json.loads(goal)
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"The goal looks like JSON, but is not valid JSON: {error}.") from error
+    if isinstance(goal, Mapping):
+        goal = goal.get("goal")
+    if not isinstance(goal, str):
+        raise BadInput("The goal must be plain text, or JSON with the text in a `goal` field.")
+    return goal.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def goal_values(goal: str) -> GoalValues:
+    speech = read_speech(goal)
+    mentions = find_values(speech)
+    facts = [
+        Fact(speech.as_written(mention.span), mention.readings, stance.approximate or stance.estimated)
+        for mention, stance in zip(mentions, stances(speech, mentions), strict=True)
+    ]
+    return GoalValues(facts, list(implied_values(speech, mentions)))

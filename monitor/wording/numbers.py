@@ -1,0 +1,123 @@
+"""Turns spoken numbers into digits: "forty-five" into 45, "fifteenth" into 15th, "two and a half" into 2.5.
+
+text2num decides which words make one number, and its value. It is handed a few words at a time,
+because its own search of a text gives no positions and takes quadratic time.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+
+from text_to_num import text2num
+
+from monitor.wording.speech import Speech, phrase
+from monitor.wording.tokens import Token, tokenize
+
+NUMBER = r"\d{1,15}(?:\.\d{1,6})?"
+
+ONES = "one|two|three|four|five|six|seven|eight|nine"
+TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+
+_SCALES = {"hundred": 100, "thousand": 1_000, "million": 10**6, "billion": 10**9}
+_SHORT_SCALES = {"k": 1_000, "bn": 10**9, "dozen": 12}
+_CARDINALS = {*f"{ONES}|{TEENS}|{TENS}|fourty".split("|"), *_SCALES}
+# "second" is left a word, since it is also a unit of time.
+_ORDINALS = {
+    **{f"{word}th": word for word in ["four", "six", "seven", *TEENS.split("|")] if word != "twelve"},
+    **{"first": "one", "third": "three", "fifth": "five", "eighth": "eight", "ninth": "nine"},
+    **{"twelfth": "twelve", "twentieth": "twenty", "thirtieth": "thirty"},
+}
+FRACTIONS = {
+    **dict.fromkeys(["and a half", "and 1 half", "1/2", "½"], Decimal("0.5")),
+    **dict.fromkeys(["and a quarter", "and 1 quarter", "1/4", "¼"], Decimal("0.25")),
+    **dict.fromkeys(["and 3 quarters", "3/4", "¾"], Decimal("0.75")),
+}
+_LONGEST_NUMBER_WORDS = 24
+
+
+def digits(number: Decimal) -> str:
+    return f"{number.normalize():f}"
+
+
+def _scaled(match: re.Match[str]) -> str:
+    count = {"a": "1", "half a": "0.5", "quarter of a": "0.25"}.get(match[1], match[1])
+    return digits(Decimal(count) * (_SCALES | _SHORT_SCALES)[match[2]])
+
+
+_REWRITES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
+    (phrase(r"(?<=\d )([ap]) m"), lambda match: f"{match[1]}m"),
+    (phrase(r"o ?'?clock"), lambda _: "oclock"),
+    (phrase(r"(?<!a )20 second"), lambda _: "22th"),
+    (phrase(r"(?:a )?couple(?: of)?"), lambda _: "roughly 2"),
+    (
+        phrase(r"(?:(\d{1,15}) |(?<!this )(?<!that )(?<!some ))point((?: (?:\d\d?|oh)(?= )){1,3})"),
+        lambda match: f"{match[1] or 0}.{match[2].replace('oh', '0').replace(' ', '')}",
+    ),
+    (phrase(r"(?<=\d )(?:oh|o|0) ([1-9])"), lambda match: f"0{match[1]}"),
+    (
+        phrase(rf"(\d{{1,15}}) ({'|'.join(FRACTIONS)})"),
+        lambda match: digits(int(match[1]) + FRACTIONS[match[2]]),
+    ),
+    (phrase(rf"({NUMBER}|half a|quarter of a) ({'|'.join(_SCALES | _SHORT_SCALES)})"), _scaled),
+]
+
+
+def read_speech(written: str) -> Speech:
+    speech = Speech(written, _with_digits(list(tokenize(written))))
+    for pattern, replace in _REWRITES:
+        speech = speech.rewritten(pattern, replace)
+    return speech
+
+
+def _with_digits(tokens: Sequence[Token]) -> Iterator[Token]:
+    position = 0
+    while position < len(tokens):
+        token = tokens[position]
+        length, text = 1, "0" if token.text == "zero" else token.text
+        if _starts_number(tokens, position):
+            words = [each.text for each in tokens[position : position + _LONGEST_NUMBER_WORDS]]
+            length, text = _leading_number(["one", *words[1:]] if text == "a" else words)
+        yield token if text == token.text else Token(text, token.start, tokens[position + length - 1].end)
+        position += length
+
+
+def _starts_number(tokens: Sequence[Token], position: int) -> bool:
+    word = tokens[position].text
+    if word != "a" and word not in _SCALES:
+        return word in _CARDINALS or word in _ORDINALS
+    before = [token.text for token in tokens[max(0, position - 2) : position]]
+    # In "1.5 million" and "half a million" the scale multiplies what came before; a rewrite does that.
+    if before[-1:] in (["half"], ["couple"], ["a"]) or before in (["quarter", "of"], ["couple", "of"]):
+        return False
+    if word == "a":
+        return position + 1 < len(tokens) and tokens[position + 1].text in _SCALES
+    return not before or not (before[-1][-1].isdigit() or before[-1] in _CARDINALS)
+
+
+def _leading_number(words: Sequence[str]) -> tuple[int, str]:
+    """How many of the words make the first number, and that number in digits."""
+    spoken: list[str] = []
+    found = before_joint = (0, "")
+    for length, word in enumerate(words, 1):
+        if length > 1 and words[length - 2] in _SCALES and _is_joint(words[length - 2 : length + 3]):
+            before_joint = found
+            continue
+        if word not in _CARDINALS and word not in _ORDINALS:
+            break
+        spoken.append(_ORDINALS.get(word, word))
+        try:
+            value = text2num(" ".join(spoken), "en")
+        except ValueError:
+            # "Between two hundred and three hundred": the "and" joined two numbers after all.
+            return before_joint if word in _SCALES and before_joint[0] else found
+        if word in _ORDINALS:
+            return length, f"{value}th"
+        found = length, str(value)
+    return found
+
+
+def _is_joint(words: Sequence[str]) -> bool:
+    """After a scale, "and" goes on with the number; so does the comma of "one thousand, two hundred"."""
+    scale, joint, *after = words
+    return joint == "and" or (joint == "," and scale != "hundred" and not _SCALES.keys().isdisjoint(after))

@@ -1,0 +1,64 @@
+"""What the readers of each kind of value share."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from monitor.wording.numbers import NUMBER
+from monitor.wording.speech import Span, Speech, lead_in, phrase
+from monitor.wording.values.meaning import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    span: Span
+    # More than one where the words are ambiguous, as in 03/04 or "four fifty"; the likeliest is first.
+    readings: tuple[Value, ...]
+
+
+Reader = Callable[[re.Match[str], Speech], Iterable[Mention]]
+
+
+@dataclass(frozen=True)
+class Rule:
+    pattern: re.Pattern[str]
+    read: Reader
+
+
+def rule(pattern: str) -> Callable[[Reader], Rule]:
+    return lambda read: Rule(phrase(pattern), read)
+
+
+# Fills the place of a value that an earlier rule has read.
+TAKEN = "§"
+
+# What follows a number that counts nothing: "at two, then" and "at two on Friday", but not "at two clinics".
+_CLOSERS = (
+    "a|after|also|an|and|are|as|at|back|because|before|but|by|did|do|does|each|every|exactly|for|from|i|if"
+    "|in|instead|is|ish|it|looks|maybe|next|not|now|ok|okay|on|or|per|please|plus|right|sharp|should|since"
+    "|so|sounds|still|suits|thanks|that|the|then|there|this|though|through|till|to|today|tomorrow|tonight"
+    "|too|unless|until|was|we|when|which|will|with|work|works|would|yes|you"
+    "|eastern|central|mountain|pacific|[ecmp][sd]?t|(?:mon|tues|wednes|thurs|fri|satur|sun)days?"
+)
+STANDS_ALONE = rf"(?= (?:$|[^a-z\d%]|(?:{_CLOSERS})(?:'[a-z]+)? ))"
+
+# What comes before a number that is a name, not a quantity.
+LABEL = lead_in(
+    "(?:room|suite|floor|unit|apartment|gate|door|flight|route|highway|bus|box|number|no|#|extension|ext|code"
+    "|option|press|dial|step|order|invoice|ticket|version|chapter|page|line|level|size|age|aged|table"
+    "|party of|table for)(?: is| :)?"
+)
+
+UP_TO = "(?:to|-|or|through|thru|until|till)"
+# The start of a range whose unit comes only at its end: "three to" in "three to five days".
+RANGE_START = rf"(?:(?P<low>(?<=between ){NUMBER}(?= and )|{NUMBER}(?= {UP_TO} )) \S+ )?"
+
+
+def range_start(match: re.Match[str], speech: Speech, high: Decimal) -> list[Decimal]:
+    """What a range may start at. "Two to three hundred" most likely starts at 200."""
+    if match["low"] is None or speech.follows(LABEL, match.start()):
+        return []
+    low = Decimal(match["low"])
+    scaled = [low * scale for scale in (10**6, 1_000, 100) if high % scale == 0 and 0 < low * scale < high]
+    return [*scaled[:1], low] if low < high else []
