@@ -1,0 +1,164 @@
+"""Audits a call and stores it, with its claim. Sending it again changes nothing."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+from django.utils import timezone
+from pydantic import Field, PlainValidator, TypeAdapter, ValidationError, WithJsonSchema
+
+from ingest import registry
+from ingest.origin import Origin
+from ingest.record import record_claims
+from ingest.schemas import ClaimIn
+from monitor import limits, storage
+from monitor.errors import BadInput, Conflict, Problem, Rejected
+from monitor.models.calls import CALL_CLASS, Call, Flag
+from monitor.values import Confidence, Identifier, Name, PastMoment, Schema, Tags, storable
+from monitor.wording.audit import Audit, Grade, audit_call
+from monitor.wording.card import AuditCard, card_of, goal_fact
+from monitor.wording.goals import goal_text
+from monitor.wording.masking import mask
+from monitor.wording.transcripts import Turn, completion_confidence, read_turns
+
+_CONFIDENCE: TypeAdapter[float | str] = TypeAdapter(Confidence)
+
+
+@dataclass(frozen=True)
+class Transcript:
+    turns: list[Turn]
+    confidence: float | str | None
+
+
+def _goal(value: Any) -> str:
+    try:
+        return storable(goal_text(value), limits.BODY_BYTES)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+
+
+def _confidence_in(call: Any) -> float | str | None:
+    score = completion_confidence(call)
+    try:
+        return None if score is None else _CONFIDENCE.validate_python(score)
+    except ValidationError as error:
+        raise ValueError(f"the completion confidence {error.errors()[0]['ctx']['error']}") from None
+
+
+def _transcript(value: Any) -> Transcript:
+    try:
+        turns = read_turns(value)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    for turn in turns:
+        storable(turn.text, limits.BODY_BYTES)
+    return Transcript(turns, _confidence_in(value))
+
+
+class CallIn(Schema):
+    agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
+    id: Identifier = Field(description="Unique within the agent, and the id of the call's claim.")
+    goal: Annotated[str, PlainValidator(_goal), WithJsonSchema({"type": ["string", "object"]})] = Field(
+        description="What the agent was told: text, or an object with a `goal` field."
+    )
+    transcript: Annotated[
+        Transcript,
+        PlainValidator(_transcript),
+        WithJsonSchema({"type": ["array", "string", "object", "null"]}),
+    ] = Field(description="A list of turns, text with speakers' labels, or a platform's whole result.")
+    completion_confidence: Annotated[
+        float | str | None,
+        PlainValidator(lambda value: _confidence_in({"completion_confidence": value})),
+        WithJsonSchema({"type": ["number", "string", "object", "null"]}),
+    ] = Field(
+        None, description='A confidence, or {"score": confidence}. By default, the one in `transcript`.'
+    )
+    task_completed: bool | None = Field(None, description="Ignored: a call's own word is no outcome.")
+    called_at: PastMoment | None = Field(None, description="Now by default. No zone means UTC.")
+    tags: Tags | None = Field(None, description="For the call's claim.")
+
+
+@dataclass(frozen=True)
+class CallRecorded:
+    card: AuditCard
+    created: bool
+
+
+def record_call(call: CallIn, agent: str, origin: Origin, now: datetime | None = None) -> CallRecorded:
+    """The caller has checked that the sender may write to `agent`. Raises `Rejected`, and stores nothing."""
+    now = now or timezone.now()
+    audit = audit_call(call.goal, call.transcript.turns)
+    digest = _digest(audit)
+    with storage.writing():
+        agent_id = registry.lock_agents({agent}, [agent] if origin.synthetic else [])[agent]
+        first = (
+            Call.objects.filter(agent_id=agent_id, external_id=call.id).only("digest", "called_at").first()
+        )
+        if first and first.digest != digest:
+            mend = "The first stays; send a call once it has ended, and give a new call a new id."
+            raise Conflict([Problem(None, "id", f"{call.id!r} has another goal or transcript. {mend}")])
+        called_at = first.called_at if first else call.called_at or now
+        if first is None:
+            _store(audit, Call(agent_id=agent_id, external_id=call.id, digest=digest, called_at=called_at))
+        claimed = _record_claim(call, agent, called_at, audit, origin, now)
+    return CallRecorded(card_of(audit), created=first is None or claimed)
+
+
+def _digest(audit: Audit) -> str:
+    """Of the masked text: a hash of a phone number is as good as the number."""
+    content = [audit.goal, [(turn.speaker, turn.text) for turn in audit.turns]]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+def _store(audit: Audit, row: Call) -> None:
+    flagged = audit.graded(Grade.OVER_ASSERTION)
+    row.verdict, row.unclear_reason = audit.verdict, audit.unclear or ""
+    row.values_stated = len(audit.statements)
+    row.facts_stated = len(audit.graded(Grade.FACT, Grade.OVER_HEDGE))
+    row.over_assertions, row.over_hedges = len(flagged), len(audit.graded(Grade.OVER_HEDGE))
+    row.goal, row.goal_facts = audit.goal, [goal_fact(fact) for fact in audit.facts]
+    row.turns = [{"speaker": turn.speaker, "text": turn.text, "marks": []} for turn in audit.turns]
+    for said in audit.statements:
+        mark = {"start": said.span[0], "end": said.span[1], "grade": said.grade, "meaning": said.value.label}
+        row.turns[said.turn_index]["marks"].append(mark)
+    row.save()
+    storage.insert_rows(
+        Flag,
+        ["call_id", "turn_index", "start", "kind", "value", "meaning", "sentence", "finding", "reviewed_by"],
+        [
+            (row.pk, s.turn_index, s.span[0], str(s.value.kind), s.written, s.value.label, s.sentence, "", "")
+            for s in flagged
+        ],
+    )
+
+
+def _record_claim(
+    call: CallIn, agent: str, called_at: datetime, audit: Audit, origin: Origin, now: datetime
+) -> bool:
+    """The claim stays pending until somebody else says how the call really turned out."""
+    confidence = (
+        call.transcript.confidence if call.completion_confidence is None else call.completion_confidence
+    )
+    if confidence is None:
+        return False
+    claim = {
+        "agent": agent,
+        "id": call.id,
+        "class": CALL_CLASS,
+        "confidence": confidence,
+        "claimed_at": called_at,
+        "text": audit.goal[: limits.TEXT_CHARS],
+        "tags": {name: _masked(value) for name, value in (call.tags or {}).items()},
+    }
+    try:
+        return record_claims([ClaimIn.model_validate(claim)], origin, now).created > 0
+    except Rejected as error:
+        problems = [Problem(None, "completion_confidence", each.message) for each in error.problems]
+        raise type(error)(problems) from None
+
+
+def _masked(tag: str | float) -> str | float:
+    masked = mask(str(tag))
+    return tag if masked == str(tag) or isinstance(tag, float) else masked

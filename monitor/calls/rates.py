@@ -1,0 +1,90 @@
+"""How often an agent's calls hold each fault.
+
+The unit is the call, not the value: one call's values go wrong together, so counting them apart would
+make the intervals too narrow. A call that gave no chance of a fault is left out of that fault's rate.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from django.db.models import Count
+from numpy.typing import NDArray
+
+from monitor import storage
+from monitor.instants import from_microseconds
+from monitor.models.calls import Call, Finding, Flag
+from monitor.models.ledger import Agent
+from monitor.stats.intervals import Interval, wilson
+from monitor.stats.series import Series
+from monitor.stats.trend import split_into_periods
+
+_COLUMNS = ("called_at", "values_stated", "facts_stated", "over_assertions", "over_hedges")
+
+
+@dataclass(frozen=True)
+class Share:
+    count: int
+    n: int
+
+    @property
+    def value(self) -> float | None:
+        return self.count / self.n if self.n else None
+
+    @property
+    def ci(self) -> Interval:
+        return wilson(self.count, self.n)
+
+
+@dataclass(frozen=True)
+class Faults:
+    start: datetime
+    calls: int
+    over_asserting: Share
+    over_hedging: Share
+
+
+@dataclass(frozen=True)
+class FaultRates:
+    overall: Faults
+    unit: str
+    periods: list[Faults]
+
+
+@dataclass(frozen=True)
+class Reviews:
+    waiting: int
+    invented: Share
+
+
+def fault_rates(agent: Agent) -> FaultRates | None:
+    rows = Call.objects.filter(agent=agent).order_by("called_at").values_list(*_COLUMNS)
+    calls = storage.read_array(rows, np.dtype([(column, np.int64) for column in _COLUMNS]))
+    if not len(calls):
+        return None
+    time = calls["called_at"]
+    overall = _faults(int(time[0]), calls)
+    # Only the times matter to the choice of periods.
+    periods = split_into_periods(Series(time, np.zeros(len(time)), np.zeros(len(time))))
+    if periods is None:
+        return FaultRates(overall, "day", [overall])
+    parts = np.split(calls, np.searchsorted(time, periods.starts[1:]))
+    return FaultRates(overall, periods.unit, list(map(_faults, periods.starts.tolist(), parts)))
+
+
+def reviews(agent: Agent) -> Reviews:
+    counts = dict(Flag.objects.filter(call__agent=agent).values_list("finding").annotate(Count("pk")))
+    invented, true = counts.get(Finding.INVENTED, 0), counts.get(Finding.TRUE, 0)
+    return Reviews(counts.get("", 0), Share(invented, invented + true))
+
+
+def _faults(start: int, calls: NDArray[np.void]) -> Faults:
+    def having(column: str) -> int:
+        return int(np.count_nonzero(calls[column]))
+
+    return Faults(
+        from_microseconds(start),
+        len(calls),
+        Share(having("over_assertions"), having("values_stated")),
+        Share(having("over_hedges"), having("facts_stated")),
+    )

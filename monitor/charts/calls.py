@@ -1,0 +1,47 @@
+"""The share of calls with each fault, over time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from monitor.charts.figure import ACCENT, BAD, Figure, Trace, axis, error_bars, figure
+from monitor.reporting import phrases
+from monitor.stats.intervals import wilson
+
+# For each period: the calls with the fault, and the calls that could have had it.
+Tallies = Sequence[tuple[int, int]]
+
+
+def faults_over_time(
+    starts: Sequence[datetime], unit: str, over_asserting: Tallies, over_hedging: Tallies
+) -> Figure:
+    # The two series stand a little apart, or their intervals would hide each other.
+    apart = (starts[-1] - starts[0]) / len(starts) / 14
+    traces = [
+        _rates("Over-assertion", [start - apart for start in starts], over_asserting, BAD, "diamond"),
+        _rates("Over-hedge", [start + apart for start in starts], over_hedging, ACCENT, "circle"),
+    ]
+    return figure(
+        traces,
+        height=300,
+        x=axis(f"By {unit}, UTC", type="date", showgrid=False),
+        y=axis("Share of calls", percent=True, rangemode="tozero"),
+        legend=True,
+    )
+
+
+def _rates(name: str, moments: Sequence[datetime], tallies: Tallies, colour: str, symbol: str) -> Trace:
+    points = [(moment, count, n) for moment, (count, n) in zip(moments, tallies, strict=True) if n]
+    shares = [count / n for _, count, n in points]
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": name,
+        "x": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment, _, _ in points],
+        "y": shares,
+        "line": {"color": colour, "width": 1.25},
+        "marker": {"color": colour, "symbol": symbol, "size": 8},
+        "error_y": error_bars(shares, [wilson(count, n) for _, count, n in points], colour),
+        "hovertext": [f"{name}<br>{phrases.rate(count, n)}" for _, count, n in points],
+        "hoverinfo": "text",
+        "cliponaxis": False,
+    }

@@ -1,0 +1,127 @@
+"""An agent's calls, one call's transcript, and the queue of flagged values."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST, require_safe
+
+from monitor.access import requires
+from monitor.calls import marking
+from monitor.calls.rates import FaultRates, fault_rates, reviews
+from monitor.calls.review import flags_of, review
+from monitor.charts.calls import faults_over_time
+from monitor.charts.figure import Figure
+from monitor.models.access import Role
+from monitor.models.calls import CALL_CLASS, Call, Finding, Flag
+from monitor.models.ledger import Claim, Segment
+from monitor.pages.examples import call_command
+from monitor.pages.frame import agent_frame, frame_for
+from monitor.pages.links import agent_url
+from monitor.wording import card
+from monitor.wording.audit import Reason, Verdict
+
+CALLS_A_PAGE = 25
+FLAGS_A_PAGE = 20
+LISTS = {
+    "": ("All", Q()),
+    "over-assertion": ("With an over-assertion", Q(over_assertions__gt=0)),
+    "over-hedge": ("With an over-hedge", Q(over_hedges__gt=0)),
+    "unclear": ("Unclear", Q(verdict=Verdict.UNCLEAR)),
+}
+
+
+@require_safe
+def calls(request: HttpRequest) -> HttpResponse:
+    frame = agent_frame(request)
+    agent = frame.segment.agent
+    show = request.GET.get("show", "") if request.GET.get("show") in LISTS else ""
+    listed = (
+        agent.calls.filter(LISTS[show][1]).defer("goal", "goal_facts", "turns").order_by("-called_at", "-pk")
+    )
+    rates = fault_rates(agent)
+    context = {
+        "frame": frame,
+        "rates": rates,
+        "figure": _figure(rates) if rates else None,
+        "reviews": reviews(agent),
+        "lists": [(name, label) for name, (label, _) in LISTS.items()],
+        "show": show,
+        "example": call_command(request, agent.name),
+        "page": Paginator(listed, CALLS_A_PAGE).get_page(request.GET.get("page")),
+        "note": card.NOTE,
+    }
+    return render(request, "calls/calls.html", context)
+
+
+def _figure(rates: FaultRates) -> Figure:
+    return faults_over_time(
+        [period.start for period in rates.periods],
+        rates.unit,
+        [(period.over_asserting.count, period.over_asserting.n) for period in rates.periods],
+        [(period.over_hedging.count, period.over_hedging.n) for period in rates.periods],
+    )
+
+
+@require_safe
+def one_call(request: HttpRequest, pk: int) -> HttpResponse:
+    call = get_object_or_404(Call.objects.select_related("agent"), pk=pk)
+    claims = Claim.objects.filter(agent=call.agent, external_id=call.external_id)
+    context = {
+        "frame": frame_for(Segment.objects.wholes().get(agent=call.agent), tab="calls"),
+        "call": call,
+        "summary": card.summary(
+            Verdict(call.verdict), Reason(call.unclear_reason) if call.unclear_reason else None
+        ),
+        "turns": marking.marked_turns(call.turns),
+        "page": Paginator(call.flags.order_by("pk"), FLAGS_A_PAGE).get_page(request.GET.get("page")),
+        "claim": claims.filter(segment__class_name=CALL_CLASS).select_related("segment").first(),
+        "note": card.NOTE,
+    }
+    return render(request, "calls/call.html", context)
+
+
+@require_safe
+def review_queue(request: HttpRequest) -> HttpResponse:
+    segment = agent_frame(request).segment
+    flags, done = flags_of(segment.agent), request.GET.get("show") == "reviewed"
+    flags = (
+        flags.exclude(finding="").order_by("-reviewed_at", "pk")
+        if done
+        else flags.filter(finding="").order_by("pk")
+    )
+    context = {
+        "frame": frame_for(segment, tab="calls"),
+        "reviews": reviews(segment.agent),
+        "done": done,
+        "page": Paginator(flags, FLAGS_A_PAGE).get_page(request.GET.get("page")),
+        "note": card.NOTE,
+    }
+    return render(request, "calls/review.html", context)
+
+
+@require_POST
+@requires(Role.MEMBER)
+def review_flag(request: HttpRequest, pk: int) -> HttpResponse:
+    flag = get_object_or_404(Flag.objects.select_related("call__agent").defer("call__turns"), pk=pk)
+    choice = request.POST.get("finding")
+    if choice not in ("waiting", *Finding.values):
+        return HttpResponseBadRequest("The finding must be true, invented or waiting.")
+    finding = None if choice == "waiting" else Finding(choice)
+    review(flag, finding, request.user, timezone.now())
+    messages.success(request, f"“{flag.value}” is {f'marked {finding}' if finding else 'back in the queue'}.")
+    back = request.POST.get("next", "")
+    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)
+    return redirect(back if is_ours else agent_url("call-review", flag.call.agent.name))
+
+
+urlpatterns = [
+    path("calls", calls, name="calls"),
+    path("calls/review", review_queue, name="call-review"),
+    path("calls/<int:pk>", one_call, name="call"),
+    path("calls/flags/<int:pk>", review_flag, name="call-flag"),
+]
