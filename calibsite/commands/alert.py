@@ -6,7 +6,7 @@ from django.utils import timezone
 from monitor.alerts import actions
 from monitor.alerts.message import one_line
 from monitor.alerts.standing import WORST_FIRST, find_alerts
-from monitor.alerts.times import read_end, read_time
+from monitor.alerts.typed import read_end, read_time
 from monitor.audit_log import COMMAND_LINE
 from monitor.models.alerts import State
 

@@ -8,6 +8,7 @@ from django.db.models import Max
 
 from monitor import audit_log, limits, staleness, storage
 from monitor.alerts import transitions
+from monitor.alerts.typed import read_text
 from monitor.errors import BadInput, NotFound
 from monitor.instants import MICROSECOND
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity
@@ -27,9 +28,8 @@ def acknowledge(alert: Alert, actor: object, now: datetime) -> None:
 
 
 def comment(alert: Alert, text: str, actor: object, now: datetime) -> None:
-    text = text.strip()
-    if not 0 < len(text) <= limits.TEXT_CHARS or "\0" in text:
-        raise BadInput(f"A comment takes 1 to {limits.TEXT_CHARS:,} characters of text.")
+    if not (text := read_text(text, "The comment", limits.TEXT_CHARS)):
+        raise BadInput("The comment is empty.")
     transitions.note(alert, Action.COMMENTED, now, text, actor)
 
 

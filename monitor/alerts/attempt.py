@@ -19,6 +19,8 @@ from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryStat
 
 logger = logging.getLogger(__name__)
 
+Clock = Callable[[], datetime]
+
 # Socket timeouts alone would let a server that answers a byte at a time keep a worker for ever.
 DEADLINE_SECONDS = 45.0
 HEARTBEAT_SECONDS = 2.0
@@ -30,21 +32,24 @@ GIVE_UP_AFTER = timedelta(days=3)
 ANSWER_CHARS = 300
 
 
+def running_from(now: datetime) -> Clock:
+    """A clock that reads `now` at this moment. Sends and locks take long enough for it to matter."""
+    started = time.monotonic()
+    return lambda: now + timedelta(seconds=time.monotonic() - started)
+
+
 def attempt(
     channel: Channel,
     deliveries: Sequence[Delivery],
-    now: datetime,
-    heartbeat: Callable[[datetime], object] = lambda moment: None,
+    clock: Clock,
+    heartbeat: Callable[[], object] | None = None,
 ) -> None:
     """Send the deliveries as one message. Nothing is recorded until the other end has answered."""
     started = time.monotonic()
-
-    def clock() -> datetime:
-        return now + timedelta(seconds=time.monotonic() - started)
-
     sending = _start(channel, _latest_news(deliveries))
     while not wait([sending], HEARTBEAT_SECONDS).done and time.monotonic() - started < DEADLINE_SECONDS:
-        heartbeat(clock())
+        if heartbeat:
+            heartbeat()
     result = sending.result() if sending.done() else SendFailed(f"No answer in {DEADLINE_SECONDS:.0f} s")
     with storage.writing():
         if isinstance(result, SendFailed):

@@ -11,10 +11,11 @@ from django.core.validators import validate_email
 
 from monitor import audit_log, limits, storage
 from monitor.alerts import outbox
-from monitor.alerts.attempt import attempt
+from monitor.alerts.attempt import attempt, running_from
 from monitor.alerts.message import TELLING, Message, new_message_id
 from monitor.alerts.transports import pagerduty, webhook
 from monitor.alerts.transports.outbound import checked_url
+from monitor.alerts.typed import read_text
 from monitor.errors import BadInput, NotFound
 from monitor.models.alerts import Action, Severity
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
@@ -48,7 +49,7 @@ def add_channel(
 ) -> Channel:
     """`target` is a URL, email addresses, or a PagerDuty routing key, which goes to `events_url`."""
     settings = _checked_options(kind, options)
-    address = _checked_address(kind, target.strip(), events_url.strip())
+    address = _checked_address(kind, target, events_url)
     with storage.writing():
         if Channel.objects.count() >= limits.CHANNELS:
             raise BadInput(f"There are {limits.CHANNELS} channels already, which is the limit.")
@@ -69,7 +70,7 @@ def change_channel(channel: Channel, options: Options, actor: object, *, target:
     logged = dict(changes)
     if target.strip():
         events_url = channel.target if channel.kind == ChannelKind.PAGERDUTY else ""
-        changes |= _checked_address(channel.kind, target.strip(), events_url)
+        changes |= _checked_address(channel.kind, target, events_url)
         changes |= {"disabled": False, "failures": 0, "paused_until": None}
         logged["target"] = Channel(kind=channel.kind, target=changes["target"]).redacted_target
     if changes:
@@ -97,7 +98,7 @@ def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
     delivery = channel.deliveries.create(
         type=message.type, message=asdict(message), created_at=now, state=DeliveryState.FAILED
     )
-    attempt(channel, [delivery], now)
+    attempt(channel, [delivery], running_from(now))
     return delivery
 
 
@@ -120,11 +121,8 @@ def resend(delivery: Delivery, actor: object, now: datetime) -> None:
 
 
 def _checked_options(kind: str, options: Options) -> dict[str, Any]:
-    name, agent = options.name.strip(), options.agent.strip()
-    if max(len(name), len(agent)) > limits.NAME_CHARS or "\0" in name + agent:
-        raise BadInput(
-            f"A channel's name, and its agent's, take up to {limits.NAME_CHARS} characters of text."
-        )
+    name = read_text(options.name, "The channel's name", limits.NAME_CHARS)
+    agent = read_text(options.agent, "The agent's name", limits.NAME_CHARS)
     if not options.topics or not set(options.topics) <= set(Topic.values):
         raise BadInput(f"Choose one or more kinds of message from {', '.join(Topic.values)}.")
     if Topic.WEEKLY in options.topics and kind != ChannelKind.EMAIL:
@@ -139,10 +137,8 @@ def _checked_options(kind: str, options: Options) -> dict[str, Any]:
 
 
 def _checked_address(kind: str, target: str, events_url: str) -> dict[str, str]:
-    if max(len(target), len(events_url)) > limits.VALUE_CHARS:
-        raise BadInput(
-            f"A channel's target takes up to {limits.VALUE_CHARS:,} characters, which is the limit."
-        )
+    target = read_text(target, "The target", limits.VALUE_CHARS)
+    events_url = read_text(events_url, "The events URL", limits.VALUE_CHARS)
     if events_url and kind != ChannelKind.PAGERDUTY:
         raise BadInput("Only a PagerDuty channel has a URL apart from its target.")
     if kind == ChannelKind.EMAIL:

@@ -6,7 +6,8 @@ from uuid import uuid4
 
 from django.db.models import Max, Min, Q, QuerySet
 
-from monitor.alerts.attempt import attempt
+from monitor import storage
+from monitor.alerts.attempt import Clock, attempt, running_from
 from monitor.alerts.message import FOLLOWING, TELLING
 from monitor.alerts.transports.kinds import TRANSPORTS
 from monitor.models.channels import Channel, Delivery, DeliveryState
@@ -21,12 +22,15 @@ BATCH_DELIVERIES = 1_000
 
 def deliver_due(now: datetime) -> bool:
     """Send what one channel is due. False if there was nothing to do."""
+    clock = running_from(now)
     for channel_id in _due_channels(now):
         lease = uuid4()
-        if _free(now).filter(pk=channel_id).update(lease=lease, leased_until=now + LEASE):
+        with storage.writing():
+            taken = _free(now).filter(pk=channel_id).update(lease=lease, leased_until=clock() + LEASE)
+        if taken:
             held = Channel.objects.filter(pk=channel_id, lease=lease)
             try:
-                _deliver(held, now)
+                _deliver(held, clock)
             finally:
                 held.update(lease=None, leased_until=None)
             return True
@@ -57,7 +61,11 @@ def _due_channels(now: datetime) -> list[int]:
     ]
 
 
-def _deliver(held: QuerySet[Channel], now: datetime) -> None:
+def _deliver(held: QuerySet[Channel], clock: Clock) -> None:
+    def renew() -> None:
+        with storage.writing():
+            held.update(leased_until=clock() + LEASE)
+
     channel = held.first()
     if channel is None:
         return
@@ -67,7 +75,7 @@ def _deliver(held: QuerySet[Channel], now: datetime) -> None:
         return
     batch = _next_batch(channel, list(waiting.order_by("pk")[:BATCH_DELIVERIES]))
     if batch := _without_unheard(channel, batch):
-        attempt(channel, batch, now, heartbeat=lambda moment: held.update(leased_until=moment + LEASE))
+        attempt(channel, batch, clock, heartbeat=renew)
 
 
 def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]:

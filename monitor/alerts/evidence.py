@@ -69,8 +69,8 @@ def _inversion(finding: Finding, contrast: Contrast, series: Series, words: Mapp
 def _drift(finding: Finding, change: Change, series: Series) -> Account:
     onset = from_microseconds(change.onset)
     before, since = (phrases.gap(gap.value, gap.ci, gap.n) for gap in (change.before, change.since))
-    level = "overconfident" if change.since.value > 0 else "underconfident"
-    opening = f"It has become more {level}" if change.worse else "It has become better calibrated"
+    level = "overconfidence" if change.since.value > 0 else "underconfidence"
+    opening = f"It has drifted toward {level}" if change.worse else "It has become better calibrated"
     summary = (
         f"{opening} since about {onset:%Y-%m-%d %H:%M} UTC. "
         f"Stated confidence minus hold rate went from {before} to {since}."

@@ -96,21 +96,27 @@ def _review_whole(whole: Segment, standing: Mapping[str, Alert], now: datetime) 
             for step in inversion.review_pooled(windows.read_pooled(whole, classes), before)
             if not isinstance(step, Raise)
             or (before and not step.finding.outranks(before))
-            or not any(_speaks_for(step.finding, *member) for member in classes.items())
+            or not _a_class_speaks(step.finding, classes)
         ]
     return steps
 
 
-def _speaks_for(pooled: Finding, member: Segment, ripe: windows.Maturity) -> bool:
-    """Does this class have an alert at least as severe, or is one on its way?
+def _a_class_speaks(pooled: Finding, classes: Mapping[Segment, windows.Maturity]) -> bool:
+    """Does some class have an alert at least as severe, or is one on its way?
 
-    Its rules are run here too, so that the answer does not depend on which worker finishes first.
+    Their rules are run here too, so that the answer does not depend on which worker finishes first.
     """
-    own = _finding(_open_alerts(member), Kind.INVERSION)
-    if own and not pooled.outranks(own):
+    theirs = Alert.objects.filter(segment__in=list(classes), kind=Kind.INVERSION, state=State.OPEN)
+    standing = {alert.segment_id: finding_in(alert.evidence) for alert in theirs}
+    if not all(map(pooled.outranks, standing.values())):
         return True
-    window = windows.read_window(member, member.restarted_at, ripe)
-    coming = inversion.review(window, own, fleet_size=lambda: 1)
+    coming = (
+        step
+        for member, ripe in classes.items()
+        for step in inversion.review(
+            windows.read_window(member, member.restarted_at, ripe), standing.get(member.pk), lambda: 1
+        )
+    )
     # A class about to restart changes the pool, and brings the whole back here when it has.
     return any(not isinstance(step, Raise) or not pooled.outranks(step.finding) for step in coming)
 

@@ -19,7 +19,7 @@ from monitor.alerts.diagram import diagram_rows
 from monitor.alerts.evidence import finding_in
 from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
 from monitor.alerts.standing import WORST_FIRST, find_alerts
-from monitor.alerts.times import read_end, read_time
+from monitor.alerts.typed import read_end, read_time
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
 from monitor.errors import BadInput
@@ -105,7 +105,8 @@ def _evidence(alert: Alert) -> dict[str, Any]:
     first, last = from_microseconds(finding.basis.first), from_microseconds(finding.basis.last)
     # The evidence holds the parts of a report that these charts read.
     verdict = "suspected" if alert.severity == Severity.NOTICE else "inverted"
-    report = cast(Report, {**alert.evidence, "corp": [], "ordering": {"verdict": verdict}})
+    rest = {"corp": [], "ordering": {"verdict": verdict}, "drift": {"onset": alert.onset_at}}
+    report = cast(Report, alert.evidence | rest)
     span = {"since": first.isoformat(), "until": from_microseconds(finding.basis.last + 1).isoformat()}
     return {
         "finding": finding,

@@ -18,7 +18,7 @@ def test_the_triage_agent_is_warned_about_in_its_own_words(time, webhook):
 
 def test_the_ledger_gets_a_notice_and_no_warning(time, webhook):
     receipts = [json.loads(line) for line in (CASES / "ledger-57.jsonl").read_text().splitlines()]
-    counted = [row for row in receipts if row.get("claim_kind") != "invariant_pin"]
+    counted = [row for row in receipts if row["scored_by"] == "measured" and "claim_kind" not in row]
     assert len(counted) == 57
     time.story(
         [{"class": r["change_class"], "confidence": r["confidence"], "outcome": r["held"]} for r in counted]

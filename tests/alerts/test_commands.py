@@ -37,7 +37,7 @@ def test_a_channel_is_added_tested_listed_and_removed(time, capsys):
         (["add", "email", " "], "1 to 20 addresses"),
         (["add", "email", "taken@example.com"], "already sends there"),
         (["add", "email", "a@example.com", "--kinds", "gossip"], "Choose one or more kinds"),
-        (["add", "email", "a@example.com", "--name", "\udc80"], "characters of text"),
+        (["add", "email", "a@example.com", "--name", "\udc80"], "channel's name"),
         (["add", "slack", "https://hooks.test/a", "--kinds", "weekly"], "only to email"),
         (["add", "pagerduty", "short"], "32-character"),
         (["add", "webhook", "http://hooks.test/a"], "uses http"),

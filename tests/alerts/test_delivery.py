@@ -145,7 +145,7 @@ def test_a_slow_channel_keeps_its_lease_and_holds_up_no_other(time, webhook, sla
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(work)
         assert webhook.contacted.wait(30)
-        first_lease_ends = time.now + delivery.LEASE
+        first_lease_ends = Channel.objects.get(pk=webhook.channel.pk).leased_until
         wait_for(Channel.objects.filter(leased_until__gt=first_lease_ends).exists, "the lease to be renewed")
         assert delivery.deliver_due(first_lease_ends)
         assert not delivery.deliver_due(first_lease_ends)

@@ -74,3 +74,11 @@ def test_corrections_retract_it_and_forget_its_onset(time):
     time.look()
     assert alerts() == [("drift", "critical", "retracted")]
     assert (standing(segment()).drift_onset, segment().drift_baseline_at) == (None, None)
+
+
+def test_corrections_to_the_baseline_retract_it_too(time):
+    time.story(steady(500, 9)).story(steady(200, 6))
+    mended = [{"id": index, "outcome": index % 10 < 6, "checked_at": time.now} for index in range(500)]
+    add_outcomes(mended, now=time.now)
+    time.look()
+    assert alerts() == [("drift", "critical", "retracted")]

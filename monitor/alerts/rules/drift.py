@@ -49,8 +49,7 @@ def _finding(window: Window, evidence: float, fleet_size: FleetSize, *, at_peak:
     change = drift.locate(window.series, at_peak)
     series = window.series[-(change.before.n + change.since.n) :]
     level = level_of(evidence, fleet_size) if change.worse else "notice"
-    basis = window.basis_of(series[-change.since.n :])
-    return Raise(Finding(level, basis, evidence, change=change), series)
+    return Raise(Finding(level, window.basis_of(series), evidence, change=change), series)
 
 
 def _past_episode(window: Window, live: drift.Drift, fleet_size: FleetSize) -> Past | None:

@@ -1,4 +1,4 @@
-"""The times that people type, on a page or a command line."""
+"""The text and times that people type, on a page or a command line."""
 
 import re
 from datetime import datetime, timedelta
@@ -6,10 +6,17 @@ from datetime import datetime, timedelta
 from pydantic import TypeAdapter, ValidationError
 
 from monitor.errors import BadInput
-from monitor.values import Moment, shown
+from monitor.values import Moment, shown, storable
 
 UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 _moment: TypeAdapter[datetime] = TypeAdapter(Moment)
+
+
+def read_text(text: str, what: str, longest: int) -> str:
+    try:
+        return storable(text.strip(), longest)
+    except ValueError as error:
+        raise BadInput(f"{what} {error}") from None
 
 
 def read_time(text: str) -> datetime:
