@@ -128,7 +128,7 @@ class _Matcher:
         dates = [column for column in columns if self._holds("claimed_at", column)]
         clocks = [column for column in columns if self._mostly(column, times.CLOCK.fullmatch)]
         for column in columns:
-            if column not in dates and not (dates and column in clocks) and self.table.samples[column]:
+            if column not in dates and not (dates and column in clocks) and not self._starts_empty(column):
                 example = shown(self.table.samples[column][0])
                 self.layout.notes.append(
                     f"{column} holds values like {example}, so it was not taken as the time."
@@ -136,7 +136,7 @@ class _Matcher:
         if len(dates) == len(clocks) == 1:
             self._take("claimed_at", [*dates, *clocks])
             return []
-        return dates
+        return dates or [column for column in columns if self._starts_empty(column)][:1]
 
     def _may_be_outcome(self, column: str) -> bool:
         """A column called result may hold the answer. One that is still empty will be filled in."""
@@ -146,7 +146,8 @@ class _Matcher:
         )
 
     def _guess_detail(self, name: str) -> None:
-        found = [column for column in names.candidates(name, self.layout.unused) if self._holds(name, column)]
+        found = names.candidates(name, self.layout.unused)
+        found = [column for column in found if self._holds(name, column) or self._starts_empty(column)]
         if found:
             self._take(name, found[:1])
         if name in names.MAP_FIELDS:
@@ -217,8 +218,11 @@ class _Matcher:
             return self._mostly(column, times.is_time)
         if name in SCORED:
             return self._mostly(column, cells.is_score if name == "outcome" else _is_confidence, share=0.9)
-        samples = self.table.samples[column]
-        return details.fits(name, samples) and (bool(samples) or name not in names.MAP_FIELDS)
+        return not self._starts_empty(column) and details.fits(name, self.table.samples[column])
+
+    def _starts_empty(self, column: str) -> bool:
+        """It may be filled further down, or later on."""
+        return all(map(cells.is_missing, self.table.samples[column]))
 
     def _is_binary(self, column: str) -> bool:
         return self._mostly(

@@ -9,6 +9,7 @@ from ingest.files import names
 from ingest.files.cells import is_score, number, score
 from ingest.files.table import SAMPLE_ROWS, Row, Table, add_samples
 from monitor.errors import BadInput
+from monitor.reporting.words import DEFAULT_WORDS
 
 HEADER_WITHIN = 100
 FOOTER_ROWS = 20
@@ -31,10 +32,20 @@ def find_header(head: Sequence[Line], mapped: Sequence[str]) -> tuple[int, int]:
         names.header_score(cells, mapped) if width >= min(2, usual_width) else 0
         for (_, cells), width in zip(head, widths, strict=True)
     ]
+    # A claim may look like a header too, with "probability" as its topic and "correct" as its outcome.
+    scores[1:] = [
+        0 if points and any(map(_is_confidence, cells)) else points
+        for (_, cells), points in zip(head[1:], scores[1:], strict=True)
+    ]
     if max(scores) >= names.DECISIVE:
         return scores.index(max(scores)), max(scores)
     place = next(place for place, width in enumerate(widths) if width >= usual_width)
     return place, scores[place]
+
+
+def _is_confidence(cell: str) -> bool:
+    value = number(cell.rstrip("% "))
+    return cell.lower() in DEFAULT_WORDS if value is None else 0 <= value <= 100
 
 
 def head_of(grid: Grid) -> list[Line]:

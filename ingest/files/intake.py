@@ -234,6 +234,8 @@ def _is_pending(record: Record) -> bool:
 def _bad_field(reader: Reader, row: Row, field: str, message: str) -> BadRow:
     name, _, key = field.partition(".")
     column = reader.layout.members.get(name, {}).get(key) or reader.layout.spec(name) or field
+    if name == "claimed_at" and not reader.is_export:
+        message += " To do without times, use --map claimed_at= ."
     return BadRow(message, column, row.cells.get(column))
 
 

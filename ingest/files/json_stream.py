@@ -12,7 +12,7 @@ from monitor.errors import BadInput, TooLarge
 
 READ_CHARS = 256 * 1024
 # Also what hand-edited and pasted files have between values: comments and code fences.
-FILLER = re.compile(r"(?:\s+|//[^\n]*|```\w*)*+")
+FILLER = re.compile(r"(?:[\s\ufeff]+|//[^\n]*|```\w*)*+")
 DECODER = json.JSONDecoder(strict=False)
 
 

@@ -50,7 +50,7 @@ class Text:
 
     def head(self) -> str:
         with self.open() as stream:
-            return stream.read(HEAD_BYTES)
+            return stream.read(HEAD_BYTES).removeprefix("\ufeff")
 
     def lines(self) -> Iterator[str]:
         with self.open() as stream:

@@ -114,6 +114,17 @@ def test_an_outcome_that_first_appears_late_in_a_log_is_found(files):
     assert read.claims[-1].outcome == 0
 
 
+def test_columns_that_are_filled_only_far_down_are_taken(files):
+    late = '0.9,1,2026-01-02,2026-01-03,"{""v"": 2}"\n'
+    last = files.read("confidence,outcome,date,checked_at,tags\n" + "0.9,1\n" * 1100 + late).claims[-1]
+    assert (last.claimed_at.day, last.checked_at.day, last.tags) == (2, 3, {"v": 2})
+
+
+def test_a_claim_is_not_mistaken_for_the_header(files):
+    content = "topic,confidence,grade\nprobability,0.9,correct\nprobability,high,correct\n"
+    assert "--map outcome=grade" in files.refusal(content)
+
+
 def test_a_very_long_text_is_cut_aloud(files):
     read = files.read(f"confidence,outcome,text\n0.9,1,{'x' * 200_000}\n")
     assert len(read.claims[0].text) == 20_000
