@@ -23,9 +23,8 @@ from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, GateRule
 from monitor.reporting.figures import figure, figures
 from monitor.stats.intervals import wilson
 from monitor.stats.threshold import Cut
-from monitor.values import Confidence, Name, Schema, Views
+from monitor.values import DEFAULT_CLASS, Confidence, Name, Schema, Views
 
-DEFAULT_CLASS = "default"
 MAX_ERROR = Field(
     None,
     ge=TIGHTEST_BUDGET,

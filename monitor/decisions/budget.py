@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from monitor.decisions.certifications import GROWTH, curve_of
+from monitor.decisions.certifications import curve_of
 from monitor.decisions.evidence import Evidence
 from monitor.reporting import phrases
-from monitor.stats.threshold import SHARE_AT_START, Cut, RiskCurve
+from monitor.stats.threshold import GROWTH, SHARE_AT_START, Cut, RiskCurve
 
 BudgetReason = Literal["certified", "too_few_outcomes", "error_too_high", "inverted"]
 

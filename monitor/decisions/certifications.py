@@ -6,9 +6,8 @@ import numpy as np
 
 from monitor.models.decisions import Cause, Certification
 from monitor.models.ledger import Segment
-from monitor.stats.threshold import RiskCurve
+from monitor.stats.threshold import GROWTH, RiskCurve
 
-GROWTH = 1.25
 LIFETIME = timedelta(days=7)
 
 

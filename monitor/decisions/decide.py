@@ -22,6 +22,7 @@ DecisionReason = Literal[
     "views_disagree",
     "inverted",
     "no_certified_threshold",
+    "archived",
     "stale",
     "above_threshold",
     "near_threshold",
@@ -95,6 +96,8 @@ def _rule_on_record(
         return "escalate", "inverted", "An inversion warning is open, so no confidence can be relied on."
     if threshold is None:
         return "escalate", "no_certified_threshold", f"No threshold is certified {budget}."
+    if evidence.archived:
+        return "escalate", "archived", "The agent is archived, so nothing watches it for alerts."
     if evidence.outage:
         return "escalate", "stale", f"The evidence may be out of date: {evidence.outage}."
 

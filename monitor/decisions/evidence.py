@@ -34,6 +34,10 @@ class Evidence:
         return self.state.certification if self.state else None
 
     @property
+    def archived(self) -> bool:
+        return self.segment.agent.archived_at is not None
+
+    @property
     def inverted(self) -> bool:
         return is_inverted(self.warnings)
 

@@ -13,7 +13,9 @@ from monitor.models.alerts import Alert
 from monitor.policies import GateRule, Policy, policy_for_new_class
 from monitor.reporting import phrases
 
-GateReason = Literal["eligible", "too_few", "below_target", "warning_open", "evidence_too_old", "stale"]
+GateReason = Literal[
+    "eligible", "too_few", "below_target", "warning_open", "evidence_too_old", "archived", "stale"
+]
 
 LONGEST_RUN_SOUGHT = 10**8
 # 19 of 20 is 95%, whatever floats make of it.
@@ -52,14 +54,16 @@ def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate
         streak = read_streak(evidence.segment, evidence.policy)
     else:
         streak = Streak(**state.streak) if state else Streak()
-    gate = judge(streak, evidence.policy, evidence.warnings, now)
+    gate = judge(streak, evidence.policy, evidence.warnings, now, archived=evidence.archived)
     if gate.eligible and (evidence.outage or not (state and state.eligible)):
         delay = evidence.outage or "its latest outcomes are still being checked"
         return replace(gate, reason="stale", message=f"The gate stays closed for now: {delay}.")
     return gate
 
 
-def judge(streak: Streak, policy: Policy, warnings: Sequence[Alert], now: datetime) -> Gate:
+def judge(
+    streak: Streak, policy: Policy, warnings: Sequence[Alert], now: datetime, *, archived: bool = False
+) -> Gate:
     shortfall = _shortfall(streak, policy)
     needed = _successes_needed(streak, policy) if shortfall else 0
     latest = None if streak.latest is None else from_microseconds(streak.latest)
@@ -77,6 +81,9 @@ def judge(streak: Streak, policy: Policy, warnings: Sequence[Alert], now: dateti
         reason = "warning_open"
         kinds = sorted({alert.get_kind_display().lower() for alert in warnings})
         sentences.insert(0, f"A warning is open: {phrases.listed(kinds)}.")
+    if archived:
+        reason = "archived"
+        sentences.insert(0, "The agent is archived, so nothing watches it for alerts.")
     message = " ".join(sentences)
     return Gate(reason, message, policy.gate_rule, policy.gate_target, streak.overall, needed, expires_at)
 
@@ -103,19 +110,18 @@ def _record_sentence(streak: Streak, policy: Policy) -> str:
     high = f"stated at {phrases.confidence(policy.gate_confidence)} or more"
     if not streak.overall.n:
         return f"No claim {high} counts{' among the latest' if streak.window else ' yet'}."
+    latest = f"the last {len(streak.window):,}"
     if streak.lifetime:
-        recent = _held(streak.recent) if streak.recent.n else "none was stated that high"
-        return (
-            f"Of all claims {high}, {_held(streak.overall)}; among the last {len(streak.window):,}, {recent}."
-        )
+        recent = f"they held {_held(streak.recent)}" if streak.recent.n else "there was none"
+        return f"Claims {high} held {_held(streak.overall)}; among {latest}, {recent}."
     if policy.gate_rule == "proven":
-        return f"Of the latest claims {high}, {_held(streak.recent)}."
-    return f"Of the claims {high} among the last {len(streak.window):,}, {_held(streak.recent)}."
+        return f"The latest claims {high} held {_held(streak.recent)}."
+    return f"Among {latest}, claims {high} held {_held(streak.recent)}."
 
 
 def _held(tally: Tally) -> str:
     rate, lower = phrases.percent(tally.held / tally.n), phrases.percent(tally.lower_bound)
-    return f"{phrases.tally(tally.held, tally.n)} held ({rate}, lower bound {lower})"
+    return f"{phrases.tally(tally.held, tally.n)} ({rate}, lower bound {lower})"
 
 
 def _missing_sentence(streak: Streak, policy: Policy, needed: int | None) -> str:

@@ -56,7 +56,8 @@ def assess(segment: Segment, series: Series, now: datetime) -> Findings:
         threshold = _assess_threshold(segment, counted, starts[0], policy, own, now)
     track_record = TrackRecord.of(counted, falls=is_inverted(own) or judge_ordering(counted).falls)
     streak = read_streak(segment, policy)
-    return Findings(policy, track_record, streak, judge(streak, policy, warnings, now), bool(own), threshold)
+    gate = judge(streak, policy, warnings, now, archived=segment.agent.archived_at is not None)
+    return Findings(policy, track_record, streak, gate, bool(own), threshold)
 
 
 def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
@@ -107,8 +108,10 @@ def _assess_threshold(
     warnings: list[Alert],
     now: datetime,
 ) -> Threshold:
-    curve, inverted = RiskCurve.of(counted, coverage.attempted_share(segment, since)), is_inverted(warnings)
+    curve = RiskCurve.of(counted, coverage.attempted_share(segment, since))
     latest = segment.certifications.order_by("pk").last()
+    # Archiving closes a warning without mending what it warned of.
+    inverted = is_inverted(warnings) or bool(segment.agent.archived_at and latest and latest.withdrawn_at)
     renewed = certifications.renewal(
         segment, latest, curve, since=since, inverted=inverted, max_error=policy.max_error, now=now
     )

@@ -51,7 +51,7 @@ def _count(label: str, help_text: str, most: int = limits.GATE_WINDOW) -> forms.
 class PolicyForm(forms.Form):
     max_error = _share("Budget", "The share of answers that may be wrong.", TIGHTEST_BUDGET, LOOSEST_BUDGET)
     escalation_band = _share("Escalation band", "This far below the threshold escalates; lower abstains.")
-    failed_check_cap = _share("Cap after a failed check", "The most that such a case's confidence counts as.")
+    failed_check_cap = _share("Cap after a failed check", "Its confidence is lowered to this.")
     min_coverage = _share("Coverage floor", "Warns when a smaller share of cases is answered. 0 never warns.")
 
     gate_rule = forms.ChoiceField(

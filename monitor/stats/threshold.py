@@ -21,6 +21,8 @@ CERTAINTY = 0.95
 # and a threshold would fail for want of claims, and block those below it.
 ERRORS_ALLOWED_AT_START = 6
 SHARE_AT_START = 0.1
+# A curve is certified again once its outcomes have grown by this factor.
+GROWTH = 1.25
 # The search for how many more outcomes would do grows by this factor, up to this many outcomes.
 SEARCH_STEP = 1.1
 SEARCH_LIMIT = 10_000_000

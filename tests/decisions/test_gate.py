@@ -10,6 +10,7 @@ from monitor.alerts import channels
 from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery
 from monitor.models.decisions import DecisionEvent
+from monitor.models.ledger import Agent
 from monitor.selectors import find_segment
 from tests.support.records import add_claims, tallied
 from tests.support.shared import CASES
@@ -132,12 +133,12 @@ def test_a_warning_on_the_agent_revokes_its_classes_until_it_ends(settle, gate):
     add_claims(tallied((0.9, 10, 10)))
     settle()
     whole, now = find_segment("bot"), timezone.now()
-    alert = Alert.objects.create(segment=whole, kind="no_data", severity="warning", opened_at=now)
+    silence = {"stream": "claims", "last_at": now.isoformat()}
+    Alert.objects.create(segment=whole, kind="no_data", severity="warning", evidence=silence, opened_at=now)
     assert gate()["reason"] == gate(WHOLE)["reason"] == "warning_open"
     staleness.mark_stale([whole.pk], now)
     settle()
-    alert.delete()
-    staleness.mark_stale([whole.pk], now)
+    add_claims([{"confidence": 0.9}], class_="another")
     settle()
     assert changes() == ["granted", "revoked", "granted"]
 
@@ -156,7 +157,21 @@ def test_each_grant_and_revocation_is_sent_once(settle):
         settle()
     sent = [each.message for each in Delivery.objects.filter(segment__class_name="default").order_by("pk")]
     assert [message["title"] for message in sent] == ["Autonomy granted", "Autonomy revoked"]
-    assert "11 of 12 held" in sent[1]["summary"]
+    assert "held 11 of 12" in sent[1]["summary"]
+
+
+def test_an_archived_agent_is_unwatched_and_so_earns_nothing(settle, gate, decide):
+    add_claims(tallied((0.9, 150, 150)))
+    settle()
+    Agent.objects.update(archived_at=timezone.now())
+    assert (gate()["reason"], decide(0.9)["reason"], decide(0.9)["action"]) == (
+        "archived",
+        "archived",
+        "escalate",
+    )
+    staleness.mark_stale([find_segment("bot", "default").pk], timezone.now())
+    settle()
+    assert changes() == ["granted", "revoked"]
 
 
 def test_a_stranger_is_not_eligible(gate):

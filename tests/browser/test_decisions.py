@@ -1,0 +1,25 @@
+from playwright.sync_api import expect
+
+from tests.browser.checks import assert_accessible, assert_fits_a_phone
+from tests.support.records import tallied
+
+
+def test_moving_the_budget_moves_the_answer_and_a_policy_puts_it_in_force(site, page):
+    site.post("claims", [{"agent": "budgeted", **row} for row in tallied((0.7, 35, 50), (0.9, 150, 150))])
+    site.settle()
+    page.goto("/decisions?agent=budgeted")
+    finding = page.locator(".finding")
+    expect(finding).to_contain_text("it answers 75% of cases, and at most 5% of those are wrong")
+    page.get_by_role("slider").fill("0.2")
+    expect(finding).to_contain_text("it answers 100% of cases, and at most 20% of those are wrong")
+    assert "max_error=0.2" in page.url
+    assert_accessible(page)
+    assert_fits_a_phone(page)
+
+    case = {"agent": "budgeted", "confidence": 0.7}
+    assert site.post("decide", case)["action"] == "abstain"
+    page.get_by_role("link", name="Policy", exact=True).click()
+    page.get_by_label("Budget", exact=True).fill("0.2")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("The policy is saved.")).to_be_visible()
+    assert site.post("decide", case)["action"] == "answer"
