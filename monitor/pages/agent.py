@@ -14,8 +14,8 @@ from monitor.alerts.standing import Standing, open_alerts, standing
 from monitor.charts.histogram import confidence_histogram
 from monitor.charts.reliability import compared_curves, reliability_diagram
 from monitor.charts.trend import clear_trend, gap_over_time
-from monitor.decisions.earned import earned_table
-from monitor.decisions.evidence import Evidence, evidence_for
+from monitor.decisions.earned import EarnedTable, earned_table
+from monitor.decisions.evidence import evidence_for
 from monitor.errors import BadInput
 from monitor.models.alerts import Kind
 from monitor.models.ledger import Segment
@@ -103,12 +103,12 @@ def _findings(request: HttpRequest, segment: Segment, report: Report, filters: F
         "trend": gap_over_time(report, onset) if len(report["trend"]["periods"]) > 1 else None,
         "trend_line": clear_trend(report),
         "histogram": confidence_histogram(report),
-        "earned": None if filters.narrows_claims else earned_table(_evidence(segment)),
+        "earned": None if filters.narrows_claims else _earned(segment),
     }
 
 
-def _evidence(segment: Segment) -> Evidence:
-    return evidence_for(segment.agent.name, segment.class_name, timezone.now())
+def _earned(segment: Segment) -> EarnedTable | None:
+    return earned_table(evidence_for(segment.agent.name, segment.class_name, timezone.now()))
 
 
 def _class_standing(segment: Segment) -> Standing | None:

@@ -6,13 +6,14 @@ from datetime import datetime
 
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.http import Http404, HttpRequest
+from django.urls import reverse
 
 from monitor import health
 from monitor.alerts.standing import broken_channels, open_alert_count
 from monitor.models.access import Role, User
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
-from monitor.pages.links import route_path, segment_url
+from monitor.pages.links import segment_url
 from monitor.reporting import phrases
 
 
@@ -52,18 +53,10 @@ SECTIONS = (
     Section("Settings", "channels", tuple(stem for section in SETTINGS for stem in section.stems)),
 )
 TABS = {"agent": "Calibration", "why": "Why", "decisions": "Decisions", "claims": "Claims", "calls": "Calls"}
-# Filters that still mean the same in another class of the agent.
-KEPT_PARAMETERS = (
-    "since",
-    "until",
-    "bins",
-    "tag",
-    "show",
-    "outcome",
-    "min_confidence",
-    "max_confidence",
-    "q",
-)
+# What selects claims on each of these tabs, and so follows the reader from one to another.
+FILTERED_TABS, CLAIM_FILTERS = ("agent", "why", "claims"), ("since", "until", "tag")
+# What still means the same in another class of the agent.
+KEPT_PARAMETERS = (*CLAIM_FILTERS, "bins", "show", "outcome", "min_confidence", "max_confidence", "q")
 
 
 def section_links(request: HttpRequest, sections: Sequence[Section]) -> list[Link]:
@@ -71,7 +64,7 @@ def section_links(request: HttpRequest, sections: Sequence[Section]) -> list[Lin
     return [
         Link(
             section.label,
-            route_path(section.route),
+            reverse(section.route),
             current=route.startswith(section.stems),
             count=open_alert_count() if section.route == "alerts" else 0,
         )
@@ -104,7 +97,7 @@ def banners(now: datetime) -> list[Banner]:
         one = len(broken) == 1
         title = f"{broken[0].label} is broken." if one else f"{len(broken)} channels are broken."
         text = f"Alerts are not reaching {'it' if one else 'them'}."
-        found.append(Banner(title, text, route_path("channels"), "See why"))
+        found.append(Banner(title, text, reverse("channels"), "See why"))
     return found
 
 
@@ -115,6 +108,7 @@ class AgentFrame:
     tabs: list[Link]
     tab_path: str
     kept_query: list[tuple[str, str]]
+    claim_filters: dict[str, list[str]]
 
 
 def agent_frame(request: HttpRequest) -> AgentFrame:
@@ -156,13 +150,14 @@ def _frame(segment: Segment, segments: list[Segment], tab: str, kept: list[tuple
         "calls": segment.agent.calls.exists(),
     }
     tab = tab if tab in TABS else "agent"
+    filters = {name: [value for key, value in kept if key == name] for name in CLAIM_FILTERS}
     tabs = [
-        Link(label, segment_url(route, segment), current=route == tab)
+        Link(label, segment_url(route, segment, **filters if route in FILTERED_TABS else {}), route == tab)
         for route, label in TABS.items()
         if has_data[route] or route == tab
     ]
     classes = sorted((one for one in segments if not one.is_whole), key=lambda one: str(one).casefold())
-    return AgentFrame(segment, classes, tabs, route_path(tab), [("agent", segment.agent.name), *kept])
+    return AgentFrame(segment, classes, tabs, reverse(tab), [("agent", segment.agent.name), *kept], filters)
 
 
 def _route_name(request: HttpRequest) -> str:

@@ -2,24 +2,17 @@
 
 from urllib.parse import urlencode
 
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from monitor.charts.reliability import BinLink
 from monitor.models.ledger import Segment
-
-
-def route_path(route: str) -> str:
-    try:
-        return reverse(route)
-    except NoReverseMatch:
-        return f"/{route}"
 
 
 def agent_url(route: str, agent_name: str | None, class_name: str | None = None, **extra: object) -> str:
     """Parameters that are None or empty are left out."""
     query = {"agent": agent_name, "class": class_name, **extra}
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
-    return f"{route_path(route)}?{given}" if given else route_path(route)
+    return f"{reverse(route)}?{given}" if given else reverse(route)
 
 
 def segment_url(route: str, segment: Segment, **extra: object) -> str:

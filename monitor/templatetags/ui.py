@@ -12,6 +12,7 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.paginator import Page
 from django.forms import BaseForm, BoundField
 from django.template import RequestContext
+from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -113,7 +114,7 @@ def ago(moment: datetime | str) -> str:
 
 register.simple_tag(links.segment_url, name="segment_url")
 register.simple_tag(links.agent_url, name="agent_url")
-register.simple_tag(links.route_path, name="route")
+register.simple_tag(reverse, name="route")
 register.simple_tag(assets.plotly_address, name="plotly_url")
 
 

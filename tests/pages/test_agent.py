@@ -67,6 +67,8 @@ def test_a_bin_links_to_its_claims_under_the_same_filters(client, bot):
         in answer.text
     )
     assert '<option value="0.5,0.75" selected>' in answer.text
+    assert '"/why?agent=bot&amp;class=b&amp;since=2026-02-01"' in answer.text
+    assert '"/download?agent=bot&amp;class=b&amp;format=csv&amp;since=2026-02-01"' in answer.text
 
 
 @pytest.mark.parametrize(
