@@ -2,14 +2,12 @@
 
 import hashlib
 import json
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from django.db import connection
 from django.utils import timezone
 
 from ingest.files.intake import Intake, Progress, no_progress, read_files, without_copies
@@ -21,6 +19,7 @@ from ingest.files.stage import Entry
 from ingest.files.summary import Summary
 from ingest.loading.stored import Comparison, stored_words
 from ingest.origin import Origin
+from ingest.pacing import Pacer
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ExportedClaim
 from monitor import audit_log, staleness, storage
@@ -28,8 +27,6 @@ from monitor.errors import BadInput, Rejected
 from monitor.models.ledger import Claim, Load
 
 BATCH_ROWS = 1_000
-# SQLite has one writer, and a rival that polls gets in only while the lock is free.
-FREE_PER_HELD = 0.5
 
 
 @dataclass
@@ -120,16 +117,14 @@ def _begin(summaries: list[Summary], digests: list[str], actor: str) -> list[Loa
 
 def _write(intake: Intake, loads: list[Load], progress: Progress) -> None:
     done, total = 0, len(intake.stage)
-    free_until = 0.0
+    pacer = Pacer()
     for batch in intake.stage.batches(BATCH_ROWS):
         progress("Storing", done, total)
         records = [entry.draft.validated() for entry in batch]
         file = batch[0].place.file
         origin = Origin(f"file {loads[file].source}", corrects=intake.options.correct, load=loads[file])
-        time.sleep(max(free_until - time.monotonic(), 0))
-        started = time.monotonic()
         try:
-            with storage.writing():
+            with pacer.writing():
                 if batch[0].draft.kind == "claim":
                     record_claims([each for each in records if isinstance(each, ExportedClaim)], origin)
                 else:
@@ -138,8 +133,6 @@ def _write(intake: Intake, loads: list[Load], progress: Progress) -> None:
                 _renew(loads, timezone.now())
         except Rejected as error:
             raise _overtaken(intake, batch, error, done) from error
-        if connection.vendor == "sqlite":
-            free_until = time.monotonic() + (time.monotonic() - started) * FREE_PER_HELD
         done += len(batch)
 
 
