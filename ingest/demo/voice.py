@@ -12,7 +12,7 @@ from monitor import storage
 from monitor.models.calls import Finding, Flag
 from monitor.models.ledger import Agent
 
-NAME = "clinic-voice"
+NAME = "demo/voice"
 CALLS = 240
 SPAN = timedelta(weeks=8)
 NEW_PROMPT_AGE = timedelta(weeks=3)

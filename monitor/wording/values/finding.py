@@ -63,7 +63,8 @@ def implied_values(speech: Speech, mentions: list[Mention]) -> Iterator[Value]:
     for number in bare_numbers:
         yield amounts.amount(number)
         yield amounts.percentage(number)
-        yield from (durations.duration(number, unit) for unit in durations.UNITS)
+        if number in range(1, 366):
+            yield from (durations.duration(number, unit) for unit in durations.UNITS)
         if number in range(1, 13):
             yield times.clock_time(int(number) * 60, None)
         if number in range(1, 32):
