@@ -66,7 +66,7 @@ def handle(task: Task, model: SyntheticModel, calib: Client) -> tuple[str, str, 
 def main() -> None:
     chance = random.Random(1)
     model = SyntheticModel(chance)
-    with Client(agent=AGENT) as calib:
+    with Client(agent=AGENT, timeout=30) as calib:
         for number in range(1, ROUNDS + 1):
             tasks = [Task(chance.random() ** 4 * 0.9, "RETRIES = 3") for _ in range(TASKS_A_ROUND)]
             handled = [handle(task, model, calib) for task in tasks]
@@ -76,10 +76,10 @@ def main() -> None:
             # In production this comes later, from CI or a reviewer, with a key of its own.
             for task, (claim_id, fix, _) in zip(tasks, handled, strict=True):
                 calib.outcome(claim_id, fix == task.right_fix)
-            if not calib.flush() or calib.dropped:
+            if not calib.flush(30) or calib.dropped:
                 raise SystemExit("The server did not take the claims. Check CALIBSITE_URL and CALIBSITE_KEY.")
             if number < ROUNDS:
-                time.sleep(2)  # the server counts new outcomes about a second after they arrive
+                time.sleep(1)  # the server counts new outcomes about a second after they arrive
 
 
 if __name__ == "__main__":

@@ -69,6 +69,8 @@ class Gate:
     n: int = 0
     hit_rate: float | None = None
     lower_bound: float | None = None
+    # How many more high-confidence claims must hold in a row.
+    needed: int | None = None
 
     def __bool__(self) -> bool:
         return self.eligible
@@ -85,6 +87,7 @@ class Gate:
             body.get("n", 0),
             body.get("hit_rate"),
             body.get("lower_bound"),
+            body.get("needed"),
         )
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
@@ -9,17 +10,18 @@ from calibsite_client.answers import STALE, Decision, Gate
 from calibsite_client.connection import TIMEOUT, AsyncConnection, Connection, Server
 from calibsite_client.errors import CalibsiteError, Unavailable
 from calibsite_client.outbox import Outbox, log
-from calibsite_client.rows import ClaimFields, OutcomeFields, claim_row, outcome_row
+from calibsite_client.rows import CallFields, ClaimFields, OutcomeFields, claim_row, outcome_row
 from calibsite_client.wire import Json, Request, get, post, without_nulls
 
 BUFFER_BYTES = 32 * 1024 * 1024
 GATE_WAIT = 10.0
 GATE_POLL = 0.25
+REPEAT_WARNING_AFTER = 10.0
 
 _UNSENT = "Rows recorded here have not reached the server, and one of them may be a miss."
 
 
-class _Recorder:
+class _BaseClient(ABC):
     def __init__(
         self,
         url: str | None = None,
@@ -33,10 +35,11 @@ class _Recorder:
         self._server = Server.find(url, key, timeout)
         self._agent = agent
         self._outbox = Outbox(self._server, buffer_bytes, exit_timeout=timeout)
+        self._last_warning = "", 0.0
         self._connect()
 
-    def _connect(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _connect(self) -> None: ...
 
     @property
     def dropped(self) -> int:
@@ -69,12 +72,27 @@ class _Recorder:
     def _gate_request(self, class_name: str | None, agent: str | None) -> Request:
         return get("gate", {"agent": agent or self._agent, "class": class_name})
 
-    def _call_request(self, id: str | int, goal: Any, transcript: Any, agent: str | None) -> Request:
-        body = {"agent": agent or self._agent, "id": id, "goal": goal, "transcript": transcript}
-        return post("calls", without_nulls(body))
+    def _call_request(self, id: str | int, goal: Any, transcript: Any, fields: CallFields) -> Request:
+        body = without_nulls({"agent": self._agent}) | without_nulls(fields)
+        return post("calls", body | {"id": id, "goal": goal, "transcript": transcript})
+
+    def _escalate(self, error: CalibsiteError) -> Decision:
+        self._warn(f"Escalating without a decision. {error}")
+        return Decision._closed(error)
+
+    def _close_gate(self, error: CalibsiteError) -> Gate:
+        self._warn(f"Treating the gate as closed. {error}")
+        return Gate._closed(error)
+
+    def _warn(self, message: str) -> None:
+        # In an outage every question fails alike, and each answer carries the cause anyway.
+        last, at = self._last_warning
+        if message != last or time.monotonic() - at > REPEAT_WARNING_AFTER:
+            self._last_warning = message, time.monotonic()
+            log.warning(message)
 
 
-class Client(_Recorder):
+class Client(_BaseClient):
     """Safe to share between threads, and to use after a fork."""
 
     def _connect(self) -> None:
@@ -95,7 +113,7 @@ class Client(_Recorder):
             request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
             return Decision._read(self._connection.ask(request))
         except CalibsiteError as error:
-            return _escalate(error)
+            return self._escalate(error)
 
     def gate(
         self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
@@ -114,11 +132,11 @@ class Client(_Recorder):
                     return gate
                 time.sleep(GATE_POLL)
         except CalibsiteError as error:
-            return _close_gate(error)
+            return self._close_gate(error)
 
-    def audit_call(self, id: str | int, *, goal: Any, transcript: Any, agent: str | None = None) -> Json:
+    def audit_call(self, id: str | int, *, goal: Any, transcript: Any, **fields: Unpack[CallFields]) -> Json:
         """Store a voice call, and return its audit card. Raises Refused or Unavailable."""
-        return self._connection.ask(self._call_request(id, goal, transcript, agent))
+        return self._connection.ask(self._call_request(id, goal, transcript, fields))
 
     def flush(self, timeout: float = TIMEOUT) -> bool:
         """Wait until every row recorded so far is stored or dropped. False if time ran out first."""
@@ -136,7 +154,7 @@ class Client(_Recorder):
         self.close()
 
 
-class AsyncClient(_Recorder):
+class AsyncClient(_BaseClient):
     """Client for asyncio. `claim` and `outcome` never wait, so they are not awaited."""
 
     def _connect(self) -> None:
@@ -157,7 +175,7 @@ class AsyncClient(_Recorder):
             request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
             return Decision._read(await self._connection.ask(request))
         except CalibsiteError as error:
-            return _escalate(error)
+            return self._escalate(error)
 
     async def gate(
         self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
@@ -173,13 +191,13 @@ class AsyncClient(_Recorder):
                     return gate
                 await asyncio.sleep(GATE_POLL)
         except CalibsiteError as error:
-            return _close_gate(error)
+            return self._close_gate(error)
 
     async def audit_call(
-        self, id: str | int, *, goal: Any, transcript: Any, agent: str | None = None
+        self, id: str | int, *, goal: Any, transcript: Any, **fields: Unpack[CallFields]
     ) -> Json:
         """As Client.audit_call."""
-        return await self._connection.ask(self._call_request(id, goal, transcript, agent))
+        return await self._connection.ask(self._call_request(id, goal, transcript, fields))
 
     async def flush(self, timeout: float = TIMEOUT) -> bool:
         """As Client.flush."""
@@ -195,13 +213,3 @@ class AsyncClient(_Recorder):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
-
-
-def _escalate(error: CalibsiteError) -> Decision:
-    log.warning("Escalating without a decision. %s", error)
-    return Decision._closed(error)
-
-
-def _close_gate(error: CalibsiteError) -> Gate:
-    log.warning("Treating the gate as closed. %s", error)
-    return Gate._closed(error)

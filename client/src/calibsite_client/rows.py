@@ -34,6 +34,13 @@ class OutcomeFields(TypedDict, total=False):
     truth: str | None
 
 
+class CallFields(TypedDict, total=False):
+    agent: str | None
+    completion_confidence: float | str | None
+    called_at: datetime | str | None
+    tags: Mapping[str, str | float | bool] | None
+
+
 def claim_row(agent: str | None, confidence: float | str | None, fields: Mapping[str, Any]) -> Json:
     # The id makes a retry a duplicate, and the time stays right however late the row is sent.
     row = without_nulls({"agent": agent, "id": uuid4().hex, "claimed_at": datetime.now(UTC)})

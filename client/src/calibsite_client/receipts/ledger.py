@@ -29,7 +29,7 @@ class Ledger:
             if _id_of(row) == receipt_id and row.get("scored_by") == MEASURED:
                 class_name = row.get("change_class") or class_from_id(receipt_id)
                 pin = row.get("claim_kind") == INVARIANT_PIN
-                return Stored(row.get("confidence"), class_name, pin, scored=True, has_result=True)
+                return Stored(row.get("confidence"), class_name, pin, scored=True)
         return None
 
     def save(self, entry: Entry, earlier: Stored | None, rescore: bool) -> str | None:

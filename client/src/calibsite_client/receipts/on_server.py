@@ -33,9 +33,8 @@ class ServerStore:
             raise
         for row in listed.get("results", []):
             if row["id"] == receipt_id:
-                has_result = row["outcome"] is not None
                 return Stored(
-                    row["confidence"], row["class"], bool(row["excluded"]), row["independent"], has_result
+                    row["confidence"], row["class"], bool(row["excluded"]), bool(row["independent"])
                 )
         return None
 

@@ -31,9 +31,8 @@ class Stored:
     confidence: float | None
     class_name: str
     pin: bool
-    # Whether a scorer has been here. What the author reported does not count.
+    # Whether a scorer found that it held or failed. What the author reported does not count.
     scored: bool
-    has_result: bool
 
 
 class Store(Protocol):
@@ -99,7 +98,7 @@ class Scorer:
 
         measurement = measure(claim.measures, self.repository, self.timeout)
         note: str | None
-        if measurement.held is None and earlier and earlier.scored and earlier.has_result:
+        if measurement.held is None and earlier and earlier.scored:
             note = "The earlier result stands."
         else:
             entry = Entry(receipt, claim, pin, merge.commit, self.repository.head, measurement)

@@ -1,0 +1,79 @@
+import os
+import socket
+import sys
+from pathlib import Path
+from subprocess import CompletedProcess
+
+import pytest
+
+from calibsite_client.cli.main import main
+from tests.client.projects import Project
+from tests.client.scripted_server import ScriptedServer
+from tests.support.server import Site
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    for name in ("CALIBSITE_URL", "CALIBSITE_KEY", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    # The receipts' own pytest runs need none of this project's plugins, which are slow to load.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+
+
+@pytest.fixture
+def scripted():
+    with ScriptedServer() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """One real server for all these tests. Each test keeps to an agent of its own."""
+    with Site(tmp_path_factory.mktemp("site")) as site:
+        site.serve()
+        site.scorer_key = site.create_key("--scorer")
+        yield site
+
+
+@pytest.fixture
+def agent(site, request, monkeypatch):
+    """A new agent's name, with the environment set to reach the server as a scorer."""
+    monkeypatch.setenv("CALIBSITE_URL", site.url)
+    monkeypatch.setenv("CALIBSITE_KEY", site.scorer_key)
+    return f"team/é @{request.node.name}"
+
+
+@pytest.fixture
+def dead_url():
+    """A port that is held, and refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    project = Project(tmp_path / "project")
+    monkeypatch.chdir(project.root)
+    return project
+
+
+@pytest.fixture
+def calibctl(capsys):
+    """Runs the command in this process, which saves starting Python each time."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            code = exit.code
+        return CompletedProcess(arguments, code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,112 @@
+"""The GitHub Action: its definition through actionlint, and its script run as a runner would."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from tests.client.projects import CLIENT_SOURCE, FAILS, PASSES, REPOSITORY
+from tests.support.services import require_program
+
+ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
+STEPS = ACTION["runs"]["steps"]
+
+
+def test_inputs_reach_the_shell_only_through_the_environment():
+    assert not any("${{" in step["run"] for step in STEPS)
+    assert sorted(STEPS[-1]["env"].values()) == sorted(
+        f"${{{{ inputs.{name} }}}}" for name in ACTION["inputs"]
+    )
+
+
+def test_actionlint_accepts_the_action_through_the_example_workflow(project):
+    actionlint = require_program("actionlint")
+    shutil.copy(REPOSITORY / "action.yml", project.root)
+    # Only for a local action does actionlint read the definition.
+    workflow = (
+        (REPOSITORY / "examples/receipts-workflow.yml").read_text().replace("YOUR-ORG/calibsite@main", "./")
+    )
+
+    def lint(text):
+        project.write(".github/workflows/receipts.yml", text)
+        return subprocess.run([actionlint], capture_output=True, text=True)
+
+    done = lint(workflow)
+    assert done.returncode == 0, done.stdout
+    assert 'input "enforced" is not defined' in lint(workflow.replace("enforce:", "enforced:")).stdout
+
+
+@pytest.fixture
+def action(site, agent, project, tmp_path):
+    """Runs the Action's last step. This Python stands in for the one that its first step installs."""
+    python = tmp_path / "calibsite/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+
+    def run(**given):
+        inputs = {name: about.get("default", "") for name, about in ACTION["inputs"].items()}
+        inputs |= {"url": site.url, "key": site.scorer_key, "agent": agent} | given
+        env = {
+            name: inputs[re.search(r"inputs\.(\S+)", value)[1]] for name, value in STEPS[-1]["env"].items()
+        }
+        files = {name: tmp_path / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
+        for file in files.values():
+            file.write_text("")
+        env |= files | {"RUNNER_TEMP": tmp_path, "PYTHONPATH": CLIENT_SOURCE}
+        script = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[-1]["run"]]
+        done = subprocess.run(script, env={**os.environ, **env}, capture_output=True, text=True)
+        outputs = dict(line.split("=") for line in files["GITHUB_OUTPUT"].read_text().splitlines())
+        summary = files["GITHUB_STEP_SUMMARY"].read_text()
+        return SimpleNamespace(code=done.returncode, eligible=outputs.get("eligible"), summary=summary)
+
+    return run
+
+
+def test_it_scores_after_merge_and_gates_a_pull_request(action, project):
+    for number in range(10):
+        project.receipt(f"{number}-fix", PASSES)
+    project.receipt("10-tooling", FAILS)
+    project.merge()
+    scored = action(mode="score")
+    assert scored.code == 0
+    assert (scored.summary.count("| held |"), scored.summary.count("| failed | bash fail.sh")) == (10, 1)
+
+    # The gate must run nothing from the pull request: no command, and no module that shadows ours.
+    project.write("touch.sh", "touch ran")
+    project.write("httpx.py", "open('ran', 'w')")
+    project.receipt("11-fix", "bash touch.sh", confidence="0.99")
+    project.commit()
+    opened = action(mode="gate")
+    assert (opened.code, opened.eligible) == (0, "true")
+    assert "| bugfix | open | 100% held (n=10, 95% lower bound 74%) |" in opened.summary
+    assert "1 miss in 100" in opened.summary
+    assert not (project.root / "ran").exists()
+
+    closed = action(mode="gate", **{"class": "tooling"})
+    assert (closed.code, closed.eligible) == (1, "false")
+
+    project.receipt("12-fix", "npm test")
+    project.commit()
+    unscorable = action(mode="gate", enforce="false")
+    assert (unscorable.code, unscorable.eligible) == (0, "false")
+    assert "12-fix.md cannot be scored" in unscorable.summary
+
+
+def test_with_no_server_it_fails_closed_and_names_stay_text(action, project, dead_url):
+    done = action(mode="gate", url=dead_url, enforce="false", agent="$(touch ran)\n| <b>[a](b)")
+    assert (done.code, done.eligible) == (2, "false")
+    assert r"\$(touch ran) \| \<b\>\[a\](b) is not eligible" in done.summary
+    assert not (project.root / "ran").exists()
+
+
+def test_a_bad_input_is_named_in_the_summary(action):
+    done = action(mode="score", timeout="soon")
+    assert done.code == 2
+    assert "timeout" in done.summary
