@@ -28,7 +28,11 @@ def risk_against_coverage(curve: RiskCurve, max_error: float, certified: Cut | N
         "hoverinfo": "skip",
         "name": f"Budget {phrases.exact_percent(max_error)}",
     }
-    traces = [band, budget, {**_points(cuts, "Thresholds", ACCENT, "circle", 5), "mode": "lines+markers"}]
+    traces: list[Trace] = [
+        band,
+        budget,
+        {**_points(cuts, "Thresholds", ACCENT, "circle", 5), "mode": "lines+markers"},
+    ]
     if empirical:
         traces.append(_points([empirical], "Empirical (uncertified)", CAUTION, "diamond-open", 16))
     if certified:

@@ -73,7 +73,7 @@ def difference_interval(lower: Floats, higher: Floats, resamples: int = RESAMPLE
 def _resampled_means(outcome: Floats, resamples: int, rng: np.random.Generator) -> Floats:
     values, n = np.unique(np.round(outcome, 2), return_counts=True)
     means: Floats = (rng.multinomial(len(outcome), n / len(outcome), resamples) * values).sum(axis=1)
-    return means / len(outcome) + (outcome.mean() - np.average(values, weights=n))
+    return means / len(outcome) + float(outcome.mean() - np.average(values, weights=n))
 
 
 def _newcombe(lower: Floats, higher: Floats) -> Interval:

@@ -83,7 +83,8 @@ class _Curve:
         if not material.any():
             return Ordering(self._verdict_without_a_fall())
 
-        z = _z(*map(running_totals, (self.n, self.held, self.squares)), self.contrasts.T)
+        n, held, squares = running_totals(self.n), running_totals(self.held), running_totals(self.squares)
+        z = _z(n, held, squares, self.contrasts.T)
         z[~material] = -np.inf
         as_large = PERMUTATIONS - np.searchsorted(np.sort(self._largest_z_by_chance(classes)), z - 1e-9)
         p = (1 + as_large) / (1 + PERMUTATIONS)
