@@ -6,11 +6,11 @@ import socket
 import sys
 from argparse import ArgumentParser, Namespace
 
-import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 from django.utils import timezone
+from waitress.server import create_server
 
 from calibsite import background, celery
 from ingest import demo
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     listener = _listen(args.host, args.port)
     _note_address(listener)
-    server = waitress.create_server(
+    server = create_server(
         get_wsgi_application(),
         sockets=[listener],
         threads=REQUEST_THREADS,

@@ -1,8 +1,10 @@
 """Archiving an agent, and deleting it."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
@@ -55,10 +57,10 @@ def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
         _suspend(agent)
         audit_log.record(actor, "agent.deleted", agent, **{f"{noun}s": n for noun, n in extent.items() if n})
     for rows in (agent.calls.all(), agent.claims.all(), agent.outcomes.all()):
-        while rows[BATCH_ROWS:].exists():
+        for ids in _in_batches(rows):
             with pacer.writing():
                 _suspend(agent)
-                _delete_a_batch(rows)
+                rows.model.objects.filter(pk__in=ids).only("pk").delete()
     with pacer.writing():
         segment_ids = _suspend(agent)
         loads = list(Load.objects.filter(segments__in=segment_ids).values_list("pk", flat=True))
@@ -79,8 +81,11 @@ def _suspend(agent: Agent) -> list[int]:
     return segment_ids
 
 
-def _delete_a_batch(rows: QuerySet[Any]) -> None:
-    rows.model.objects.filter(pk__in=rows.values("pk")[:BATCH_ROWS]).only("pk").delete()
+def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
+    """Ids in order of arrival, so that a batch lies on few pages. The odd few go with the agent's own row."""
+    ids = np.sort(storage.read_array(rows.values_list("pk"), np.dtype([("id", "i8")]))["id"])
+    for end in range(BATCH_ROWS, len(ids) + 1, BATCH_ROWS):
+        yield ids[end - BATCH_ROWS : end].tolist()
 
 
 def _forget_emptied(load_ids: list[int]) -> None:

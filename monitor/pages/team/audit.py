@@ -32,7 +32,12 @@ def _what(entry: AuditEntry) -> str:
 
 def _details(entry: AuditEntry) -> list[tuple[str, str]]:
     details = sorted(entry.details.items())
-    return [(name.replace("_", " "), _worded(value)) for name, value in details if value != ""]
+    return [(name.replace("_", " "), _worded(value)) for name, value in details if not _is_blank(value)]
+
+
+def _is_blank(value: Any) -> bool:
+    """An empty text, a count of none, or an option left off. An outcome of 0.0 is not blank."""
+    return isinstance(value, str | int) and not value
 
 
 def _worded(value: Any) -> str:

@@ -1,0 +1,96 @@
+"""Who may use each route, and how. Every route must be listed here; a method that is not is refused."""
+
+from typing import NamedTuple
+
+
+class Allowed(NamedTuple):
+    roles: tuple[str, ...] = ()
+    # A key needs one of these.
+    scopes: tuple[str, ...] = ()
+    # For a key that is bound to an agent, and asks about that agent.
+    bound_keys: bool = True
+    strangers: bool = False
+
+
+EVERY_ROLE, EVERY_SCOPE = ("viewer", "member", "admin"), ("claims", "outcomes", "read")
+
+ANYONE = Allowed(EVERY_ROLE, EVERY_SCOPE, strangers=True)
+VIEWER = Allowed(EVERY_ROLE)
+MEMBER = Allowed(("member", "admin"))
+ADMIN = Allowed(("admin",))
+READ = VIEWER._replace(scopes=("read",))
+ANYONE_KNOWN = VIEWER._replace(scopes=EVERY_SCOPE)
+
+OPEN = {
+    "healthz": {"GET": ANYONE},
+    "readyz": {"GET": ANYONE},
+    "sign-in": {"GET": ANYONE, "POST": ANYONE},
+    "sign-in-link": {"GET": ANYONE},
+    "password-forgotten": {"GET": ANYONE, "POST": ANYONE},
+    "password-link": {"GET": ANYONE, "POST": ANYONE},
+}
+API = {
+    "api-agents": {"GET": READ},
+    "api-alerts": {"GET": READ},
+    "api-breakdown": {"GET": READ},
+    "api-calls": {"POST": MEMBER._replace(scopes=("claims",))},
+    "api-claims": {"GET": READ, "POST": MEMBER._replace(scopes=("claims",))},
+    "api-decide": {"POST": VIEWER._replace(scopes=("claims", "read"))},
+    "api-docs": {"GET": ANYONE_KNOWN},
+    "api-gate": {"GET": READ},
+    "api-outcomes": {"POST": MEMBER._replace(scopes=("outcomes",))},
+    "api-report": {"GET": READ},
+    "api-schema": {"GET": ANYONE_KNOWN},
+    "api-segments": {"GET": READ},
+    "api-threshold": {"GET": READ},
+    "metrics": {"GET": READ._replace(bound_keys=False)},
+}
+PAGES = {
+    "account": {"GET": VIEWER, "POST": VIEWER},
+    "agent": {"GET": VIEWER},
+    "alert": {"GET": VIEWER},
+    "alert-act": {"POST": MEMBER},
+    "alerts": {"GET": VIEWER},
+    "audit-log": {"GET": ADMIN},
+    "call": {"GET": VIEWER},
+    "call-flag": {"POST": MEMBER},
+    "call-review": {"GET": VIEWER},
+    "calls": {"GET": VIEWER},
+    "channel": {"GET": VIEWER},
+    "channel-add": {"GET": ADMIN, "POST": ADMIN},
+    "channel-edit": {"GET": ADMIN, "POST": ADMIN},
+    "channel-remove": {"POST": ADMIN},
+    "channel-test": {"POST": ADMIN},
+    "channels": {"GET": VIEWER},
+    "claim": {"GET": VIEWER, "POST": MEMBER},
+    "claims": {"GET": VIEWER},
+    "compare": {"GET": VIEWER},
+    "compare-groups": {"GET": VIEWER},
+    "decisions": {"GET": VIEWER},
+    "delivery-resend": {"POST": ADMIN},
+    "demo-remove": {"POST": ADMIN},
+    "download": {"GET": VIEWER},
+    "housekeeping": {"GET": ADMIN},
+    "housekeeping-archive": {"POST": ADMIN},
+    "housekeeping-delete-agent": {"GET": ADMIN, "POST": ADMIN},
+    "housekeeping-delete-import": {"GET": ADMIN, "POST": ADMIN},
+    "housekeeping-imports": {"GET": ADMIN},
+    "key-revoke": {"POST": ADMIN},
+    "keys": {"GET": ADMIN, "POST": ADMIN},
+    "overview": {"GET": VIEWER},
+    "people": {"GET": ADMIN, "POST": ADMIN},
+    "people-link": {"POST": ADMIN},
+    "people-remove": {"POST": ADMIN},
+    "people-role": {"POST": ADMIN},
+    "plotly-js": {"GET": VIEWER},
+    "policies": {"GET": VIEWER, "POST": ADMIN},
+    "queue": {"GET": MEMBER},
+    "sign-out": {"POST": VIEWER},
+    "upload": {"GET": MEMBER, "POST": MEMBER},
+    "upload-discard": {"POST": MEMBER},
+    "upload-file": {"GET": MEMBER, "POST": MEMBER},
+    "upload-progress": {"GET": MEMBER},
+    "upload-rejects": {"GET": MEMBER},
+    "why": {"GET": VIEWER},
+}
+TABLE = OPEN | API | PAGES

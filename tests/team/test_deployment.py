@@ -1,0 +1,61 @@
+"""The real server, set up as it is behind a proxy that ends TLS."""
+
+import subprocess
+import sys
+
+import httpx
+
+from tests.support.server import Site
+
+SECRET = "0123456789abcdef" * 2
+SETTINGS = {
+    "BASE_URL": "https://calibsite.test",
+    "PROXY_SECRET": SECRET,
+    "PROXY_USER_HEADER": "X-Forwarded-Email",
+}
+
+
+def test_djangos_deployment_checks_pass(tmp_path):
+    site = Site(tmp_path, **SETTINGS)
+    check = [sys.executable, "-m", "django", "check", "--deploy", "--settings", "calibsite.settings"]
+    done = subprocess.run(check, env=site.env, capture_output=True, text=True)
+    assert done.stdout.strip() == "System check identified no issues (0 silenced).", done.stderr
+
+
+def test_the_proxy_is_believed_and_nobody_else(tmp_path):
+    with (
+        Site(tmp_path, **SETTINGS) as site,
+        httpx.Client(base_url=site.url, trust_env=False, timeout=60) as web,
+    ):
+        site.serve()
+        web.headers["Host"] = "calibsite.test"
+        proxy = {"X-Calibsite-Proxy-Secret": SECRET}
+
+        def status(**headers):
+            return web.get("/account", headers=headers).status_code
+
+        assert status(**proxy, **{"X-Forwarded-Email": "ada@example.com"}) == 200
+        assert status(**{"X-Forwarded-Email": "ada@example.com"}) == 302
+        # A proxy that clears the header lets this spelling through, and WSGI would read it as the same.
+        assert status(**proxy, X_Forwarded_Email="ada@example.com") == 302
+
+        entered = web.get(httpx.URL(site.sign_in_link).path)
+        cookies = entered.headers.get_list("Set-Cookie")
+        assert len(cookies) == 3
+        assert all("Secure" in cookie and "SameSite=Lax" in cookie for cookie in cookies)
+        assert entered.headers["Strict-Transport-Security"].startswith("max-age=31536000")
+
+        token = web.cookies["calibsite_csrf"]
+
+        def guess(address, origin="https://calibsite.test"):
+            headers = proxy | {
+                "X-Forwarded-For": address,
+                "Origin": origin,
+                "Cookie": f"calibsite_csrf={token}",
+            }
+            form = {"username": "owner", "password": "a wrong guess", "csrfmiddlewaretoken": token}
+            return web.post("/sign-in", data=form, headers=headers).status_code
+
+        assert guess("192.0.2.1", origin="https://elsewhere.test") == 403
+        assert guess("192.0.2.1") == 200
+        assert 'ip_address: "192.0.2.1"' in site.server.log.read_text()

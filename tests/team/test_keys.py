@@ -1,0 +1,56 @@
+import re
+
+import pytest
+from django.test import Client
+
+from monitor import access
+from monitor.errors import BadInput, NotFound
+from monitor.models.access import ApiKey, AuditEntry
+from tests.support.team import logged
+
+
+def test_a_key_is_shown_once_listed_and_revoked_at_once(signed_in):
+    admin = signed_in("admin")
+    answer = admin.post("/keys", {"name": "<b>ci</b>", "scopes": ["read"], "agent": "bot"})
+    secret = re.search(r"cs_\w{48}", answer.text)[0]
+    caller = Client(headers={"Authorization": f"Bearer {secret}"})
+    assert "no-store" in answer["Cache-Control"]
+    assert "Never" in answer.text
+    assert caller.get("/api/v1/agents").status_code == 200
+
+    listing = admin.get("/keys").text
+    assert secret[:11] in listing
+    assert "&lt;b&gt;ci" in listing
+    assert "Never" not in listing
+    assert secret not in listing + str([*ApiKey.objects.values(), *AuditEntry.objects.values()])
+
+    for _ in range(2):
+        admin.post(f"/keys/{ApiKey.objects.get().pk}/revoke")
+    assert caller.get("/api/v1/agents").status_code == 401
+    assert [actor for actor, *_ in logged("key.created") + logged("key.revoked")] == [str(admin.user)] * 2
+
+
+@pytest.mark.parametrize(
+    ("form", "complaint"),
+    [
+        ({"scopes": []}, "required"),
+        ({"scopes": ["admin"]}, "not one of the available"),
+        ({"name": "a\x1b[2Jb"}, "printable"),
+        ({"scorer": "on"}, "must hold the outcomes scope"),
+        ({"scorer": "on", "scopes": ["outcomes"], "agent": "bot"}, "bound to no agent"),
+    ],
+)
+def test_a_key_that_makes_no_sense_is_refused(signed_in, form, complaint):
+    assert complaint in signed_in("admin").post("/keys", {"name": "ci", "scopes": ["read"]} | form).text
+    assert not ApiKey.objects.exists()
+
+
+def test_a_key_is_found_by_prefix_secret_or_a_name_that_only_it_has(db):
+    first, second, third = (access.create_key(name, ["read"], actor="test") for name in ("ci", "ci", "prod"))
+    found = [access.find_key(given).prefix for given in (first[:11], second, "prod")]
+    assert found == [first[:11], second[:11], third[:11]]
+    with pytest.raises(BadInput, match="2 keys match"):
+        access.find_key("ci")
+    with pytest.raises(NotFound) as refusal:
+        access.find_key(first + "0")
+    assert first not in str(refusal.value)

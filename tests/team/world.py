@@ -1,0 +1,148 @@
+"""An installation with one of everything, so that any route can be asked a question that it can answer."""
+
+import json
+from http.cookies import SimpleCookie
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.test import Client
+from django.urls import reverse
+from django.utils import timezone
+
+from monitor import access, one_time_links, people, tasks
+from monitor.alerts import channels
+from monitor.models.access import ApiKey, Purpose, User
+from monitor.models.alerts import Alert
+from monitor.models.calls import Call, Flag
+from monitor.models.channels import Delivery
+from monitor.models.ledger import Agent, Claim, Load
+from monitor.models.uploads import Upload
+from tests.alerts.timeline import MILD
+from tests.support.records import add_claims, refresh_all
+
+OWN, OTHER = "own-agent", "other-agent"
+# Stands in every name and text of the other agent's, so that a leak shows.
+SECRET = "hush-hush"
+BODIES = {
+    "api-calls": {
+        "id": "c",
+        "goal": "Say hello.",
+        "transcript": [{"speaker": "agent", "text": "It is $10."}],
+    },
+    "api-claims": {"confidence": 0.9},
+    "api-decide": {"confidence": 0.9},
+    "api-outcomes": {"id": "new", "outcome": True},
+}
+QUERIES = {
+    "api-breakdown": {"by": "class"},
+    "channel-add": {"kind": "slack"},
+    "compare-groups": {"by": "class"},
+}
+
+
+class Caller(NamedTuple):
+    role: str = ""
+    scopes: tuple[str, ...] = ()
+    bound: bool = False
+    scorer: bool = False
+    # A key that was revoked, or a person who was removed.
+    dismissed: bool = False
+
+
+class World:
+    def __init__(self, webhook_url):
+        now = timezone.now()
+        self.client, self.credentials = Client(), {}
+        channel = channels.add_channel("webhook", webhook_url, channels.Options(), "test", now)
+        add_claims(MILD, agent=OWN)
+        add_claims([{"id": f"{SECRET}{i}", **row} for i, row in enumerate(MILD)], agent=OTHER, class_=SECRET)
+        add_claims([{"confidence": 0.9}], agent=OWN)
+        self.client.post(
+            reverse("api-calls"),
+            BODIES["api-calls"] | {"agent": OWN, "id": "first"},
+            "application/json",
+            headers=self._credentials(Caller(scopes=("claims",)))[1],
+        )
+        refresh_all()
+        tasks.heartbeat()
+        colleague = User.objects.create(username="colleague")
+        self.upload = Upload.objects.create(name="results.csv", actor="test")
+        self.arguments = {
+            "alert": Alert.objects.filter(segment__agent__name=OWN).first().pk,
+            "call": Call.objects.get().pk,
+            "call-flag": Flag.objects.get().pk,
+            "channel": channel.pk,
+            "claim": Claim.objects.first().pk,
+            "delivery": Delivery.objects.first().pk,
+            "housekeeping": Agent.objects.get(name=OWN).pk,
+            "housekeeping-delete-import": Load.objects.create(source="old.csv", finished_at=now).pk,
+            "key": ApiKey.objects.first().pk,
+            "password-link": one_time_links.issue(colleague, Purpose.RESET, now),
+            "people": colleague.pk,
+            "sign-in-link": one_time_links.issue(colleague, Purpose.SIGN_IN, now),
+            "upload": self.upload.pk,
+        }
+
+    def ask(self, caller, method, route, agent=OWN, body=None):
+        """Whatever it changes is rolled back. The answer's `writes` lists the statements that tried."""
+        cookies, headers = self._credentials(caller)
+        self.client.cookies = SimpleCookie(cookies)
+        self._lay_out_files()
+        named = {"agent": agent} if agent else {}
+        request = {"headers": headers, "query_params": named | QUERIES.get(route.name, {})}
+        if method == "POST" and route.name in BODIES:
+            data = json.dumps(body or BODIES[route.name] | named)
+            request = {"headers": headers, "data": data, "content_type": "application/json"}
+        writes = []
+
+        def note_writes(execute, sql, *rest):
+            if sql.startswith(("INSERT", "UPDATE", "DELETE")) and '"last_used_at"' not in sql:
+                writes.append(sql)
+            return execute(sql, *rest)
+
+        with transaction.atomic(), connection.execute_wrapper(note_writes):
+            answer = self.client.generic(method, self._path(route), **request)
+            answer.body, answer.writes = answer.getvalue().decode(), writes
+            transaction.set_rollback(True)
+        return answer
+
+    def _path(self, route):
+        if not route.pattern.regex.groups:
+            return reverse(route.name)
+        return reverse(
+            route.name, args=[self.arguments.get(route.name) or self.arguments[route.name.split("-")[0]]]
+        )
+
+    def _lay_out_files(self):
+        self.upload.path.parent.mkdir(exist_ok=True)
+        for path in (self.upload.path, self.upload.rejects_path):
+            path.write_text("agent,confidence,outcome\nbot,0.9,true\n")
+
+    def _credentials(self, caller):
+        if caller not in self.credentials:
+            self.credentials[caller] = (self._session(caller), self._key(caller))
+        return self.credentials[caller]
+
+    def _session(self, caller):
+        if not caller.role:
+            return {}
+        person, browser = (
+            User.objects.create(username=f"p{len(self.credentials)}", role=caller.role),
+            Client(),
+        )
+        browser.force_login(person, backend="django.contrib.auth.backends.ModelBackend")
+        if caller.dismissed:
+            people.remove(person, "test")
+        return {settings.SESSION_COOKIE_NAME: browser.cookies[settings.SESSION_COOKIE_NAME].value}
+
+    def _key(self, caller):
+        if not caller.scopes:
+            return {}
+        agent_name = OWN if caller.bound else ""
+        secret = access.create_key(
+            "k", caller.scopes, actor="test", agent_name=agent_name, scorer=caller.scorer
+        )
+        if caller.dismissed:
+            access.revoke_key(access.find_key(secret), "test", timezone.now())
+        return {"Authorization": f"Bearer {secret}"}
