@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, islice
 
 from monitor import limits
 from monitor.errors import TooLarge
@@ -15,7 +15,7 @@ from monitor.wording.numbers import read_speech
 from monitor.wording.speech import Span
 from monitor.wording.stance import Stance, stances
 from monitor.wording.transcripts import Speaker, Turn
-from monitor.wording.values.finding import find_values, implied_values
+from monitor.wording.values.finding import check_count, find_values, implied_values
 from monitor.wording.values.meaning import KnownValues, Value
 
 # A flag quotes no more than this on either side of its value, or text with no full stops
@@ -98,7 +98,8 @@ def audit_call(goal: str, turns: Sequence[Turn]) -> Audit:
     given = goal_values(goal)
     # With no goal at all, every value would be flagged for what is a fault of the input.
     unclear = _unreadable(turns) or (None if goal else Reason.NO_GOAL_FACTS)
-    statements = [] if unclear else list(_Grader(given).statements(turns))
+    statements = [] if unclear else list(islice(_Grader(given).statements(turns), limits.CALL_VALUES + 1))
+    check_count(len(statements))
     audit = Audit(goal, turns, given.distinct_facts(), statements, unclear)
     # An invented value is a fault even when the goal holds no facts.
     if not given.facts and audit.verdict is Verdict.CALIBRATED:

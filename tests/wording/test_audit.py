@@ -179,6 +179,13 @@ def test_past_the_limit_is_refused():
         card("BOT: " + "é" * (limits.TRANSCRIPT_BYTES // 2))
 
 
+@pytest.mark.parametrize("transcript", ["USER: $1 $2 $3 $4\nBOT: Hi", "BOT: $1 $2\nUSER: Hm\nBOT: $3 $4"])
+def test_too_many_values_are_refused(monkeypatch, transcript):
+    monkeypatch.setattr(limits, "CALL_VALUES", 3)
+    with pytest.raises(TooLarge, match="limit of 3 values"):
+        card(transcript, "It is $1.")
+
+
 PIECES = (
     "a an and half quarter past to the of at between point oh second first twenty five one zero "
     "hundred thousand million couple may March Friday noon pm p.m. dollars cents $ € % hours days "

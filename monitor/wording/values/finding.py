@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 
+from monitor import limits
+from monitor.errors import TooLarge
 from monitor.wording.numbers import NUMBER
 from monitor.wording.speech import Speech, lead_in, phrase
 from monitor.wording.values import amounts, dates, durations, times
@@ -43,11 +46,19 @@ def find_values(speech: Speech) -> list[Mention]:
     unread = speech.text
     found: list[Mention] = []
     for rule in _RULES:
-        mentions = [each for match in rule.pattern.finditer(unread) for each in rule.read(match, speech)]
-        if mentions:
+        read = (each for match in rule.pattern.finditer(unread) for each in rule.read(match, speech))
+        if mentions := list(islice(read, limits.CALL_VALUES + 1)):
             found += mentions
+            check_count(len(found))
             unread = _without(unread, mentions)
     return sorted(found, key=lambda mention: mention.span)
+
+
+def check_count(values: int) -> None:
+    if values > limits.CALL_VALUES:
+        raise TooLarge(
+            f"The call passes the limit of {limits.CALL_VALUES:,} values. Audit one call at a time."
+        )
 
 
 def implied_values(speech: Speech, mentions: list[Mention]) -> Iterator[Value]:
