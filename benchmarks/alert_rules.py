@@ -59,7 +59,8 @@ def agents(chance: Chance, runs: int, seed: int) -> Iterator[Series]:
     rng, position = np.random.default_rng(seed), np.arange(OUTCOMES)
     for _ in range(runs):
         confidence = rng.choice(CONFIDENCES, OUTCOMES, p=SHARES)
-        yield Series(position, confidence, (rng.random(OUTCOMES) < chance(confidence, position)) * 1.0)
+        held = rng.random(OUTCOMES) < chance(confidence, position)
+        yield Series(position, confidence, held.astype(np.float64))
 
 
 def on_time(series: Series, looks: Sequence[int]) -> Iterator[Look]:
@@ -169,15 +170,19 @@ def _spread(waits: Sequence[float]) -> str:
 
 
 def main(argv: Sequence[str] = ()) -> int:
-    parts = {"false-alarms": false_alarms, "fleets": fleets, "delays": delays, "maturity": maturity}
+    parts: dict[str, Callable[[int], Iterator[Figure]]] = {
+        "false-alarms": false_alarms,
+        "fleets": fleets,
+        "delays": delays,
+        "maturity": maturity,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="agents in each case")
     parser.add_argument("--only", choices=parts)
     args = parser.parse_args(argv)
     missed = False
     for name in [args.only] if args.only else parts:
-        measure: Callable[[int], Iterator[Figure]] = parts[name]
-        for figure in measure(max(args.runs // COSTS.get(name, 1), 1)):
+        for figure in parts[name](max(args.runs // COSTS.get(name, 1), 1)):
             target = (
                 f"  [at most {figure.target}: {'met' if figure.met else 'MISSED'}]" if figure.target else ""
             )
