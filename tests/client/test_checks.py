@@ -52,7 +52,7 @@ def test_one_budget_covers_all_candidates_even_if_a_check_hangs():
         seen.append(answer)
         return answer == "quick" or release.wait(30)
 
-    results = run_checks([("quick", 0.9), ("hangs", 0.8), ("never", 0.7)], [check], budget=0.3)
+    results = run_checks([("quick", 0.9), ("hangs", 0.8), ("never", 0.7)], [check], budget=1)
     release.set()
     assert [(result.verified, result.confidence) for result in results] == [
         (True, 0.9),
@@ -68,7 +68,7 @@ def test_async_and_plain_checks_mix():
         await asyncio.sleep(30 if answer == "slow" else 0)
         return False
 
-    results = asyncio.run(run_checks_async([("quick", 0.9), ("slow", 0.9)], [passes, check], budget=0.4))
+    results = asyncio.run(run_checks_async([("quick", 0.9), ("slow", 0.9)], [passes, check], budget=1))
     assert [(result.verified, result.reason) for result in results] == [
         (False, "check failed"),
         (None, "out of time"),

@@ -3,12 +3,13 @@
 import argparse
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 
 from calibsite_client.cli import decisions, receipts, records
-from calibsite_client.cli.common import complain, exit_code
+from calibsite_client.cli.common import CANNOT, complain, exit_code
 from calibsite_client.errors import CalibsiteError
 from calibsite_client.outbox import log
 
@@ -39,6 +40,10 @@ def run_as_command(run: Callable[[], int]) -> int:
     except CalibsiteError as error:
         complain(error)
         return exit_code(error)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would otherwise fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CANNOT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     finally:

@@ -15,6 +15,8 @@ DEFAULT_REF = "origin/main"
 
 # Set inside a git hook, these would point git at another tree than the one it is run in.
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+# Anything shorter is a placeholder, and would match innocent variables such as PATH.
+_SHORTEST_KEY = 8
 
 
 class NotMerged(CalibsiteError):
@@ -35,7 +37,7 @@ def child_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in ("CALIBSITE_KEY", *_GIT_LOCATIONS) and not (key and key in value)
+        if name not in ("CALIBSITE_KEY", *_GIT_LOCATIONS) and not (len(key) >= _SHORTEST_KEY and key in value)
     }
 
 
