@@ -1,6 +1,8 @@
 """Runs the background jobs: on threads of its own, or for a while when Celery asks."""
 
+import gc
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -31,6 +33,15 @@ JOBS = {
     "upload": Job(uploads.run_waiting_upload, idle_seconds=1),
     "schedule": Job(tasks.keep_schedule, idle_seconds=5),
 }
+
+
+def tune_interpreter() -> None:
+    """For a long-lived process with threads. Call it once everything is imported."""
+    # A thread back from the database waits this long for one that computes: by default, 5 ms each time.
+    sys.setswitchinterval(0.0005)
+    # A batch makes thousands of objects and no cycles, so looking for cycles every 700 is wasted.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def start_threads() -> None:

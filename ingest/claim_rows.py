@@ -1,10 +1,11 @@
 """A claim as a raw row. Model instances would cost more than the database does."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ingest.histories import Key
+from ingest.histories import Histories, Key
 from ingest.origin import Origin
 from ingest.precedence import Result, status_of
 from ingest.schemas import ClaimIn
@@ -15,11 +16,8 @@ from monitor.stats.series import tiebreak
 from monitor.storage import as_json
 
 COUNTING = ["status", "outcome", "independent", "parts", "truth"]
-WRITTEN = [
-    *("agent_id", "external_id", "segment_id", "confidence", "word", "tiebreak", "claimed_at", "received_at"),
-    *("load_id", "abstained", "excluded", "verified", "verification_reason", "text", "url"),
-    *("tags", "candidates", "views", "signals", *COUNTING),
-]
+TEXT_FIELDS = ["excluded", "verification_reason", "text", "url"]
+JSON_FIELDS = ["tags", "candidates", "views", "signals"]
 
 
 class Statement(NamedTuple):
@@ -62,32 +60,39 @@ def find(keys: Collection[Key]) -> dict[Key, StoredClaim]:
     return {(row[0], row[1]): StoredClaim._make(row[2:]) for row in rows}
 
 
-def insert(claims: list[tuple[Key, NewClaim, Result | None]], origin: Origin, now: datetime) -> None:
-    received_at, load_id = to_microseconds(now), origin.load_id
+def insert(new: Mapping[Key, NewClaim], histories: Histories) -> None:
+    """Built a column at a time, so that a field which no claim of the batch has costs next to nothing."""
+    if not new:
+        return
+    origin, count, received_at = histories.origin, len(new), to_microseconds(histories.now)
     default_time = to_microseconds(origin.load.started_at) if origin.load else received_at
-    rows = [
-        (
-            *key,
-            *statement,
-            tiebreak(key[1]),
-            to_microseconds(claim.claimed_at) if claim.claimed_at else default_time,
-            received_at,
-            load_id,
-            claim.abstained,
-            claim.excluded or "",
-            claim.verified,
-            claim.verification_reason or "",
-            claim.text or "",
-            claim.url or "",
-            as_json(claim.tags),
-            as_json(claim.candidates),
-            as_json(claim.views),
-            as_json(claim.signals),
-            *_counting(claim.excluded or "", claim.abstained, result),
-        )
-        for key, (claim, statement), result in claims
+    agent_ids, claim_ids = zip(*new, strict=True)
+    claims, statements = zip(*new.values(), strict=True)
+    counting = [
+        _counting(claim.excluded, claim.abstained, histories.counting(key)) for key, (claim, _) in new.items()
     ]
-    storage.insert_rows(Claim, WRITTEN, rows)
+
+    def column(field: str, stored: Callable[[Any], Any], default: Any) -> Sequence[Any]:
+        values = list(map(attrgetter(field), claims))
+        if values.count(None) == count:
+            return [default] * count
+        return [default if value is None else stored(value) for value in values]
+
+    columns = {
+        "agent_id": agent_ids,
+        "external_id": claim_ids,
+        "tiebreak": list(map(tiebreak, claim_ids)),
+        "received_at": [received_at] * count,
+        "load_id": [origin.load_id] * count,
+        "claimed_at": column("claimed_at", to_microseconds, default_time),
+        "abstained": column("abstained", bool, False),
+        "verified": column("verified", bool, None),
+        **{field: column(field, str, "") for field in TEXT_FIELDS},
+        **{field: column(field, as_json, None) for field in JSON_FIELDS},
+        **dict(zip(Statement._fields, zip(*statements, strict=True), strict=True)),
+        **dict(zip(COUNTING, zip(*counting, strict=True), strict=True)),
+    }
+    storage.insert_columns(Claim, columns)
 
 
 def update(claims: list[tuple[StoredClaim, Result | None]], origin: Origin, now: datetime) -> None:
@@ -98,7 +103,7 @@ def update(claims: list[tuple[StoredClaim, Result | None]], origin: Origin, now:
     storage.update_rows(Claim, [*COUNTING, "outcome_delay"], rows)
 
 
-def _counting(excluded: str, abstained: bool, result: Result | None) -> tuple[Any, ...]:
+def _counting(excluded: str | None, abstained: bool, result: Result | None) -> tuple[Any, ...]:
     status = status_of(excluded, abstained, result)
     if result is None:
         return status, None, False, None, None

@@ -30,7 +30,9 @@ class Tie(Exception):
 
 
 def counting(history: Sequence[Result]) -> Result | None:
-    return max(history, key=lambda result: result.rank, default=None)
+    if len(history) < 2:  # nearly always, and ranking is most of the cost
+        return history[0] if history else None
+    return max(history, key=lambda result: result.rank)
 
 
 def admit(result: Result, history: Sequence[Result], correct_at: datetime | None = None) -> Result | None:
@@ -55,7 +57,7 @@ def admit(result: Result, history: Sequence[Result], correct_at: datetime | None
     raise Tie
 
 
-def status_of(excluded: str, abstained: bool, result: Result | None) -> str:
+def status_of(excluded: str | None, abstained: bool, result: Result | None) -> str:
     if excluded:
         return "excluded"
     if abstained:

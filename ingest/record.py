@@ -12,11 +12,11 @@ from ingest.claim_rows import NewClaim, Statement, StoredClaim
 from ingest.corrections import log_corrections
 from ingest.histories import Histories, Key
 from ingest.origin import Origin
-from ingest.schemas import ClaimIn, ExportedClaim, OutcomeIn
+from ingest.schemas import ClaimIn, OutcomeIn
 from monitor import limits, staleness, storage
 from monitor.errors import Conflict, Forbidden, Problem, Rejected
 from monitor.instants import to_microseconds
-from monitor.models.ledger import Load, Segment
+from monitor.models.ledger import Load, Outcome, Segment
 from monitor.policies import policies_for
 
 
@@ -43,15 +43,15 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
     _check_may_send_outcomes(claims, origin)
     ids = [claim.id or _new_id(now) for claim in claims]
     synthetic = {
-        name
-        for name, claim in zip(names, claims, strict=True)
-        if origin.synthetic or (isinstance(claim, ExportedClaim) and claim.synthetic)
+        name for name, claim in zip(names, claims, strict=True) if origin.synthetic or claim.is_synthetic
     }
     with storage.writing():
         agents = registry.lock_agents(set(names), synthetic)
         keys = [(agents[name], claim_id) for name, claim_id in zip(names, ids, strict=True)]
         stored = claim_rows.find(set(keys))
-        histories = Histories(set(keys), origin, now)
+        # Only a stored claim, or an outcome that waits for one, has a history to read.
+        waiting = Outcome.objects.filter(agent__in=agents.values(), waiting=True)
+        histories = Histories(set(keys) if len(keys) == 1 or waiting.exists() else stored, origin, now)
         new: dict[Key, NewClaim] = {}
         clashes = []
         for index, (key, claim, statement) in enumerate(
@@ -91,13 +91,16 @@ def record_outcomes(
 def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histories: Histories) -> None:
     origin, now = histories.origin, histories.now
     changed = {key: stored[key] for key, _, _ in histories.added if key in stored}
-    claim_rows.insert([(key, claim, histories.counting(key)) for key, claim in new.items()], origin, now)
-    claim_rows.update([(claim, histories.counting(key)) for key, claim in changed.items()], origin, now)
+    claim_rows.insert(new, histories)
+    results = [(claim, histories.counting(key)) for key, claim in changed.items()]
+    claim_rows.update(results, origin, now)
     histories.save(claimed=new.keys() | stored.keys())
     log_corrections(changed, histories)
 
     touched = {claim.statement.segment_id for claim in (*new.values(), *changed.values())}
-    revised = {claim.segment_id for claim in changed.values() if claim.outcome is not None}
+    revised = {
+        claim.segment_id for claim, result in results if result and claim.outcome not in (None, result.value)
+    }
     if origin.load:
         revised = touched
         # Repeats too: a load that is run again after a crash takes over the wait.

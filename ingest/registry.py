@@ -11,18 +11,20 @@ def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, i
     """Ids by name. Writes to one agent take turns, so a repeat is a duplicate and never a race."""
     # One order for all, so that two batches never wait for each other.
     locked = Agent.objects.filter(name__in=names).order_by("name").select_for_update(no_key=True)
-    known = set(Agent.objects.filter(name__in=names).values_list("name", flat=True))
-    if new := sorted(set(names) - known):
-        _check_room(Agent.objects.count() + len(new), "agents", "the agent")
-        Agent.objects.bulk_create(
-            [Agent(name=name, synthetic=name in synthetic) for name in new], ignore_conflicts=True
-        )
-    ids = dict(locked.values_list("name", "pk"))
-    if len(ids) < len(names):  # one was deleted just now
-        return lock_agents(names, synthetic)
-    if new:
-        Segment.objects.bulk_create([Segment(agent_id=ids[name]) for name in new], ignore_conflicts=True)
-    return ids
+    if len(names) == 1 and (ids := dict(locked.values_list("name", "pk"))):
+        return ids
+    while True:  # goes round again only if an agent is deleted meanwhile
+        known = set(Agent.objects.filter(name__in=names).values_list("name", flat=True))
+        if new := sorted(names - known):
+            _check_room(Agent.objects.count() + len(new), "agents", "the agent")
+            Agent.objects.bulk_create(
+                [Agent(name=name, synthetic=name in synthetic) for name in new], ignore_conflicts=True
+            )
+        ids = dict(locked.values_list("name", "pk"))
+        wholes = [Segment(agent_id=ids[name]) for name in new if name in ids]
+        Segment.objects.bulk_create(wholes, ignore_conflicts=True)
+        if len(ids) == len(names):
+            return ids
 
 
 def find_segments(pairs: Collection[tuple[int, str]]) -> Mapping[tuple[int, str], Segment]:

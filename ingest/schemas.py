@@ -83,10 +83,15 @@ class ClaimIn(Check):
     def stated_word(self) -> str | None:
         return self.confidence if isinstance(self.confidence, str) else None
 
+    @property
+    def is_synthetic(self) -> bool:
+        return False
+
     def checks(self) -> Sequence[Check]:
         """The outcomes that travel with the claim. Details with no outcome are kept, as "not checked"."""
-        has_details = self.parts or self.truth is not None or self.reason or self.checked_by
-        return (self,) if "outcome" in self.model_fields_set or has_details else ()
+        if self.outcome is not None or "outcome" in self.model_fields_set:
+            return (self,)
+        return (self,) if self.parts or self.truth is not None or self.reason or self.checked_by else ()
 
 
 class ExportedCheck(Check):
@@ -110,6 +115,10 @@ class ExportedClaim(ClaimIn):
     @property
     def stated_word(self) -> str | None:
         return self.word.lower() if self.word else super().stated_word
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.synthetic
 
     def checks(self) -> Sequence[Check]:
         return super().checks() if self.history is None else self.history

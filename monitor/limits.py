@@ -68,3 +68,5 @@ WORKBOOK_BYTES = 512 * MEGABYTE
 UPLOAD_BYTES = 256 * MEGABYTE
 # A call's goal and transcript together: many hours of speech.
 TRANSCRIPT_BYTES = 2 * MEGABYTE
+# Values in one call. Each flag quotes its sentence, so this bounds the card and the memory.
+CALL_VALUES = 150_000

@@ -6,7 +6,7 @@ A write marks the segment in its own transaction, so no crash can come between t
 from collections.abc import Iterable
 from datetime import datetime
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, Value
 from django.db.models.functions import Coalesce
 from django.dispatch import Signal
@@ -19,10 +19,14 @@ work_waiting = Signal()
 
 def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
     """Each agent's whole follows by itself once its classes are refreshed."""
-    if Segment.objects.filter(pk__in=segment_ids).update(
-        version=F("version") + 1, stale_since=Coalesce("stale_since", Value(now))
-    ):
-        announce_work()
+    segments = Segment.objects.filter(pk__in=segment_ids)
+    with transaction.atomic(savepoint=False):
+        if connection.vendor == "postgresql":
+            # One order for all, so that two who mark the same segments never wait for each other.
+            in_order = segments.order_by("pk").select_for_update(no_key=True)
+            segments = Segment.objects.filter(pk__in=in_order.values("pk"))
+        if segments.update(version=F("version") + 1, stale_since=Coalesce("stale_since", Value(now))):
+            announce_work()
 
 
 def interrupt(segment: Segment, now: datetime) -> None:

@@ -1,9 +1,9 @@
 """What differs between SQLite and PostgreSQL, and the bulk reads and writes that skip the ORM."""
 
-import json
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,14 @@ from django.db import (
     transaction,
 )
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 # Below this, setting up a COPY costs more than it saves.
 COPY_FROM_ROWS = 20
+# SQLite gives up the GIL for each statement, and a busy neighbour is slow to give it back.
+ROWS_PER_INSERT = 100
 FETCH_ROWS = 5_000
 
-_encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _sqlite_writer = threading.RLock()
 
 
@@ -41,24 +43,39 @@ def writing() -> Iterator[None]:
 
 def as_json(value: object) -> str | None:
     """For a JSON column in a raw write. An empty map or list is stored as null."""
-    return _encode_json(value) if value else None
+    return to_json(value).decode() if value else None
 
 
 def insert_rows(
     model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], using: str = "default"
 ) -> None:
     """Values are in the database's own form. Primary keys follow the order of the rows."""
-    if not rows:
+    if rows:
+        insert_columns(model, dict(zip(columns, zip(*rows, strict=True), strict=True)), using)
+
+
+def insert_columns(
+    model: type[models.Model], columns: Mapping[str, Sequence[Any]], using: str = "default"
+) -> None:
+    """As `insert_rows`. A column that is null throughout is left out, since binding a null is not free."""
+    filled = {name: values for name, values in columns.items() if values.count(None) < len(values)}
+    if not filled:
         return
-    database = connections[using]
-    target = f"{model._meta.db_table} ({', '.join(map(database.ops.quote_name, columns))})"
+    database, count = connections[using], len(next(iter(filled.values())))
+    target = f"{model._meta.db_table} ({', '.join(map(database.ops.quote_name, filled))})"
+    rows = zip(*filled.values(), strict=True)
     with database.cursor() as cursor, database.wrap_database_errors:
-        if database.vendor == "postgresql" and len(rows) >= COPY_FROM_ROWS:
+        if database.vendor == "postgresql" and count >= COPY_FROM_ROWS:
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
-        else:
-            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", rows)
+            return
+        one_row = f"({', '.join(['%s'] * len(filled))})"
+        whole, rest = divmod(count, ROWS_PER_INSERT)
+        for size, times in [(ROWS_PER_INSERT, whole), (rest, 1)]:
+            if size and times:
+                groups = [list(chain.from_iterable(islice(rows, size))) for _ in range(times)]
+                cursor.executemany(f"INSERT INTO {target} VALUES {', '.join([one_row] * size)}", groups)
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

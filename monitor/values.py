@@ -25,6 +25,7 @@ from monitor.errors import Problem, Rejected
 DEFAULT_CLASS = "default"
 # Real files hold 0.7000000000000001, which must fall in the same bin as 0.7.
 DECIMALS = 9
+SCALE = 10**DECIMALS
 YEARS = range(1900, 2200)
 # Room for a wrong time zone. A claim dated further ahead would sit in every "latest" window for good.
 CLOCK_SLACK = timedelta(days=1)
@@ -53,7 +54,7 @@ def shown(value: object) -> str:
 
 def _share(number: float) -> float:
     if 0 <= number <= 1:
-        return round(float(number), DECIMALS) + 0.0  # the sum turns -0.0 into 0.0
+        return round(number * SCALE) / SCALE
     if 1 < number <= 100:
         raise ValueError(
             f'{number:g} is above 1. If it is a percent, send {number / 100:g} or "{number:g}%".'

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from celery.signals import task_postrun
 
-from calibsite import celery
+from calibsite import background, celery
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,5 +18,6 @@ def run(args: Namespace) -> int:
     worker = celery.app.Worker(
         loglevel="WARNING", without_mingle=True, without_gossip=True, without_heartbeat=True
     )
+    background.tune_interpreter()
     worker.start()
     return int(worker.exitcode or 0)
