@@ -4,10 +4,10 @@ from datetime import datetime
 
 from ingest.demo import voice
 from ingest.demo.stories import STORIES, STRAY_OUTCOMES
+from ingest.housekeeping.agents import delete_agent
 from ingest.origin import Origin
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ExportedClaim, OutcomeIn
-from monitor import audit_log, storage
 from monitor.models.ledger import Agent
 from monitor.values import parse_rows
 
@@ -25,8 +25,7 @@ def add(now: datetime) -> int:
 
 
 def remove(actor: object) -> int:
-    with storage.writing():
-        removed = Agent.objects.filter(synthetic=True).delete()[1].get(Agent._meta.label, 0)
-        if removed:
-            audit_log.record(actor, "demo.removed", f"{removed} synthetic agents")
-    return removed
+    agents = list(Agent.objects.filter(synthetic=True))
+    for agent in agents:
+        delete_agent(agent, actor)
+    return len(agents)

@@ -17,9 +17,9 @@ from monitor.breakdowns.selection import Selection
 from monitor.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.ledger import Claim, Segment, Status
+from monitor.pages.claim_search import link_to
 from monitor.pages.frame import agent_frame, frame_for
 from monitor.pages.links import agent_url
-from monitor.pages.why_panels import link_to
 from monitor.selectors import claims_of
 from monitor.stats.answers import agree
 from monitor.values import as_text
@@ -45,7 +45,12 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
         return _show(request, CLAIMS.get(pk=claim.pk), refused=True, problem=str(error))
     if request.GET.get("from") == "queue":
         return redirect(_queue_url(request, after=claim.pk))
-    messages.success(request, "Saved. The figures follow in a moment." if changed else "It already said so.")
+    messages.success(
+        request,
+        "Saved. The figures follow in a moment."
+        if changed
+        else "Nothing changed: it already had that outcome.",
+    )
     return redirect("claim", claim.pk)
 
 

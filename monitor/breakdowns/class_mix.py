@@ -18,7 +18,7 @@ _ROWS = np.dtype([("segment_id", "i8"), ("outcome", "f8")])
 
 @dataclass(frozen=True)
 class ClassFall:
-    """`comparison` is its lower side against its higher. The shares are its part of each side's claims."""
+    """`comparison` is its higher side against its lower. The shares are its part of each side's claims."""
 
     group: BreakdownGroup
     comparison: Comparison
@@ -42,7 +42,7 @@ class Mix:
         return [
             one.group["name"]
             for one in self.classes
-            if one.comparison.clear and one.comparison.difference and one.comparison.difference.value > 0
+            if one.comparison.clear and one.comparison.difference and one.comparison.difference.value < 0
         ]
 
 
@@ -60,7 +60,7 @@ def inside_classes(selection: Selection, contrast: Contrast) -> Mix | None:
         low, high = (side["outcome"][side["segment_id"] == ids[index]] for side in (lower, higher))
         return ClassFall(
             group_of(selection.class_name(ids[index]), both["outcome"][code == index]),
-            compare_outcomes(sides[0]["label"], low, sides[1]["label"], high),
+            compare_outcomes(sides[1]["label"], high, sides[0]["label"], low),
             share(len(low), len(lower)),
             share(len(high), len(higher)),
         )

@@ -1,14 +1,16 @@
 """Curves by class, tag or check. They are summed in SQL, over every scored claim."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from django.db.models import Count, F, QuerySet, Sum
+from scipy.special import ndtri
 
 from monitor import limits
 from monitor.breakdowns.rates import group
+from monitor.breakdowns.sample import commonest, read_sample
 from monitor.breakdowns.selection import STANDARD_BIN, Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.models.ledger import Claim
@@ -16,6 +18,7 @@ from monitor.reporting.curve import describe_bins
 from monitor.reporting.figures import figure
 from monitor.selectors import TagValue
 from monitor.stats.bins import STANDARD
+from monitor.stats.intervals import wilson
 from monitor.stats.ordering import Ordering
 from monitor.stats.table import ValueTable, billionths
 
@@ -61,11 +64,21 @@ def by_check(selection: Selection) -> Breakdown:
     }
 
 
+def tag_keys(selection: Selection) -> list[str]:
+    """The commonest tags by name. Those with one value, or too many to list, come last."""
+    tags = [each for each in read_sample(selection, "tags").fields["tags"] if each]
+    values = Counter(key for key, _ in {pair for each in tags for pair in each.items()})
+    keys = commonest((key for each in tags for key in each), limits.MAP_ENTRIES)
+    return sorted(keys, key=lambda key: (not 1 < values[key] <= limits.BREAKDOWN_GROUPS, key))
+
+
 def furthest_short(groups: Sequence[BreakdownGroup]) -> BreakdownGroup | None:
     """The slice whose whole interval lies furthest below its mean confidence, if one does."""
+    # Widened for the number of slices, or among many some would always fall short by chance.
+    z = -float(ndtri(0.025 / max(len(groups), 1)))
 
     def shortfall(one: BreakdownGroup) -> float:
-        return one["mean_confidence"] - one["ci"][1] if one["mean_confidence"] and one["ci"] else 0
+        return (one["mean_confidence"] or 0) - wilson(one["held"], one["n"], z)[1]
 
     return max((one for one in groups if shortfall(one) > 0), key=shortfall, default=None)
 
@@ -77,6 +90,9 @@ def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) ->
     found = group(name, float(held.sum()), table.total)
     found["mean_confidence"] = figure(stated.sum() / table.total) if table.total else None
     found["bins"] = describe_bins(table, STANDARD, Ordering("insufficient"), words)
+    # The table rounded each mean to a billionth.
+    for one, mean in zip([one for one in found["bins"] if one["n"]], stated / n, strict=True):
+        one["mean_confidence"] = figure(mean)
     return found
 
 

@@ -33,7 +33,7 @@ def mix_slopes(pooled: Sequence[Rate], classes: Mapping[str, Sequence[Rate]]) ->
         traces,
         height=380,
         legend=True,
-        x=axis("Stated confidence", range=[-0.35, 1.35], **ticks),
+        x=axis("Stated confidence", range=[-0.35, 1.35]) | ticks,
         y=axis("Hold rate", percent=True, range=[low - room, high + room]),
     )
 

@@ -11,9 +11,10 @@ from monitor.breakdowns.selection import Selection
 from monitor.errors import BadInput
 from monitor.models.ledger import Segment
 from monitor.pages import compare
+from monitor.pages.claim_search import link_to
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
-from monitor.pages.why_panels import link_to, offered
+from monitor.pages.why_panels import offered
 
 
 @require_safe

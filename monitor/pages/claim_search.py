@@ -6,11 +6,12 @@ from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
 from monitor.breakdowns.listing import OUTCOMES, searched
-from monitor.breakdowns.selection import stated_within
+from monitor.breakdowns.selection import Selection, stated_within
 from monitor.breakdowns.slices import CHECK_RESULTS
 from monitor.errors import BadInput
 from monitor.models.ledger import Claim
 from monitor.pages.filters import Filters, read_filters
+from monitor.pages.links import segment_url
 from monitor.reporting import phrases
 from monitor.values import DECIMALS
 
@@ -76,6 +77,14 @@ def read_search(query: QueryDict) -> ClaimSearch:
     if "\0" in text or len(text.split()) > SEARCH_WORDS or len(text) > 1_000:
         raise BadInput(f"Search for up to {SEARCH_WORDS} words of plain text.")
     return ClaimSearch(read_filters(query), low, high, outcome, verified, text)
+
+
+def link_to(route: str, selection: Selection, **extra: object) -> str:
+    """Empty when a tag's key holds a colon, which KEY:VALUE cannot express."""
+    if any(":" in key for key, _ in selection.only.tags):
+        return ""
+    stated = {"min_confidence": selection.low, "max_confidence": selection.high}
+    return segment_url(route, selection.segment, **Filters(selection.only).claim_query, **stated, **extra)
 
 
 def _confidence(text: str | None) -> float | None:

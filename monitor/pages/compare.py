@@ -1,16 +1,20 @@
 """Agents side by side, and the difference between any two groups of claims."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from monitor.alerts.standing import find_alerts
 from monitor.breakdowns.comparisons import compare
 from monitor.breakdowns.selection import Selection
-from monitor.charts.reliability import compared_curves
+from monitor.charts.reliability import CURVES_WITH_WHISKERS, compared_curves
 from monitor.errors import BadInput
+from monitor.models.alerts import Alert, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.pages.claim_search import read_search
@@ -19,7 +23,6 @@ from monitor.pages.standings import tone_of
 from monitor.selectors import find_segment
 
 AGENTS_PER_PAGE = 200
-USUAL_CURVES = 8
 FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores")
 # Each of two groups is described by these parameters, after "a_" or "b_".
 SIDE_PARAMETERS = ("agent", "class", "min_confidence", "max_confidence", "since", "until", "tag")
@@ -37,7 +40,9 @@ def agents(request: HttpRequest) -> HttpResponse:
     )
     page = Paginator(figures, AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     rows = _rows(list(page))
-    drawn = [name for name in request.GET.getlist("draw") if name in rows] or list(rows)[:USUAL_CURVES]
+    drawn = [name for name in request.GET.getlist("draw") if name in rows] or list(rows)[
+        :CURVES_WITH_WHISKERS
+    ]
     options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
     context = {
         "classes": classes,
@@ -55,8 +60,10 @@ def agents(request: HttpRequest) -> HttpResponse:
 
 def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     segments = Segment.objects.select_related("agent").in_bulk([row["segment"] for row in snapshots])
+    alerts = _worst_alerts(segments.values())
     return {
         segments[row["segment"]].agent.name: {
+            "alert": alerts.get(segments[row["segment"]].agent_id),
             "segment": segments[row["segment"]],
             "resolved": row["resolved"],
             "tone": tone_of(row["ordering_verdict"], row["level_verdict"]),
@@ -64,6 +71,15 @@ def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
         }
         for row in snapshots
     }
+
+
+def _worst_alerts(segments: Collection[Segment]) -> dict[int, Alert]:
+    """By agent id. An open alert outranks a verdict, and an agent as a whole answers for its classes."""
+    alerts = find_alerts(state=State.OPEN).filter(segment__agent__in=[one.agent_id for one in segments])
+    if class_name := next((one.class_name for one in segments), None):
+        alerts = alerts.filter(Q(segment__class_name=class_name) | Q(segment__class_name=None))
+    mildest_first = sorted(alerts.defer("evidence"), key=lambda alert: alert.rank)
+    return {alert.segment.agent_id: alert for alert in mildest_first}
 
 
 @require_safe

@@ -2,27 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from django.http import QueryDict
 
 from monitor import selectors
+from monitor.alerts.standing import open_alerts
 from monitor.breakdowns import coverage
 from monitor.breakdowns.answers import by_part, by_place
-from monitor.breakdowns.class_mix import inside_classes
-from monitor.breakdowns.sample import commonest, fields_in_use, read_sample
+from monitor.breakdowns.class_mix import Mix, inside_classes
+from monitor.breakdowns.sample import fields_in_use
 from monitor.breakdowns.second_view import LISTED_SLICES, LISTED_VIEWS, by_agreement
 from monitor.breakdowns.selection import Selection, tag_key
 from monitor.breakdowns.shape import BreakdownGroup
 from monitor.breakdowns.signals import by_signal
-from monitor.breakdowns.slices import by_check, by_slice, furthest_short
+from monitor.breakdowns.slices import by_check, by_slice, furthest_short, tag_keys
 from monitor.breakdowns.suspects import where_it_goes_wrong
 from monitor.charts.breakdowns import mix_slopes, signal_risks
 from monitor.charts.figure import Figure
 from monitor.charts.reliability import compared_curves
 from monitor.models.snapshots import Snapshot
-from monitor.pages.filters import Filters
-from monitor.pages.links import segment_url
+from monitor.pages.claim_search import link_to
 from monitor.pages.picker import Picker, pick_two
 from monitor.reporting.shape import Report
 
@@ -30,7 +31,7 @@ Context = dict[str, Any]
 
 # More curves than this on one diagram cannot be told apart.
 CURVES = 6
-OFFERED_TAGS = 50
+LISTED_ALERTS = 4
 CHECK_LABELS = {"true": "Passed its check", "false": "Failed its check", "null": "Not checked"}
 
 
@@ -43,36 +44,30 @@ class Panel:
     context: Callable[[Selection, QueryDict], Context]
 
 
-def link_to(route: str, selection: Selection, **extra: object) -> str:
-    """Empty when a tag's key holds a colon, which KEY:VALUE cannot express."""
-    if any(":" in key for key, _ in selection.only.tags):
-        return ""
-    stated = {"min_confidence": selection.low, "max_confidence": selection.high}
-    return segment_url(route, selection.segment, **Filters(selection.only).claim_query, **stated, **extra)
-
-
 def _findings(selection: Selection, query: QueryDict) -> Context:
     report, leads = _report(selection), where_it_goes_wrong(selection)
     confident = selection.between(leads.confident_from, 1)
+    alerts = open_alerts([selection.segment.pk, *selection.classes]).values()
     contrast = report["ordering"]["contrast"]
     mix = inside_classes(selection, contrast) if contrast and len(selection.classes) > 1 else None
-    sides = (
-        {one.group["name"]: (one.comparison.first, one.comparison.second) for one in mix.classes}
-        if mix
-        else {}
-    )
     return {
         "report": report,
+        "alerts": sorted(chain(*alerts), key=lambda alert: -alert.rank)[:LISTED_ALERTS],
         "leads": leads,
         "ranked": [
             (one, link_to("claims", confident.narrowed(one.key, one.group["name"]))) for one in leads.ranked
         ],
         "confident_url": link_to("claims", confident),
         "mix": mix,
-        "mix_chart": mix and mix_slopes((mix.lower, mix.higher), sides),
+        "mix_chart": mix and _mix_chart(mix),
         "bias": coverage.coverage(selection).bias,
         "picker": _two_bins(selection, report, query),
     }
+
+
+def _mix_chart(mix: Mix) -> Figure:
+    sides = {one.group["name"]: (one.comparison.second, one.comparison.first) for one in mix.classes}
+    return mix_slopes((mix.lower, mix.higher), sides)
 
 
 def _report(selection: Selection) -> Report:
@@ -111,8 +106,7 @@ def _slices(selection: Selection, query: QueryDict) -> Context:
 
 def _slicing(selection: Selection, query: QueryDict) -> Context:
     """The ways to slice these claims, and the one chosen."""
-    tags = read_sample(selection, "tags").fields["tags"]
-    keys = sorted(commonest((key for each in tags for key in each or ()), OFFERED_TAGS))
+    keys = tag_keys(selection)
     ways = (["class"] if len(selection.classes) > 1 else []) + [f"tag:{key}" for key in keys]
     by = query.get("by") or next(iter(ways), "class")
     return {"by": by, "key": tag_key(by), "ways": {way: tag_key(way) or "class" for way in [*ways, by]}}
