@@ -53,7 +53,7 @@ def weigh_budget(evidence: Evidence, max_error: float | None = None) -> Budget:
 
     refusal = f"No threshold is certified at an error budget of {allowed}"
     if _withdrawn(evidence):
-        message = f"{refusal}: an inversion warning withdrew it, since higher confidence is no longer safer."
+        message = f"{refusal}: its confidence is inverted, so a higher one is no safer."
         return Budget(max_error, curve, None, "inverted", message)
     more = curve.more_outcomes_needed(max_error)
     if more is None:

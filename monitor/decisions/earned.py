@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 from monitor.decisions.evidence import Evidence
+from monitor.models.ledger import Segment
+from monitor.models.snapshots import Snapshot
 from monitor.reporting import phrases
 from monitor.stats.bins import STANDARD
 from monitor.stats.earned import UNKNOWN, Earned, TrackRecord, earned_by_bin
@@ -35,9 +38,9 @@ def earned_table(evidence: Evidence | None) -> EarnedTable | None:
     """None until an outcome is known."""
     if evidence is None or evidence.state is None:
         return None
-    edges, held = STANDARD.edges, evidence.state.track_record["held"]
+    names, held = _bin_names(evidence.segment), evidence.state.track_record["held"]
     rows = [
-        EarnedRow(phrases.confidence_range(edges[index], edges[index + 1]), held[index], earned)
+        EarnedRow(names[index], held[index], earned)
         for index, earned in enumerate(_by_bin(evidence))
         if earned.value is not None
     ][::-1]
@@ -53,6 +56,16 @@ def worth(earned: Earned, place: str = "") -> str:
     """'0.61 in this class (at least 0.52, n=140)'."""
     borrowed = ", borrowed from the agent as a whole" if earned.borrowed else ""
     return f"{earned.value:.2f}{place}{borrowed} (at least {earned.lower:.2f}, n={earned.n:,})"
+
+
+def _bin_names(segment: Segment) -> list[str]:
+    """Each standard bin's range or, where the report names it by a confidence word, that word."""
+    names = [phrases.confidence_range(low, high) for low, high in pairwise(STANDARD.edges)]
+    bins = Snapshot.objects.filter(segment=segment).values_list("report__bins", flat=True).first()
+    for index, each in enumerate(bins or []):
+        if each["label"][0].isalpha():
+            names[index] = each["label"]
+    return names
 
 
 def _by_bin(evidence: Evidence) -> list[Earned]:

@@ -20,6 +20,12 @@ def test_an_agent_with_one_class_shows_its_budget(settle, read):
     assert "it answers 100% of cases, and at most 20%" in read(max_error=0.2).text
 
 
+def test_words_stay_words(settle, read):
+    add_claims(tallied(("high", 60, 100)))
+    settle()
+    assert "A claim stated at High is worth 0.60 in this class (at least 0.51, n=100)." in read().text
+
+
 def test_a_bad_budget_is_named_and_the_policys_shown(settle, read):
     add_claims(tallied((0.9, 150, 150)))
     settle()
