@@ -51,6 +51,7 @@ def run(args: Namespace) -> None:
         background.start_threads()
     print(_welcome(), flush=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    background.tune_interpreter()
     server.run()
 
 

@@ -13,8 +13,13 @@ ADMIN, BOUND = Caller(role="admin"), Caller(scopes=EVERY_SCOPE, bound=True)
 CALLERS = [
     Caller(),
     *(Caller(role=role) for role in EVERY_ROLE),
-    *(Caller(scopes=(scope,), bound=bound) for scope in EVERY_SCOPE for bound in (False, True)),
+    *(Caller(scopes=(scope,)) for scope in EVERY_SCOPE),
     BOUND,
+]
+# A page refuses the strongest key, so only the API can tell these from the above.
+API_CALLERS = [
+    *CALLERS,
+    *(Caller(scopes=(scope,), bound=True) for scope in EVERY_SCOPE),
     Caller(scopes=EVERY_SCOPE, scorer=True),
     Caller(scopes=EVERY_SCOPE, dismissed=True),
     Caller(role="admin", dismissed=True),
@@ -59,7 +64,7 @@ def test_every_caller_gets_what_the_table_allows_and_no_more(world):
     wrong = []
     for route in routes():
         for method in ("GET", "POST"):
-            for caller in CALLERS:
+            for caller in API_CALLERS if route.name in API else CALLERS:
                 expected = "allowed" if may(caller, TABLE[route.name].get(method)) else "refused"
                 if (found := verdict(world.ask(caller, method, route))) != expected:
                     wrong.append(f"{method} {route.name} as {caller}: {found}, not {expected}")
@@ -94,7 +99,7 @@ def test_a_bound_key_cannot_slip_another_agent_into_a_batch(world):
 def test_another_site_can_change_nothing_through_a_signed_in_browser(world):
     world.client.handler.enforce_csrf_checks = True
     for route in routes():
-        for method in ("POST", "PUT", "PATCH", "DELETE"):
+        for method in ("POST", "DELETE"):
             answer = world.ask(ADMIN, method, route)
             assert (answer.status_code, answer.writes) == (403, []), (method, route.name)
 

@@ -88,7 +88,8 @@ class World:
         """Whatever it changes is rolled back. The answer's `writes` lists the statements that tried."""
         cookies, headers = self._credentials(caller)
         self.client.cookies = SimpleCookie(cookies)
-        self._lay_out_files()
+        if route.name.startswith("upload"):
+            self._lay_out_files()
         named = {"agent": agent} if agent else {}
         request = {"headers": headers, "query_params": named | QUERIES.get(route.name, {})}
         if method == "POST" and route.name in BODIES:
