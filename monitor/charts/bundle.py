@@ -14,7 +14,7 @@ def plotly_version() -> str:
 def plotly_js() -> str:
     """The bundle, told that its map styles are there already: the security policy would refuse them."""
     path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    bundle = path.read_text(encoding="utf-8")
+    bundle = path.read_bytes().decode()
     stand_ins = "".join(
         f'document.head.appendChild(document.createElement("template")).id="{style_id}";'
         for style_id in _MAP_STYLE_ID.findall(bundle)

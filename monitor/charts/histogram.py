@@ -20,11 +20,11 @@ def confidence_histogram(report: Report) -> Figure:
         ],
         "hoverinfo": "text",
     }
-    tallest = max((bar["n"] for bar in bars), default=0)
+    # Left to itself, a short axis gets ticks at half a claim.
+    ticks = {"dtick": 1} if all(bar["n"] < 6 for bar in bars) else {"nticks": 6}
     return figure(
         [trace],
         height=280,
         x=axis("Stated confidence", tickformat=".2f", showgrid=False),
-        # Left to itself, a short axis gets ticks at half a claim.
-        y=axis("Resolved claims", tickformat=",d", **({"dtick": 1} if tallest < 6 else {"nticks": 6})),
+        y=axis("Resolved claims", tickformat=",d") | ticks,
     )

@@ -59,7 +59,7 @@ def agent(request: HttpRequest) -> HttpResponse:
 def _standing(request: HttpRequest, segment: Segment, classes: list[Segment]) -> dict[str, Any]:
     """The segment's own row and, for an agent as a whole, its classes side by side."""
     segments = Segment.objects.filter(agent=segment.agent)
-    rows = read_rows(segments, open_alerts(segments.values_list("pk", flat=True)), timezone.now())
+    rows = read_rows(segments, open_alerts(list(segments.values_list("pk", flat=True))), timezone.now())
     own = next(row for row in rows if row.id == segment.pk)
     # A class is also touched by what is open on its agent as a whole, such as a silence.
     concerned = [row for row in rows if segment.is_whole or row is own or row.class_name is None]
@@ -74,7 +74,7 @@ def _standing(request: HttpRequest, segment: Segment, classes: list[Segment]) ->
     }
     if segment.is_whole and len(classes) > 1:
         return {**context, **_side_by_side(request, [row for row in rows if row is not own])}
-    return context
+    return {**context, "alert_says_it": bool(alerts) and alerts[0][0].alert_repeats_verdict}
 
 
 def _side_by_side(request: HttpRequest, rows: list[Row]) -> dict[str, Any]:

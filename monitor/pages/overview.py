@@ -18,7 +18,7 @@ from monitor.reporting import phrases
 
 AGENTS_PER_PAGE = 20
 # The page's agents share these rows for their classes; the rest are on each agent's own page.
-CLASS_ROWS_PER_PAGE = 80
+CLASS_ROWS_PER_PAGE = 60
 ARCHIVED = "archived"
 
 TRUST_LABELS = {

@@ -12,7 +12,6 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.paginator import Page
 from django.forms import BaseForm, BoundField
 from django.template import RequestContext
-from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -114,7 +113,6 @@ def ago(moment: datetime | str) -> str:
 
 register.simple_tag(links.segment_url, name="segment_url")
 register.simple_tag(links.agent_url, name="agent_url")
-register.simple_tag(reverse, name="route")
 register.simple_tag(assets.plotly_address, name="plotly_url")
 
 
@@ -125,8 +123,11 @@ def segment_link(segment: Segment) -> dict[str, Any]:
 
 @register.inclusion_tag("parts/downloads.html")
 def downloads(segment: Segment | None = None, **filters: object) -> dict[str, Any]:
-    subject = (segment.agent.name, segment.class_name) if segment else (None, None)
-    return {form: links.agent_url("download", *subject, format=form, **filters) for form in ("csv", "jsonl")}
+    agent, class_name = (segment.agent.name, segment.class_name) if segment else (None, None)
+    return {
+        form: links.agent_url("download", agent, class_name, format=form, **filters)
+        for form in ("csv", "jsonl")
+    }
 
 
 @register.inclusion_tag("parts/pagination.html", takes_context=True)
@@ -213,9 +214,13 @@ def interval_bar(value: float | None, ci: Sequence[float] | None, stated: float 
 
 @register.inclusion_tag("parts/bins_table.html")
 def bins_table(
-    bins: Sequence[Bin], segment: Segment | None = None, filters: Mapping[str, object] | None = None
+    bins: Sequence[Bin],
+    segment: Segment | None = None,
+    filters: Mapping[str, object] | None = None,
+    verdict: str = "inverted",
 ) -> dict[str, Any]:
     link = links.bin_link(segment, **(filters or {})) if segment else None
     occupied = [one for one in bins if one["n"]]
     rows = [{**one, "url": link(one) if link else ""} for one in occupied]
-    return {"rows": rows, "empty_bins": len(bins) - len(occupied)}
+    flag = "inverted" if verdict == "inverted" else "possibly inverted"
+    return {"flag": flag, "rows": rows, "empty_bins": len(bins) - len(occupied)}

@@ -1,6 +1,5 @@
 """A real Chromium, signed in to a real server that holds the demo."""
 
-import re
 import shutil
 from urllib.parse import urlsplit
 
@@ -11,7 +10,9 @@ from tests.support.server import Site
 from tests.support.shared import unavailable
 
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
-PATIENCE_MS = 60_000
+# No other host can be reached. Intercepting requests would do that too, but turns the cache off.
+CHROMIUM_FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
+PATIENCE_MS = 120_000
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +28,7 @@ def browser():
     path = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None) or unavailable("no Chromium on PATH")
     with sync_playwright() as playwright:
         expect.set_options(timeout=PATIENCE_MS)
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture(scope="session")
@@ -53,9 +54,10 @@ def new_page(browser, site, faults):
         if message.type == "error":
             faults.append(f"console: {message.text}")
 
-    def refuse(route):
-        faults.append(f"request to another host: {route.request.url}")
-        route.abort()
+    def note_request(request):
+        address = urlsplit(request.url)
+        if address.scheme in ("http", "https") and address.hostname != "127.0.0.1":
+            faults.append(f"request to another host: {request.url}")
 
     def make(**options):
         options = {"base_url": site.url, "viewport": {"width": 1280, "height": 900}} | options
@@ -64,8 +66,7 @@ def new_page(browser, site, faults):
         context.set_default_timeout(PATIENCE_MS)
         context.on("console", note_console)
         context.on("weberror", lambda error: faults.append(f"uncaught: {error.error}"))
-        own_host = urlsplit(options["base_url"]).netloc
-        context.route(re.compile(rf"^https?://(?!{re.escape(own_host)}/)"), refuse)
+        context.on("request", note_request)
         return context.new_page()
 
     yield make

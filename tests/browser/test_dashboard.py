@@ -26,6 +26,11 @@ def test_a_reader_opens_an_agent_reads_its_points_and_follows_one(page, site):
     assert diagram.evaluate(DRAWN_POINTS) == [[one["mean_confidence"], one["hold_rate"]] for one in bins]
     assert_accessible(page)
 
+    diagram.hover()
+    with page.expect_download() as picture:
+        diagram.locator(".modebar-btn").first.click()
+    assert picture.value.path().read_bytes().startswith(b"\x89PNG")
+
     light = diagram.locator(".point").first.evaluate("point => point.style.fill")
     page.emulate_media(color_scheme="dark")
     expect(diagram.locator(".point").first).not_to_have_css("fill", light)

@@ -138,6 +138,14 @@ def test_a_class_alert_shows_on_the_agent_and_not_on_another_class(client, bot):
     assert "open-alerts" not in client.get("/agent?agent=bot&class=a").text
 
 
+def test_a_suspicion_does_not_read_like_a_finding(client):
+    add_claims(tallied((0.85, 27, 30), (0.9, 24, 27), (0.97, 1, 4)))
+    refresh_all()
+    text = client.get("/agent?agent=bot").text
+    assert "◆ possibly inverted" in text
+    assert "Inverted confidence" not in text + client.get("/").text
+
+
 def test_words_are_explained_and_a_failure_is_shown(client):
     add_claims(tallied(("high", 3, 4), ("low", 1, 4)))
     refresh_all()

@@ -109,8 +109,8 @@ def test_500_segments_take_the_same_queries_as_one_and_read_no_claim(client):
     answer, many = queries()
     assert len(many) == len(few)
     assert not [sql for sql in many if "monitor_claim" in sql]
-    assert answer.text.count('id="segment-') == 100
-    assert "6 more classes" in answer.text
+    assert answer.text.count('id="segment-') == 80
+    assert "7 more classes" in answer.text
     assert listed(client.get("/?q=c499")) == ["a49"]
     assert len(listed(client.get("/?page=3"))) == 11
 

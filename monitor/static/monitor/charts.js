@@ -62,8 +62,8 @@
     const plot = chart.querySelector(".plot");
     const json = chart.querySelector("script").textContent;
     if (drawn.get(plot) === json && !force) return;
-    const first = !drawn.has(plot);
     await loadPlotly();
+    const first = !drawn.has(plot);
     drawn.set(plot, json);
     const { data, layout } = themed(json);
     if (narrow.matches) for (const trace of data) Object.assign(trace, trace.meta?.narrow);
@@ -74,8 +74,12 @@
     plot.dataset.drawn = "";
   }
 
-  function drawAll(force) {
-    for (const chart of document.querySelectorAll("figure.chart")) draw(chart, force);
+  // One at a time, with a pause in which the browser can show the first before it starts on the next.
+  async function drawAll(force) {
+    for (const chart of document.querySelectorAll("figure.chart")) {
+      await draw(chart, force).catch(console.error);
+      await new Promise((resolve) => setTimeout(resolve));
+    }
   }
 
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawAll(true));

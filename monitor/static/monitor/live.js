@@ -42,8 +42,7 @@
     if (old.isEqualNode(fresh)) return;
     if (old.nodeType !== Node.ELEMENT_NODE) {
       old.nodeValue = fresh.nodeValue;
-    } else if (!(old.matches(".plot") && fresh.matches(".plot"))) {
-      if (old.matches(".plot")) return old.replaceWith(fresh);
+    } else if (!old.matches(".plot")) { // a drawing is left to charts.js
       patchAttributes(old, fresh);
       patchChildren(old, fresh);
     }
