@@ -109,14 +109,11 @@ def false_alarms(runs: int, looks: Sequence[int] = LOOKS) -> Iterator[Figure]:
     yield Figure("Any drift warning, calibrated agents", phrases.rate(warned, runs))
 
 
-def fleets(runs: int) -> Iterator[Figure]:
+def fleets(runs: int, looks: Sequence[int] = range(25, OUTCOMES + 1, 25)) -> Iterator[Figure]:
     def goes_critical(series: Series) -> bool:
         # A restart only takes wealth away, so a segment that never gets a tenth of the way needs no replay.
         near = inversion_detector.detect(series).history.max() >= 2 * FLEET
-        return (
-            bool(near)
-            and first_alert(inversion.review, on_time(series, range(25, OUTCOMES + 1, 25)), "critical") < inf
-        )
+        return bool(near) and first_alert(inversion.review, on_time(series, looks), "critical") < inf
 
     paged = sum(any(map(goes_critical, agents(flat, FLEET, 100 + fleet))) for fleet in range(runs))
     name = f"A critical inversion alert, fleets of {FLEET} flat segments"

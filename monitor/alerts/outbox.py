@@ -12,7 +12,7 @@ from django.urls import reverse
 from monitor import staleness
 from monitor.alerts.message import TELLING, Message, MessageType
 from monitor.models.alerts import Alert, AlertEvent, Resolution, Severity, rank
-from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
+from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.ledger import Agent, Segment
 
 
@@ -38,7 +38,11 @@ def announce(
         agent=segment.agent.name,
         class_name=segment.class_name,
     )
-    queue(_listeners(segment.agent, kind, severity), message, now, segment=segment)
+    # Good news is only a notice, yet it belongs wherever warnings go. Not so when it comes from a file:
+    # that is history, and a first import would bury its warnings under a grant for every sound class.
+    last_load = segment.agent.outcomes.order_by("-pk").values_list("load", flat=True).first()
+    reach = Severity.WARNING if severity == Severity.NOTICE and last_load is None else severity
+    queue(_listeners(segment.agent, kind, reach), message, now, segment=segment)
 
 
 def tell_open(event: AlertEvent) -> bool:
@@ -123,16 +127,14 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="seconds")
 
 
-def wants(channel: Channel, agent: Agent, topic: str, severity: str) -> bool:
+def _wants(channel: Channel, agent: Agent, topic: str, severity: str) -> bool:
     if agent.synthetic or agent.archived_at or channel.agent not in ("", agent.name):
         return False
-    # A grant of autonomy is good news, so only a notice, yet it belongs wherever warnings go.
-    weight = max(severity, Severity.WARNING, key=rank) if topic == Topic.AUTONOMY else severity
-    return topic in channel.topics and rank(weight) >= rank(channel.min_severity)
+    return topic in channel.topics and rank(severity) >= rank(channel.min_severity)
 
 
 def _listeners(agent: Agent, topic: str, severity: str) -> list[Channel]:
-    return [channel for channel in Channel.objects.order_by("pk") if wants(channel, agent, topic, severity)]
+    return [channel for channel in Channel.objects.order_by("pk") if _wants(channel, agent, topic, severity)]
 
 
 def _told(alert: Alert) -> QuerySet[Delivery]:

@@ -4,11 +4,12 @@ from datetime import timedelta
 
 import pytest
 
+from ingest.origin import Origin
 from monitor.alerts import actions, channels, outbox, periodic, transitions
 from monitor.errors import BadInput
 from monitor.models.alerts import Alert, Severity
-from monitor.models.ledger import Agent, Segment
-from tests.alerts.timeline import MILD, SUSPICIOUS, alerts, drawn, types
+from monitor.models.ledger import Agent, Load, Segment
+from tests.alerts.timeline import MILD, SCORED, SUSPICIOUS, alerts, drawn, types
 
 CRITICAL = drawn(100, lambda confidence: confidence < 0.9)
 
@@ -129,10 +130,24 @@ def test_an_ending_outlives_its_agent(time, webhook, slack):
     assert (types(webhook), slack.messages) == (["opened", "resolved"], [])
 
 
-def test_a_grant_of_autonomy_goes_where_warnings_go(time, webhook, pagerduty):
-    time.post([{"confidence": 0.9}])
-    news = {"severity": Severity.NOTICE, "title": "Autonomy granted", "summary": "10 of 10.", "now": time.now}
-    outbox.announce(Segment.objects.classes().get(), kind="autonomy", page="agent", **news)
+def announce(time, severity):
+    segment = Segment.objects.classes().get()
+    outbox.announce(segment, kind="autonomy", severity=severity, title="News", summary="News.", now=time.now)
     time.deliver()
+
+
+def test_a_file_sends_its_revocations_and_keeps_its_grants_for_those_who_take_notices(time, webhook, slack):
+    refilter(slack, min_severity="notice")
+    time.post(SCORED, origin=Origin("file", load=Load.objects.create(source="history.csv")))
+    announce(time, Severity.NOTICE)
+    announce(time, Severity.WARNING)
+    assert ([message["data"]["severity"] for message in webhook.messages], len(slack.messages)) == (
+        ["warning"],
+        2,
+    )
+
+
+def test_a_grant_of_autonomy_goes_where_warnings_go(time, webhook, pagerduty):
+    announce(time.post(SCORED), Severity.NOTICE)
     assert (types(webhook), pagerduty.requests) == (["segment.autonomy"], [])
     assert webhook.messages[0]["data"]["url"].endswith("?agent=bot&class=default")

@@ -13,7 +13,7 @@ def test_sound_agents_are_seldom_warned_about():
 
 
 def test_a_fleet_of_flat_segments_pages_nobody():
-    (figure,) = simulation.fleets(1)
+    (figure,) = simulation.fleets(1, FEW_LOOKS)
     assert figure.value.startswith("0% ")
 
 
