@@ -74,7 +74,9 @@ def _standing(request: HttpRequest, segment: Segment, classes: list[Segment]) ->
     }
     if segment.is_whole and len(classes) > 1:
         return {**context, **_side_by_side(request, [row for row in rows if row is not own])}
-    return {**context, "alert_says_it": bool(alerts) and alerts[0][0].alert_repeats_verdict}
+    # An alert on the pooled classes says nothing about the verdict of this one.
+    alerted = alerts[0][0] if alerts and (segment.is_whole or alerts[0][0] is own) else None
+    return {**context, "verdict_agrees": alerted is not None and alerted.alert_repeats_verdict}
 
 
 def _side_by_side(request: HttpRequest, rows: list[Row]) -> dict[str, Any]:

@@ -69,8 +69,10 @@ class Row:
 
     @property
     def alert_repeats_verdict(self) -> bool:
-        alerted = any(alert.kind == Kind.INVERSION for alert in self.alerts)
-        return alerted and self.ordering in ("inverted", "suspected")
+        """Whether the worst alert is of an inversion, and the all-time verdict is just as sure of it."""
+        if not self.alerts or self.alerts[0].kind != Kind.INVERSION:
+            return False
+        return self.ordering == ("suspected" if self.alerts[0].severity == Severity.NOTICE else "inverted")
 
     @cached_property
     def trust(self) -> Trust:

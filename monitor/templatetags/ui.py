@@ -1,7 +1,6 @@
 """`{% load ui %}`: figures, times, links and components, written one way on every page."""
 
 import re
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
@@ -58,7 +57,6 @@ register.filter("count", _or_dash(lambda n: f"{n:,}"))
 register.filter("score", _or_dash(lambda value: f"{value:.3f}".replace("-", phrases.MINUS)))
 register.filter("counted", phrases.count)
 register.filter("tally", phrases.tally)
-register.filter("shell", lambda text: shlex.quote(str(text)))
 
 
 @register.simple_tag

@@ -135,6 +135,8 @@ def test_a_class_alert_shows_on_the_agent_and_not_on_another_class(client, bot):
     add_claims(tallied((0.6, 45, 50), (0.95, 15, 50)), class_="refunds")
     refresh_all()
     assert "Inverted confidence in refunds" in client.get("/agent?agent=bot").text
+    own = client.get("/agent?agent=bot&class=refunds")
+    assert strip_tags(own.text).count(own.context["report"]["summary"]) == 1
     assert "open-alerts" not in client.get("/agent?agent=bot&class=a").text
 
 

@@ -101,7 +101,7 @@ def test_times_are_in_utc_and_say_so():
 
 
 def test_components_escape_users_text():
-    markup = rendered("{% badge x %}{% copy x %}{% copyblock %}{{ x|shell }}{% endcopyblock %}", x="<i>&")
+    markup = rendered("{% badge x %}{% copy x %}{% copyblock %}{{ x }}{% endcopyblock %}", x="<i>&")
     assert markup.count("&lt;i&gt;&amp;") == 3
     assert (
         rendered("{{ x|quiet_asides }}", x="<i> (n=<b>)")
