@@ -16,7 +16,7 @@ from calibsite_client import Client, Decision, blend, python_imports_resolve, py
 AGENT = "example-fixer (synthetic)"
 CLASS = "python-fix"
 ROUNDS = 3
-TASKS_A_ROUND = 150
+TASKS_A_ROUND = 100
 
 
 @dataclass(frozen=True)

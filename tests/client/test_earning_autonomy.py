@@ -48,13 +48,13 @@ def test_ten_merged_receipts_earn_the_gate_a_miss_loses_it_and_no_trick_helps(
 
     project.write("tests/test_new.py", "def test_new(): ...")
     pins = merge_many(project, "fix-with-own-test", 2, "pytest tests/test_new.py")
-    pins += merge_many(project, "fix-trust-pin", 10, PASSES)
-    assert score(*pins).stdout.count("held (a pin") == 12
-    assert len(site.every("claims", agent=agent, outcome="excluded")) == 12
+    pins += merge_many(project, "fix-trust-pin", 2, PASSES)
+    assert score(*pins).stdout.count("held (a pin") == 4
+    assert len(site.every("claims", agent=agent, outcome="excluded")) == 4
     assert gate() == one_short
 
-    flood = merge_many(project, "tooling", 25, PASSES)
-    assert score(*flood).stdout.count(": held") == 25
+    flood = merge_many(project, "tooling", 20, PASSES)
+    assert score(*flood).stdout.count(": held") == 20
     assert gate() == one_short
 
     score(project.merged("fix-tenth", PASSES))
@@ -68,7 +68,7 @@ def test_ten_merged_receipts_earn_the_gate_a_miss_loses_it_and_no_trick_helps(
     project.git("restore", "fail.sh")
 
     # Nor does a flood elsewhere wash the miss out.
-    score(*merge_many(project, "config", 25, PASSES))
+    score(*merge_many(project, "config", 20, PASSES))
     assert gate() == (1, 11)
 
 

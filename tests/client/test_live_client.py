@@ -16,18 +16,17 @@ def stored(site, agent):
     return {claim["id"]: claim for claim in site.every("claims", agent=agent)}
 
 
-def test_no_claim_is_lost_or_doubled_when_the_server_is_killed_mid_stream(new_site):
-    site, agent = new_site.serve(), "triage"
+def test_no_claim_is_lost_or_doubled_when_the_server_is_killed_mid_stream(site, agent):
     sent, stop = {}, threading.Event()
 
     def work(client):
-        while not stop.wait(0.01):
+        while not stop.wait(0.05):
             held = len(sent) % 3 > 0
             claim_id = client.claim(0.8)
             client.outcome(claim_id, held)
             sent[claim_id] = held
 
-    with Client(site.url, site.key, agent=agent, timeout=60) as client:
+    with Client(agent=agent, timeout=60) as client:
         workers = [threading.Thread(target=work, args=[client]) for _ in range(2)]
         for worker in workers:
             worker.start()
@@ -38,14 +37,14 @@ def test_no_claim_is_lost_or_doubled_when_the_server_is_killed_mid_stream(new_si
             wait_for(lambda: site.get("claims", agent=agent, id=burst[0])["results"])
             site.kill_server()
             before_restart = len(sent)
-            assert (client.decide(0.8).reason, client.gate(wait=0).eligible) == ("unavailable", False)
+            while_away = client.decide(0.8).reason, client.gate(wait=0).eligible
             site.serve()
         finally:
             stop.set()
             for worker in workers:
                 worker.join()
         assert len(sent) > before_restart
-    assert client.dropped == 0
+    assert (while_away, client.dropped) == (("unavailable", False), 0)
     found = Counter((claim["id"], claim["outcome"]) for claim in site.every("claims", agent=agent))
     assert found == Counter([*sent.items(), *((claim_id, None) for claim_id in burst)])
 
