@@ -2,7 +2,7 @@
 
     python -m benchmarks.load_scaling [ROWS]
 
-The rows have no id, which is the costlier case. Each load runs as its own process into a new SQLite database.
+The file is a dated log with no ids. Each load runs as its own process into a new SQLite database.
 """
 
 import os

@@ -24,13 +24,16 @@ class RowIds:
         self._count_repeat = count_repeat
 
     def next_for(self, row: Row, claimed_at: datetime | None) -> str:
-        parts = [self._source, str(to_microseconds(claimed_at)) if claimed_at else ""]
+        parts = [self._source]
         for key, column in self._keyed:
             cell = row.cells.get(column)
             # Empty cells are left out, so that a log may gain a column.
             if cell and (text := (_short_text if len(cell) <= LONGEST_CACHED else _text)(cell)):
                 parts += key, text
         fingerprint = blake2b("\x1f".join(parts).encode(errors="surrogatepass"), digest_size=10).digest()
+        if claimed_at:
+            # With the time first, a log's ids land together in the indexes, and far fewer pages are written.
+            fingerprint = to_microseconds(claimed_at).to_bytes(8, signed=True) + fingerprint
         return f"{fingerprint.hex()}-{self._count_repeat(fingerprint)}"
 
 

@@ -141,9 +141,12 @@ def test_rows_with_no_id_keep_theirs_when_saved_another_way(files, form):
 
 
 def test_the_recipe_for_ids_does_not_change(files):
+    assert files.read("date,confidence\n2026-01-02,0.9\n").column("id") == [
+        "0006475c63f7a0004dd4d3511d11f110652d-1"
+    ]
     assert files.read("confidence,outcome\n0.9,1\n0.9,0\n").column("id") == [
-        "582e30f0b5576fb1449f-1",
-        "582e30f0b5576fb1449f-2",
+        "4dd4d3511d11f110652d-1",
+        "4dd4d3511d11f110652d-2",
     ]
 
 
