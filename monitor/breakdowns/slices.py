@@ -32,21 +32,24 @@ def by_slice(selection: Selection, key: str | None) -> Breakdown:
     """By a tag or, with no key, by class. The largest slice comes first."""
     claims = selection.scored.annotate(slice=F("segment_id") if key is None else TagValue(key))
     most = limits.BREAKDOWN_GROUPS
-    sizes = claims.exclude(slice__isnull=True).values("slice").annotate(n=Count("*"))
-    largest = [row["slice"] for row in sizes.order_by("-n", "slice")[: most + 1]]
-    cells = _cells(claims.filter(slice__in=largest[:most]))
+    # Enough rows to tell whether the slices fit. They nearly always do, and then this is the only pass.
+    cells = _cells(claims, (most + 2) * len(STANDARD))
+    untagged, left_out = sum(n for n, _, _ in cells.pop(None, [])), 0
+    if len(cells) > most:
+        sizes = claims.exclude(slice__isnull=True).values("slice").annotate(n=Count("*"))
+        largest = [row["slice"] for row in sizes.order_by("-n", "slice")[:most]]
+        cells = _cells(claims.filter(slice__in=largest))
+        totals = claims.aggregate(slices=Count("slice", distinct=True), untagged=Count("*") - Count("slice"))
+        untagged, left_out = totals["untagged"], totals["slices"] - most
     groups = [
         curve_group(selection.class_name(name) if key is None else name, cells[name], selection.words)
         for name in cells
     ]
     groups.sort(key=lambda one: (-one["n"], one["name"]))
-    scored, listed, left_out = selection.scored.count(), sum(one["n"] for one in groups), 0
-    if len(largest) > most:
-        totals = claims.aggregate(slices=Count("slice", distinct=True), claims=Count("slice"))
-        listed, left_out = totals["claims"], totals["slices"] - most
+    scored = selection.scored.count()
     found: Breakdown = {"scored": scored, "read": scored, "groups": groups, "groups_left_out": left_out}
     if key is not None:
-        found["untagged"] = max(scored - listed, 0)
+        found["untagged"] = untagged
     return found
 
 
@@ -96,10 +99,10 @@ def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) ->
     return found
 
 
-def _cells(claims: QuerySet[Claim]) -> defaultdict[Any, list[Cell]]:
+def _cells(claims: QuerySet[Claim], most: int | None = None) -> defaultdict[Any, list[Cell]]:
     bins = claims.annotate(bin=STANDARD_BIN).values_list("slice", "bin")
     cells = defaultdict(list)
     sums = bins.annotate(n=Count("*"), stated=Sum("confidence"), held=Sum("outcome"))
-    for name, _, n, stated, held in sums.order_by("bin"):
+    for name, _, n, stated, held in sums.order_by("slice", "bin")[:most]:
         cells[name].append((n, stated, held))
     return cells

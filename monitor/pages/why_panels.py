@@ -7,7 +7,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from monitor import selectors
+from monitor import limits, selectors
 from monitor.alerts.standing import open_alerts
 from monitor.breakdowns import coverage
 from monitor.breakdowns.answers import by_part, by_place
@@ -100,7 +100,8 @@ def _slices(selection: Selection, query: QueryDict) -> Context:
         "curves": _curves({one["name"]: one for one in found["groups"][:CURVES]}),
         "weakest": furthest_short(found["groups"]),
         "curves_left_out": len(found["groups"]) > CURVES,
-        "picker": pick_two(query, options),
+        # Two slices take two more passes over the tags, so a large agent's wait until they are asked for.
+        "picker": pick_two(query, options, wait=found["scored"] > limits.BREAKDOWN_CLAIMS),
     }
 
 

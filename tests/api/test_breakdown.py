@@ -55,11 +55,18 @@ def test_any_tag_slices_with_its_values_as_text(ask, key):
     assert (found["untagged"], found["scored"]) == (1, 9)
 
 
-def test_a_tag_with_too_many_values_says_how_many_it_leaves_out(ask, monkeypatch):
+@pytest.mark.parametrize("rare", [0, 1, 60])
+def test_a_tag_with_too_many_values_says_how_many_it_leaves_out(ask, monkeypatch, rare):
     monkeypatch.setattr(limits, "BREAKDOWN_GROUPS", 2)
-    add_claims([{"tags": {"run": run}} for run in "cccbbade"] + [{}], confidence=0.9, outcome=True)
+    add_claims(
+        [{"tags": {"run": run}} for run in [*"cccbb", *range(rare)]] + [{}], confidence=0.9, outcome=True
+    )
     found = ask("tag:run")
-    assert (tallies(found), found["groups_left_out"], found["untagged"]) == ([("c", 3, 3), ("b", 2, 2)], 3, 1)
+    assert (tallies(found), found["groups_left_out"], found["untagged"]) == (
+        [("c", 3, 3), ("b", 2, 2)],
+        rare,
+        1,
+    )
 
 
 def test_not_checked_is_its_own_group_and_uncovered_classes_are_named(ask):
