@@ -12,7 +12,7 @@ from monitor.stats.intervals import Z_95, Interval
 from monitor.stats.scores import auroc
 from monitor.stats.table import billionths, sum_by
 
-Verdict = Literal["better", "worse", "unclear"]
+Verdict = Literal["better", "worse", "unclear", "uninformative"]
 
 # With fewer held claims, or fewer failed ones, the normal interval is too narrow.
 FEWEST_OF_EACH = 10
@@ -26,10 +26,14 @@ class Gain:
     auroc: float
     baseline: float
     ci: Interval
+    beats_a_coin: bool
 
     @property
     def verdict(self) -> Verdict:
-        return "better" if self.ci[0] > 0 else "worse" if self.ci[1] < 0 else "unclear"
+        if self.ci[0] > 0:
+            # Even noise leads a baseline that is inverted.
+            return "better" if self.beats_a_coin else "uninformative"
+        return "worse" if self.ci[1] < 0 else "unclear"
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,8 @@ def gain(signal: Floats, baseline: Floats, outcome: Floats) -> Gain | None:
     (area, pull), (baseline_area, baseline_pull) = _pulls(signal, outcome), _pulls(baseline, outcome)
     margin = Z_95 * float(np.linalg.norm(pull - baseline_pull))
     lead = area - baseline_area
-    return Gain(area, baseline_area, (max(lead - margin, -1.0), min(lead + margin, 1.0)))
+    ci = max(lead - margin, -1.0), min(lead + margin, 1.0)
+    return Gain(area, baseline_area, ci, beats_a_coin=area - Z_95 * float(np.linalg.norm(pull)) > 0.5 + 1e-9)
 
 
 def best_single(signals: Sequence[Floats], outcome: Floats) -> int:

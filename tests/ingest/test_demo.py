@@ -109,7 +109,8 @@ def test_the_inverted_agent_has_a_weak_part_a_blind_spot_and_a_rubber_stamp():
     claims = claims_of("demo/inverted")
     assert breakdown(claims, "parts")["groups"][0]["name"] == "cause"
     assert breakdown(claims, "candidates")["most_missing"][0]["answer"] == "network"
-    assert breakdown(claims, "views")["pairs"][0]["rubber_stamps"]
+    views = breakdown(claims, "views")
+    assert (views["pairs"][0]["rubber_stamps"], views["agreement"]["verdict"]) == (True, "uninformative")
 
 
 def test_adding_it_again_changes_nothing_and_removing_it_spares_real_agents():

@@ -70,6 +70,12 @@ def test_equal_signals_are_told_apart_about_one_time_in_twenty():
     assert 15 <= sum(gain(*signals, outcome).verdict != "unclear" for signals, outcome in runs) <= 45
 
 
+def test_noise_is_not_called_better_for_leading_an_inverted_baseline():
+    (noise, inverted), outcome = noisy_signals(0, [0, -0.2])
+    assert gain(noise, inverted, outcome).verdict == "uninformative"
+    assert gain(np.ones(len(outcome)), inverted, outcome).verdict == "uninformative"
+
+
 def test_too_few_failures_give_no_verdict():
     assert gain(np.linspace(0, 1, 100), np.zeros(100), outcomes(95, 100)) is None
 
