@@ -114,6 +114,7 @@ def _evidence(alert: Alert) -> dict[str, Any]:
         "first": first,
         "last": last,
         "span": span,
+        "verdict": verdict,
         "leads": _leads(alert),
         "stretches": diagram_rows(alert.evidence) if finding.change else [],
         "figure": (
