@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile
 
+# The tests start dozens of processes, which would each compile the whole product again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-postgres lint benchmarks
 
 run: .venv/.installed
@@ -28,7 +31,7 @@ benchmarks: .venv/.installed-dev
 .venv/.installed-dev: EXTRA := dev
 .venv/.installed .venv/.installed-dev: pyproject.toml uv.lock
 	@if command -v uv >/dev/null; then \
-		uv sync --frozen --inexact $(if $(EXTRA),--extra $(EXTRA)); \
+		uv sync --frozen --inexact --compile-bytecode $(if $(EXTRA),--extra $(EXTRA)); \
 	else \
 		$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Calibsite needs Python 3.11 or later. Try: make PYTHON=python3.11")' && \
 		$(PYTHON) -m venv .venv && $(BIN)/python -m pip install -e '.$(if $(EXTRA),[$(EXTRA)])'; \

@@ -97,7 +97,8 @@ def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histo
     histories.save(claimed=new.keys() | stored.keys())
     log_corrections(changed, histories)
 
-    touched = {claim.statement.segment_id for claim in (*new.values(), *changed.values())}
+    touched = {claim.statement.segment_id for claim in new.values()}
+    touched |= {claim.segment_id for claim in changed.values()}
     revised = {
         claim.segment_id for claim, result in results if result and claim.outcome not in (None, result.value)
     }

@@ -56,7 +56,7 @@ def restore(source: Path, scratch: Path, replace: bool = False) -> None:
         copy = Path(shutil.copyfile(source, Path(folder) / "backup"))
         _check(copy, source)
         with _opened(copy), transaction.atomic():
-            tables = [model._meta.db_table for model in (*_stored_models(), Session)]
+            tables = [Session._meta.db_table, *(model._meta.db_table for model in _stored_models())]
             connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), tables, allow_cascade=True))
             _copy(FILE, "default")
             for statement in connection.ops.sequence_reset_sql(no_style(), _stored_models()):

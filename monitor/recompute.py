@@ -83,7 +83,8 @@ def refresh(segment: Segment, now: datetime) -> None:
         )
         if not segment.is_whole:
             whole = Segment.objects.wholes().filter(agent_id=segment.agent_id)
-            staleness.mark_stale(whole.values_list("pk", flat=True), now)
+            # Dated back, since the class has sat out the debounce already.
+            staleness.mark_stale(whole.values_list("pk", flat=True), now - DEBOUNCE)
 
 
 def due(now: datetime) -> QuerySet[Segment]:

@@ -1,6 +1,8 @@
 """Reads of the ledger, shared by the workers, the pages and the API."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -19,6 +21,9 @@ from monitor.stats.series import Series, Stated
 
 STATED = np.dtype([("claimed_at", "i8"), ("tiebreak", "i4"), ("confidence", "f8")])
 SCORED = np.dtype([*STATED.descr, ("outcome", "f8"), ("segment_id", "i4")])
+LARGE_CLAIMS = 200_000
+
+_large_reader = threading.RLock()
 
 
 class TagValue(Func):
@@ -29,12 +34,12 @@ class TagValue(Func):
     def __init__(self, key: str, column: str = "tags") -> None:
         super().__init__(F(column), Value(key))
 
-    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
         return self.as_sql(
             compiler, connection, template="(%(expressions)s::text)", arg_joiner="::jsonb ->> "
         )
 
-    def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
         as_text = "CASE WHEN type IN ('true', 'false') THEN type ELSE CAST(value AS TEXT) END"
         template = f"(SELECT {as_text} FROM json_each(%(expressions)s)"
         return self.as_sql(compiler, connection, template=template, arg_joiner=") WHERE key = ")
@@ -57,6 +62,14 @@ class ClaimFilter:
 
 
 EVERYTHING = ClaimFilter()
+
+
+@contextmanager
+def large_read(segment: Segment) -> Iterator[None]:
+    """Wraps a computation over a segment's claims. Large ones take turns, which bounds a process's memory."""
+    is_large = claims_of(segment)[LARGE_CLAIMS:].exists()
+    with _large_reader if is_large else nullcontext():
+        yield
 
 
 def find_segment(agent: str, class_name: str | None = None) -> Segment:

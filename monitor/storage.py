@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from django.core.exceptions import EmptyResultSet
 from django.db import (
     InterfaceError,
     InternalError,
@@ -107,8 +108,11 @@ def find_rows(
 
 def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
     """Reads a `values_list` of numbers into a record array, holding few Python objects at a time."""
-    sql, params = rows.query.sql_with_params()
     chunks = [np.empty(0, dtype)]
+    try:
+        sql, params = rows.query.sql_with_params()
+    except EmptyResultSet:  # as for an agent with no class yet
+        return chunks[0]
     with connection.chunked_cursor() as cursor, connection.wrap_database_errors:
         cursor.execute(sql, params)
         while fetched := cursor.fetchmany(FETCH_ROWS):

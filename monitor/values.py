@@ -25,7 +25,7 @@ from monitor.errors import Problem, Rejected
 DEFAULT_CLASS = "default"
 # Real files hold 0.7000000000000001, which must fall in the same bin as 0.7.
 DECIMALS = 9
-SCALE = 10**DECIMALS
+SCALE = 10.0**DECIMALS
 YEARS = range(1900, 2200)
 # Room for a wrong time zone. A claim dated further ahead would sit in every "latest" window for good.
 CLOCK_SLACK = timedelta(days=1)

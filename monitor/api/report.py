@@ -44,7 +44,8 @@ class ReportEndpoint(Endpoint):
             stale = staleness.stale_since(segment) is not None
             if snapshot := Snapshot.objects.filter(segment=segment).first():
                 return Response(snapshot.report | {"stale": stale, "computed_at": snapshot.computed_at})
-        report = selectors.report(segment, only, query.bins)
+        with selectors.large_read(segment):
+            report = selectors.report(segment, only, query.bins)
         return Response({**report, "stale": stale, "computed_at": timezone.now()})
 
 

@@ -1,6 +1,7 @@
 """The lists of agents and of their classes."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
 from rest_framework.request import Request
@@ -39,7 +40,7 @@ class AgentItem(Standing):
     waiting_outcomes: int
 
 
-class SegmentItem(Standing, TypedDict("_Class", {"class": str})):  # type: ignore[misc]
+class SegmentItem(Standing, TypedDict("_Class", {"class": str})):
     failing: bool
 
 
@@ -53,16 +54,7 @@ class AgentsEndpoint(Endpoint):
         wholes = wholes.annotate(
             behind=Exists(behind), waiting=Subquery(waiting.annotate(n=Count("*")).values("n"))
         )
-        return page_of(
-            request,
-            query,
-            wholes,
-            lambda whole: {
-                "name": whole.agent.name,
-                **_standing(whole, stale=whole.behind),
-                "waiting_outcomes": whole.waiting or 0,
-            },
-        )
+        return page_of(request, query, wholes, _agent_item)
 
 
 class SegmentsEndpoint(Endpoint):
@@ -85,6 +77,11 @@ def _visible(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
     segments = Segment.objects.select_related("agent", "snapshot")
     agent = agent_asked(request, query.agent)
     return segments.filter(agent__name=agent) if agent else segments
+
+
+def _agent_item(whole: Any) -> AgentItem:
+    standing = _standing(whole, stale=whole.behind)
+    return {"name": whole.agent.name, **standing, "waiting_outcomes": whole.waiting or 0}
 
 
 def _standing(segment: Segment, stale: bool) -> Standing:

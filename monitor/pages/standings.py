@@ -139,7 +139,8 @@ def read_rows(segments: QuerySet[Segment], alerts: dict[int, list[Alert]], now: 
     for values in columns:
         stale_since = values[4]
         overdue = stale_since is not None and now - stale_since > TOLERATED_LAG
-        rows.append(Row(*values, alerts=alerts.get(values[0], ()), overdue=overdue))
+        fields: tuple[Any, ...] = (*values, alerts.get(values[0], ()), overdue)
+        rows.append(Row(*fields))
     return sorted(rows, key=lambda row: row.rank)
 
 

@@ -119,3 +119,12 @@ def test_every_error_has_the_one_shape(api, client):
         (405, "method_not_allowed"),
         (404, "not_found"),
     ]
+
+
+def test_an_agent_known_only_by_a_waiting_outcome_has_an_empty_report(api, signed_in):
+    api.post("/api/v1/outcomes", {"agent": "bot", "id": 1, "outcome": True})
+    report = api.get(REPORT, {"agent": "bot"}).json()
+    assert (report["counts"]["claims"], report["hold_rate"]) == (0, None)
+    person = signed_in()
+    tabs = ["/agent", "/why", "/decisions", "/claims"]
+    assert [person.get(tab, {"agent": "bot"}).status_code for tab in tabs] == [200] * len(tabs)

@@ -8,6 +8,9 @@ from ingest.schemas import ClaimIn, OutcomeIn
 from monitor import recompute
 from monitor.models.ledger import Segment
 from monitor.values import parse_rows
+from tests.support.tallies import tallied
+
+__all__ = ["add_claims", "add_outcomes", "refresh_all", "tallied"]
 
 TESTER = Origin(sent_by="test")
 
@@ -24,11 +27,6 @@ def add_outcomes(rows, *, now=None, origin=TESTER, **shared):
 def _filled(rows, shared):
     shared = {"agent": "bot"} | {name.rstrip("_"): value for name, value in shared.items()}
     return [shared | row for row in rows]
-
-
-def tallied(*groups):
-    """Rows from (confidence, held, n) triples."""
-    return [{"confidence": c, "outcome": i < held} for c, held, n in groups for i in range(n)]
 
 
 def refresh_all(now=None):

@@ -57,12 +57,11 @@ def test_the_pages_show_them(site):
 
 
 def test_the_one_inverted_segment_reaches_email_and_slack_once_each(site, stack):
-    """Other classes earn autonomy from the same files, and those grants are sent too."""
     wait_for(lambda: stack.mails() and stack.posts(), "the messages")
     wait_for(lambda: "calibsite_deliveries_pending 0.0" in site.api.get("/metrics").text, "the outbox")
     warnings = [each for each in site.every("alerts", state="open") if each["severity"] != "notice"]
     assert [(each["agent"], each["class"], each["kind"]) for each in warnings] == [(*INVERTED, "inversion")]
-    (mail,), (post,) = stack.mails(INVERTED[1]), stack.posts(INVERTED[1])
+    (mail,), (post,) = stack.mails(), stack.posts()
     assert "inver" in mail["Subject"].lower()
     for text in (mail.get_body(["plain"]).get_content(), mail.get_body(["html"]).get_content(), str(post)):
         assert all(fact in text for fact in (*INVERTED, "616", "267", site.url))
