@@ -15,11 +15,12 @@ def wait_for_charts(page):
 def assert_accessible(page):
     wait_for_charts(page)
     violations = Axe().run(page).response["violations"]
-    assert not [
+    found = [
         f"{violation['id']}: {node['html'][:200]} {node['failureSummary']}"
         for violation in violations
         for node in violation["nodes"]
-    ], page.url
+    ]
+    assert not found, "\n".join([page.url, *found])
 
 
 def assert_fits_a_phone(page):

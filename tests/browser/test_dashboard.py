@@ -30,6 +30,7 @@ def test_a_reader_opens_an_agent_reads_its_points_and_follows_one(page, site):
     with page.expect_download() as picture:
         diagram.locator(".modebar-btn").first.click()
     assert picture.value.path().read_bytes().startswith(b"\x89PNG")
+    assert page.locator(".plotly-notifier").count() == 0
 
     light = diagram.locator(".point").first.evaluate("point => point.style.fill")
     page.emulate_media(color_scheme="dark")

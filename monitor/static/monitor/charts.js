@@ -9,14 +9,19 @@
   const narrow = matchMedia("(max-width: 40rem)");
   let loading;
 
-  const CONFIG = {
+  // Plotly's own button also shows notices, which it puts outside the page's layout.
+  const SAVE = {
+    name: "Save as PNG",
+    click: (plot) => Plotly.downloadImage(plot, { format: "png", filename: "calibsite", scale: 2, width: null, height: null }),
+  };
+
+  const config = () => ({
     responsive: true,
     displaylogo: false,
     showSendToCloud: false,
     showTips: false,
-    modeBarButtons: [["toImage", "resetScale2d"]],
-    toImageButtonOptions: { filename: "calibsite", scale: 2 },
-  };
+    modeBarButtons: [[{ ...SAVE, icon: Plotly.Icons.camera }, "resetScale2d"]],
+  });
 
   function loadPlotly() {
     loading ??= new Promise((resolve, reject) => {
@@ -69,7 +74,7 @@
     if (narrow.matches) for (const trace of data) Object.assign(trace, trace.meta?.narrow);
     // On a touch screen a drag must scroll the page, not zoom the chart.
     if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
-    await Plotly.react(plot, data, layout, CONFIG);
+    await Plotly.react(plot, data, layout, config());
     if (first) followLinks(plot);
     plot.dataset.drawn = "";
   }
