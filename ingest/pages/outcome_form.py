@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from ingest.hand_checks import HandCheck
+from ingest.manual_outcomes import ManualOutcome
 from monitor import limits
 from monitor.models.ledger import Claim
 from monitor.values import DECIMALS
@@ -45,10 +45,10 @@ class OutcomeForm(forms.Form):
         if given.get("result") == "score" and given.get("score") is None and "score" not in self.errors:
             self.add_error("score", "Give a score from 0 to 1, or choose Held or Failed.")
 
-    def check(self) -> HandCheck:
+    def outcome(self) -> ManualOutcome:
         given = self.cleaned_data
         parts = {name: given[field] for field, name in self.part_names.items() if given[field] is not None}
-        return HandCheck(
+        return ManualOutcome(
             outcome=RESULTS[given["result"]]
             if given["result"] in RESULTS
             else round(given["score"], DECIMALS),

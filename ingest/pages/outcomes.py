@@ -10,7 +10,7 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_safe
 
-from ingest import hand_checks
+from ingest import manual_outcomes
 from ingest.pages.outcome_form import OutcomeForm
 from monitor.access import requires
 from monitor.breakdowns.selection import Selection
@@ -40,7 +40,7 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
     if not form.is_valid():
         return _show(request, claim, refused=True)
     try:
-        changed = hand_checks.record(claim, form.check(), request.user, timezone.now())
+        changed = manual_outcomes.record(claim, form.outcome(), request.user, timezone.now())
     except BadInput as error:
         return _show(request, CLAIMS.get(pk=claim.pk), refused=True, problem=str(error))
     if request.GET.get("from") == "queue":
@@ -65,7 +65,7 @@ def _show(request: HttpRequest, claim: Claim, refused: bool = False, problem: st
 
 
 def _details(claim: Claim) -> dict[str, Any]:
-    entries = list(hand_checks.history(claim))
+    entries = list(manual_outcomes.history(claim))
 
     def is_truth(answer: str) -> bool:
         return claim.truth is not None and agree([answer, claim.truth])
@@ -80,7 +80,7 @@ def _details(claim: Claim) -> dict[str, Any]:
         "signals": sorted((claim.signals or {}).items()),
         "parts": sorted((claim.parts or {}).items()),
         "history": entries,
-        "counting": hand_checks.entry_that_counts(entries),
+        "counting": manual_outcomes.entry_that_counts(entries),
         "form": OutcomeForm(claim, len(entries)),
     }
 

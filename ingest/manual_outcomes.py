@@ -16,7 +16,7 @@ from monitor.values import parse_rows
 
 
 @dataclass(frozen=True)
-class HandCheck:
+class ManualOutcome:
     """`seen` is how long the claim's history was on the page that the person decided from."""
 
     outcome: float | None
@@ -36,38 +36,38 @@ def entry_that_counts(entries: list[Outcome]) -> Outcome | None:
     return entries[results.index(counting)] if counting else None
 
 
-def record(claim: Claim, check: HandCheck, person: object, now: datetime) -> bool:
+def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) -> bool:
     """False if the claim already said so. Raises `BadInput` rather than overrule an outcome not yet seen."""
     with storage.writing():
         registry.lock_agents({claim.agent.name})
         entries = list(history(claim))
         current = entry_that_counts(entries)
-        if current and current.independent and _says_the_same(current, check):
+        if current and current.independent and _says_the_same(current, given):
             return False
-        if len(entries) != check.seen:
+        if len(entries) != given.seen:
             raise BadInput("Another outcome came in while you were looking. Read it, then save again.")
         corrects = current is not None and current.value is not None
-        if corrects and check.outcome is None:
+        if corrects and given.outcome is None:
             raise BadInput("This claim has a result, and “could not check” never replaces one.")
         row = {
             "agent": claim.agent.name,
             "id": claim.external_id,
-            "outcome": check.outcome,
+            "outcome": given.outcome,
             # Dated, so that a scorer's later message joins the history instead of being refused as a tie.
             # A correction is dated by the write path, past any date that it has to beat.
             "checked_at": None if corrects else now,
             "checked_by": str(person),
-            "reason": check.reason,
-            "truth": check.truth,
-            "parts": check.parts,
+            "reason": given.reason,
+            "truth": given.truth,
+            "parts": given.parts,
         }
         record_outcomes(parse_rows(OutcomeIn, [row]), Origin(sent_by=str(person), corrects=True), now)
         # The write path logs a result that changes value.
-        if not (corrects and current and current.value != check.outcome):
+        if not (corrects and current and current.value != given.outcome):
             subject = f"{claim.agent.name} / {claim.external_id}"
-            audit_log.record(person, "outcome.set", subject, outcome=check.outcome)
+            audit_log.record(person, "outcome.set", subject, outcome=given.outcome)
     return True
 
 
-def _says_the_same(entry: Outcome, check: HandCheck) -> bool:
-    return (entry.value, entry.truth, entry.parts) == (check.outcome, check.truth, check.parts)
+def _says_the_same(entry: Outcome, given: ManualOutcome) -> bool:
+    return (entry.value, entry.truth, entry.parts) == (given.outcome, given.truth, given.parts)
