@@ -10,6 +10,7 @@ from monitor.api.query import FilterQuery, read_query
 from monitor.breakdowns.build import BY_FIELD, breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
+from monitor.selectors import large_read
 from monitor.values import Line
 
 KINDS = "class, tag:KEY, verified, views, parts, signals or candidates"
@@ -56,7 +57,8 @@ class BreakdownEndpoint(Endpoint):
         """Computed now, from the scored claims."""
         query = read_query(request, BreakdownQuery)
         segment = segment_asked(request, query.agent, query.class_name)
-        found = breakdown(Selection(segment, query.claim_filter()), query.by, query.within)
+        with large_read(segment):
+            found = breakdown(Selection(segment, query.claim_filter()), query.by, query.within)
         return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})
 
 

@@ -10,6 +10,7 @@ from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup
 from monitor.errors import BadInput
 from monitor.reporting import phrases
+from monitor.selectors import large_read
 from monitor.stats.arrays import Floats
 from monitor.stats.difference import Difference, difference
 
@@ -34,14 +35,15 @@ class Comparison:
 
 def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comparison:
     """Each side is a name and its claims. The test holds only if they share none."""
-    one, other = (
-        storage.read_array(selection.scored.values_list("pk", "outcome"), _OUTCOMES)
-        for _, selection in (first, second)
-    )
-    if shared := len(np.intersect1d(one["pk"], other["pk"], assume_unique=True)):
-        claims = phrases.count(shared, "claim")
-        raise BadInput(f"The two groups share {claims}. Choose groups that have none in common.")
-    return compare_outcomes(first[0], one["outcome"], second[0], other["outcome"])
+    with large_read(first[1].segment), large_read(second[1].segment):
+        one, other = (
+            storage.read_array(selection.scored.values_list("pk", "outcome"), _OUTCOMES)
+            for _, selection in (first, second)
+        )
+        if shared := len(np.intersect1d(one["pk"], other["pk"], assume_unique=True)):
+            claims = phrases.count(shared, "claim")
+            raise BadInput(f"The two groups share {claims}. Choose groups that have none in common.")
+        return compare_outcomes(first[0], one["outcome"], second[0], other["outcome"])
 
 
 def compare_outcomes(first_name: str, first: Floats, second_name: str, second: Floats) -> Comparison:

@@ -42,8 +42,7 @@ def agent(request: HttpRequest) -> HttpResponse:
     except BadInput as error:
         filters, problem = Filters(), str(error)
     snapshot = Snapshot.objects.filter(segment=segment).first()
-    report = selectors.report(segment, filters.claims, filters.bins) if filters.active else None
-    report = report or (snapshot.report if snapshot else None)
+    report = _filtered(segment, filters) if filters.active else snapshot and snapshot.report
     context = {
         "frame": frame,
         "filters": filters,
@@ -54,6 +53,11 @@ def agent(request: HttpRequest) -> HttpResponse:
         **(_findings(request, segment, report, filters) if report else {}),
     }
     return render(request, "agent/agent.html", context, status=400 if problem else 200)
+
+
+def _filtered(segment: Segment, filters: Filters) -> Report:
+    with selectors.large_read(segment):
+        return selectors.report(segment, filters.claims, filters.bins)
 
 
 def _standing(request: HttpRequest, segment: Segment, classes: list[Segment]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from monitor.pages.claim_search import link_to
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
 from monitor.pages.why_panels import offered
+from monitor.selectors import large_read
 
 
 @require_safe
@@ -31,13 +32,15 @@ def why(request: HttpRequest) -> HttpResponse:
 def _panel(segment: Segment, query: QueryDict) -> dict[str, Any]:
     filters = read_filters(query)
     selection = Selection(segment, filters.claims)
-    panels = offered(selection)
-    # Another class or period may lack the panel that the reader came from.
-    show = query.get("show", "") if query.get("show") in panels else next(iter(panels))
+    with large_read(segment):
+        panels = offered(selection)
+        # Another class or period may lack the panel that the reader came from.
+        show = query.get("show", "") if query.get("show") in panels else next(iter(panels))
+        context = panels[show].context(selection, query)
     links = [
         Link(one.label, link_to("why", selection, show=name), name == show) for name, one in panels.items()
     ]
-    return {"show": show, "panels": links, "filters": filters, **panels[show].context(selection, query)}
+    return {"show": show, "panels": links, "filters": filters, **context}
 
 
 urlpatterns = [

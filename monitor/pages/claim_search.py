@@ -80,9 +80,6 @@ def read_search(query: QueryDict) -> ClaimSearch:
 
 
 def link_to(route: str, selection: Selection, **extra: object) -> str:
-    """Empty when a tag's key holds a colon, which KEY:VALUE cannot express."""
-    if any(":" in key for key, _ in selection.only.tags):
-        return ""
     stated = {"min_confidence": selection.low, "max_confidence": selection.high}
     return segment_url(route, selection.segment, **Filters(selection.only).claim_query, **stated, **extra)
 

@@ -7,6 +7,7 @@ from django.http import QueryDict
 from pydantic import TypeAdapter, ValidationError
 
 from monitor import limits
+from monitor.breakdowns.tag_text import read_tag, write_tag
 from monitor.errors import BadInput
 from monitor.selectors import EVERYTHING, ClaimFilter
 from monitor.stats.bins import parse_bins
@@ -48,7 +49,7 @@ class Filters:
         return {
             "since": _written(self.claims.since),
             "until": _written(self.claims.until),
-            "tag": [f"{key}:{value}" for key, value in self.claims.tags],
+            "tag": [write_tag(key, value) for key, value in self.claims.tags],
         }
 
 
@@ -72,10 +73,10 @@ def _moment(text: str | None) -> datetime | None:
 
 
 def _tag(text: str) -> tuple[str, str]:
-    key, colon, value = text.partition(":")
-    if not (key and colon) or "\0" in text:
+    tag = read_tag(text)
+    if tag is None or "\0" in text:
         raise BadInput(f"Cannot read “{text[:40]}” as a tag. Write it like model:v2.")
-    return key, value
+    return tag
 
 
 def _written(moment: datetime | None) -> str | None:

@@ -46,6 +46,14 @@ def test_each_bins_link_lists_exactly_its_claims(member):
         assert member.get(bin_link(segment)(one)).context["page"].paginator.count == one["n"]
 
 
+@pytest.mark.parametrize("key", ["k8s:pod", "ends\\", "a\\:b", ":"])
+def test_any_tag_links_to_its_claims(member, key):
+    tags = {"c": {key: "x:y"}, "other": {"k8s": "pod:x:y"}}
+    add_claims({"id": name, "confidence": 0.9, "tags": tags[name]} for name in tags)
+    [(_, link)] = member.get(url()).context["tags"]
+    assert [claim.external_id for claim in member.get(link).context["claims"]] == ["c"]
+
+
 def test_confident_failures_come_first_and_unscored_claims_last(member):
     rows = [
         ("held", 0.99, 1),

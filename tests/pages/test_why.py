@@ -2,12 +2,13 @@
 
 import re
 from html import unescape
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 from django.utils.html import strip_tags
 
-from monitor import limits
+from monitor import limits, selectors
 from monitor.pages.why_panels import PANELS
 from tests.support.records import add_claims, add_outcomes, refresh_all, tallied
 from tests.support.series import llm_rows, read_rows
@@ -78,6 +79,28 @@ def test_the_nba_forecasts_gap_widens_on_the_page(get):
     page = get("/agent")
     first, last = map(float, re.search(r"went from \+([\d.]+) to \+([\d.]+)", words(page)).groups())
     assert (first, last) == pytest.approx((3, 8), abs=1.5)
+
+
+def test_every_large_computation_waits_its_turn(get, api, monkeypatch):
+    for agent in ("bot", "rival"):
+        add_claims(tallied((0.6, 3, 5), (0.9, 4, 5)), agent=agent)
+    refresh_all()
+    turn = MagicMock()
+    monkeypatch.setattr(selectors, "LARGE_CLAIMS", 5)
+    monkeypatch.setattr(selectors, "_large_reader", turn)
+
+    def waits(ask, *address, **query):
+        turn.reset_mock()
+        ask(*address, **query)
+        return turn.__enter__.called
+
+    assert waits(get, "/why", show="unchecked")
+    assert waits(get, "/agent", bins="5")
+    assert waits(get, "/compare", a="bot", b="rival")
+    assert waits(get, "/compare/groups", a_agent="bot", b_agent="rival")
+    assert waits(api.get, "/api/v1/breakdown?agent=bot&by=class")
+    assert not waits(get, "/agent")
+    assert not waits(get, "/compare")
 
 
 def test_an_inversion_is_traced_to_the_class_that_has_it(get):
