@@ -59,6 +59,8 @@ class _Matcher:
         for column in tags:
             self._take_member("tags", column, column)
         self._ask_for_missing(open_fields)
+        if "outcome" in open_fields:
+            self._note_prediction()
         for name in names.DETAILS:
             if name in open_fields:
                 self._guess_detail(name)
@@ -202,6 +204,18 @@ class _Matcher:
             self.layout.notes.append(
                 "There is no outcome column, so all are pending; --map outcome= names one."
             )
+
+    def _note_prediction(self) -> None:
+        """Beside a yes-or-no prediction, "outcome" may be what happened, and not whether that was right."""
+        outcome = self.layout.spec("outcome")
+        if names.key(outcome) not in names.EVENTS:
+            return
+        for column in self.layout.unused:
+            if names.key(column) in names.PREDICTED_LABELS and self._is_binary(column):
+                self.layout.notes.append(
+                    f"{outcome} was read as whether the claim held. If it is what happened, and the "
+                    f"confidence is that {column} is right, use {_map('outcome', f'{outcome}=={column}')}."
+                )
 
     def _ask_for_encoding(self) -> None:
         """A garbled note does no harm, but a garbled name would stay."""

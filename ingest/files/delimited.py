@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from ingest.files import names
-from ingest.files.grid import HEADER_WITHIN, Line, find_header, table_in
+from ingest.files.cells import number as read_number
+from ingest.files.grid import HEADER_WITHIN, find_header, table_in
 from ingest.files.spreadsheet import unguarded
-from ingest.files.table import Table
+from ingest.files.table import Line, Table
 from ingest.files.text import Text, too_long
 from monitor import limits
 from monitor.errors import BadInput, TooLarge
@@ -64,7 +65,7 @@ def _records(text: Text, separator: str) -> Iterator[Line]:
             yield line
 
     for record in _reader(feed(), separator):
-        if len(taken) > 1 and not _quotes_close(taken, separator):
+        if len(taken) > 1 and (not _quotes_close(taken, separator) or _are_rows(taken, record, separator)):
             raise BadInput(
                 f"{text.source.label}, line {number}: a quote opens and is not closed, so the rows below "
                 'would be lost in it. Close it, or write a quote inside a text as "".'
@@ -88,3 +89,11 @@ def _quotes_close(lines: list[str], separator: str) -> bool:
     except csv.Error:
         return False
     return True
+
+
+def _are_rows(lines: list[str], record: list[str], separator: str) -> bool:
+    """Two stray quotes pair up, as in a TSV that was written without quoting, and hide the rows between."""
+    rows = [line.split(separator) for line in lines if line.strip()]
+    return all(len(row) == len(record) for row in rows) and any(
+        all(read_number(cell) is not None for cell in column) for column in zip(record, *rows, strict=True)
+    )

@@ -6,20 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from ingest.files import names
-from ingest.files.cells import is_score, number, score
-from ingest.files.table import SAMPLE_ROWS, Row, Table, add_samples
+from ingest.files.cells import number
+from ingest.files.table import SAMPLE_ROWS, Line, Row, Table, add_samples
+from ingest.files.totals import without_totals
 from monitor.errors import BadInput
 from monitor.reporting.words import DEFAULT_WORDS
 
 HEADER_WITHIN = 100
-FOOTER_ROWS = 20
-TOTALS = re.compile(
-    r"(grand |sub-?)?totals?( \(.*\))?:?|(sum|summe|gesamt|average|avg|mean|median|overall|count):?", re.I
-)
 # A code fence, or the rule below a Markdown table's header.
 DECORATION = re.compile(r"```\w*|:?-{3,}:?")
 
-Line = tuple[int, list[str]]  # its number, and its cells without stray spaces
 Grid = Callable[[], Iterator[Line]]
 
 
@@ -60,12 +56,16 @@ def table_in(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) ->
     header_line, header = head[place]
     if place == 0 and any(0 < (number(cell) or 0) < 1 for cell in header) and not certainty:
         raise BadInput(f"{label} has no header. Add a first line that names its columns: confidence,outcome.")
-    columns = _column_names(header)
+    has_row_names = _has_row_names(header, [cells for _, cells in head[place + 1 :]])
+    named = ["", *header] if has_row_names else header
+    columns = _column_names(named)
+
+    def below(passed_over: Counter[str]) -> Iterator[Line]:
+        return _without_clutter((each for each in grid() if each[0] > header_line), header, passed_over)
 
     def rows(passed_over: Counter[str]) -> Iterator[Row]:
-        below = (each for each in grid() if each[0] > header_line)
         width = len(columns)
-        for line, cells in _without_footer(_without_clutter(below, header, passed_over), passed_over):
+        for line, cells in without_totals(below(passed_over), lambda: below(Counter()), passed_over):
             surplus = tuple(filter(None, cells[width:])) if len(cells) > width else ()
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
@@ -74,9 +74,22 @@ def table_in(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) ->
     samples: dict[str, list[str]] = {column: [] for column in columns}
     for row in islice(rows(Counter()), SAMPLE_ROWS):
         add_samples(samples, row)
-    shown = [column for column, name in zip(columns, header, strict=False) if name or samples[column]]
+    shown = [column for column, name in zip(columns, named, strict=False) if name or samples[column]]
     notes = [f"The header is on line {header_line}; what is above it was passed over."] if place else []
+    if has_row_names:
+        notes.append("The header is one name short, so the first column was taken as row names.")
     return Table(format_name, shown, samples, rows, notes)
+
+
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R writes no name above its row names, so every value is one place right of its own."""
+    places = [header.index(name) for name in names.candidates("confidence", header)]
+    if not places or any(len(cells) != len(header) + 1 for cells in rows):
+        return False
+    under, beside = (
+        any(0 < (number(cells[at]) or 0) < 1 for cells in rows) for at in (places[0], places[0] + 1)
+    )
+    return beside and not under
 
 
 def _column_names(header: list[str]) -> list[str]:
@@ -101,37 +114,7 @@ def _without_clutter(lines: Iterator[Line], header: list[str], passed_over: Coun
             passed_over["repeated header"] += 1
         elif first[0] in "`-:" and all(DECORATION.fullmatch(cell) for cell in cells if cell):
             continue
+        elif first.startswith("# ") and len(cells) == 1:
+            passed_over["comment"] += 1
         else:
             yield line
-
-
-def _without_footer(lines: Iterator[Line], passed_over: Counter[str]) -> Iterator[Line]:
-    """Totals come last, under a label that no claim has: "average" may also be a class."""
-    held: list[Line] = []
-    labels_of_claims: set[str] = set()
-    claim_width = 0
-    for line in lines:
-        filled = list(filter(None, line[1]))
-        if (
-            _may_be_footer(filled, claim_width)
-            and filled[0] not in labels_of_claims
-            and len(held) < FOOTER_ROWS
-        ):
-            held.append(line)
-            continue
-        for earlier in held:
-            labels_of_claims.update(cell for cell in earlier[1] if TOTALS.fullmatch(cell))
-            yield earlier
-        held.clear()
-        claim_width = len(filled)
-        yield line
-    for at, cells in held:
-        passed_over[f"totals or footer ({next(filter(None, cells))[:40]!r}, line {at})"] += 1
-
-
-def _may_be_footer(filled: list[str], claim_width: int) -> bool:
-    label = filled[0]
-    if not TOTALS.fullmatch(label):
-        return len(filled) == 1 and " " in label and not label[0].isdigit()
-    has_verdict = any(is_score(cell) and score(cell) in (0, 1) for cell in filled)
-    return "total" in label.lower() or len(filled) < claim_width or not has_verdict

@@ -129,6 +129,8 @@ def _first_object(text: Text) -> dict[str, Any] | None:
 def _unfold(document: dict[str, Any], mapped: Sequence[str]) -> list[dict[str, Any]] | None:
     """The records of a document that is keyed by column, as pandas writes it, or by id."""
     parts = list(document.values())
+    if _is_split(document):
+        return [dict(zip(map(str, document["columns"]), row, strict=True)) for row in document["data"]]
     if names.header_score(document, mapped) >= names.DECISIVE:
         if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
             return [dict(zip(document, cells, strict=True)) for cells in zip(*parts, strict=True)]
@@ -137,6 +139,16 @@ def _unfold(document: dict[str, Any], mapped: Sequence[str]) -> list[dict[str, A
     elif all(isinstance(part, dict) and names.header_score(part, mapped) >= names.DECISIVE for part in parts):
         return [{"id": key, **record} for key, record in document.items()]
     return None
+
+
+def _is_split(document: dict[str, Any]) -> bool:
+    """Names once and then rows of values, as pandas can write a table."""
+    columns, rows = document.get("columns"), document.get("data")
+    return (
+        isinstance(columns, list)
+        and isinstance(rows, list)
+        and all(isinstance(row, list) and len(row) == len(columns) for row in rows)
+    )
 
 
 def _list_of_claims(text: Text, chosen: str | None, mapped: Sequence[str]) -> str | None:

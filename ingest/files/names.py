@@ -36,6 +36,7 @@ MAP_FIELDS = ("tags", "views", "signals", "parts")
 
 TRUE_LABELS = _keys("true_label y_true label gold gold_label ground_truth target actual expected true_class")
 PREDICTED_LABELS = _keys("pred_label y_pred predicted_label predicted prediction pred predicted_class")
+EVENTS = _keys("outcome result obs observed")
 
 # A header score that no number of lesser names adds up to.
 DECISIVE = len(USUAL) + 1

@@ -10,6 +10,7 @@ SAMPLE_VALUES = 50
 
 # None is JSON's null. A cell that is empty is "", and one that a record lacks is left out.
 Cell = str | None
+Line = tuple[int, list[str]]  # of a grid: its number, and its cells without stray spaces
 
 
 @dataclass(slots=True)

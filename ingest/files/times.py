@@ -49,8 +49,10 @@ class TimeColumn:
         self._narrowed_by: list[Seen] = []
         self._unsure: Seen | None = None
         self._dotted = False
+        self._first = ""
 
     def observe(self, line: int, cell: str) -> None:
+        self._first = self._first or cell
         match = _short_date(cell) if self._order is None else None
         readings = _readings(*match.groups()) if match else None
         if not match or not readings:
@@ -67,7 +69,7 @@ class TimeColumn:
         where = f"{file}, column {shown(self.name)}"
         if self._order or (not self._narrowed_by and not self._unsure):
             self._order = self._order or "dmy"
-            return None
+            return self._about_excel_days()
         if not self._possible:
             raise BadInput(
                 f"{where}: {self._narrowed_by[-2]} and {self._narrowed_by[-1]} put day and month in "
@@ -83,6 +85,16 @@ class TimeColumn:
             )
         self._order = min(self._possible)
         return f"Dates in {self.name} were read {ORDER_NAMES[self._order]}; --date-order overrides that."
+
+    def _about_excel_days(self) -> str | None:
+        """A duration in milliseconds looks the same."""
+        if not EXCEL_DAYS[0] <= (cells.number(self._first) or 0) <= EXCEL_DAYS[1]:
+            return None
+        day = self.read(self._first).date()
+        return (
+            f"Numbers in {self.name} were read as Excel dates: {self._first} is {day}. "
+            "If they are not dates, use --map claimed_at= ."
+        )
 
     def read(self, cell: str) -> datetime:
         return read_time(cell, self._order or "dmy")

@@ -13,10 +13,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from ingest.files import names
 from ingest.files.delimited import PADDING
-from ingest.files.grid import Grid, Line, find_header, head_of, table_in
+from ingest.files.grid import Grid, find_header, head_of, table_in
 from ingest.files.phrasing import flag, listed
 from ingest.files.source import CHUNK_BYTES, Source, megabytes
-from ingest.files.table import Table
+from ingest.files.table import Line, Table
 from monitor import limits
 from monitor.errors import BadInput, TooLarge
 
@@ -24,6 +24,11 @@ from monitor.errors import BadInput, TooLarge
 FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d{1,12})["'][^<>]*(?<!/)>""")
 SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s>/]")
 SHARED_TEXT_USE = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
+# A script writes a formula with no result. One whose result is empty text has the type "str".
+UNCALCULATED = re.compile(rb"""<c r="[A-Z]+\d+"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>""")
+UNCALCULATED_NOTE = (
+    "Some formulas have no saved result, and were read as empty. Open the file in a spreadsheet and save it."
+)
 LONGEST_TAG = 512
 
 
@@ -34,13 +39,26 @@ def workbook_table(source: Source, sheet: str | None, mapped: Sequence[str]) -> 
         _check_size(source, content.tell())
     try:
         _check_archive(source, content)
+        uncalculated = _has_uncalculated(content)
         content.seek(0)
         workbook = CalamineWorkbook.from_filelike(content)
         name = _named_sheet(source, workbook, sheet) if sheet else _sheet_of_claims(source, workbook, mapped)
         grid = _grid(workbook, name)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise BadInput(f"{source.label} is not a workbook that can be read ({error}).") from error
-    return table_in(grid, source.label, f"xlsx, sheet {name!r}", mapped)
+    table = table_in(grid, source.label, f"xlsx, sheet {name!r}", mapped)
+    table.notes += [UNCALCULATED_NOTE] if uncalculated else []
+    return table
+
+
+def _has_uncalculated(content: IO[bytes]) -> bool:
+    """The start of each sheet is enough, since a column's formula fills it from the top."""
+    with zipfile.ZipFile(content) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                if name.startswith("xl/worksheets/") and UNCALCULATED.search(member.read(CHUNK_BYTES)):
+                    return True
+    return False
 
 
 def _check_size(source: Source, size: int) -> None:

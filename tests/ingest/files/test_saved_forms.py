@@ -83,6 +83,10 @@ FORMS = {
     "trailing separators": replaced("\n", ",\n"),
     "totals": CLEAN + "Total,,,,2.45,1\nAverage,,,,0.82,0.5\nExported by a tool\n",
     "labelled totals": CLEAN + "Total (3 rows),,,,0.82,0.5\n",
+    "totals with no label": CLEAN + ",,,,0.82,50%\n",
+    "subtotals": f"{HEADER}\n{ROWS[0]}\n{ROWS[1]}\nZoé Total,,,,1.45,1\n{ROWS[2]}\nbot Total,,,,1,0\n",
+    "plain subtotals": f"{HEADER}\n{ROWS[0]}\nSubtotal,,,,0.85,1\n{ROWS[1]}\n{ROWS[2]}\n",
+    "row names from R": HEADER + "".join(f'\n"{at}",{row}' for at, row in enumerate(ROWS, 1)),
     "joined files": f"{HEADER}\n{ROWS[0]}\n\ufeff{HEADER}\n{ROWS[1]}\n{ROWS[2]}\n",
     "stray spaces": replaced(",", " , "),
     "quotes and spaces": "".join('"' + line.replace(",", '" , "') + '"\n' for line in CLEAN.splitlines()),
@@ -123,6 +127,9 @@ FORMS = {
     "json, wrapped": json.dumps({"tasks": [{"name": "a"}], "data": {"results": RECORDS}}),
     "json, one after another": "\n".join(json.dumps(each, indent=1) for each in RECORDS),
     "json by column": json.dumps({key: [each.get(key, "") for each in RECORDS] for key in RECORDS[0]}),
+    "json, names then rows": json.dumps(
+        {"columns": HEADER.split(","), "index": [0, 1, 2], "data": [row.split(",") for row in ROWS]}
+    ),
     "json by id": json.dumps({each["id"]: {k: v for k, v in each.items() if k != "id"} for each in RECORDS}),
 }
 
@@ -195,6 +202,36 @@ def test_a_class_may_be_called_average(files):
 def test_a_last_row_that_is_as_full_as_the_others_is_a_claim(files):
     read = files.read("class,id,confidence,outcome\nproduct,a,0.9,true\nsum,b,0.6,false\n")
     assert read.column("class_name") == ["product", "sum"]
+
+
+@pytest.mark.parametrize(
+    "rows", ["0.9,1\n0.7,0\n0.6,0.5\n", "0.9,0.2\n0.7,0.8\n0.8,\n0.8,0.5\n", "0.9,1\n0.9,1\n0.9,1\n"]
+)
+def test_a_last_row_that_only_resembles_the_mean_is_a_claim(files, rows):
+    assert len(files.read("confidence,outcome\n" + rows).claims) == rows.count("\n")
+
+
+def test_a_comment_may_stand_under_the_confidence(files):
+    assert files.read("confidence,outcome\n0.9,1\n# restarted\n0.8,0\n").column("confidence") == [0.9, 0.8]
+
+
+def test_stray_quotes_hide_no_row_and_real_ones_may_span_lines(files):
+    stray = 'text\tconfidence\tcorrect\n"Hello\t0.9\t1\nb\t0.8\t0\nbye"\t0.7\t1\n'
+    assert "line 2: a quote opens" in files.refusal(stray)
+    assert files.read('confidence,text,correct\n0.9,"x, y\nz, w",1\n').column("text") == ["x, y\nz, w"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("confidence,correct,time\n0.9,1,41520\n", "41520 is 2013-09-03"),
+        ("confidence,prediction,outcome\n0.9,0,0\n", "--map outcome=outcome==prediction"),
+        (workbook(Run=[["confidence", "correct"], [0.9, "=1=1"]]), "formulas have no saved result"),
+    ],
+    ids=["durations", "what happened", "formulas"],
+)
+def test_a_reading_that_may_be_wrong_is_said(files, content, words):
+    assert words in files.read(content).said
 
 
 def test_what_is_passed_over_is_said(files):
