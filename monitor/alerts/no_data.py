@@ -8,7 +8,7 @@ from django.db.models import BigIntegerField, ExpressionWrapper, F, Max, Min, Qu
 from django.utils.timesince import timesince
 
 from monitor import staleness, storage
-from monitor.alerts import transitions
+from monitor.alerts import transitions, watch
 from monitor.alerts.evidence import Account
 from monitor.alerts.rules import silence
 from monitor.instants import MICROSECOND
@@ -31,11 +31,12 @@ class Rhythm:
 
 
 def check_agents(now: datetime) -> None:
+    watching_since = watch.keep_watch(now)
     watched = Segment.objects.wholes().filter(agent__synthetic=False, agent__archived_at=None)
     alerted = Alert.objects.filter(kind=Kind.NO_DATA, state=State.OPEN).values("segment")
     due = watched.exclude(agent__silence_check__due_at__gt=now).exclude(pk__in=alerted)
     for whole in due.select_related("agent"):
-        _check(whole, now)
+        _check(whole, watching_since, now)
 
 
 def has_ended(alert: Alert) -> bool:
@@ -43,10 +44,13 @@ def has_ended(alert: Alert) -> bool:
     return arrivals.filter(received_at__gt=datetime.fromisoformat(alert.evidence["last_at"])).exists()
 
 
-def _check(whole: Segment, now: datetime) -> None:
-    claims, outcomes = _rhythm(whole.agent, "claims", now), _rhythm(whole.agent, "outcomes", now)
+def _check(whole: Segment, watching_since: datetime, now: datetime) -> None:
+    claims = _rhythm(whole.agent, "claims", watching_since, now)
+    # Outcomes follow claims, so an agent that is back from a silence gets their usual time again.
+    back_at = whole.alerts.filter(kind=Kind.NO_DATA).aggregate(back=Max("resolved_at"))["back"]
+    outcomes = _rhythm(whole.agent, "outcomes", max(watching_since, back_at or watching_since), now)
     overdue = claims if claims and claims.overdue_at <= now else None
-    if not overdue and outcomes and _claims_went_on(whole, outcomes, now):
+    if not overdue and outcomes and _claims_went_on(whole.agent, outcomes, now):
         overdue = outcomes
     soonest = min((rhythm.overdue_at for rhythm in (claims, outcomes) if rhythm), default=now + LONGEST_REST)
     due_at = min(soonest, now + LONGEST_REST) if soonest > now else now + HOUR
@@ -59,24 +63,22 @@ def _check(whole: Segment, now: datetime) -> None:
             staleness.mark_stale([whole.pk], now)
 
 
-def _rhythm(agent: Agent, stream: Stream, now: datetime) -> Rhythm | None:
+def _rhythm(agent: Agent, stream: Stream, excused_until: datetime, now: datetime) -> Rhythm | None:
     arrivals = _arrivals(agent, stream).filter(received_at__gte=now - 3 * silence.HISTORY)
     hour = ExpressionWrapper(F("received_at") / (HOUR // MICROSECOND), output_field=BigIntegerField())
     # A file is no part of a rhythm, though it does end a silence.
     by_hour = arrivals.filter(load=None).values(hour=hour).order_by("hour")
     spells = list(by_hour.annotate(a=Min("received_at"), b=Max("received_at")).values_list("a", "b"))
     spells = [spell for spell in spells if spell[0] >= spells[-1][1] - silence.HISTORY]
-    if (overdue_at := silence.overdue_at(spells)) is None:
+    if not spells:
         return None
     last = arrivals.aggregate(last=Max("received_at"))["last"]
-    return Rhythm(stream, last, silence.usual_pause(spells), overdue_at + (last - spells[-1][1]))
+    overdue_at = silence.overdue_at(spells, max(last, excused_until))
+    return Rhythm(stream, last, silence.usual_pause(spells), overdue_at) if overdue_at else None
 
 
-def _claims_went_on(whole: Segment, outcomes: Rhythm, now: datetime) -> bool:
-    """Outcomes follow claims, so an agent that is back from a silence gets their usual time again."""
-    back_at = whole.alerts.filter(kind=Kind.NO_DATA).aggregate(back=Max("resolved_at"))["back"]
-    overdue_at = outcomes.overdue_at + max((back_at or outcomes.last) - outcomes.last, timedelta(0))
-    return overdue_at <= now and _arrivals(whole.agent, "claims").filter(received_at__gte=overdue_at).exists()
+def _claims_went_on(agent: Agent, outcomes: Rhythm, now: datetime) -> bool:
+    return outcomes.overdue_at <= now and agent.claims.filter(received_at__gte=outcomes.overdue_at).exists()
 
 
 def _arrivals(agent: Agent, stream: Stream) -> QuerySet[Claim] | QuerySet[Outcome]:

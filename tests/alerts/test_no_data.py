@@ -4,6 +4,7 @@ import pytest
 
 from monitor.alerts.rules.silence import overdue_at
 from monitor.models.alerts import Alert
+from monitor.models.snapshots import Heartbeat
 from tests.alerts.timeline import A_MONDAY, SCORED, alerts, types
 
 UNSCORED = [{"confidence": 0.9}]
@@ -12,6 +13,10 @@ MIDNIGHT = A_MONDAY.replace(hour=0)
 
 def spells(hours):
     return [(MIDNIGHT + timedelta(hours=hour),) * 2 for hour in hours]
+
+
+def overdue_after(seen):
+    return overdue_at(seen, seen[-1][1])
 
 
 def office_hours(days, utc_offset=0):
@@ -32,21 +37,21 @@ RHYTHMS = {
 def test_a_rhythm_is_never_overdue_while_it_lasts_not_even_at_its_first_weekend(hours):
     seen = spells(hours)
     for count in range(1, len(seen)):
-        overdue = overdue_at(seen[:count])
+        overdue = overdue_after(seen[:count])
         assert overdue is None or overdue > seen[count][0]
-    assert overdue_at(seen) is not None
+    assert overdue_after(seen) is not None
 
 
 @pytest.mark.parametrize(
     "hours", [[0], range(20), [0, 1, 2, 200, 201]], ids=["once", "a long import", "twice"]
 )
 def test_an_import_is_no_rhythm(hours):
-    assert overdue_at(spells(hours)) is None
+    assert overdue_after(spells(hours)) is None
 
 
 def test_one_outage_does_not_become_the_rhythm():
     seen = spells(hour for hour in range(20 * 24) if not 100 < hour < 160)
-    assert overdue_at(seen) == seen[-1][1] + timedelta(hours=2)
+    assert overdue_after(seen) == seen[-1][1] + timedelta(hours=2)
 
 
 def test_an_agent_that_goes_quiet_and_comes_back(time, webhook):
@@ -58,6 +63,38 @@ def test_an_agent_that_goes_quiet_and_comes_back(time, webhook):
 
     time.wait(days=3).story(UNSCORED).tick(hours=2)
     assert (alerts(), types(webhook)) == ([("no_data", "warning", "recovered")], ["opened", "resolved"])
+
+
+def test_silence_counts_only_from_when_the_server_came_back(time):
+    time.post_twice_a_day(SCORED, days=9)
+    time.stay_off(days=3).tick(hours=23)
+    assert alerts() == []
+    time.tick(hours=2)
+    assert alerts() == [("no_data", "warning", "open")]
+
+
+def test_outcomes_get_their_usual_time_after_the_server_was_off(time):
+    time.post_twice_a_day(SCORED, days=9)
+    time.stay_off(days=3).post(UNSCORED).tick(hours=12).post(UNSCORED).tick(hours=2)
+    assert alerts() == []
+
+
+def test_a_restart_does_not_put_off_a_warning(time):
+    time.post_twice_a_day(SCORED, days=9)
+    time.tick(hours=23).stay_off(minutes=5).tick(hours=2)
+    assert alerts() == [("no_data", "warning", "open")]
+
+
+def test_an_old_backup_raises_none_when_it_is_restored(time):
+    time.post_twice_a_day(SCORED, days=9)
+    Heartbeat.objects.all().delete()
+    time.stay_off(days=7)
+    assert alerts() == []
+
+
+def test_a_young_agent_s_weekend_is_excused_wherever_its_silence_starts():
+    friday_noon = MIDNIGHT + timedelta(days=4, hours=12)
+    assert overdue_at(spells(range(72)), friday_noon) == friday_noon + timedelta(days=3)
 
 
 def test_claims_that_go_on_while_outcomes_stop(time):

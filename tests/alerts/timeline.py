@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from django.db import transaction
 
-from monitor.alerts import channels, delivery, lifecycle, periodic
+from monitor import health
+from monitor.alerts import channels, delivery, lifecycle, periodic, watch
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
 from tests.support.records import add_claims, tallied
@@ -81,6 +82,12 @@ class Timeline:
         return min(filter(None, revisits), default=None)
 
     def tick(self, **length):
+        """Time passes with the server up."""
+        health.beat(watch.LAST_ROUND, self.wait(**length).now)
+        return self.stay_off()
+
+    def stay_off(self, **length):
+        """Time passes with the server off, and it starts again."""
         periodic.run(self.wait(**length).now)
         return self.deliver()
 

@@ -25,17 +25,16 @@ def usual_pause(spells: Sequence[Spell]) -> timedelta:
     return pauses[-2 if spells[-1][1] - spells[0][0] >= 2 * FULL_WEEK else -1]
 
 
-def overdue_at(spells: Sequence[Spell]) -> datetime | None:
-    """When the silence after these spells, oldest first, becomes an alert. None if they show no rhythm."""
+def overdue_at(spells: Sequence[Spell], quiet_from: datetime) -> datetime | None:
+    """When a silence becomes an alert, given the spells before it, oldest first. None with no rhythm."""
     if len(spells) < FEWEST_SPELLS:
         return None
-    last, pause = spells[-1][1], usual_pause(spells)
-    history = last - spells[0][0]
+    history, pause = spells[-1][1] - spells[0][0], usual_pause(spells)
     if history < SHORTEST_HISTORY or len({start.date() for start, _ in spells}) < FEWEST_DAYS:
         return None
     if history >= FULL_WEEK:
-        return last + max(2 * pause, SHORTEST_SILENCE)
-    return _after_weekdays(last, max(2 * pause, YOUNG_SILENCE))
+        return quiet_from + max(2 * pause, SHORTEST_SILENCE)
+    return _after_weekdays(quiet_from, max(2 * pause, YOUNG_SILENCE))
 
 
 def _after_weekdays(moment: datetime, wait: timedelta) -> datetime:
