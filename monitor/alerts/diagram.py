@@ -41,9 +41,10 @@ class Row:
 def diagram_rows(evidence: Mapping[str, Any]) -> list[Row]:
     if "before" in evidence:
         return [Row("Before", **evidence["before"]), Row("Since", **evidence["since"], mark="changed")]
+    if "bins" not in evidence:
+        return []
+    mark = "possibly inverted" if evidence["finding"]["severity"] == "notice" else "inverted"
     return [
-        Row(
-            one["label"], one["mean_confidence"], one["held"], one["n"], "inverted" if one["inverted"] else ""
-        )
-        for one in evidence.get("bins", [])
+        Row(one["label"], one["mean_confidence"], one["held"], one["n"], mark if one["inverted"] else "")
+        for one in evidence["bins"]
     ]

@@ -45,7 +45,8 @@ def test_a_notice_claims_no_more_than_it_knows(time, signed_in):
     time.story(SUSPICIOUS)
     page = signed_in().get(Alert.objects.get().get_absolute_url()).text
     assert "Too few to confirm" in page
-    assert "possibly inverted" in page
+    assert "◆ possibly inverted" in page
+    assert "◆ inverted" not in page
 
 
 def test_a_member_responds_and_the_timeline_says_who_did_and_who_was_told(time, slack, signed_in):

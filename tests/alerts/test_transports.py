@@ -9,7 +9,7 @@ from monitor.alerts.standing import broken_channels
 from monitor.alerts.transports import kinds
 from monitor.alerts.transports.webhook import new_secret
 from monitor.models.access import AuditEntry
-from tests.alerts.timeline import MILD, drawn
+from tests.alerts.timeline import MILD, SUSPICIOUS, drawn
 from tests.support.records import refresh_all, tallied
 
 NAMES = [
@@ -48,6 +48,14 @@ def test_an_email_draws_the_diagram_with_nothing_to_fetch(time, smtp):
     assert re.search(r"#{7}\.{13}  0\.95–0\.99: stated 95%, held 33% .* <- inverted", text)
     assert re.findall(r'presentation" width="(\d+)%', html) == ["60", "93", "95", "33"]
     assert "<img" not in html
+
+
+def test_the_email_of_a_notice_claims_no_more_than_it_knows(time, smtp):
+    channels.change_channel(smtp.channel, channels.Options(min_severity="notice"), "test")
+    time.story(SUSPICIOUS)
+    text, html = bodies(smtp.messages[0])
+    assert "<- possibly inverted" in text
+    assert "◆ possibly inverted" in html
 
 
 @pytest.mark.parametrize("name", NAMES)
