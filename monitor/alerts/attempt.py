@@ -71,9 +71,9 @@ def redacted(channel: Channel, text: str) -> str:
 
 
 def _latest_news(deliveries: Sequence[Delivery]) -> list[Message]:
-    """An alert that opened, rose or was reminded of within one digest is listed once, as it now stands."""
+    """An alert or a gate that changed more than once within one digest is listed as it now stands."""
     messages = (Message(**delivery.message) for delivery in deliveries)
-    latest = {(m.incident or m.id, m.type == "alert.resolved"): m for m in messages}
+    latest = {(m.subject, m.type == "alert.resolved"): m for m in messages}
     return list(latest.values())
 
 

@@ -8,7 +8,7 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from monitor import storage
 from monitor.alerts.attempt import Clock, attempt, running_from
-from monitor.alerts.message import FOLLOWING, TELLING
+from monitor.alerts.message import FOLLOWING, TELLING, Message
 from monitor.alerts.transports.kinds import TRANSPORTS
 from monitor.models.channels import Channel, Delivery, DeliveryState
 
@@ -82,10 +82,10 @@ def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]
     if TRANSPORTS[channel.kind].digests:
         news = [delivery for delivery in waiting if delivery.type != "summary.weekly"]
         return news or list(waiting[:1])
-    # Each alert's messages keep their order, while one that keeps failing makes way for other alerts.
+    # Each subject's messages keep their order, while one that keeps failing makes way for other subjects.
     first_of_each: dict[str, Delivery] = {}
     for delivery in waiting:
-        first_of_each.setdefault(delivery.message["incident"] or delivery.message["id"], delivery)
+        first_of_each.setdefault(Message(**delivery.message).subject, delivery)
     return sorted(first_of_each.values(), key=lambda delivery: delivery.attempts)[:1]
 
 

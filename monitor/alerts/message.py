@@ -51,6 +51,15 @@ class Message:
     id: str = field(default_factory=new_message_id)
 
     @property
+    def subject(self) -> str:
+        """The same for all messages about one alert, one gate or one coverage floor: their order matters."""
+        return f"{self.path}#{self.kind}" if self.is_announcement else self.incident or self.id
+
+    @property
+    def is_announcement(self) -> bool:
+        return self.type in ("segment.autonomy", "segment.coverage")
+
+    @property
     def heading(self) -> str:
         """'Warning: Inverted confidence in triage / disk', on one line."""
         place = "" if self.agent is None else f" in {segment_name(self.agent, self.class_name)}"

@@ -130,10 +130,30 @@ def test_an_ending_outlives_its_agent(time, webhook, slack):
     assert (types(webhook), slack.messages) == (["opened", "resolved"], [])
 
 
-def announce(time, severity):
+def announce(time, *severities):
     segment = Segment.objects.classes().get()
-    outbox.announce(segment, kind="autonomy", severity=severity, title="News", summary="News.", now=time.now)
+    for severity in severities:
+        title = "Granted" if severity == Severity.NOTICE else "Revoked"
+        outbox.announce(segment, kind="autonomy", severity=severity, title=title, summary="So.", now=time.now)
     time.deliver()
+
+
+def test_the_last_word_on_a_gate_is_how_it_stands(time, webhook, slack):
+    webhook.answer_next(500)
+    announce(time.post(SCORED), Severity.NOTICE, Severity.WARNING)
+    time.deliver()
+    assert [message["data"]["title"] for message in webhook.messages] == ["Granted", "Revoked"]
+    assert [message["text"].partition("\n")[0] for message in slack.messages] == ["Revoked in bot / default"]
+
+
+def test_a_grant_pages_nobody_and_ends_the_incident_of_a_revocation(time, pagerduty):
+    refilter(pagerduty, min_severity="warning")
+    announce(time.post(SCORED), Severity.NOTICE)
+    assert pagerduty.incidents == {}
+    announce(time, Severity.WARNING)
+    assert list(pagerduty.incidents.values()) == ["triggered"]
+    announce(time, Severity.NOTICE)
+    assert pagerduty.incidents == {}
 
 
 def test_a_file_sends_its_revocations_and_keeps_its_grants_for_those_who_take_notices(time, webhook, slack):

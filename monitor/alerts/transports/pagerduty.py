@@ -1,8 +1,9 @@
-"""PagerDuty's Events API v2. One alert is one incident, from its trigger to its resolve."""
+"""PagerDuty's Events API v2. One alert, or one setback to a gate or to coverage, is one incident."""
 
 import json
 from collections.abc import Sequence
 from typing import Any
+from uuid import NAMESPACE_URL, uuid5
 
 from monitor.alerts.message import Message, shortened
 from monitor.alerts.transports.outbound import post_json
@@ -19,6 +20,9 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
     (message,) = messages
     if message.type in FOLLOW_UPS:
         return _post(channel, message, FOLLOW_UPS[message.type])
+    if message.is_announcement and message.severity == "notice":
+        # Good news pages nobody. It ends the incident of the setback before it, if there was one.
+        return _post(channel, message, "resolve")
     answer = _post(channel, message, "trigger", **_details(message))
     if message.type == "channel.test":
         _post(channel, message, "resolve")
@@ -26,7 +30,9 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
 
 
 def _post(channel: Channel, message: Message, action: str, **details: Any) -> str:
-    key = f"calibsite-{message.incident or message.id}"
+    # A gate is named by its page, which may be longer than a key and is the same in other installations.
+    name = uuid5(NAMESPACE_URL, absolute(message.subject)) if message.is_announcement else message.subject
+    key = f"calibsite-{name}"
     event = {"routing_key": channel.secret, "event_action": action, "dedup_key": key, **details}
     return post_json(channel.target, json.dumps(event).encode()).accepted()
 
