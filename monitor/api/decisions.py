@@ -129,13 +129,14 @@ class DecideEndpoint(Endpoint):
 
 
 class GateAnswer(TypedDict):
-    """`n` and `held` count high-confidence claims. `needed` more must hold in a row to meet the rule."""
+    """`n` and `held` count claims stated at `min_confidence` or more. `needed` more must hold in a row."""
 
     eligible: bool
     reason: GateReason
     message: str
     rule: GateRule
     target: float
+    min_confidence: float
     n: int
     held: float
     hit_rate: float | None
@@ -158,6 +159,7 @@ class GateEndpoint(Endpoint):
                 message=gate.message,
                 rule=gate.rule,
                 target=gate.target,
+                min_confidence=gate.min_confidence,
                 n=gate.tally.n,
                 held=gate.tally.held,
                 hit_rate=gate.tally.hit_rate,

@@ -30,6 +30,7 @@ class Gate:
     message: str
     rule: GateRule
     target: float
+    min_confidence: float
     tally: Tally
     needed: int | None
     expires_at: datetime | None
@@ -85,7 +86,16 @@ def judge(
         reason = "archived"
         sentences.insert(0, "The agent is archived, so nothing watches it for alerts.")
     message = " ".join(sentences)
-    return Gate(reason, message, policy.gate_rule, policy.gate_target, streak.overall, needed, expires_at)
+    return Gate(
+        reason,
+        message,
+        policy.gate_rule,
+        policy.gate_target,
+        policy.gate_confidence,
+        streak.overall,
+        needed,
+        expires_at,
+    )
 
 
 def _shortfall(streak: Streak, policy: Policy) -> Literal["too_few", "below_target"] | None:

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 from django.db import transaction
 
-from monitor import selectors, staleness
+from monitor import health, selectors, staleness
 from monitor.alerts import outbox
 from monitor.alerts.standing import standing
 from monitor.decisions import certifications, coverage
@@ -22,6 +22,8 @@ from monitor.stats.earned import TrackRecord
 from monitor.stats.ordering import judge_ordering
 from monitor.stats.series import Series
 from monitor.stats.threshold import RiskCurve
+
+AUTONOMY = (Change.GRANTED, Change.REVOKED)
 
 
 @dataclass(frozen=True)
@@ -154,12 +156,24 @@ def _apply_coverage(state: DecisionState, recent: coverage.Coverage, floor: floa
 
 
 def _record(segment: Segment, change: Change, summary: str, now: datetime) -> None:
+    is_echo = change in AUTONOMY and _just_said_of_its_twin(segment, change, now)
     event = DecisionEvent.objects.create(segment=segment, change=change, summary=summary, at=now)
+    if is_echo:
+        return
     outbox.announce(
         segment,
-        kind="autonomy" if change in (Change.GRANTED, Change.REVOKED) else "coverage",
+        kind="autonomy" if change in AUTONOMY else "coverage",
         severity=Severity.WARNING if event.is_setback else Severity.NOTICE,
         title=change.label,
         summary=summary,
         now=now,
     )
+
+
+def _just_said_of_its_twin(segment: Segment, change: Change, now: datetime) -> bool:
+    """An agent and its only class have a gate each. When they move together, that is one piece of news."""
+    if Segment.objects.classes().filter(agent_id=segment.agent_id).count() > 1:
+        return False
+    events = DecisionEvent.objects.filter(segment__agent_id=segment.agent_id, change__in=AUTONOMY)
+    last = events.order_by("pk").last()
+    return last is not None and last.change == change and now - last.at <= health.TOLERATED_LAG

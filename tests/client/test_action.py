@@ -93,10 +93,20 @@ def test_it_scores_after_merge_and_gates_a_pull_request(action, project):
     assert (closed.code, closed.eligible) == (1, "false")
 
     project.receipt("12-fix", "npm test")
+    project.receipt("13-fix", PASSES, confidence="0.84")
+    project.write("tests/test_new.py", "def test_new(): ...")
+    project.receipt("14-fix", "pytest tests/test_new.py")
+    project.receipt("0-fix", PASSES, PASSES)
     project.commit()
     unscorable = action(mode="gate", enforce="false")
     assert (unscorable.code, unscorable.eligible) == (0, "false")
-    assert "12-fix.md cannot be scored" in unscorable.summary
+    for obstacle in [
+        "12-fix.md cannot be",
+        "13-fix.md states 0.84",
+        "14-fix.md is a pin",
+        "0-fix.md is merged",
+    ]:
+        assert obstacle in unscorable.summary
 
 
 def test_with_no_server_it_fails_closed_and_names_stay_text(action, project, dead_url):

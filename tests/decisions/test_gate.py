@@ -54,6 +54,7 @@ def test_it_says_what_is_missing_and_how_little_ten_of_ten_proves(settle, gate):
     add_claims(tallied((0.9, 3, 3)))
     settle()
     assert picked(gate(), "eligible", "rule", "n", "hit_rate") == (True, "record", 10, 1)
+    assert gate()["min_confidence"] == 0.85
     assert gate()["lower_bound"] == pytest.approx(0.741, abs=5e-4)
 
 
@@ -129,7 +130,7 @@ def test_old_evidence_revokes_a_grant_with_no_new_write(settle, gate, time_machi
     assert changes() == changes(None) == ["granted", "revoked"]
 
 
-def test_a_warning_on_the_agent_revokes_its_classes_until_it_ends(settle, gate):
+def test_a_warning_on_the_agent_revokes_its_classes_until_it_ends(settle, gate, announced):
     add_claims(tallied((0.9, 10, 10)))
     settle()
     whole, now = find_segment("bot"), timezone.now()
@@ -138,6 +139,7 @@ def test_a_warning_on_the_agent_revokes_its_classes_until_it_ends(settle, gate):
     assert gate()["reason"] == gate(WHOLE)["reason"] == "warning_open"
     staleness.mark_stale([whole.pk], now)
     settle()
+    assert announced() == [("granted", "default"), ("revoked", None)]
     add_claims([{"confidence": 0.9}], class_="another")
     settle()
     assert changes() == ["granted", "revoked", "granted"]
@@ -150,14 +152,38 @@ def test_a_warning_on_one_class_closes_the_agent_and_no_other_class(settle, gate
     assert (gate()["reason"], gate(WHOLE)["reason"]) == ("eligible", "warning_open")
 
 
-def test_each_grant_and_revocation_is_sent_once(settle):
+@pytest.fixture
+def announced(db):
     channels.add_channel("email", "team@example.org", channels.Options(), "test", timezone.now())
+    sent = Delivery.objects.filter(type="segment.autonomy").order_by("pk")
+    return lambda: [(each.message["title"].split()[1], each.message["class_name"]) for each in sent.all()]
+
+
+def test_each_grant_and_revocation_is_sent_once(settle, announced):
     for claims in [(0.9, 10, 10), (0.9, 1, 1), (0.9, 0, 1), (0.9, 0, 1)]:
         add_claims(tallied(claims))
         settle()
-    sent = [each.message for each in Delivery.objects.filter(segment__class_name="default").order_by("pk")]
-    assert [message["title"] for message in sent] == ["Autonomy granted", "Autonomy revoked"]
-    assert "held 11 of 12" in sent[1]["summary"]
+    assert announced() == [("granted", "default"), ("revoked", "default")]
+    assert changes() == changes(None) == ["granted", "revoked"]
+    assert "held 11 of 12" in Delivery.objects.latest("pk").message["summary"]
+
+
+def test_an_agent_s_gate_is_announced_when_it_moves_apart_from_its_only_class(
+    settle, announced, time_machine
+):
+    add_claims(tallied((0.9, 0, 2), (0.9, 20, 20)))
+    settle()
+    time_machine.move_to(timezone.now() + timedelta(hours=1))
+    add_claims(tallied((0.9, 18, 18)))
+    settle()
+    assert announced() == [("granted", "default"), ("granted", None)]
+
+
+def test_an_agent_with_several_classes_has_each_gate_announced(settle, announced):
+    for name in "ab":
+        add_claims(tallied((0.9, 10, 10)), class_=name)
+    settle()
+    assert announced() == [("granted", "a"), ("granted", "b"), ("granted", None)]
 
 
 def test_an_archived_agent_is_unwatched_and_so_earns_nothing(settle, gate, decide):

@@ -71,6 +71,8 @@ class Gate:
     lower_bound: float | None = None
     # How many more high-confidence claims must hold in a row.
     needed: int | None = None
+    # The gate's record is of claims stated at this or more, and says nothing of others.
+    min_confidence: float | None = None
 
     def __bool__(self) -> bool:
         return self.eligible
@@ -88,6 +90,7 @@ class Gate:
             body.get("hit_rate"),
             body.get("lower_bound"),
             body.get("needed"),
+            body.get("min_confidence"),
         )
 
     @classmethod

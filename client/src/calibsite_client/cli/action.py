@@ -66,10 +66,11 @@ def _gate(agent: str) -> int:
     with Client(agent=agent, timeout=TIMEOUT) as client:
         gates = {name: client.gate(class_name=name) for name in classes or [None]}
 
-    unscorable = [found.receipt.file for found in reviews if _cannot_hold(found)]
-    eligible = all(gates.values()) and not unscorable
+    obstacles = [
+        f"{found.receipt.file} {why}." for found in reviews if (why := _stakes_nothing(found, gates))
+    ]
+    eligible = all(gates.values()) and not obstacles
     verdict = "eligible" if eligible else "not eligible"
-    obstacles = [f"{file} cannot be scored as it is written." for file in unscorable]
     say(verdict, *(f"- {line}" for line in [*(gate.message for gate in gates.values()), *obstacles]))
     _summarise(
         f"### {_literal(agent)} is {verdict} for auto-merge", _gate_table(gates), *map(_literal, obstacles)
@@ -94,10 +95,21 @@ def _reviews_of_change(agent: str) -> list[Review]:
     return reviews
 
 
-def _cannot_hold(found: Review) -> bool:
-    """A claim that can never be checked risks nothing, so it must not merge on its class's record."""
-    claim = found.receipt.claim
-    return claim is not None and (bool(claim.measures.bad_lines) or not claim.measures.commands)
+def _stakes_nothing(found: Review, gates: dict[str | None, Gate]) -> str | None:
+    """A claim that could never count as a miss must not merge on its class's record. Says why it cannot."""
+    claim, risks = found.receipt.claim, {risk.code for risk in found.risks}
+    if claim is None:
+        return None
+    if claim.measures.bad_lines or not claim.measures.commands:
+        return "cannot be scored as it is written"
+    if "edited_after_merge" in risks:
+        return "is merged already, and an edit makes no new claim"
+    if "invariant_pin" in risks:
+        return "is a pin, which the gate leaves out"
+    least = gates[claim.class_name].min_confidence
+    if least is not None and claim.confidence < least:
+        return f"states {claim.confidence:g}, and the gate judges only claims of {least:g} or more"
+    return None
 
 
 def _gate_table(gates: dict[str | None, Gate]) -> str:
