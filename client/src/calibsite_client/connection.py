@@ -3,8 +3,10 @@
 import asyncio
 import os
 import random
+import ssl
 import time
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self
 
 import httpx
@@ -49,11 +51,18 @@ class Server:
             "Content-Type": "application/json",
             "User-Agent": "calibsite-client",
         }
-        return {"base_url": f"{self.url}/api/v1/", "headers": headers, "timeout": self.timeout}
+        tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        return {"base_url": f"{self.url}/api/v1/", "headers": headers, "timeout": self.timeout, "verify": tls}
 
     def unreachable(self, error: Exception) -> Unavailable:
         address = httpx.URL(self.url).copy_with(userinfo=b"")
         return Unavailable(f"Could not reach {address}: {str(error) or type(error).__name__}")
+
+
+@cache
+def _tls(*certificate_settings: str | None) -> ssl.SSLContext:
+    """Reading the certificates is most of what a new pool costs, and it would block an event loop."""
+    return httpx.create_ssl_context()
 
 
 def _is_web_address(url: str) -> bool:
