@@ -4,18 +4,25 @@ import gzip
 import json
 import resource
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
 
 import pytest
 
-from tests.support.server import kill
-from tests.support.services import wait_for
+from ingest.loading.load import BATCH_ROWS
 from tests.support.shared import CASES
 
 MEMORY_CAP = 400 * 1024 * 1024
+# It kills itself, with a batch written and not committed, at the same moment on any machine.
+KILLED_IN_SECOND_BATCH = """
+import signal, django
+django.setup()
+from calibsite.cli import main
+from ingest.loading import load
+steps = [lambda *_: signal.raise_signal(signal.SIGKILL), load._renew]
+load._renew = lambda *arguments: steps.pop()(*arguments)
+main(["load", "log.csv"])
+"""
 
 
 def test_report_reads_standard_input_and_leaves_nothing_behind(new_site):
@@ -26,27 +33,11 @@ def test_report_reads_standard_input_and_leaves_nothing_behind(new_site):
 
 
 def test_a_killed_load_is_finished_by_running_it_again(new_site):
-    rows = 12_000
+    rows, first = 2 * BATCH_ROWS, BATCH_ROWS
     (new_site.folder / "log.csv").write_text("confidence,outcome\n" + "0.9,true\n0.6,false\n" * (rows // 2))
-    database = new_site.folder / "data" / "calibsite.sqlite3"
-
-    def stored():
-        with (
-            suppress(sqlite3.OperationalError),
-            closing(sqlite3.connect(f"file:{database}?mode=ro", timeout=0, uri=True)) as db,
-        ):
-            return db.execute("SELECT count(*) FROM monitor_claim").fetchone()[0]
-
-    def stopped_with_some_stored():
-        """It runs only between looks, so a busy machine cannot let it finish unseen."""
-        loading.send_signal(signal.SIGSTOP)
-        return stored() or loading.send_signal(signal.SIGCONT)
-
-    loading = new_site.spawn("load", "log.csv")
-    wait_for(stopped_with_some_stored, "the first batch")
-    kill(loading)
-    first = stored()
-    assert first < rows
+    env = new_site.env | {"DJANGO_SETTINGS_MODULE": "calibsite.settings"}
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_SECOND_BATCH], env=env, cwd=new_site.folder)
+    assert killed.returncode == -signal.SIGKILL
 
     assert f"{rows - first:,} new, {first:,} repeated" in new_site.run("load", "log.csv").stdout
     claims = [json.loads(line) for line in new_site.run("export", "--format", "jsonl").stdout.splitlines()]
@@ -55,7 +46,7 @@ def test_a_killed_load_is_finished_by_running_it_again(new_site):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
-@pytest.mark.parametrize(("megabytes", "packed"), [(1000, True), (600, False)], ids=["gzip bomb", "one line"])
+@pytest.mark.parametrize(("megabytes", "packed"), [(1000, True), (450, False)], ids=["gzip bomb", "one line"])
 def test_a_file_larger_than_memory_is_refused(new_site, megabytes, packed):
     path = new_site.folder / "big"
     with path.open("wb") as file:
