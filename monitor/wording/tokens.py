@@ -16,6 +16,7 @@ class Token(NamedTuple):
 _TOKEN = re.compile(
     r"""
       (?P<colour>\x1b\[[\d;]{0,20}m)
+    | (?P<hesitation>(?:,\ ?)?\b(?:uhm?|umm?|erm)\b(?!-),?)
     | (?P<title>\b(?:dr|mr|mrs|ms|prof|vs|approx|e\.g|i\.e|(?:no|may)(?=\.\ ?\d))\.)
     | (?P<abbreviation>(?<![a-z])(?:[ap]\.\ ?m\b\.?|u\.s\.|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec
         |mon|tues?|wed|thu(?:rs?)?|fri|(?-i:Sat|Sun)|mins?|hrs?|secs?|st|ave|rd|inc|ltd|etc|est|rs)\.))
@@ -66,7 +67,7 @@ def _plain(match: re.Match[str]) -> str:
             return FULL_STOP
         case "dash":
             return "-"
-        case "colour" | "pause" | "joiner":
+        case "colour" | "hesitation" | "pause" | "joiner":
             return ""
         case _:
             return written.replace("’", "'")

@@ -37,6 +37,19 @@ def test_case(case):
     ]
 
 
+@pytest.mark.parametrize(
+    ("said", "flags"),
+    [
+        ("BOT: Um, it's, uh, forty, uh, five dollars.", []),
+        ("USER: April, um, fifteenth.\nBOT: April 15th, then.", []),
+        ("BOT: It is $45, uh, 30 minutes.", []),
+        ("BOT: It is fifty, erm, five dollars.", ["fifty, erm, five dollars"]),
+    ],
+)
+def test_a_hesitation_does_not_split_a_value(said, flags):
+    assert flagged(said) == [flags, []]
+
+
 def test_the_card_says_where_and_what():
     found = card(
         "USER: Hello?\nBOT: Dr. Lee sees you at 2 p.m. Parking is ten dollars. Bye.", "Be there at 14:00."
