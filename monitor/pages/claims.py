@@ -38,6 +38,7 @@ def claims(request: HttpRequest) -> HttpResponse:
         "outcomes": OUTCOME_CHOICES,
         "newest_first": newest_first,
         "scored": group("scored", totals["held"], totals["n"]),
+        "has_pending": claims_of(frame.segment).filter(status=Status.PENDING).exists(),
         "page": page,
         "claims": excerpts(page),
         "downloads": {

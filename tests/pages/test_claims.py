@@ -54,6 +54,13 @@ def test_any_tag_links_to_its_claims(member, key):
     assert [claim.external_id for claim in member.get(link).context["claims"]] == ["c"]
 
 
+def test_the_queue_is_offered_only_when_it_has_a_claim(member):
+    add_claims(tallied((0.9, 1, 1)))
+    assert "Check pending claims" not in member.get("/claims?agent=bot").text
+    add_claims([{"confidence": 0.9}])
+    assert "Check pending claims" in member.get("/claims?agent=bot").text
+
+
 def test_confident_failures_come_first_and_unscored_claims_last(member):
     rows = [
         ("held", 0.99, 1),
