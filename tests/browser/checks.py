@@ -9,6 +9,8 @@ PHONE = {"width": 360, "height": 740}
 
 
 def wait_for_charts(page):
+    # A page that is still loading has neither all its charts nor what its scripts add.
+    page.wait_for_load_state()
     expect(page.locator(".plot:not([data-drawn])")).to_have_count(0)
 
 

@@ -17,7 +17,6 @@ def test_from_the_rates_to_a_transcript_and_through_the_queue_by_keyboard(page, 
     page.goto("/calls/review?agent=phone%2Fdesk")
     page.keyboard.press("i")
     expect(page.locator(".finding")).to_contain_text("1 flagged value waits")
-    page.wait_for_load_state()
     assert_accessible(page)
     page.keyboard.press("t")
     expect(page.locator(".finding")).to_contain_text("n=2")
