@@ -15,7 +15,8 @@ from platformdirs import user_data_path
 from monitor.errors import BadInput
 
 # Acknowledged means on disk. Checkpoints are rare so that they seldom interrupt a burst of writes.
-SQLITE_PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_size=-16000"
+# Each thread has a cache of its own, so it stays small, and grows only to hold one batch's changes.
+SQLITE_PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_spill=8000"
 PROXY_SECRET_CHARS = 32
 SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 

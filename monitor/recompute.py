@@ -5,6 +5,7 @@ only the latest turn can commit, so no older result lands on a newer one.
 """
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,10 @@ LEASE = timedelta(seconds=10)
 LONGEST_LEASE = timedelta(minutes=10)
 # An agent's whole waits for its classes, but not for ever on an agent that never pauses.
 WHOLE_PATIENCE = timedelta(seconds=10)
+# How far down the queue to look, past segments that others take first or that are too large for now.
+CANDIDATES = 25
+
+_large_refresh = threading.Lock()
 
 
 class LostTurn(Exception):
@@ -39,10 +44,16 @@ class LostTurn(Exception):
 
 
 def refresh_due(now: datetime) -> bool:
-    """Refreshes one segment that is due. False if none is."""
-    segment = _take(now)
-    if segment is None:
-        return False
+    """Refreshes one segment that is due, the one longest without a turn. False if none can be had."""
+    for segment in due(now).select_related("agent").order_by("not_before")[:CANDIDATES]:
+        with _room_for(segment) as has_room:
+            if has_room and _take(segment, now):
+                _refresh_or_blame(segment, now)
+                return True
+    return False
+
+
+def _refresh_or_blame(segment: Segment, now: datetime) -> None:
     try:
         refresh(segment, now)
     except LostTurn:
@@ -51,7 +62,6 @@ def refresh_due(now: datetime) -> bool:
         # If the database is what failed, this raises too, and the segment is not blamed.
         _while_mine(segment).update(failure=f"{type(error).__name__}: {error}"[:500])
         log.exception("Could not refresh segment %s", segment.pk)
-    return True
 
 
 def refresh(segment: Segment, now: datetime) -> None:
@@ -97,18 +107,28 @@ def due(now: datetime) -> QuerySet[Segment]:
     )
 
 
-def _take(now: datetime) -> Segment | None:
-    # Whichever has gone longest without a turn; several, since other workers want the first too.
-    for segment in due(now).select_related("agent").order_by("not_before")[:8]:
-        lease = min(LEASE * 2 ** min(segment.attempts, 10), LONGEST_LEASE)
-        with storage.writing():
-            taken = _while_mine(segment).update(
-                turn=F("turn") + 1, attempts=F("attempts") + 1, not_before=now + lease
-            )
-        if taken:
-            segment.turn += 1
-            return segment
-    return None
+@contextmanager
+def _room_for(segment: Segment) -> Iterator[bool]:
+    """One large segment at a time in a process: that bounds its memory, and leaves a thread for the rest."""
+    if not selectors.is_large(segment):
+        yield True
+    elif _large_refresh.acquire(blocking=False):
+        try:
+            yield True
+        finally:
+            _large_refresh.release()
+    else:
+        yield False
+
+
+def _take(segment: Segment, now: datetime) -> bool:
+    lease = min(LEASE * 2 ** min(segment.attempts, 10), LONGEST_LEASE)
+    with storage.writing():
+        taken = _while_mine(segment).update(
+            turn=F("turn") + 1, attempts=F("attempts") + 1, not_before=now + lease
+        )
+    segment.turn += 1
+    return bool(taken)
 
 
 def _while_mine(segment: Segment) -> QuerySet[Segment]:

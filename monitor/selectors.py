@@ -67,9 +67,13 @@ EVERYTHING = ClaimFilter()
 @contextmanager
 def large_read(segment: Segment) -> Iterator[None]:
     """Wraps a computation over a segment's claims. Large ones take turns, which bounds a process's memory."""
-    is_large = claims_of(segment)[LARGE_CLAIMS:].exists()
-    with _large_reader if is_large else nullcontext():
+    with _large_reader if is_large(segment) else nullcontext():
         yield
+
+
+def is_large(segment: Segment) -> bool:
+    """Counted, since a snapshot may be far behind an import, but only as far as the line."""
+    return claims_of(segment)[LARGE_CLAIMS:].exists()
 
 
 def find_segment(agent: str, class_name: str | None = None) -> Segment:

@@ -1,0 +1,182 @@
+"""The measurements. Each leaves the server idle, with more stored, for the next."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import httpx
+import numpy as np
+
+from benchmarks.server import workload
+from benchmarks.server.scoreboard import Scoreboard
+from benchmarks.server.workload import Connection, claims, connect, fleet, timed
+from tests.support.services import wait_for
+from tests.support.tallies import tallied
+
+MILLION = 1_000_000
+PATIENCE_SECONDS = 900
+ROUNDS, ROUND_CLAIMS = 3, 40_000
+DIGEST_WAIT = 3.0
+
+
+def reads_as_it_grows(stack: Any, board: Scoreboard) -> None:
+    site = stack.site
+    cookie = httpx.get(site.sign_in_link, trust_env=False).cookies["calibsite_session"]
+    question = {"agent": "agent-0", "class": "class-0", "confidence": 0.9}
+
+    def read_times(more: int) -> dict[str, float]:
+        agent = connect(site)
+        for batch in fleet(more, 2500):
+            agent.post(batch)
+        site.settle(PATIENCE_SECONDS)
+        time.sleep(5)  # the workers look for more for a while
+        agent, person = connect(site), Connection(site.port, Cookie=f"calibsite_session={cookie}")
+        reads = {
+            "overview": lambda: person.ask("/"),
+            "agent page": lambda: person.ask("/agent?agent=agent-0"),
+            "decide": lambda: agent.ask("/api/v1/decide", question),
+        }
+        return {name: median(timed(read) for _ in range(60)) for name, read in reads.items()}
+
+    small, large = read_times(100_000), read_times(MILLION - 100_000)
+    for name in small:
+        figures = f"{large[name] * 1000:.1f} ms against {small[name] * 1000:.1f} ms"
+        board.at_most(f"{name}, 1M against 100k claims", large[name] / small[name], 1.5, figures)
+
+
+def batches(stack: Any, board: Scoreboard) -> None:
+    """In alternating rounds, so that a change in the machine's speed touches all three alike."""
+    seconds = {"http": 0.0, "bare": 0.0, "serializer": 0.0}
+    for _ in range(ROUNDS):
+        bodies, agent = (
+            [json.dumps(batch).encode() for batch in fleet(ROUND_CLAIMS, 1000)],
+            connect(stack.site),
+        )
+        seconds["http"] += sum(timed(agent.post, body) for body in bodies)
+        stack.site.settle(PATIENCE_SECONDS)
+        first = str(workload.next_number())
+        command = [sys.executable, "-m", "benchmarks.server.baselines", first, str(ROUND_CLAIMS)]
+        for name, taken in json.loads(subprocess.check_output(command, env=stack.site.env)).items():
+            seconds[name] += taken
+    rates = {name: ROUNDS * ROUND_CLAIMS / taken for name, taken in seconds.items()}
+    for name, title, target in [("bare", "the bare driver", 0.5), ("serializer", "a ModelSerializer", 2)]:
+        figures = f"{rates['http']:,.0f} against {rates[name]:,.0f} claims a second"
+        board.at_least(f"batches against {title}", rates["http"] / rates[name], target, figures)
+
+
+def single_posts(stack: Any, board: Scoreboard) -> None:
+    def client(number: int) -> list[float]:
+        agent = connect(stack.site)
+        return [timed(agent.post, row) for row in claims(300, f"agent-{number}")]
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(8) as pool:
+        waits = np.concatenate(list(pool.map(client, range(8))))
+    rate = len(waits) / (time.perf_counter() - started)
+    board.note("single posts from 8 clients", f"{rate:.0f} a second, p99 {_p99(waits):.0f} ms, none failed")
+    stack.site.settle(PATIENCE_SECONDS)
+
+
+def post_to_delivery(stack: Any, board: Scoreboard) -> None:
+    waits = [_time_to_alert(stack, f"inverting-{number}") for number in range(5)]
+    figures = f"the rest of the {median(waits):.2f} s is the digest's wait"
+    board.at_most("seconds from a post to Slack", median(waits) - DIGEST_WAIT, 2, figures)
+
+
+def one_huge_segment(stack: Any, board: Scoreboard) -> None:
+    agent = connect(stack.site)
+    for _ in range(MILLION // 10_000):
+        agent.post(claims(10_000, "huge", classes=1, continuous=True))
+    stack.site.settle(PATIENCE_SECONDS)
+    agent = connect(stack.site)
+
+    def paced(to: str) -> list[float]:
+        waits = []
+        for row in claims(800, to, classes=1):
+            waits.append(timed(agent.post, row))
+            time.sleep(0.03)
+        return waits
+
+    # So that the server is truly idle, no worker may take the segment that those posts go to.
+    agent.post(claims(1, "tiny", classes=1))
+    stack.site.settle(PATIENCE_SECONDS)
+    _put_off(stack, "tiny", "2100-01-01")
+    idle = _p99(paced("tiny"))
+    _put_off(stack, "tiny", "2000-01-01")
+    busy = _p99(paced("huge"))
+    board.at_most("p99 of posts while it refreshes", busy / idle, 5, f"{busy:.0f} ms against {idle:.0f} ms")
+
+    def is_refreshing() -> bool:
+        agent.post(claims(1, "huge", classes=1))
+        huge = "agent_id = (SELECT id FROM monitor_agent WHERE name = 'huge')"
+        return bool(stack.ask(f"SELECT count(*) FROM monitor_segment WHERE attempts > 0 AND {huge}"))
+
+    stack.site.settle(PATIENCE_SECONDS)
+    wait_for(is_refreshing)
+    wait = _time_to_alert(stack, "beside-the-huge-one")
+    board.at_most("seconds from a post to Slack meanwhile", wait - DIGEST_WAIT, 2, "beyond the digest's wait")
+
+
+def without_redis(stack: Any, board: Scoreboard) -> None:
+    def slowest() -> float:
+        agent = connect(stack.site)
+        return max(timed(agent.post, row) for row in claims(200, "tiny", classes=1))
+
+    if stack.redis:
+        usual = slowest()
+        stack.redis.freeze()
+        frozen = slowest()
+        stack.redis.stop()
+        stopped = slowest()
+        stack.redis.start()
+        figures = f"slowest post {usual:.2f} s; frozen {frozen:.2f} s; stopped {stopped:.2f} s"
+        board.at_most("seconds that losing Redis adds", max(frozen, stopped) - usual, 1, figures)
+
+
+def peak_memory(stack: Any, board: Scoreboard) -> None:
+    peaks = []
+    for process in stack.site.processes:
+        if process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peaks.append((int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024, process.args[3]))
+    figures = ", ".join(f"{name} {peak:.0f}" for peak, name in peaks)
+    board.at_most("peak MB of any process", max(peaks)[0], 500, figures)
+
+
+def _time_to_alert(stack: Any, name: str) -> float:
+    inverted = [row | {"agent": name} for row in tallied((0.6, 45, 50), (0.95, 10, 50))]
+    agent, started = connect(stack.site), time.perf_counter()
+    agent.post(inverted)
+    wait_for(lambda: stack.posts(name), "the alert", pause=0.01)
+    taken = time.perf_counter() - started
+    stack.site.settle(PATIENCE_SECONDS)
+    time.sleep(6)
+    return taken
+
+
+def _put_off(stack: Any, agent: str, day: str) -> None:
+    of_agent = f"agent_id = (SELECT id FROM monitor_agent WHERE name = '{agent}')"
+    with stack.connect() as database:
+        database.execute(f"UPDATE monitor_segment SET not_before = '{day} 00:00:00' WHERE {of_agent}")
+        database.commit()
+
+
+def _p99(seconds: Any) -> float:
+    return float(np.percentile(seconds, 99)) * 1000
+
+
+IN_ORDER = [
+    reads_as_it_grows,
+    batches,
+    single_posts,
+    post_to_delivery,
+    one_huge_segment,
+    without_redis,
+    peak_memory,
+]

@@ -1,0 +1,81 @@
+"""Synthetic claims, and a client light enough not to be what is measured."""
+
+import http.client
+import json
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice
+from random import Random
+from typing import Any
+
+AGENTS, CLASSES = 40, 5
+CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99)
+START = datetime.now(UTC) - timedelta(days=200)
+
+Row = dict[str, Any]
+
+_numbers = count()
+_random = Random(0)
+
+
+def claims(n: int, agent: str, classes: int = CLASSES, continuous: bool = False) -> list[Row]:
+    """A calibrated agent's next claims, with their outcomes, five seconds apart."""
+    rows = []
+    for number in islice(_numbers, n):
+        confidence = round(_random.betavariate(5, 2), 9) if continuous else _random.choice(CONFIDENCES)
+        rows.append(
+            {
+                "agent": agent,
+                "class": f"class-{number % classes}",
+                "id": f"{_random.getrandbits(128):032x}",  # random, as the client makes them
+                "confidence": confidence,
+                "outcome": _random.random() < confidence,
+                "claimed_at": (START + timedelta(seconds=5 * number)).isoformat(),
+                "tags": {"model": "v2"},
+            }
+        )
+    return rows
+
+
+def next_number() -> int:
+    return next(_numbers)
+
+
+def carry_on_from(number: int) -> None:
+    """For another process: later times than the ones stored, and other ids."""
+    deque(islice(_numbers, number), maxlen=0)
+    _random.seed(number)
+
+
+def fleet(n: int, batch: int) -> Iterator[list[Row]]:
+    """`n` claims spread evenly over the 200 segments, one agent to a batch."""
+    return (claims(batch, f"agent-{turn % AGENTS}") for turn in range(n // batch))
+
+
+class Connection:
+    def __init__(self, port: int, **headers: str) -> None:
+        self._http, self._headers = http.client.HTTPConnection("127.0.0.1", port, timeout=120), headers
+
+    def ask(self, path: str, body: Any = None) -> bytes:
+        content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        self._http.request("GET" if body is None else "POST", path, content, self._headers)
+        answer = self._http.getresponse()
+        text = answer.read()
+        if answer.status not in (200, 201):
+            raise RuntimeError(f"{path} answered {answer.status}: {text[:200]!r}")
+        return text
+
+    def post(self, rows: Any) -> bytes:
+        return self.ask("/api/v1/claims", rows)
+
+
+def connect(site: Any) -> Connection:
+    return Connection(site.port, Authorization=f"Bearer {site.key}")
+
+
+def timed(work: Callable[..., object], *arguments: Any) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
