@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile
+# More workers than a small machine has cores, since the system tests mostly wait.
+PYTEST := $(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder
 
 # The tests start dozens of processes, which would each compile the whole product again.
 unexport PYTHONDONTWRITEBYTECODE

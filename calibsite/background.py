@@ -1,28 +1,25 @@
 """Runs the background jobs: on threads of its own, or for a while when Celery asks."""
 
-import ctypes
-import gc
 import logging
-import platform
-import sys
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.core.signals import request_finished, request_started
 from django.db import connection
+from django.utils import timezone
 
 from ingest.loading import uploads
-from monitor import limits, storage, tasks
+from monitor import health, storage, tasks
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2.0
-M_MMAP_THRESHOLD = -3  # from glibc's malloc.h
-# After a step, a busy server's requests get up to this many times as long to themselves.
-GIVE_WAY_FACTOR = 4
-LONGEST_GIVE_WAY_SECONDS = 2.0
+# A burst of requests is served first. Past this lag it is no burst, and refreshes take their share.
+GIVE_WAY_LAG = timedelta(seconds=10)
+GIVE_WAY_SECONDS = 1.0
 
 _serving: set[int] = set()
 
@@ -45,18 +42,6 @@ JOBS = {
 }
 
 
-def tune_interpreter() -> None:
-    """For a long-lived process with threads. Call it once everything is imported."""
-    # A thread back from the database waits this long for one that computes: by default, 5 ms each time.
-    sys.setswitchinterval(0.0005)
-    # A batch makes thousands of objects and no cycles, so looking for cycles every 700 is wasted.
-    gc.freeze()
-    gc.set_threshold(20_000)
-    if platform.libc_ver()[0] == "glibc":
-        # Otherwise each thread keeps, for good, as much memory as its largest report ever took.
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2 * limits.MEGABYTE)
-
-
 def start_threads() -> None:
     """The threads die with the process: every job is safe to cut short."""
     request_started.connect(lambda **_: _serving.add(threading.get_ident()), weak=False)
@@ -70,10 +55,7 @@ def run(job: Job, patience: float) -> None:
     """Works until it has found nothing to do for `patience` seconds."""
     last_work = time.monotonic()
     while True:
-        started = time.monotonic()
         if _step(job):
-            if job.gives_way:
-                _give_way(time.monotonic() - started)
             last_work = time.monotonic()
         elif time.monotonic() - last_work >= patience:
             return
@@ -81,15 +63,20 @@ def run(job: Job, patience: float) -> None:
             time.sleep(job.idle_seconds)
 
 
-def _give_way(worked: float) -> None:
+def _give_way() -> None:
     """Threads share one interpreter with the requests. The first quiet moment ends the pause."""
-    until = time.monotonic() + min(worked * GIVE_WAY_FACTOR, LONGEST_GIVE_WAY_SECONDS)
-    while _serving and time.monotonic() < until:
-        time.sleep(0.05)
+    if _serving and health.lag(timezone.now()) < GIVE_WAY_LAG:
+        until, was_busy = time.monotonic() + GIVE_WAY_SECONDS, True
+        # Quiet at two looks in a row, since a client is briefly quiet between any two requests.
+        while (was_busy or _serving) and time.monotonic() < until:
+            was_busy = bool(_serving)
+            time.sleep(0.03)
 
 
 def _step(job: Job) -> bool:
     try:
+        if job.gives_way:
+            _give_way()
         return job.step()
     except Exception as error:
         if storage.is_outage(error):

@@ -108,13 +108,10 @@ def find_rows(
 
 def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
     """Reads a `values_list` of numbers into a record array, holding few Python objects at a time."""
-    chunks = [np.empty(0, dtype)]
     try:
         sql, params = rows.query.sql_with_params()
     except EmptyResultSet:  # as for an agent with no class yet
-        return chunks[0]
+        return np.empty(0, dtype)
     with connection.chunked_cursor() as cursor, connection.wrap_database_errors:
         cursor.execute(sql, params)
-        while fetched := cursor.fetchmany(FETCH_ROWS):
-            chunks.append(np.array(fetched, dtype))
-    return np.concatenate(chunks)
+        return np.fromiter(chain.from_iterable(iter(lambda: cursor.fetchmany(FETCH_ROWS), [])), dtype)

@@ -17,10 +17,20 @@ hypothesis_settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks the tests that use Django's test database, so that `-m database` can run them on PostgreSQL."""
     for item in items:
         if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
             item.add_marker("database")
+        # Tests that share a server go to one worker.
+        shares = (
+            "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}-{item.path.stem}"
+        )
+        item.add_marker(pytest.mark.xdist_group(shares))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session):
+    """Slow ones first, so that the run does not end with one worker on its own."""
+    session.items.sort(key=lambda item: item.path.parent.name not in ("system", "browser", "client"))
 
 
 @pytest.fixture(scope="session")

@@ -32,8 +32,8 @@ def reads_as_it_grows(stack: Any, board: Scoreboard) -> None:
 
     def read_times(more: int) -> dict[str, float]:
         agent = connect(site)
-        for batch in fleet(more, 2500):
-            agent.post(batch)
+        seconds = sum(timed(agent.post, json.dumps(batch).encode()) for batch in fleet(more, 2500))
+        board.note(f"{more:,} claims without a pause", f"{more / seconds:,.0f} a second")
         site.settle(PATIENCE_SECONDS)
         time.sleep(5)  # the workers look for more for a while
         agent, person = connect(site), Connection(site.port, Cookie=f"calibsite_session={cookie}")
@@ -42,7 +42,11 @@ def reads_as_it_grows(stack: Any, board: Scoreboard) -> None:
             "agent page": lambda: person.ask("/agent?agent=agent-0"),
             "decide": lambda: agent.ask("/api/v1/decide", question),
         }
-        return {name: median(timed(read) for _ in range(60)) for name, read in reads.items()}
+        # The best of several rounds, since a periodic job or a checkpoint can slow a whole one.
+        rounds = [
+            {name: median(timed(read) for _ in range(25)) for name, read in reads.items()} for _ in range(6)
+        ]
+        return {name: min(times[name] for times in rounds) for name in reads}
 
     small, large = read_times(100_000), read_times(MILLION - 100_000)
     for name in small:

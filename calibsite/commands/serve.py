@@ -13,6 +13,7 @@ from django.utils import timezone
 from waitress.server import create_server
 
 from calibsite import background, celery
+from calibsite.tuning import tune_process
 from ingest import demo
 from monitor import access, limits, links, one_time_links, people, tasks
 from monitor.errors import BadInput
@@ -30,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     listener = _listen(args.host, args.port)
     _note_address(listener)
+    tune_process()
     server = create_server(
         get_wsgi_application(),
         sockets=[listener],
@@ -51,7 +53,6 @@ def run(args: Namespace) -> None:
         background.start_threads()
     print(_welcome(), flush=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    background.tune_interpreter()
     server.run()
 
 

@@ -3,7 +3,8 @@ from pathlib import Path
 
 from celery.signals import task_postrun
 
-from calibsite import background, celery
+from calibsite import celery
+from calibsite.tuning import tune_process
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,12 +13,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     celery.require_broker()
+    tune_process()
     if args.alive_file:
         task_postrun.connect(lambda **_: args.alive_file.touch(), weak=False)
     celery.wake_workers_on_writes()
     worker = celery.app.Worker(
         loglevel="WARNING", without_mingle=True, without_gossip=True, without_heartbeat=True
     )
-    background.tune_interpreter()
     worker.start()
     return int(worker.exitcode or 0)

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from monitor import limits
+from monitor.breakdowns.tag_text import read_tag
 from monitor.errors import Rejected
 from monitor.selectors import ClaimFilter
 from monitor.values import Line, Moment, Name, problems_in
@@ -42,13 +43,12 @@ class FilterQuery(SegmentQuery):
     @field_validator("tag")
     @classmethod
     def _has_a_value(cls, tags: list[str]) -> list[str]:
-        if any(":" not in tag for tag in tags):
+        if not all(map(read_tag, tags)):
             raise ValueError("must be KEY:VALUE, like model:v2.")
         return tags
 
     def claim_filter(self) -> ClaimFilter:
-        pairs = (tag.partition(":") for tag in self.tag)
-        return ClaimFilter(self.since, self.until, tuple((key, value) for key, _, value in pairs))
+        return ClaimFilter(self.since, self.until, tuple(filter(None, map(read_tag, self.tag))))
 
 
 class PageQuery(Query):

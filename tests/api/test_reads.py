@@ -11,7 +11,13 @@ def claims(db):
         [
             {"id": "a", "confidence": 0.6, "outcome": True, "claimed_at": "2026-01-01", "tags": {"n": 3}},
             {"id": "b", "confidence": 0.9, "outcome": False, "claimed_at": "2026-02-01", "tags": {"n": "3"}},
-            {"id": "c", "confidence": 1, "outcome": 0.5, "claimed_at": "2026-03-01", "tags": {"0": True}},
+            {
+                "id": "c",
+                "confidence": 1,
+                "outcome": 0.5,
+                "claimed_at": "2026-03-01",
+                "tags": {"0": True, "a:b": 1},
+            },
             {"id": "d", "confidence": 0.9, "class": "a/b é", "tags": {"a.b\"'%s": "x:y", "n": 30}},
             {"id": "e", "confidence": 0.9, "agent": "other", "outcome": None},
         ]
@@ -35,6 +41,7 @@ def claims(db):
         ({"since": "2026-02-01", "until": "2026-03-01"}, "b"),
         ({"tag": "n:3"}, "ab"),
         ({"tag": "0:true"}, "c"),
+        ({"tag": r"a\:b:1"}, "c"),
         ({"tag": ["a.b\"'%s:x:y", "n:30"]}, "d"),
     ],
 )

@@ -60,17 +60,20 @@ class Sender:
         wait_for(lambda: self.stack.mails(self.agent) and self.stack.posts(self.agent), "the alert")
 
 
+def send_to_all(processes, number):
+    for process in processes:
+        process.send_signal(number)
+
+
 def freeze_in_mid_refresh(stack):
     """Stops the background processes, at a moment when one of them holds a segment."""
     held = "SELECT count(*) FROM monitor_segment WHERE attempts > 0"
     if not stack.ask(held):
         return False
-    for process in stack.background:
-        process.send_signal(signal.SIGSTOP)
+    send_to_all(stack.background, signal.SIGSTOP)
     if stack.ask(held):
         return True
-    for process in stack.background:
-        process.send_signal(signal.SIGCONT)
+    send_to_all(stack.background, signal.SIGCONT)
     return False
 
 

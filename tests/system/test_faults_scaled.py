@@ -1,7 +1,18 @@
+import signal
+
 import pytest
 import redis
 
-from tests.system.faults import HEALTHY, IN_BOTH_SET_UPS, INVERTED, Sender, assert_asked_to_retry
+from tests.support.services import wait_for
+from tests.system.faults import (
+    HEALTHY,
+    IN_BOTH_SET_UPS,
+    INVERTED,
+    Sender,
+    assert_asked_to_retry,
+    freeze_in_mid_refresh,
+    send_to_all,
+)
 from tests.system.stack import running
 
 
@@ -44,3 +55,55 @@ def test_postgresql_restarted(stack):
     stack.postgres.start()
     assert sender.offer(batch).status_code == 201
     sender.assert_nothing_was_lost()
+
+
+def execute(stack, sql):
+    with stack.connect() as database:
+        database.execute(sql)
+        database.commit()
+
+
+def test_a_stalled_worker_that_wakes_adds_no_alert_and_no_older_snapshot(stack):
+    site, sender = stack.site, Sender(stack, "overtaken")
+    in_a_transaction = "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction'"
+
+    def stall():
+        sender.invert()
+        for _ in range(500):
+            if freeze_in_mid_refresh(stack):
+                if not stack.ask(in_a_transaction):
+                    return True
+                send_to_all(site.workers, signal.SIGCONT)
+        return False
+
+    wait_for(stall, "a worker to stall in mid-refresh")
+    try:
+        sender.invert()
+        execute(stack, "UPDATE monitor_segment SET not_before = now()")  # as when the lease runs out
+        fresh = site.spawn("worker")
+        site.settle()
+    finally:
+        send_to_all(site.workers, signal.SIGCONT)
+    site.workers.append(fresh)
+    sender.assert_nothing_was_lost()
+    assert len(stack.posts(sender.agent)) == 1
+
+
+def test_a_segment_whose_refresh_raises_is_shown_and_blocks_no_other(stack):
+    def is_failing():
+        return stack.site.every("segments", agent="spoilt")[0]["failing"]
+
+    spoilt, other = Sender(stack, "spoilt"), Sender(stack, "beside")
+    spoilt.invert()
+    stack.site.settle()
+    of_agent = "agent_id = (SELECT id FROM monitor_agent WHERE name = 'spoilt')"
+    execute(stack, f"UPDATE monitor_claim SET confidence = -confidence WHERE {of_agent}")
+    execute(stack, f"UPDATE monitor_segment SET stale_since = now() WHERE {of_agent}")
+    wait_for(is_failing, "the failure to show")
+    other.invert()
+    wait_for(lambda: stack.posts(other.agent), "the other agent's alert")
+
+    execute(stack, f"UPDATE monitor_claim SET confidence = -confidence WHERE {of_agent}")
+    execute(stack, f"UPDATE monitor_segment SET not_before = now() WHERE {of_agent}")
+    spoilt.assert_nothing_was_lost()
+    assert not is_failing()
