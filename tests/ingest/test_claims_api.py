@@ -115,7 +115,12 @@ def test_ndjson_gzip_and_any_content_type(api):
 
 @pytest.mark.parametrize(
     ("body", "cause"),
-    [(b" ", "empty"), (b'{"a": 1}\n{"b"', "line 2"), (b"\xff{}", "UTF-8"), (gzip.compress(b"{}"), "gzip")],
+    [
+        (b" ", "empty"),
+        (b'{"a": 1}\n{"b"', "line 2"),
+        (b"\xff{}", "UTF-8"),
+        (gzip.compress(b"{}", mtime=0), "gzip"),
+    ],
 )
 def test_an_unreadable_body_says_why(api, body, cause):
     answer = api.post(URL, body)
