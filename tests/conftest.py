@@ -33,6 +33,11 @@ def pytest_collection_finish(session):
     session.items.sort(key=lambda item: item.path.parent.name not in ("system", "browser", "client"))
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Gzip and zip bytes hold the time, and parallel workers must all give a test the same id."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def postgres():
     server = Postgres()

@@ -119,7 +119,7 @@ def test_ndjson_gzip_and_any_content_type(api):
         (b" ", "empty"),
         (b'{"a": 1}\n{"b"', "line 2"),
         (b"\xff{}", "UTF-8"),
-        (gzip.compress(b"{}", mtime=0), "gzip"),
+        (gzip.compress(b"{}"), "gzip"),
     ],
 )
 def test_an_unreadable_body_says_why(api, body, cause):
