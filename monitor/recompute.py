@@ -13,19 +13,22 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from monitor import selectors, staleness, storage
+from monitor import health, selectors, staleness, storage
 from monitor.alerts import lifecycle
 from monitor.decisions import refresh as decisions
 from monitor.instants import from_microseconds
-from monitor.models.ledger import Load, Segment
+from monitor.models.ledger import Claim, Load, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.shape import Report
 from monitor.stats.series import Series
 
 log = logging.getLogger(__name__)
 
-# A burst of writes becomes one refresh.
+# Writes that come close together become one refresh.
 DEBOUNCE = timedelta(seconds=0.3)
+# More claims than this in that span is a burst. Refreshes wait for its end, but only so long.
+BURST_CLAIMS, BURST_SPAN = 100, timedelta(seconds=1)
+BURST_PATIENCE = timedelta(seconds=10)
 # After a refresh, a segment rests this many times as long as it took, so that a big one hogs no worker.
 REST_FACTOR = 3
 # The lease doubles with each attempt, so a slow segment gets time to finish and a failing one backs off.
@@ -41,6 +44,13 @@ _large_refresh = threading.Lock()
 
 class LostTurn(Exception):
     """Another worker took the segment, or a person changed or deleted it."""
+
+
+def waits_out_a_burst(now: datetime) -> bool:
+    """Refreshing in mid-burst slows the senders, and has to be done again afterwards."""
+    newest_first = Claim.objects.order_by("-pk").values_list("received_at", flat=True)
+    in_burst = any(at > now - BURST_SPAN for at in newest_first[BURST_CLAIMS : BURST_CLAIMS + 1])
+    return in_burst and health.lag(now) < BURST_PATIENCE
 
 
 def refresh_due(now: datetime) -> bool:

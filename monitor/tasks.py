@@ -14,7 +14,8 @@ PERIODIC_EVERY = timedelta(minutes=1)
 
 
 def refresh() -> bool:
-    return recompute.refresh_due(timezone.now())
+    now = timezone.now()
+    return not recompute.waits_out_a_burst(now) and recompute.refresh_due(now)
 
 
 def deliver() -> bool:

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -18,6 +19,7 @@ from benchmarks.server.scoreboard import Scoreboard
 from benchmarks.server.workload import Connection, claims, connect, fleet, timed
 from tests.support.services import wait_for
 from tests.support.tallies import tallied
+from tests.system.stack import running
 
 MILLION = 1_000_000
 PATIENCE_SECONDS = 900
@@ -26,32 +28,29 @@ DIGEST_WAIT = 3.0
 
 
 def reads_as_it_grows(stack: Any, board: Scoreboard) -> None:
-    site = stack.site
-    cookie = httpx.get(site.sign_in_link, trust_env=False).cookies["calibsite_session"]
-    question = {"agent": "agent-0", "class": "class-0", "confidence": 0.9}
-
-    def read_times(more: int) -> dict[str, float]:
-        agent = connect(site)
-        seconds = sum(timed(agent.post, json.dumps(batch).encode()) for batch in fleet(more, 2500))
-        board.note(f"{more:,} claims without a pause", f"{more / seconds:,.0f} a second")
-        site.settle(PATIENCE_SECONDS)
+    """Asks a second, smaller installation turn about, so that a change in speed touches both alike."""
+    with running(stack.site.folder / "small", scaled=bool(stack.redis), durable=True) as small:
+        for site, size in [(small.site, MILLION // 10), (stack.site, MILLION)]:
+            agent = connect(site)
+            seconds = sum(timed(agent.post, json.dumps(batch).encode()) for batch in fleet(size, 2500))
+            board.note(f"{size:,} claims without a pause", f"{size / seconds:,.0f} a second")
+            site.settle(PATIENCE_SECONDS)
         time.sleep(5)  # the workers look for more for a while
-        agent, person = connect(site), Connection(site.port, Cookie=f"calibsite_session={cookie}")
-        reads = {
-            "overview": lambda: person.ask("/"),
-            "agent page": lambda: person.ask("/agent?agent=agent-0"),
-            "decide": lambda: agent.ask("/api/v1/decide", question),
-        }
-        # The best of several rounds, since a periodic job or a checkpoint can slow a whole one.
-        rounds = [
-            {name: median(timed(read) for _ in range(25)) for name, read in reads.items()} for _ in range(6)
-        ]
-        return {name: min(times[name] for times in rounds) for name in reads}
+        both = [_reads(small.site), _reads(stack.site)]
+        for name in both[0]:
+            few, many = np.median([[timed(reads[name]) for reads in both] for _ in range(100)], axis=0) * 1000
+            board.at_most(f"{name}, 1M against 100k", many / few, 1.5, f"{many:.1f} ms against {few:.1f} ms")
 
-    small, large = read_times(100_000), read_times(MILLION - 100_000)
-    for name in small:
-        figures = f"{large[name] * 1000:.1f} ms against {small[name] * 1000:.1f} ms"
-        board.at_most(f"{name}, 1M against 100k claims", large[name] / small[name], 1.5, figures)
+
+def _reads(site: Any) -> dict[str, Callable[[], bytes]]:
+    cookie = httpx.get(site.sign_in_link, trust_env=False).cookies["calibsite_session"]
+    agent, person = connect(site), Connection(site.port, Cookie=f"calibsite_session={cookie}")
+    question = {"agent": "agent-0", "class": "class-0", "confidence": 0.9}
+    return {
+        "overview": lambda: person.ask("/"),
+        "agent page": lambda: person.ask("/agent?agent=agent-0"),
+        "decide": lambda: agent.ask("/api/v1/decide", question),
+    }
 
 
 def batches(stack: Any, board: Scoreboard) -> None:
@@ -154,7 +153,7 @@ def peak_memory(stack: Any, board: Scoreboard) -> None:
 
 
 def _time_to_alert(stack: Any, name: str) -> float:
-    inverted = [row | {"agent": name} for row in tallied((0.6, 45, 50), (0.95, 10, 50))]
+    inverted = [row | {"agent": name} for row in tallied((0.6, 90, 100), (0.95, 20, 100))]
     agent, started = connect(stack.site), time.perf_counter()
     agent.post(inverted)
     wait_for(lambda: stack.posts(name), "the alert", pause=0.01)

@@ -62,6 +62,30 @@ def test_a_late_outcome_changes_its_own_month_and_touches_no_other_segment():
     assert selectors.report(selectors.find_segment("bot"), january)["hold_rate"] == 0
 
 
+def test_refreshes_wait_out_a_burst_but_not_a_flood():
+    def waits_after(claims, second):
+        add_claims(tallied((0.9, 0, claims)), now=at(second))
+        return recompute.waits_out_a_burst(at(second + 0.5))
+
+    assert [waits_after(100, 1), waits_after(101, 3), waits_after(1, 5)] == [False, True, False]
+    assert [waits_after(101, 10), waits_after(101, 11)] == [True, False]
+
+
+def test_one_large_segment_at_a_time_leaves_room_for_the_small(monkeypatch):
+    def meanwhile():
+        drain(2)
+        assert {each.segment.agent.name for each in Snapshot.objects.all()} == {"small"}
+
+    monkeypatch.setattr(selectors, "LARGE_CLAIMS", 5)
+    for agent, claims in [("large", 6), ("huge", 7), ("small", 5)]:
+        add_claims(tallied((0.9, 0, claims)), agent=agent, now=at(1))
+    Segment.objects.exclude(agent__name="large").update(not_before=at(0))
+    during_the_next_report(monkeypatch, meanwhile)
+    drain(2)
+    assert [claims_seen(agent) for agent in ("large", "huge", "small")] == [6, 7, 5]
+    assert not Segment.objects.exclude(failure="").exists()
+
+
 def test_a_repeat_asks_for_no_refresh():
     for moment in (1, 100):
         add_claims([{"id": 1, "confidence": 0.9, "outcome": True}], now=at(moment))
