@@ -21,7 +21,7 @@ _random = Random(0)
 
 
 def claims(n: int, agent: str, classes: int = CLASSES, continuous: bool = False) -> list[Row]:
-    """A calibrated agent's next claims, with their outcomes, five seconds apart."""
+    """A calibrated agent's next claims, with their outcomes, a second apart."""
     rows = []
     for number in islice(_numbers, n):
         confidence = round(_random.betavariate(5, 2), 9) if continuous else _random.choice(CONFIDENCES)
@@ -32,7 +32,7 @@ def claims(n: int, agent: str, classes: int = CLASSES, continuous: bool = False)
                 "id": f"{_random.getrandbits(128):032x}",  # random, as the client makes them
                 "confidence": confidence,
                 "outcome": _random.random() < confidence,
-                "claimed_at": (START + timedelta(seconds=5 * number)).isoformat(),
+                "claimed_at": (START + timedelta(seconds=number)).isoformat(),
                 "tags": {"model": "v2"},
             }
         )

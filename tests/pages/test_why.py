@@ -221,3 +221,9 @@ def test_agents_are_ranked_drawn_and_compared(get):
     assert get("/compare", draw="bad").context["drawn"] == ["bad"]
     assert get("/compare", **{"class": "sql"}).context["drawn"] == ["good"]
     assert "good minus bad+0.400" in words(get("/compare", a="good", b="bad"))
+
+
+def test_a_notice_does_not_read_as_a_finding_among_compared_agents(get):
+    add_claims(tallied((0.85, 50, 54), (0.97, 1, 4)))
+    refresh_all()
+    assert "Possibly inverted" in words(get("/compare"))
