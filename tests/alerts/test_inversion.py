@@ -12,7 +12,8 @@ from monitor.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Segment
 from tests.alerts.timeline import MILD, SUSPICIOUS, alerts, drawn, healthy, inverted, types
-from tests.support.records import add_outcomes, tallied
+from tests.support.records import add_outcomes
+from tests.support.tallies import tallied
 
 
 def restarted_at():

@@ -10,7 +10,8 @@ from monitor.alerts.transports import kinds
 from monitor.alerts.transports.webhook import new_secret
 from monitor.models.access import AuditEntry
 from tests.alerts.timeline import MILD, SUSPICIOUS, drawn
-from tests.support.records import refresh_all, tallied
+from tests.support.records import refresh_all
+from tests.support.tallies import tallied
 
 NAMES = [
     "<!channel> a&b @here",

@@ -10,7 +10,8 @@ from monitor import health
 from monitor.alerts import channels, delivery, lifecycle, periodic, watch
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
-from tests.support.records import add_claims, tallied
+from tests.support.records import add_claims
+from tests.support.tallies import tallied
 
 A_MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
 # The verdict is `inverted`, with too few claims for the live detector: a warning, and no more.

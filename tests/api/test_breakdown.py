@@ -7,7 +7,8 @@ from monitor import limits
 from monitor.api.breakdown import ServedBreakdown
 from monitor.stats.intervals import wilson
 from monitor.stats.series import tiebreak
-from tests.support.records import add_claims, tallied
+from tests.support.records import add_claims
+from tests.support.tallies import tallied
 
 KINDS = ["class", "tag:model", "verified", "views", "parts", "signals", "candidates"]
 

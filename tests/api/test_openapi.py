@@ -18,7 +18,8 @@ from schemathesis.specs.openapi.checks import (
 
 from monitor import access
 from monitor.models.access import Scope
-from tests.support.records import add_claims, refresh_all, tallied
+from tests.support.records import add_claims, refresh_all
+from tests.support.tallies import tallied
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 OPERATIONS = [

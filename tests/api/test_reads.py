@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.records import add_claims, refresh_all, tallied
+from tests.support.records import add_claims, refresh_all
+from tests.support.tallies import tallied
 
 REPORT = "/api/v1/report"
 

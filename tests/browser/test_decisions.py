@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.checks import assert_accessible, assert_fits_a_phone
-from tests.support.records import tallied
+from tests.support.tallies import tallied
 
 
 def test_moving_the_budget_moves_the_answer_and_a_policy_puts_it_in_force(site, page):

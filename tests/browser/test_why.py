@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from tests.browser.checks import assert_accessible, assert_fits_a_phone
-from tests.support.records import tallied
+from tests.support.tallies import tallied
 
 
 def test_from_an_alert_to_a_failed_claim_and_its_correction(page, site):

@@ -8,7 +8,8 @@ from monitor.decisions.overrides import void
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Load, Segment
 from monitor.selectors import find_segment
-from tests.support.records import add_claims, tallied
+from tests.support.records import add_claims
+from tests.support.tallies import tallied
 
 UNKNOWN = {"value": None, "lower": None, "n": 0, "borrowed": False}
 

@@ -12,8 +12,9 @@ from monitor.models.channels import Delivery
 from monitor.models.decisions import DecisionEvent
 from monitor.models.ledger import Agent
 from monitor.selectors import find_segment
-from tests.support.records import add_claims, tallied
+from tests.support.records import add_claims
 from tests.support.shared import CASES
+from tests.support.tallies import tallied
 
 WHOLE = ""
 AGENT_ITSELF = Origin(sent_by="agent", independent=False)

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.records import add_claims, tallied
+from tests.support.records import add_claims
+from tests.support.tallies import tallied
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from monitor.models.policies import PolicyOverride
 from monitor.pages.policy_form import SECTIONS, PolicyForm
 from monitor.policies import Policy, policy_for
 from monitor.selectors import find_segment
-from tests.support.records import add_claims, tallied
+from tests.support.records import add_claims
+from tests.support.tallies import tallied
 
 
 def confidences():

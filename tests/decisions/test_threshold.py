@@ -8,8 +8,9 @@ from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery
 from monitor.models.decisions import Certification, DecisionEvent
 from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
-from tests.support.records import add_claims, add_outcomes, tallied
+from tests.support.records import add_claims, add_outcomes
 from tests.support.series import llm_rows
+from tests.support.tallies import tallied
 
 
 def history(*fields):

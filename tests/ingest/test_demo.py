@@ -17,7 +17,8 @@ from monitor.decisions.gate import gate_for
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Claim
 from monitor.selectors import find_segment
-from tests.support.records import add_claims, refresh_all, tallied
+from tests.support.records import add_claims, refresh_all
+from tests.support.tallies import tallied
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("seeded")]
 

@@ -8,7 +8,8 @@ from monitor import health, recompute, selectors, staleness
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Load, Segment
 from monitor.models.snapshots import Snapshot
-from tests.support.records import add_claims, add_outcomes, tallied
+from tests.support.records import add_claims, add_outcomes
+from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
 

@@ -10,7 +10,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from monitor.models.ledger import Segment
-from tests.support.records import add_claims, add_outcomes, refresh_all, tallied
+from tests.support.records import add_claims, add_outcomes, refresh_all
+from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
 

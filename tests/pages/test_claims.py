@@ -10,7 +10,8 @@ from monitor.models.access import AuditEntry
 from monitor.models.ledger import Agent, Claim, Outcome
 from monitor.pages.links import bin_link
 from monitor.selectors import find_segment, report
-from tests.support.records import add_claims, add_outcomes, refresh_all, tallied
+from tests.support.records import add_claims, add_outcomes, refresh_all
+from tests.support.tallies import tallied
 
 MARKUP = "<script>alert(1)</script>"
 

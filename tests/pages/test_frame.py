@@ -11,8 +11,9 @@ from django.utils import timezone
 from monitor import health
 from monitor.models.channels import Channel
 from monitor.pages.frame import SECTIONS, SETTINGS, TABS
-from tests.support.records import add_claims, refresh_all, tallied
+from tests.support.records import add_claims, refresh_all
 from tests.support.shared import ROOT
+from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
 

@@ -9,7 +9,8 @@ from django.utils import timezone
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
-from tests.support.records import add_claims, refresh_all, tallied
+from tests.support.records import add_claims, refresh_all
+from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
 

@@ -10,9 +10,10 @@ from django.utils.html import strip_tags
 
 from monitor import limits, selectors
 from monitor.pages.why_panels import PANELS
-from tests.support.records import add_claims, add_outcomes, refresh_all, tallied
+from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.series import llm_rows, read_rows
 from tests.support.shared import CASES, shared_path
+from tests.support.tallies import tallied
 
 MARKUP = "<script>alert(1)</script>&%{x}"
 

@@ -8,9 +8,6 @@ from ingest.schemas import ClaimIn, OutcomeIn
 from monitor import recompute
 from monitor.models.ledger import Segment
 from monitor.values import parse_rows
-from tests.support.tallies import tallied
-
-__all__ = ["add_claims", "add_outcomes", "refresh_all", "tallied"]
 
 TESTER = Origin(sent_by="test")
 

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.records import tallied
 from tests.support.server import Site
 from tests.support.stored import OLD_FORMATS, tables_of
+from tests.support.tallies import tallied
 
 
 @pytest.fixture(scope="module")

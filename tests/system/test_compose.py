@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from tests.support.records import tallied
 from tests.support.server import Site
 from tests.support.services import require_program, wait_for
 from tests.support.shared import ROOT
+from tests.support.tallies import tallied
 
 
 def compose_config(**variables):

@@ -7,7 +7,8 @@ from django.test import Client
 
 from calibsite import cli
 from monitor.models.ledger import Agent, Claim
-from tests.support.records import add_claims, tallied
+from tests.support.records import add_claims
+from tests.support.tallies import tallied
 from tests.support.team import choose_password, is_in, link_in, logged
 
 

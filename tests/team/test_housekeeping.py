@@ -19,7 +19,8 @@ from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
 from monitor.models.snapshots import Snapshot
 from tests.alerts.timeline import MILD, alerts, drawn, healthy, inverted
 from tests.support.receivers import PagerDutyReceiver
-from tests.support.records import add_claims, add_outcomes, refresh_all, tallied
+from tests.support.records import add_claims, add_outcomes, refresh_all
+from tests.support.tallies import tallied
 from tests.support.team import logged
 
 pytestmark = pytest.mark.django_db

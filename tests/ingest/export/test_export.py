@@ -10,7 +10,8 @@ from ingest.export.writers import WRITERS
 from ingest.origin import Origin
 from monitor import selectors
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
-from tests.support.records import add_claims, add_outcomes, tallied
+from tests.support.records import add_claims, add_outcomes
+from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
 
