@@ -61,12 +61,12 @@ class Redis:
 
 
 class Postgres:
-    def __init__(self, durable=False, parent=None):
+    def __init__(self, durable=False):
         # Debian keeps the server's programs off PATH.
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         self.programs = Path(debian[-1] if debian else require_program("initdb")).parent
         self.port, self.durable, self.names = free_port(), durable, count()
-        self.folder = Path(tempfile.mkdtemp(prefix="calibsite-postgres-", dir=parent))
+        self.folder = Path(tempfile.mkdtemp(prefix="calibsite-postgres-"))
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
         if self.user:
@@ -95,10 +95,15 @@ class Postgres:
     def url(self, database):
         return f"postgres://postgres@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, folder=None):
+        """With a `folder`, which must not exist yet, its tables are kept there."""
         name = f"calibsite_{next(self.names)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            if folder:
+                folder.mkdir()
+                shutil.chown(folder, self.user or os.geteuid())
+                connection.execute(f"CREATE TABLESPACE {name} LOCATION '{folder}'")
+            connection.execute(f"CREATE DATABASE {name} TABLESPACE {name if folder else 'pg_default'}")
         return self.url(name)
 
     def stop(self):

@@ -1,17 +1,16 @@
 """After each fault: every acknowledged claim is there once, snapshots are right, and the alert arrives."""
 
 import signal
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import httpx
-import psutil
 
-from tests.support.records import tallied
+from tests.support.disk import filled
 from tests.support.server import kill
 from tests.support.services import wait_for
+from tests.support.tallies import tallied
 
 INVERTED = tallied((0.6, 45, 50), (0.95, 10, 50))
 HEALTHY = tallied((0.6, 6, 10), (0.9, 9, 10))
@@ -106,30 +105,25 @@ def kill_9_during_ingest_recompute_and_delivery(stack):
     sender.assert_nothing_was_lost()
 
 
-def limit_file_size(stack, size):
-    """Makes the database's writes fail as on a full disk, with no need to mount one."""
-    owner = psutil.Process((stack.postgres.process if stack.postgres else stack.site.server).pid)
-    for process in [owner, *owner.children()]:
-        command = ["prlimit", f"--pid={process.pid}", f"--fsize={size}:"]
-        subprocess.run(command, user=stack.postgres and stack.postgres.user, capture_output=True)
-
-
 def assert_asked_to_retry(answer):
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
 
 
 def full_disk(stack):
     sender = Sender(stack, "full")
-    batch = sender.batch(INVERTED, "inverted")
-    limit_file_size(stack, 8192)
-    try:
-        assert_asked_to_retry(sender.offer(batch))
-    finally:
-        limit_file_size(stack, "unlimited")
-    if stack.postgres:  # it may have given up on a log that it could not write
-        stack.postgres.stop()
-        stack.postgres.start()
-    sender.send(batch)
+
+    def refused():
+        """The first few may fit into pages that the database already has."""
+        batch = sender.batch(HEALTHY * 10, "steady")
+        answer = sender.offer(batch)
+        return None if answer.is_success else (batch, answer)
+
+    with filled(stack.disk):
+        batch, answer = wait_for(refused, "a refusal", pause=0)
+        assert_asked_to_retry(answer)
+        assert stack.site.api.get("/api/v1/agents").status_code == 200
+    assert sender.offer(batch).status_code == 201
+    sender.invert()
     sender.assert_nothing_was_lost()
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import psycopg
 
@@ -18,6 +19,7 @@ class Stack:
     slack: SlackReceiver
     postgres: Postgres | None
     redis: Redis | None
+    disk: Path | None
 
     @property
     def background(self):
@@ -27,7 +29,7 @@ class Stack:
     def connect(self):
         if self.postgres:
             return closing(psycopg.connect(self.site.env["CALIBSITE_DATABASE_URL"]))
-        return closing(sqlite3.connect(self.site.folder / "data" / "calibsite.sqlite3", timeout=20))
+        return closing(sqlite3.connect(Path(self.site.env["CALIBSITE_DATA_DIR"], "calibsite.sqlite3"), 20))
 
     def ask(self, sql):
         with self.connect() as database:
@@ -41,7 +43,8 @@ class Stack:
 
 
 @contextmanager
-def running(folder, scaled, durable=False, **settings):
+def running(folder, scaled, durable=False, disk=None, **settings):
+    """With a `disk`, the database is kept on it."""
     with ExitStack() as cleanup:
         smtp, slack = cleanup.enter_context(SmtpReceiver()), cleanup.enter_context(SlackReceiver())
         postgres = redis = None
@@ -50,7 +53,12 @@ def running(folder, scaled, durable=False, **settings):
             cleanup.callback(postgres.remove)
             redis = Redis()
             cleanup.callback(redis.stop)
-            settings |= {"DATABASE_URL": postgres.new_database(), "BROKER_URL": redis.url}
+            settings |= {
+                "DATABASE_URL": postgres.new_database(disk and disk / "data"),
+                "BROKER_URL": redis.url,
+            }
+        elif disk:
+            settings |= {"DATA_DIR": disk / "data"}
         site = cleanup.enter_context(Site(folder, EMAIL_URL=smtp.url, **settings))
         # All at once on an empty database, so that they also race to migrate it.
         adding = [
@@ -61,4 +69,4 @@ def running(folder, scaled, durable=False, **settings):
             assert process.wait() == 0, process.log.read_text()
         if scaled:
             site.start_workers(2)
-        yield Stack(site, smtp, slack, postgres, redis)
+        yield Stack(site, smtp, slack, postgres, redis, disk)

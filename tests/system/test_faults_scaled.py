@@ -3,6 +3,7 @@ import signal
 import pytest
 import redis
 
+from tests.support.disk import small_disk
 from tests.support.services import wait_for
 from tests.system.faults import (
     HEALTHY,
@@ -18,7 +19,10 @@ from tests.system.stack import running
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("site"), scaled=True, WORKER_SILENCE_SECONDS=6) as started:
+    with (
+        small_disk() as disk,
+        running(tmp_path_factory.mktemp("site"), scaled=True, disk=disk, WORKER_SILENCE_SECONDS=6) as started,
+    ):
         yield started
 
 

@@ -1,12 +1,13 @@
 import pytest
 
+from tests.support.disk import small_disk
 from tests.system.faults import IN_BOTH_SET_UPS
 from tests.system.stack import running
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("site"), scaled=False) as started:
+    with small_disk() as disk, running(tmp_path_factory.mktemp("site"), scaled=False, disk=disk) as started:
         yield started
 
 
