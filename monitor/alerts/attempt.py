@@ -72,7 +72,8 @@ def redacted(channel: Channel, text: str) -> str:
 
 def _latest_news(deliveries: Sequence[Delivery]) -> list[Message]:
     """An alert or a gate that changed more than once within one digest is listed as it now stands."""
-    messages = (Message(**delivery.message) for delivery in deliveries)
+    # By when it happened, since a message that is resent joins the queue behind later news.
+    messages = sorted((Message(**delivery.message) for delivery in deliveries), key=lambda each: each.at)
     latest = {(m.subject, m.type == "alert.resolved"): m for m in messages}
     return list(latest.values())
 
@@ -110,7 +111,11 @@ def _record_failure(
 ) -> None:
     reason, failures = _shown(channel, str(failure)), channel.failures + 1
     logger.warning("Sending to %s failed: %s", channel, reason)
-    row = Channel.objects.filter(pk=channel.pk)
+    row = Channel.objects.filter(pk=channel.pk, target=channel.target, secret=channel.secret)
+    if not row.select_for_update(no_key=True).exists():
+        # The target was changed during the send, and the new one is still to be tried.
+        _record(deliveries, lambda delivery: DeliveryState(delivery.state), reason, now)
+        return
     if failure.permanent:
         row.update(disabled=channel.disabled or failure.gone, paused_until=now + timedelta(seconds=1))
     else:

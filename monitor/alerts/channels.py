@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
 from monitor import audit_log, limits, storage
-from monitor.alerts import outbox
+from monitor.alerts import outbox, transitions
 from monitor.alerts.attempt import attempt, running_from
 from monitor.alerts.message import TELLING, Message, new_message_id
 from monitor.alerts.transports import pagerduty, webhook
@@ -103,21 +103,38 @@ def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
 
 
 def resend(delivery: Delivery, actor: object, now: datetime) -> None:
-    """If its alert has ended since, that is said again after it, so that nobody is left with old news."""
-    channel, message, event = delivery.channel, Message(**delivery.message), delivery.event
+    """An alert's end, or a gate's latest move, is said again after it, so nobody is left with old news."""
+    channel, event = delivery.channel, delivery.event
     if delivery.state == DeliveryState.WAITING:
         raise BadInput("This message is still waiting to be sent.")
     if channel.disabled:
         raise BadInput("The channel is disabled. A test that passes enables it.")
-    if delivery.state == DeliveryState.SENT:
-        # Receivers drop an id that they have seen.
-        message = replace(message, id=new_message_id())
     with storage.writing():
-        outbox.queue([channel], message, now, segment=delivery.segment, event=event)
+        if delivery.segment_id:
+            # So that an ending cannot be queued between the look for one and the commit.
+            transitions.hold(delivery.segment_id)
+        for each in [delivery, *_later_word(delivery)]:
+            outbox.queue([channel], _repeat_of(each), now, segment=delivery.segment, event=event)
         if event and delivery.type in TELLING:
             for ending in event.alert.events.filter(action=Action.RESOLVED):
                 outbox.queue([channel], outbox.ending_of(ending), now, segment=delivery.segment, event=ending)
         audit_log.record(actor, "channel.resent", channel, delivery=delivery.pk)
+
+
+def _later_word(delivery: Delivery) -> list[Delivery]:
+    """The latest announcement on the same gate or floor, if it says otherwise."""
+    if not Message(**delivery.message).is_announcement:
+        return []
+    alike = delivery.channel.deliveries.filter(segment=delivery.segment_id, type=delivery.type).order_by("pk")
+    latest = sorted(alike, key=lambda each: each.message["at"])[-1:]
+    return [each for each in latest if each.message["severity"] != delivery.message["severity"]]
+
+
+def _repeat_of(delivery: Delivery) -> Message:
+    message = Message(**delivery.message)
+    # Receivers drop an id that they have seen, or will have by then.
+    is_seen = delivery.state in (DeliveryState.SENT, DeliveryState.WAITING)
+    return replace(message, id=new_message_id()) if is_seen else message
 
 
 def _checked_options(kind: str, options: Options) -> dict[str, Any]:

@@ -32,7 +32,10 @@ def new_message_id() -> str:
 
 @dataclass(frozen=True)
 class Message:
-    """Stored as JSON on a delivery. `path` is a dashboard page; `agents` is the weekly email's table."""
+    """Stored as JSON on a delivery. `path` is a dashboard page; `agents` is the weekly email's table.
+
+    `paged_as` has the severities at which PagerDuty was told of the alert before, oldest first.
+    """
 
     type: MessageType
     at: str
@@ -48,6 +51,7 @@ class Message:
     resolution: str | None = None
     evidence: dict[str, Any] = field(default_factory=dict)
     agents: list[dict[str, Any]] = field(default_factory=list)
+    paged_as: list[str] = field(default_factory=list)
     id: str = field(default_factory=new_message_id)
 
     @property

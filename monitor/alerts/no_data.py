@@ -40,8 +40,8 @@ def check_agents(now: datetime) -> None:
 
 
 def has_ended(alert: Alert) -> bool:
-    arrivals = _arrivals(alert.segment.agent, alert.evidence["stream"])
-    return arrivals.filter(received_at__gt=datetime.fromisoformat(alert.evidence["last_at"])).exists()
+    last = datetime.fromisoformat(alert.evidence["last_at"])
+    return _arrived_after(alert.segment.agent, alert.evidence["stream"], last)
 
 
 def _check(whole: Segment, watching_since: datetime, now: datetime) -> None:
@@ -58,7 +58,9 @@ def _check(whole: Segment, watching_since: datetime, now: datetime) -> None:
         if not transitions.hold(whole.pk):
             return
         SilenceCheck.objects.update_or_create(agent=whole.agent, defaults={"due_at": due_at})
-        if overdue and not whole.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
+        if not overdue or _arrived_after(whole.agent, overdue.stream, overdue.last):
+            return
+        if not whole.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
             transitions.open_alert(whole, Kind.NO_DATA, _account(overdue, now), now)
             staleness.mark_stale([whole.pk], now)
 
@@ -79,6 +81,10 @@ def _rhythm(agent: Agent, stream: Stream, excused_until: datetime, now: datetime
 
 def _claims_went_on(agent: Agent, outcomes: Rhythm, now: datetime) -> bool:
     return outcomes.overdue_at <= now and agent.claims.filter(received_at__gte=outcomes.overdue_at).exists()
+
+
+def _arrived_after(agent: Agent, stream: Stream, last: datetime) -> bool:
+    return _arrivals(agent, stream).filter(received_at__gt=last).exists()
 
 
 def _arrivals(agent: Agent, stream: Stream) -> QuerySet[Claim] | QuerySet[Outcome]:

@@ -1,7 +1,7 @@
 """Deciding who is told. Deliveries are written in the same transaction as the change that they report."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Literal
 from urllib.parse import urlencode
@@ -111,8 +111,11 @@ def queue(
     segment: Segment | None = None,
     event: AlertEvent | None = None,
 ) -> list[Delivery]:
-    fields = {"type": message.type, "message": asdict(message), "segment": segment, "event": event}
-    deliveries = [Delivery(channel=channel, created_at=now, **fields) for channel in channels]
+    fields = {"type": message.type, "segment": segment, "event": event, "created_at": now}
+    deliveries = [
+        Delivery(channel=channel, message=asdict(_for_channel(channel, message, event)), **fields)
+        for channel in channels
+    ]
     if deliveries:
         staleness.announce_work()
     return Delivery.objects.bulk_create(deliveries)
@@ -125,6 +128,14 @@ def segment_path(route: str, segment: Segment) -> str:
 
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="seconds")
+
+
+def _for_channel(channel: Channel, message: Message, event: AlertEvent | None) -> Message:
+    if channel.kind != ChannelKind.PAGERDUTY or event is None:
+        return message
+    # Failed ones too: a send that timed out may still have opened an incident.
+    pages = channel.deliveries.filter(event__alert=event.alert_id, type__in=TELLING).order_by("pk")
+    return replace(message, paged_as=list(dict.fromkeys(page.message["severity"] for page in pages)))
 
 
 def _wants(channel: Channel, agent: Agent, topic: str, severity: str) -> bool:

@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 from django.db import connection
@@ -8,6 +9,7 @@ from monitor.alerts import attempt, channels, delivery, transitions
 from monitor.alerts.evidence import Account
 from monitor.alerts.standing import broken_channels
 from monitor.alerts.transports import kinds
+from monitor.alerts.transports.failure import SendFailed
 from monitor.errors import BadInput
 from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
@@ -108,6 +110,19 @@ def test_gone_disables_a_webhook_until_a_test_passes(time, webhook):
         channels.resend(Delivery.objects.first(), "ana", time.now)
     channels.send_test(Channel.objects.get(), "ana", time.now)
     assert not Channel.objects.get().disabled
+
+
+@pytest.mark.parametrize("failure", [SendFailed("410", gone=True), SendFailed("429", retry_after=3600)])
+def test_the_old_target_s_answer_is_not_held_against_a_new_one(time, webhook, failure):
+    open_alert(time, "bot")
+    in_flight = Channel.objects.get()
+    channels.change_channel(Channel.objects.get(), channels.Options(), "ana", target=webhook.url)
+    in_flight.target += "&old"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(kinds.TRANSPORTS, "webhook", kinds.Transport(Mock(side_effect=failure), False))
+        attempt.attempt(in_flight, list(Delivery.objects.all()), lambda: time.now)
+    time.deliver()
+    assert (types(webhook), broken_channels()) == (["opened"], [])
 
 
 def test_a_worker_killed_in_mid_send_loses_nothing(time, webhook):

@@ -46,6 +46,31 @@ def test_a_warning_is_not_recalled_and_a_rise_needs_acknowledging_again(time, we
     assert (types(webhook), Alert.objects.get().acknowledged_at) == (["opened", "raised"], None)
 
 
+def test_a_rise_pages_again_after_the_warning_was_acknowledged(time, pagerduty):
+    refilter(pagerduty, min_severity="warning")
+    time.story(MILD)
+    actions.acknowledge(Alert.objects.get(), "ana", time.now)
+    time.deliver()
+    assert list(pagerduty.incidents.values()) == ["acknowledged"]
+    time.story(CRITICAL[:60])
+    assert list(pagerduty.incidents.values()) == ["triggered"]
+    fix(time)
+    assert pagerduty.incidents == {}
+
+
+def test_an_incident_ends_though_its_channel_missed_the_rise(time, pagerduty):
+    refilter(pagerduty, min_severity="warning")
+    time.story(MILD)
+    actions.silence(Alert.objects.get(), time.now + timedelta(days=2), "ana", time.now)
+    time.story(CRITICAL[:60])
+    refilter(pagerduty, min_severity="critical")
+    actions.acknowledge(Alert.objects.get(), "ana", time.now)
+    time.deliver()
+    assert list(pagerduty.incidents.values()) == ["acknowledged"]
+    fix(time)
+    assert pagerduty.incidents == {}
+
+
 def test_a_silence_holds_back_a_rise_until_it_expires(time, webhook):
     time.story(MILD)
     actions.silence(Alert.objects.get(), time.now + timedelta(days=2), "ana", time.now)
@@ -154,6 +179,21 @@ def test_a_grant_pages_nobody_and_ends_the_incident_of_a_revocation(time, pagerd
     assert list(pagerduty.incidents.values()) == ["triggered"]
     announce(time, Severity.NOTICE)
     assert pagerduty.incidents == {}
+
+
+def test_resending_an_old_warning_does_not_hide_a_rise_in_the_same_digest(time, slack):
+    time.story(MILD).post(CRITICAL[:60]).look()
+    channels.resend(slack.channel.deliveries.get(type="alert.opened"), "ana", time.now)
+    time.deliver()
+    assert slack.messages[-1]["text"].startswith("Now critical")
+
+
+def test_resending_an_old_grant_leaves_the_incident_of_a_later_revocation_open(time, pagerduty):
+    refilter(pagerduty, min_severity="warning")
+    announce(time.post(SCORED), Severity.NOTICE, Severity.WARNING)
+    channels.resend(pagerduty.channel.deliveries.earliest("pk"), "ana", time.now)
+    time.deliver()
+    assert list(pagerduty.incidents.values()) == ["triggered"]
 
 
 def test_a_file_sends_its_revocations_and_keeps_its_grants_for_those_who_take_notices(time, webhook, slack):

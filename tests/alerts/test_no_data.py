@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from monitor.alerts import transitions
 from monitor.alerts.rules.silence import overdue_at
 from monitor.models.alerts import Alert
 from monitor.models.snapshots import Heartbeat
@@ -89,6 +90,14 @@ def test_an_old_backup_raises_none_when_it_is_restored(time):
     time.post_twice_a_day(SCORED, days=9)
     Heartbeat.objects.all().delete()
     time.stay_off(days=7)
+    assert alerts() == []
+
+
+def test_a_claim_that_arrives_during_the_check_raises_none(time, monkeypatch):
+    time.post_twice_a_day(SCORED, days=9)
+    hold = transitions.hold
+    monkeypatch.setattr(transitions, "hold", lambda segment_id: time.post(SCORED) and hold(segment_id))
+    time.tick(hours=25)
     assert alerts() == []
 
 

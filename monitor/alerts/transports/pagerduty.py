@@ -1,4 +1,4 @@
-"""PagerDuty's Events API v2. One alert, or one setback to a gate or to coverage, is one incident."""
+"""PagerDuty's Events API v2. One alert, or one setback to a gate or to coverage, is one open incident."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from uuid import NAMESPACE_URL, uuid5
 from monitor.alerts.message import Message, shortened
 from monitor.alerts.transports.outbound import post_json
 from monitor.links import absolute
+from monitor.models.alerts import rank
 from monitor.models.channels import Channel
 
 EVENTS_URL = "https://events.pagerduty.com/v2/enqueue"
@@ -18,21 +19,31 @@ FOLLOW_UPS = {"alert.acknowledged": "acknowledge", "alert.resolved": "resolve"}
 
 def send(channel: Channel, messages: Sequence[Message]) -> str:
     (message,) = messages
-    if message.type in FOLLOW_UPS:
-        return _post(channel, message, FOLLOW_UPS[message.type])
+    if action := FOLLOW_UPS.get(message.type):
+        severities = message.paged_as or [message.severity]
+        return [_post(channel, _key(message, severity), action) for severity in severities][-1]
+    key = _key(message, message.severity)
     if message.is_announcement and message.severity == "notice":
         # Good news pages nobody. It ends the incident of the setback before it, if there was one.
-        return _post(channel, message, "resolve")
-    answer = _post(channel, message, "trigger", **_details(message))
+        return _post(channel, key, "resolve")
+    answer = _post(channel, key, "trigger", **_details(message))
+    for severity in message.paged_as:
+        if rank(severity) < rank(message.severity):
+            _post(channel, _key(message, severity), "resolve")
     if message.type == "channel.test":
-        _post(channel, message, "resolve")
+        _post(channel, key, "resolve")
     return answer
 
 
-def _post(channel: Channel, message: Message, action: str, **details: Any) -> str:
+def _key(message: Message, severity: str) -> str:
+    """A rise gets an incident of its own, since a trigger pages nobody while its incident is acknowledged."""
     # A gate is named by its page, which may be longer than a key and is the same in other installations.
     name = uuid5(NAMESPACE_URL, absolute(message.subject)) if message.is_announcement else message.subject
-    key = f"calibsite-{name}"
+    is_rise = message.paged_as and severity != message.paged_as[0]
+    return f"calibsite-{name}-{severity}" if is_rise else f"calibsite-{name}"
+
+
+def _post(channel: Channel, key: str, action: str, **details: Any) -> str:
     event = {"routing_key": channel.secret, "event_action": action, "dedup_key": key, **details}
     return post_json(channel.target, json.dumps(event).encode()).accepted()
 
