@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -54,9 +54,13 @@ def restore(source: Path, scratch: Path, replace: bool = False) -> None:
         raise BadInput("The database is not empty. Use --replace to discard what it holds.")
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         copy = Path(shutil.copyfile(source, Path(folder) / "backup"))
+        # A database's own file, given in place of a backup, may have its latest writes in the log beside it.
+        with suppress(FileNotFoundError):
+            shutil.copyfile(f"{source.resolve()}-wal", f"{copy}-wal")
         _check(copy, source)
         with _opened(copy), transaction.atomic():
-            tables = [Session._meta.db_table, *(model._meta.db_table for model in _stored_models())]
+            # With recent heartbeats, every agent would seem to have been quiet since the backup was made.
+            tables = [model._meta.db_table for model in (Session, Heartbeat, *_stored_models())]
             connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), tables, allow_cascade=True))
             _copy(FILE, "default")
             for statement in connection.ops.sequence_reset_sql(no_style(), _stored_models()):
