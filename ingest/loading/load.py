@@ -24,9 +24,11 @@ from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ExportedClaim
 from monitor import audit_log, staleness, storage
 from monitor.errors import BadInput, Rejected
+from monitor.models.access import AuditEntry
 from monitor.models.ledger import Claim, Load
 
 BATCH_ROWS = 1_000
+DELETIONS = ("agent.deleted", "import.deleted")
 
 
 @dataclass
@@ -57,7 +59,7 @@ def load_files(
     # Files of one source count repeats of a row together, so none of them can be left out.
     sharing = Counter(options.source or source.stem for source in digests)
     for source in [each for each in digests if sharing[options.source or each.stem] == 1]:
-        if not options.correct and (earlier := _intact_load(digests[source])):
+        if not options.correct and (earlier := _intact_load(source, digests[source])):
             copies.append(_word_on_copy(source, earlier))
             del digests[source]
     if not digests:
@@ -83,10 +85,15 @@ def _digest_as_read(digest: str, options: Options) -> str:
     return hashlib.sha256(json.dumps([digest, chosen], sort_keys=True).encode()).hexdigest()
 
 
-def _intact_load(digest: str) -> Load | None:
+def _intact_load(source: Source, digest: str) -> Load | None:
     """A finished load of the same bytes, unless it left rows out or its claims have been deleted since."""
     load = Load.objects.filter(digest=digest, finished_at__isnull=False).order_by("pk").last()
     if load is None or load.summary["bad"] or load.segments.count() != load.summary["segments"]:
+        return None
+    # Rows that it shared with another import go with that one, and no count shows it. Under the same
+    # name its rows get the same ids, so reading it again cannot double them.
+    deletions = AuditEntry.objects.filter(action__in=DELETIONS, at__gte=load.started_at)
+    if replace(source, label=load.source).stem == printable(source.stem) and deletions.exists():
         return None
     remaining = Claim.objects.filter(segment__in=load.segments.all()).count()
     return load if remaining >= load.summary["claims"] else None

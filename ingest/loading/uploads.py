@@ -1,6 +1,7 @@
 """The life of an uploaded file: kept, queued, loaded by a worker, and removed."""
 
 import logging
+import os
 import time
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -42,7 +43,7 @@ def keep(file: UploadedFile, actor: object, now: datetime) -> Upload:
         raise TooLarge(
             f"The file is over the limit of {limit} for an upload. Gzip it, or use `calibsite load`."
         )
-    for old in Upload.objects.filter(created_at__lt=now - KEPT_FOR):
+    for old in Upload.objects.filter(created_at__lt=now - KEPT_FOR).exclude(state=UploadState.WAITING):
         discard(old)
     upload = Upload(
         name=printable(file.name or "upload"), actor=str(actor), size=file.size or 0, created_at=now
@@ -51,6 +52,8 @@ def keep(file: UploadedFile, actor: object, now: datetime) -> Upload:
         upload.path.parent.mkdir(exist_ok=True)
         with upload.path.open("wb") as copy:
             copy.writelines(file.chunks())
+            copy.flush()
+            os.fsync(copy.fileno())
     except OSError as error:
         upload.path.unlink(missing_ok=True)
         raise BadInput(f"The server could not keep the file: {error.strerror}.") from error
@@ -64,6 +67,8 @@ def source_of(upload: Upload) -> Source:
             "The file is not in the data folder. Upload it again. If this repeats, give the server "
             "and its workers the same CALIBSITE_DATA_DIR, on a volume that they share."
         )
+    if upload.path.stat().st_size != upload.size:
+        raise BadInput("The copy in the data folder is not whole. Upload it again.")
     return Source(upload.name, upload.path)
 
 

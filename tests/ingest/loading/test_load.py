@@ -4,6 +4,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from ingest.housekeeping.agents import delete_agent
+from ingest.housekeeping.imports import delete_import
 from ingest.loading import load
 from monitor import selectors
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
@@ -51,6 +53,32 @@ def test_a_file_whose_agent_was_deleted_loads_again(files):
     files.load(LOG)
     Agent.objects.all().delete()
     assert "4 new" in files.load(LOG)
+
+
+def test_a_grown_log_loads_again_once_the_import_of_its_first_rows_is_deleted(files):
+    add_claims([{"confidence": 0.5}] * 10, agent="claims")
+    grown = LOG + "0.7,true\n"
+    files.load(LOG)
+    files.load(grown)
+    delete_import(Load.objects.earliest("pk"), "ana")
+    assert "4 new, 1 repeated" in files.load(grown)
+    assert "identical" in files.load(grown)
+
+
+def test_a_file_that_repeated_another_of_its_load_loads_again_once_that_is_deleted(files):
+    first = files.write("agent,id,confidence\nbot,1,0.9\n", "first.csv")
+    second = files.write("agent,id,confidence\nbot,1,0.9\nother,1,0.8\nother,1,0.8\n", "second.csv")
+    files.load(first, second)
+    delete_agent(Agent.objects.get(name="bot"), "ana")
+    assert "1 new" in files.load(second)
+
+
+def test_outcomes_that_waited_load_again_once_their_agent_is_deleted(files):
+    outcomes_alone = ("id,passed\n1,yes\n", "--agent", "bot", "--map", "confidence=")
+    files.load(*outcomes_alone)
+    delete_agent(Agent.objects.get(), "ana")
+    files.load(*outcomes_alone)
+    assert Outcome.objects.count() == 1
 
 
 def test_a_grown_log_adds_its_new_rows_and_filled_in_outcomes(files):

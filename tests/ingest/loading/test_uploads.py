@@ -130,3 +130,18 @@ def test_discarded_and_abandoned_files_are_removed(member):
     discarded = Upload.objects.get()
     member.post(f"{url}/discard")
     assert not any(each.exists() for each in (Upload.objects, abandoned.path, discarded.path))
+
+
+def test_an_old_upload_that_waits_for_a_worker_is_kept(member):
+    member.post(send(member, LOG), {"load": ""})
+    Upload.objects.update(created_at=timezone.now() - uploads.KEPT_FOR)
+    send(member, LOG)
+    uploads.run_waiting_upload()
+    assert Claim.objects.count() == 2
+
+
+def test_a_file_that_was_cut_short_on_the_disk_is_not_loaded(member):
+    member.post(send(member, LOG), {"load": ""})
+    Upload.objects.get().path.write_bytes(LOG.removesuffix(b"0.6,false\n"))
+    uploads.run_waiting_upload()
+    assert ("Upload it again" in Upload.objects.get().failure, Claim.objects.count()) == (True, 0)
