@@ -16,6 +16,8 @@ from monitor import limits
 from monitor.errors import BadInput, TooLarge
 
 FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+# Times and texts hold these too, unquoted, so a table that uses them cannot be split safely.
+NOT_READ = {" ": "spaces", ":": "colons"}
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*\n', re.I)
 PADDING = " \t\n\r\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
 
@@ -26,6 +28,8 @@ def delimited_table(text: Text, mapped: Sequence[str]) -> Table:
     head = text.head()
     declared = SEPARATOR_LINE.match(head)
     separator = declared[1] if declared else max(FORMATS, key=lambda each: _fit(head, each, mapped))
+    if not declared and not _fit(head, separator, mapped)[0]:
+        _refuse_other_separators(head, text.source.label, mapped)
     if separator in '" ':
         raise BadInput(f"{text.source.label}, line 1: {separator!r} cannot be the separator.")
 
@@ -39,10 +43,27 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
+def _first_lines(head: str, separator: str) -> list[Line]:
+    records = (cells for cells in _reader(head.split("\n"), separator) if any(cells))
+    return list(enumerate(islice(records, HEADER_WITHIN)))
+
+
+def _refuse_other_separators(head: str, label: str, mapped: Sequence[str]) -> None:
+    for separator, name in NOT_READ.items():
+        if lines := _first_lines(head, separator):
+            place, score = find_header(lines, mapped)
+            below = [cells for _, cells in lines[place + 1 :]]
+            split = sum(len(cells) > 1 and any(read_number(c) is not None for c in cells) for cells in below)
+            if score >= names.DECISIVE and split > len(below) / 2:
+                raise BadInput(
+                    f"{label} has its columns separated by {name}. "
+                    "Save it with commas, tabs, semicolons or bars between them."
+                )
+
+
 def _fit(head: str, separator: str, mapped: Sequence[str]) -> tuple[int, int, int]:
     """The right separator gives known column names, and rows as wide as the header."""
-    records = (cells for cells in _reader(head.split("\n"), separator) if any(cells))
-    lines = list(enumerate(islice(records, HEADER_WITHIN)))
+    lines = _first_lines(head, separator)
     if not lines:
         return 0, 0, 0
     place, score = find_header(lines, mapped)
