@@ -85,9 +85,10 @@ def refresh(segment: Segment, now: datetime) -> None:
             revisits.append(lifecycle.apply(segment, findings, now))
         segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
 
-    series = selectors.scored_series(segment)
-    report = selectors.report(segment, series=series)
-    rulings = None if held_until else decisions.assess(segment, series, now)
+    with selectors.large_read(segment):
+        series = selectors.scored_series(segment)
+        report = selectors.report(segment, series=series)
+        rulings = None if held_until else decisions.assess(segment, series, now)
     seconds = time.monotonic() - started
     with _committing(segment) as current:
         if rulings is not None:
@@ -119,7 +120,7 @@ def due(now: datetime) -> QuerySet[Segment]:
 
 @contextmanager
 def _room_for(segment: Segment) -> Iterator[bool]:
-    """One large segment at a time in a process: that bounds its memory, and leaves a thread for the rest."""
+    """One large segment at a time in a process, which leaves a thread for the rest."""
     if not selectors.is_large(segment):
         yield True
     elif _large_refresh.acquire(blocking=False):

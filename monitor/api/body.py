@@ -4,11 +4,13 @@ import gzip
 import io
 import json
 import re
+import threading
 import zlib
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
-from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest
 from pydantic import BaseModel, ValidationError
 from rest_framework.request import Request
 
@@ -20,6 +22,15 @@ S = TypeVar("S", bound=BaseModel)
 
 SPACE = re.compile(r"[ \t\r\n]*")
 NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+# Parsed, a body can take thirty times its size.
+LARGE_BODY_BYTES = limits.MEGABYTE // 2
+
+_large_body = threading.Lock()
+
+
+def room_for(request: HttpRequest) -> AbstractContextManager[object]:
+    """Hold it until the request is answered. Large bodies take turns, which bounds a process's memory."""
+    return _large_body if _is_large(request) else nullcontext()
 
 
 def read_batch(request: Request, schema: type[S]) -> list[S]:
@@ -79,23 +90,48 @@ def _small_enough(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _bytes(request: Request) -> bytes:
     too_large = f"passes the limit of {limits.BODY_BYTES // limits.MEGABYTE} MB. Send smaller batches."
-    try:
-        raw = request._request.body
-    except RequestDataTooBig:
-        raise TooLarge(f"The body {too_large}") from None
-    encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
+    if _length(request._request) > limits.BODY_BYTES:
+        raise TooLarge(f"The body {too_large}")
+    # Django's `body` would keep a copy on the request, which outlives the answer.
+    raw = request._request.read()
+    encoding = _encoding(request._request)
     if encoding == "identity":
         return raw
     if encoding != "gzip":
         raise BadInput(f"The Content-Encoding {encoding[:40]!r} is not supported. Use gzip, or none.")
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(raw)) as packed:
-            unpacked = packed.read(limits.BODY_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadInput(f"The body is not valid gzip: {error}.") from None
+    unpacked = _unzipped(raw, limits.BODY_BYTES + 1)
     if len(unpacked) > limits.BODY_BYTES:
         raise TooLarge(f"Unzipped, the body {too_large}")
     return unpacked
+
+
+def _is_large(request: HttpRequest) -> bool:
+    if _length(request) > LARGE_BODY_BYTES:
+        return True
+    if _encoding(request) != "gzip":
+        return False
+    try:
+        return len(_unzipped(request.body, LARGE_BODY_BYTES + 1)) > LARGE_BODY_BYTES
+    except BadInput:  # the sender is told when the body is read
+        return False
+
+
+def _length(request: HttpRequest) -> int:
+    """Django reads no further than this, and a body sent in chunks has been measured by the server."""
+    stated = request.headers.get("Content-Length", "")
+    return int(stated) if stated.isdecimal() else 0
+
+
+def _encoding(request: HttpRequest) -> str:
+    return request.headers.get("Content-Encoding", "identity").strip().lower()
+
+
+def _unzipped(raw: bytes, most: int) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(raw)) as packed:
+            return packed.read(most)
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"The body is not valid gzip: {error}.") from None
 
 
 def _check_structure(raw: bytes) -> None:

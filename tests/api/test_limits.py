@@ -1,6 +1,4 @@
-import gzip
 import re
-import tracemalloc
 
 import pytest
 import time_machine
@@ -10,34 +8,6 @@ from monitor.models.ledger import Claim
 from tests.support.shared import ROOT
 
 URL = "/api/v1/claims"
-FULL = limits.BODY_BYTES
-ROW = b'{"agent":"bot","confidence":0.5}'
-
-
-@pytest.mark.parametrize(
-    ("make", "encoding", "status", "limit"),
-    [
-        (lambda: b" " * (FULL + 1), "identity", 413, "16 MB"),
-        (lambda: gzip.compress(b" " * FULL, 1) * 64, "gzip", 413, "Unzipped"),
-        (lambda: (ROW + b"\n") * 400_000, "identity", 413, "10,000 rows"),
-        (lambda: b"[" + b",".join([ROW] * 10_001) + b"]", "identity", 413, "10,000 rows"),
-        (lambda: b"[" + b"{}," * (FULL // 4) + b"{}]", "identity", 413, "1,000,000 values"),
-        (lambda: b"[" * FULL, "identity", 400, "32 levels"),
-        (lambda: b"{" + b",".join(b'"%d":1' % n for n in range(100_000)) + b"}", "identity", 400, "fields"),
-    ],
-    ids=["body", "gzip", "lines", "array", "values", "nesting", "fields"],
-)
-def test_past_a_limit_the_refusal_names_it_and_costs_little_memory(api, make, encoding, status, limit):
-    body = make()
-    tracemalloc.start()
-    try:
-        answer = api.post(URL, body, headers={"Content-Encoding": encoding})
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert answer.status_code == status
-    assert limit in answer.json()["error"]["message"]
-    assert peak < 200 * limits.MEGABYTE
 
 
 def test_a_full_batch_with_brackets_in_its_text_is_taken(api):

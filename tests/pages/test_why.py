@@ -100,6 +100,10 @@ def test_every_large_computation_waits_its_turn(get, api, monkeypatch):
     assert waits(get, "/compare", a="bot", b="rival")
     assert waits(get, "/compare/groups", a_agent="bot", b_agent="rival")
     assert waits(api.get, "/api/v1/breakdown?agent=bot&by=class")
+    add_claims(tallied((0.6, 1, 1)), agent="newcomer")
+    assert not waits(refresh_all)
+    add_claims(tallied((0.6, 3, 5)), agent="newcomer")
+    assert waits(refresh_all)
     assert not waits(get, "/agent")
     assert not waits(get, "/compare")
 
@@ -222,6 +226,18 @@ def test_agents_are_ranked_drawn_and_compared(get):
     assert get("/compare", draw="bad").context["drawn"] == ["bad"]
     assert get("/compare", **{"class": "sql"}).context["drawn"] == ["good"]
     assert "good minus bad+0.400" in words(get("/compare", a="good", b="bad"))
+
+
+def test_a_few_lucky_outcomes_do_not_win_the_comparison(get):
+    add_claims(tallied((0.99, 19, 19)), agent="lucky")
+    add_claims(tallied((0.9, 18, 20)), agent="good")
+    refresh_all()
+    assert "too early to rank them" in words(get("/compare"))
+    add_claims(tallied((0.6, 12, 20)), agent="fair")
+    refresh_all()
+    page = get("/compare")
+    assert "good has the best Brier score here: 0.090" in words(page)
+    assert [row["segment"].agent.name for row in page.context["rows"]] == ["good", "fair", "lucky"]
 
 
 def test_a_notice_does_not_read_as_a_finding_among_compared_agents(get):
