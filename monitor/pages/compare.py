@@ -21,6 +21,7 @@ from monitor.pages.claim_search import read_search
 from monitor.pages.picker import pick_two
 from monitor.pages.standings import tone_of
 from monitor.selectors import find_segment
+from monitor.stats.level import FEWEST_OUTCOMES
 
 AGENTS_PER_PAGE = 200
 FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores")
@@ -44,18 +45,24 @@ def agents(request: HttpRequest) -> HttpResponse:
         :CURVES_WITH_WHISKERS
     ]
     options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
+    ranked = sorted(rows.values(), key=_rank)
     context = {
         "classes": classes,
         "class_name": class_name,
         "page": page,
-        "rows": [
-            rows[name] for name in sorted(rows, key=lambda name: rows[name]["scores"]["brier"]["value"])
-        ],
+        "rows": ranked,
+        "contenders": [row for row in ranked if row["resolved"] >= FEWEST_OUTCOMES],
+        "fewest_outcomes": FEWEST_OUTCOMES,
         "drawn": drawn,
         "curves": compared_curves([(name, rows[name]["bins"]) for name in sorted(drawn)]) if rows else None,
         "picker": pick_two(request.GET, options, wait=True),
     }
     return render(request, "compare/agents.html", context)
+
+
+def _rank(row: dict[str, Any]) -> tuple[bool, float]:
+    """A few lucky outcomes give the best score of all, so an agent with too few comes last."""
+    return row["resolved"] < FEWEST_OUTCOMES, row["scores"]["brier"]["value"]
 
 
 def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
