@@ -23,3 +23,13 @@ def test_moving_the_budget_moves_the_answer_and_a_policy_puts_it_in_force(site, 
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("The policy is saved.")).to_be_visible()
     assert site.post("decide", case)["action"] == "answer"
+
+
+def test_a_long_label_wraps_on_a_phone(page):
+    page.goto("/decisions?agent=demo/calibrated")
+    assert_fits_a_phone(page)
+    long, short = (
+        page.locator(f'td[data-label="{label}"]').first.bounding_box()["height"]
+        for label in ("Certified threshold", "Budget")
+    )
+    assert long > 1.5 * short
