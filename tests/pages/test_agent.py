@@ -156,3 +156,10 @@ def test_words_are_explained_and_a_failure_is_shown(client):
     text = client.get("/agent?agent=bot").text
     assert "Words are scored as Low 0.30, High 0.90." in text
     assert "ValueError: &lt;no&gt;" in text
+
+
+def test_a_whole_agents_earned_confidence_says_which_claims_it_may_leave_out(client, bot):
+    note = "only a class’s later claims count"
+    for path in ("/agent", "/decisions"):
+        assert note in client.get(path, {"agent": "bot"}).text
+    assert note not in client.get("/agent", {"agent": "bot", "class": "a"}).text
