@@ -3,12 +3,13 @@ from argparse import ArgumentParser, Namespace
 
 from django.utils import timezone
 
+from calibsite.tables import print_table
 from monitor.alerts import actions
 from monitor.alerts.message import one_line
 from monitor.alerts.standing import WORST_FIRST, find_alerts
 from monitor.alerts.typed import read_end, read_time
 from monitor.audit_log import COMMAND_LINE
-from monitor.models.alerts import State
+from monitor.models.alerts import Alert, State
 
 ACTIONS = {
     "acknowledge": "stop the daily reminder and PagerDuty's escalation",
@@ -56,14 +57,13 @@ def run(args: Namespace) -> None:
 
 def _list(args: Namespace) -> None:
     found = find_alerts(state=None if args.state == "all" else args.state, agent=args.agent)
-    for alert in found.defer("evidence").order_by("state", WORST_FIRST, "-pk"):
-        columns = [
-            alert.resolution or alert.state,
-            alert.severity,
-            alert.kind,
-            str(alert.segment),
-            alert.summary,
-        ]
-        print(alert.pk, *map(one_line, columns), sep="\t")
-    if not found.exists():
+    rows = [_row(alert) for alert in found.defer("evidence").order_by("state", WORST_FIRST, "-pk")]
+    if rows:
+        print_table(["id", "state", "severity", "kind", "agent / class", "summary"], rows)
+    else:
         print("No alert matches.", file=sys.stderr)
+
+
+def _row(alert: Alert) -> list[object]:
+    state = alert.resolution or alert.state
+    return [alert.pk, state, alert.severity, alert.kind, *map(one_line, [str(alert.segment), alert.summary])]

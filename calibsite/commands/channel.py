@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from django.conf import settings
 from django.utils import timezone
 
+from calibsite.tables import print_table
 from monitor.alerts import channels
 from monitor.alerts.message import one_line
 from monitor.alerts.transports.email import NOT_CONFIGURED
@@ -58,18 +59,17 @@ def _add(args: Namespace) -> None:
 
 
 def _list(args: Namespace) -> None:
-    found = Channel.objects.order_by("pk")
-    for channel in found:
-        health = f"broken: {channel.broken_reason}" if channel.broken_at else "ok"
-        columns = [
-            channel.label,
-            channel.agent or "all agents",
-            channel.min_severity,
-            ",".join(channel.topics),
-        ]
-        print(channel.pk, *map(one_line, columns), health, sep="\t")
-    if not found:
+    rows = [_row(channel) for channel in Channel.objects.order_by("pk")]
+    if rows:
+        print_table(["id", "channel", "agent", "min severity", "kinds", "health"], rows)
+    else:
         print("There is no channel yet. See `calibsite channel add --help`.", file=sys.stderr)
+
+
+def _row(channel: Channel) -> list[object]:
+    health = f"broken: {channel.broken_reason}" if channel.broken_at else "ok"
+    filters = [channel.agent or "all agents", channel.min_severity, ",".join(channel.topics)]
+    return [channel.pk, *map(one_line, [channel.label, *filters, health])]
 
 
 def _test(args: Namespace) -> int:

@@ -51,6 +51,17 @@ def test_a_bad_channel_is_refused_with_its_cause(db, arguments, cause):
     assert Channel.objects.count() == 1
 
 
+def test_a_terminal_gets_the_lists_under_headings(time, capsys, monkeypatch):
+    time.story(MILD)
+    run(channel, "add", "email", "ana@example.com")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    for command, heading, cell in [(alert, "SEVERITY", "warning"), (channel, "AGENT", "all agents")]:
+        capsys.readouterr()
+        run(command, "list")
+        headings, row = capsys.readouterr().out.splitlines()
+        assert headings.index(heading) == row.index(cell)
+
+
 def test_an_alert_is_listed_and_acted_on(time, capsys):
     time.story(MILD)
     pk = Alert.objects.get().pk
