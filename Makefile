@@ -35,6 +35,7 @@ benchmarks: .venv/.installed-dev
 		uv sync --frozen --inexact --compile-bytecode $(if $(EXTRA),--extra $(EXTRA)); \
 	else \
 		$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Calibsite needs Python 3.11 or later. Try: make PYTHON=python3.11")' && \
-		$(PYTHON) -m venv .venv && $(BIN)/python -m pip install -e '.$(if $(EXTRA),[$(EXTRA)])'; \
+		echo 'Installing into .venv, which can take a few minutes.' && \
+		$(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet -e '.$(if $(EXTRA),[$(EXTRA)])'; \
 	fi
-	@touch $@
+	@touch $@ .venv/.installed
