@@ -29,6 +29,7 @@ UNCALCULATED = re.compile(rb"""<c r="[A-Z]+\d+"(?: s="\d+")?><f>[^<]*</f>(?:<v ?
 UNCALCULATED_NOTE = (
     "Some formulas have no saved result, and were read as empty. Open the file in a spreadsheet and save it."
 )
+ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?\bt=["'])e(?=["'])""")
 LONGEST_TAG = 512
 
 
@@ -40,6 +41,7 @@ def workbook_table(source: Source, sheet: str | None, mapped: Sequence[str]) -> 
     try:
         _check_archive(source, content)
         uncalculated = _has_uncalculated(content)
+        content = _with_errors_as_text(content)
         content.seek(0)
         workbook = CalamineWorkbook.from_filelike(content)
         name = _named_sheet(source, workbook, sheet) if sheet else _sheet_of_claims(source, workbook, mapped)
@@ -59,6 +61,20 @@ def _has_uncalculated(content: IO[bytes]) -> bool:
                 if name.startswith("xl/worksheets/") and UNCALCULATED.search(member.read(CHUNK_BYTES)):
                     return True
     return False
+
+
+def _with_errors_as_text(content: io.BytesIO) -> io.BytesIO:
+    """The reader gives #REF! and its kin as empty cells, which would pass for pending outcomes."""
+    with zipfile.ZipFile(content) as archive:
+        sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
+        if not any(b't="e"' in xml or b"t='e'" in xml for xml in map(archive.read, sheets)):
+            return content
+        mended = io.BytesIO()
+        with zipfile.ZipFile(mended, "w") as copy:
+            for name in dict.fromkeys(archive.namelist()):
+                xml = archive.read(name)
+                copy.writestr(name, ERROR_TYPE.sub(rb"\1str", xml) if name in sheets else xml)
+    return mended
 
 
 def _check_size(source: Source, size: int) -> None:

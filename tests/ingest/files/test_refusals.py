@@ -97,6 +97,8 @@ def test_a_bad_row_is_named_by_file_line_column_and_value(files, row, column, va
         ('[\n{"confidence": 0.9},\n{"confidence" 0.9}]', "line 3: not valid JSON"),
         ('[{"confidence": 0.9}', "not valid JSON"),
         (workbook(S=[[], ["confidence", "outcome"], [0.9, 1], [0.9, "eh"]]), "line 4: column 'outcome'"),
+        (workbook(S=[["confidence", "outcome"], [0.9, "#N/A"], [0.9, "#REF!"]]), "1 bad row"),
+        (workbook(S=[["confidence", "outcome"], ["#DIV/0!", 1], [0.9, 1]]), "value '#DIV/0!'"),
         ("0.9,true\n0.8,false\n", "no header"),
         ("id confidence outcome\n1 0.9 true\n", "separated by spaces"),
         ("Run 7\nid  confidence   note\n1   0.9          so, so\n", "separated by spaces"),
