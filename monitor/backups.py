@@ -60,7 +60,8 @@ def restore(source: Path, scratch: Path, replace: bool = False) -> None:
         _check(copy, source)
         with _opened(copy), transaction.atomic():
             # With recent heartbeats, every agent would seem to have been quiet since the backup was made.
-            tables = [model._meta.db_table for model in (Session, Heartbeat, *_stored_models())]
+            emptied: list[type[models.Model]] = [Session, Heartbeat, *_stored_models()]
+            tables = [model._meta.db_table for model in emptied]
             connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), tables, allow_cascade=True))
             _copy(FILE, "default")
             for statement in connection.ops.sequence_reset_sql(no_style(), _stored_models()):
