@@ -53,7 +53,7 @@ def _add(args: Namespace) -> None:
     print(f"Added channel {channel.pk}: {one_line(channel.label)}")
     if channel.kind == ChannelKind.WEBHOOK:
         print(f"Signing secret, shown only once: {channel.secret}")
-    if channel.kind == ChannelKind.EMAIL and not settings.EMAIL_CONFIGURED:
+    if _lacks_mail_server(channel):
         print(NOT_CONFIGURED, file=sys.stderr)
     print(f"Try it with `calibsite channel test {channel.pk}`.", file=sys.stderr)
 
@@ -67,9 +67,18 @@ def _list(args: Namespace) -> None:
 
 
 def _row(channel: Channel) -> list[object]:
-    health = f"broken: {channel.broken_reason}" if channel.broken_at else "ok"
     filters = [channel.agent or "all agents", channel.min_severity, ",".join(channel.topics)]
-    return [channel.pk, *map(one_line, [channel.label, *filters, health])]
+    return [channel.pk, *map(one_line, [channel.label, *filters, _health(channel)])]
+
+
+def _health(channel: Channel) -> str:
+    if channel.broken_at:
+        return f"broken: {channel.broken_reason}"
+    return "email is not set up" if _lacks_mail_server(channel) else "ok"
+
+
+def _lacks_mail_server(channel: Channel) -> bool:
+    return channel.kind == ChannelKind.EMAIL and not settings.EMAIL_CONFIGURED
 
 
 def _test(args: Namespace) -> int:

@@ -51,6 +51,14 @@ def test_a_bad_channel_is_refused_with_its_cause(db, arguments, cause):
     assert Channel.objects.count() == 1
 
 
+@pytest.mark.parametrize(("configured", "health"), [(True, "ok"), (False, "email is not set up")])
+def test_an_email_channel_is_ok_only_with_a_mail_server(db, settings, capsys, configured, health):
+    settings.EMAIL_CONFIGURED = configured
+    run(channel, "add", "email", "ana@example.com")
+    run(channel, "list")
+    assert capsys.readouterr().out.endswith(f"\t{health}\n")
+
+
 def test_a_terminal_gets_the_lists_under_headings(time, capsys, monkeypatch):
     time.story(MILD)
     run(channel, "add", "email", "ana@example.com")
