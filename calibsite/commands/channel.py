@@ -74,7 +74,9 @@ def _row(channel: Channel) -> list[object]:
 def _health(channel: Channel) -> str:
     if channel.broken_at:
         return f"broken: {channel.broken_reason}"
-    return "email is not set up" if _lacks_mail_server(channel) else "ok"
+    if _lacks_mail_server(channel):
+        return "email is not set up"
+    return "failing" if channel.failures else "ok"
 
 
 def _lacks_mail_server(channel: Channel) -> bool:

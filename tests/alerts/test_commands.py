@@ -51,10 +51,14 @@ def test_a_bad_channel_is_refused_with_its_cause(db, arguments, cause):
     assert Channel.objects.count() == 1
 
 
-@pytest.mark.parametrize(("configured", "health"), [(True, "ok"), (False, "email is not set up")])
-def test_an_email_channel_is_ok_only_with_a_mail_server(db, settings, capsys, configured, health):
+@pytest.mark.parametrize(
+    ("configured", "failures", "health"),
+    [(True, 0, "ok"), (True, 1, "failing"), (False, 0, "email is not set up")],
+)
+def test_a_channel_is_listed_as_ok_only_with_no_fault(db, settings, capsys, configured, failures, health):
     settings.EMAIL_CONFIGURED = configured
     run(channel, "add", "email", "ana@example.com")
+    Channel.objects.update(failures=failures)
     run(channel, "list")
     assert capsys.readouterr().out.endswith(f"\t{health}\n")
 
