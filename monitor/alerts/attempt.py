@@ -127,8 +127,15 @@ def _record_failure(
 
     def state(delivery: Delivery) -> DeliveryState:
         hopeless = failure.permanent or now - delivery.created_at > GIVE_UP_AFTER
-        return DeliveryState.FAILED if hopeless or delivery.type == "channel.test" else DeliveryState.WAITING
+        if delivery.type == "channel.test":
+            return DeliveryState.FAILED
+        if not hopeless:
+            return DeliveryState.WAITING
+        # Those who did get it must also hear of the alert's end.
+        return DeliveryState.SENT if delivery.message.get("reached") else DeliveryState.FAILED
 
+    for delivery in deliveries if failure.reached else ():
+        delivery.message["reached"] = sorted({*delivery.message.get("reached", []), *failure.reached})
     _record(deliveries, state, reason, now)
 
 
@@ -138,7 +145,9 @@ def _record(
     for delivery in deliveries:
         delivery.state, delivery.answer, delivery.attempted_at = state(delivery), answer, now
         delivery.attempts += 1
-    Delivery.objects.bulk_update(deliveries, ["state", "answer", "attempted_at", "attempts"], batch_size=100)
+    Delivery.objects.bulk_update(
+        deliveries, ["state", "answer", "attempted_at", "attempts", "message"], batch_size=100
+    )
 
 
 def _shown(channel: Channel, answer: str) -> str:

@@ -131,7 +131,7 @@ def _later_word(delivery: Delivery) -> list[Delivery]:
 
 
 def _repeat_of(delivery: Delivery) -> Message:
-    message = Message(**delivery.message)
+    message = replace(Message(**delivery.message), reached=[])
     # Receivers drop an id that they have seen, or will have by then.
     is_seen = delivery.state in (DeliveryState.SENT, DeliveryState.WAITING)
     return replace(message, id=new_message_id()) if is_seen else message

@@ -35,6 +35,7 @@ class Message:
     """Stored as JSON on a delivery. `path` is a dashboard page; `agents` is the weekly email's table.
 
     `paged_as` has the severities at which PagerDuty was told of the alert before, oldest first.
+    `reached` has the email addresses that a retry leaves out, since they have it.
     """
 
     type: MessageType
@@ -52,6 +53,7 @@ class Message:
     evidence: dict[str, Any] = field(default_factory=dict)
     agents: list[dict[str, Any]] = field(default_factory=list)
     paged_as: list[str] = field(default_factory=list)
+    reached: list[str] = field(default_factory=list)
     id: str = field(default_factory=new_message_id)
 
     @property

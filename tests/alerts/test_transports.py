@@ -119,6 +119,18 @@ def test_one_refused_address_is_reported_and_the_others_get_the_mail(time, smtp)
     assert "left@example.com" in smtp.channel.deliveries.get().answer
 
 
+def test_an_address_that_is_put_off_gets_the_mail_later_and_the_others_get_it_once(time, smtp):
+    smtp.greylisted.add("b@example.com")
+    channels.change_channel(smtp.channel, channels.Options(), "ana", target="a@example.com b@example.com")
+    time.story(MILD).tick(minutes=1)
+    assert smtp.envelopes == [["a@example.com"]]
+    assert smtp.channel.deliveries.get().state == "waiting"
+    smtp.greylisted.clear()
+    time.tick(minutes=3)
+    assert smtp.envelopes == [["a@example.com"], ["b@example.com"]]
+    assert smtp.channel.deliveries.get().state == "sent"
+
+
 def test_an_email_channel_says_when_email_is_not_set_up(time):
     channel = time.add_channel("email", "a@example.com")
     assert "CALIBSITE_EMAIL_URL" in channels.send_test(channel, "ana", time.now).answer

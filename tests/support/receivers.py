@@ -58,7 +58,7 @@ class SmtpReceiver(Receiver):
 
     def __init__(self):
         super().__init__()
-        self.unknown_recipients = set()
+        self.unknown_recipients, self.greylisted, self.envelopes = set(), set(), []
 
     @property
     def url(self):
@@ -87,6 +87,8 @@ class SmtpReceiver(Receiver):
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.unknown_recipients:
             return "550 5.1.1 No such user"
+        if address in self.greylisted:
+            return "450 4.2.0 Greylisted"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -96,6 +98,7 @@ class SmtpReceiver(Receiver):
         if self._scripted:
             return self._scripted.popleft()
         self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        self.envelopes.append(envelope.rcpt_tos)
         return "250 Message accepted"
 
 

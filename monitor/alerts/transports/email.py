@@ -32,27 +32,34 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
     if not settings.EMAIL_CONFIGURED:
         raise SendFailed(NOT_CONFIGURED, permanent=True)
     mail = _compose(channel, messages)
+    owed = [address for address in mail.to if any(address not in each.reached for each in messages)]
     try:
-        refused = _hand_over(mail)
+        refused = _hand_over(mail, owed or mail.to)
     except smtplib.SMTPRecipientsRefused as error:
         raise _refusal(*min(error.recipients.values())) from None
     except smtplib.SMTPResponseException as error:
         raise _refusal(error.smtp_code, error.smtp_error) from None
     except OSError as error:
         raise SendFailed(f"The mail server could not be used: {error}") from None
+    if put_off := [address for address, (code, _) in refused.items() if code < 500]:
+        reason = f"{_refusal(*refused[put_off[0]])}, for {', '.join(put_off)}. The others have it."
+        raise SendFailed(reason, reached=set(owed) - refused.keys())
     return "Accepted by the mail server" + (f", except for {', '.join(refused)}" if refused else "")
 
 
-def _hand_over(mail: EmailMultiAlternatives) -> list[str]:
+def _hand_over(mail: EmailMultiAlternatives, addresses: Sequence[str]) -> dict[str, tuple[int, bytes]]:
     """Returns the addresses that were refused while others were taken, which Django's own send hides."""
     backend = EmailBackend(timeout=TIMEOUT_SECONDS)
     sender, *recipients = (
-        parseaddr(sanitize_address(address, "utf-8"))[1] for address in [mail.from_email, *mail.to]
+        parseaddr(sanitize_address(address, "utf-8"))[1] for address in [mail.from_email, *addresses]
     )
     try:
         backend.open()
         assert backend.connection
-        return list(backend.connection.sendmail(sender, recipients, mail.message().as_bytes(linesep="\r\n")))
+        refused = backend.connection.sendmail(sender, recipients, mail.message().as_bytes(linesep="\r\n"))
+        return {
+            name: refused[sent] for name, sent in zip(addresses, recipients, strict=True) if sent in refused
+        }
     finally:
         # A failed goodbye must not make a delivered message look lost.
         with suppress(OSError):
