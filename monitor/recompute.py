@@ -16,11 +16,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from monitor import health, selectors, staleness, storage
 from monitor.alerts import lifecycle
 from monitor.decisions import refresh as decisions
-from monitor.instants import from_microseconds
 from monitor.models.ledger import Claim, Load, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.shape import Report
-from monitor.stats.series import Series
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +91,7 @@ def refresh(segment: Segment, now: datetime) -> None:
     with _committing(segment) as current:
         if rulings is not None:
             revisits.append(decisions.apply(segment, rulings, now))
-        _save_snapshot(segment, report, series, now, seconds)
+        _save_snapshot(segment, report, now, seconds)
         _while_mine(segment).update(
             # Writes that came meanwhile are no older than this refresh.
             stale_since=None if current.version == segment.version else now,
@@ -162,7 +160,7 @@ def _held_until(segment: Segment, now: datetime) -> datetime | None:
     return loads.order_by("-lease_until").values_list("lease_until", flat=True).first()
 
 
-def _save_snapshot(segment: Segment, report: Report, series: Series, now: datetime, seconds: float) -> None:
+def _save_snapshot(segment: Segment, report: Report, now: datetime, seconds: float) -> None:
     Snapshot(
         segment=segment,
         version=segment.version,
@@ -173,6 +171,5 @@ def _save_snapshot(segment: Segment, report: Report, series: Series, now: dateti
         ordering_verdict=report["ordering"]["verdict"],
         level_verdict=report["level"]["verdict"],
         gap=report["level"]["gap"],
-        last_claimed_at=from_microseconds(series.time[-1]) if len(series) else None,
         report=report,
     ).save()

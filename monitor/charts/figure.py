@@ -16,7 +16,6 @@ BAR = "var(--bar)"
 ACCENT = "var(--accent)"
 ACCENT_SOFT = "var(--accent-soft)"
 BAD = "var(--bad)"
-BAD_SOFT = "var(--bad-soft)"
 GOOD = "var(--good)"
 CAUTION = "var(--caution)"
 

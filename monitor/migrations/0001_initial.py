@@ -485,7 +485,6 @@ class Migration(migrations.Migration):
                 ("ordering_verdict", models.CharField(max_length=20)),
                 ("level_verdict", models.CharField(max_length=20)),
                 ("gap", models.FloatField(null=True)),
-                ("last_claimed_at", models.DateTimeField(null=True)),
                 ("report", models.JSONField()),
             ],
         ),

@@ -18,7 +18,6 @@ class Snapshot(models.Model):
     ordering_verdict = models.CharField(max_length=20)
     level_verdict = models.CharField(max_length=20)
     gap = models.FloatField(null=True)
-    last_claimed_at = models.DateTimeField(null=True)
 
     report = models.JSONField()
 
