@@ -1,7 +1,8 @@
 """What differs between SQLite and PostgreSQL, and the bulk reads and writes that skip the ORM."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from typing import Any
@@ -17,6 +18,7 @@ from django.db import (
     models,
     transaction,
 )
+from django.db.backends.utils import CursorWrapper
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
@@ -25,6 +27,8 @@ COPY_FROM_ROWS = 20
 # SQLite gives up the GIL for each statement, and a busy neighbour is slow to give it back.
 ROWS_PER_INSERT = 100
 FETCH_ROWS = 5_000
+
+Columns = Mapping[str, Sequence[Any]]
 
 _sqlite_writer = threading.RLock()
 
@@ -55,28 +59,47 @@ def insert_rows(
         insert_columns(model, dict(zip(columns, zip(*rows, strict=True), strict=True)), using)
 
 
-def insert_columns(
-    model: type[models.Model], columns: Mapping[str, Sequence[Any]], using: str = "default"
-) -> None:
+def insert_columns(model: type[models.Model], columns: Columns, using: str = "default") -> None:
     """As `insert_rows`. A column that is null throughout is left out, since binding a null is not free."""
     filled = {name: values for name, values in columns.items() if values.count(None) < len(values)}
     if not filled:
         return
-    database, count = connections[using], len(next(iter(filled.values())))
-    target = f"{model._meta.db_table} ({', '.join(map(database.ops.quote_name, filled))})"
-    rows = zip(*filled.values(), strict=True)
+    database = connections[using]
     with database.cursor() as cursor, database.wrap_database_errors:
-        if database.vendor == "postgresql" and count >= COPY_FROM_ROWS:
-            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-            return
-        one_row = f"({', '.join(['%s'] * len(filled))})"
-        whole, rest = divmod(count, ROWS_PER_INSERT)
-        for size, times in [(ROWS_PER_INSERT, whole), (rest, 1)]:
-            if size and times:
-                groups = [list(chain.from_iterable(islice(rows, size))) for _ in range(times)]
-                cursor.executemany(f"INSERT INTO {target} VALUES {', '.join([one_row] * size)}", groups)
+        insert = _insert_on_postgresql if database.vendor == "postgresql" else _insert_on_sqlite
+        insert(cursor, model._meta.db_table, filled)
+
+
+def _insert_on_postgresql(cursor: CursorWrapper, table: str, columns: Columns) -> None:
+    rows = list(zip(*columns.values(), strict=True))
+    if len(rows) < COPY_FROM_ROWS:
+        values = _placeholders(len(columns), len(rows))
+        cursor.execute(f"INSERT INTO {_target(table, columns)} VALUES {values}", [*chain(*rows)])
+        return
+    with cursor.copy(f"COPY {_target(table, columns)} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def _insert_on_sqlite(cursor: CursorWrapper, table: str, columns: Columns) -> None:
+    """Most columns hold one value throughout a batch. Those are bound once for each statement."""
+    first, *rest = columns  # one always stays in VALUES, to make the rows
+    count = len(columns[first])
+    same = {name: columns[name][0] for name in rest if columns[name].count(columns[name][0]) == count}
+    varying = {name: values for name, values in columns.items() if name not in same}
+    head = f"INSERT INTO {_target(table, [*same, *varying])} SELECT {'%s, ' * len(same)}* FROM"
+    rows = zip(*varying.values(), strict=True)
+    while group := list(islice(rows, ROWS_PER_INSERT)):
+        values = _placeholders(len(varying), len(group))
+        cursor.execute(f"{head} (VALUES {values})", [*same.values(), *chain(*group)])
+
+
+def _target(table: str, columns: Iterable[str]) -> str:
+    return f"{table} ({', '.join(map(connection.ops.quote_name, columns))})"
+
+
+def _placeholders(width: int, height: int) -> str:
+    return ", ".join([f"({', '.join(['%s'] * width)})"] * height)
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -93,16 +116,20 @@ def find_rows(
     """The rows with these (agent id, external id) keys, in one query and by index alone."""
     if not keys:
         return []
+    by_agent = defaultdict(list)
+    for agent_id, external_id in keys:
+        by_agent[agent_id].append(external_id)
     table, fields = model._meta.db_table, ", ".join(f"t.{column}" for column in columns)
     if connection.vendor == "postgresql":
         # OFFSET 0 stops the planner from scanning a table whose statistics are behind.
-        sql = f"""SELECT found.* FROM json_array_elements(%s::json) k, LATERAL (SELECT {fields} FROM {table} t
-            WHERE t.agent_id = (k->>0)::bigint AND t.external_id = k->>1 OFFSET 0) found"""
+        sql = f"""SELECT found.* FROM json_each(%s::json) a, json_array_elements_text(a.value) k, LATERAL (
+            SELECT {fields} FROM {table} t WHERE t.agent_id = a.key::bigint AND t.external_id = k OFFSET 0
+        ) found"""
     else:
-        sql = f"""SELECT {fields} FROM json_each(%s) k CROSS JOIN {table} t
-            ON t.agent_id = json_extract(k.value, '$[0]') AND t.external_id = json_extract(k.value, '$[1]')"""
+        sql = f"""SELECT {fields} FROM json_each(%s) a CROSS JOIN json_each(a.value) k CROSS JOIN {table} t
+            ON t.agent_id = CAST(a.key AS INTEGER) AND t.external_id = k.value"""
     with connection.cursor() as cursor:
-        cursor.execute(sql, [as_json(list(keys))])
+        cursor.execute(sql, [as_json(by_agent)])
         return list(cursor.fetchall())
 
 

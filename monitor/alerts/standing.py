@@ -27,23 +27,23 @@ class Standing:
 
 def standing(segment: Segment) -> Standing:
     drift_warning = Q(kind=Kind.DRIFT) & ~Q(severity=Severity.NOTICE) & ~Q(resolution=Resolution.RETRACTED)
-    alerts = Alert.objects.filter(Q(state=State.OPEN) | drift_warning, segment=segment).defer("evidence")
-    found = list(alerts.order_by(WORST_FIRST, "pk"))
+    found = _worst_first(Alert.objects.filter(Q(state=State.OPEN) | drift_warning, segment=segment))
     onsets = [alert.onset_at for alert in found if alert.onset_at and alert.severity != Severity.NOTICE]
     return Standing(tuple(alert for alert in found if alert.is_open), max(onsets, default=None))
 
 
 def open_alerts(segment_ids: Collection[int] | None = None) -> dict[int, list[Alert]]:
     """By segment id, worst first. With no ids, those of every agent that is not archived."""
-    alerts = Alert.objects.filter(state=State.OPEN).defer("evidence").order_by(WORST_FIRST, "pk")
-    if segment_ids is None:
-        alerts = alerts.filter(segment__agent__archived_at=None)
-    else:
-        alerts = alerts.filter(segment__in=segment_ids)
+    within = Q(segment__agent__archived_at=None) if segment_ids is None else Q(segment__in=segment_ids)
     by_segment = defaultdict(list)
-    for alert in alerts:
+    for alert in _worst_first(Alert.objects.filter(within, state=State.OPEN)):
         by_segment[alert.segment_id].append(alert)
     return dict(by_segment)
+
+
+def _worst_first(alerts: QuerySet[Alert]) -> list[Alert]:
+    """Sorted here, since compiling `WORST_FIRST` would be a fifth of a decision's time."""
+    return sorted(alerts.defer("evidence"), key=lambda alert: (-rank(alert.severity), alert.pk))
 
 
 def open_alert_count() -> int:
