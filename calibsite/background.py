@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db import connection
 
@@ -22,6 +22,8 @@ class Job:
     # How many run at once in one process. Each job has its own, so a slow one never holds up another.
     slots: int = 1
     idle_seconds: float = SWEEP_SECONDS
+    # Idle slots sleep in turn, so that together they look no more often than one would.
+    idling: threading.Lock = field(default_factory=threading.Lock)
 
 
 JOBS = {
@@ -49,7 +51,8 @@ def run(job: Job, patience: float) -> None:
         elif time.monotonic() - last_work >= patience:
             return
         else:
-            time.sleep(job.idle_seconds)
+            with job.idling:
+                time.sleep(job.idle_seconds)
 
 
 def _step(job: Job) -> bool:

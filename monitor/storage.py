@@ -40,10 +40,26 @@ def is_outage(error: BaseException) -> bool:
 
 @contextmanager
 def writing() -> Iterator[None]:
-    """A transaction. SQLite makes rival writers poll, so this process's threads queue here instead."""
-    queues = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _sqlite_writer if queues else nullcontext(), transaction.atomic():
+    """A transaction that writes."""
+    begins_on_sqlite = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with _as_sqlite_writer() if begins_on_sqlite else nullcontext(), transaction.atomic():
         yield
+
+
+@contextmanager
+def _as_sqlite_writer() -> Iterator[None]:
+    connection.ensure_connection()
+    driver = connection.connection
+    # A statement of many rows copies each page that it changes, by default to a file: 10 MB for a batch.
+    # Reads go back to files, since one may sort a million claims.
+    driver.execute("PRAGMA temp_store=MEMORY")
+    try:
+        # SQLite makes rival writers poll, so this process's threads queue here instead.
+        with _sqlite_writer:
+            yield
+    finally:
+        if connection.connection is driver:  # a failed rollback closes it
+            driver.execute("PRAGMA temp_store=FILE")
 
 
 def as_json(value: object) -> str | None:

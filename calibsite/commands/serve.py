@@ -38,6 +38,7 @@ def run(args: Namespace) -> None:
         threads=REQUEST_THREADS,
         ident="calibsite",
         connection_limit=500,
+        recv_bytes=256 * 1024,
         max_request_body_size=limits.UPLOAD_BYTES + limits.MEGABYTE,
         # Behind an https address a proxy has ended TLS, and no header need be trusted to say so.
         url_scheme="https" if settings.BASE_URL.startswith("https") else "http",
