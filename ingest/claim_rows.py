@@ -33,9 +33,7 @@ class Statement(NamedTuple):
         return self.segment_id == other.segment_id and (same_word or self.confidence == other.confidence)
 
 
-class NewClaim(NamedTuple):
-    claim: ClaimIn
-    statement: Statement
+NewClaim = tuple[ClaimIn, Statement]
 
 
 class StoredClaim(NamedTuple):

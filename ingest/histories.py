@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Container
 from datetime import datetime
-from typing import Any
 
 from ingest import precedence
 from ingest.origin import Origin
@@ -19,10 +18,6 @@ from monitor.models.ledger import Outcome
 Key = tuple[int, str]
 
 READ = ["agent_id", "external_id", "id", "waiting", "value", "independent", "checked_at", "parts", "truth"]
-WRITTEN = [
-    *("agent_id", "external_id", "waiting", "value", "independent", "checked_at", "parts", "truth"),
-    *("checked_by", "reason", "sent_by", "load_id", "received_at"),
-]
 
 
 class Histories:
@@ -56,14 +51,30 @@ class Histories:
         return precedence.counting(history) if history else None
 
     def save(self, claimed: Container[Key]) -> None:
-        sender = (self.origin.sent_by, self.origin.load_id, to_microseconds(self.now))
-        rows = [
-            (*key, key not in claimed, *_columns(result), check.checked_by or "", check.reason or "", *sender)
-            for key, result, check in self.added
-        ]
-        storage.insert_rows(Outcome, WRITTEN, rows)
+        if self.added:
+            storage.insert_columns(Outcome, self._new_columns(claimed))
         joined = [(False, pk) for pk, key in self._waiting.items() if key in claimed]
         storage.update_rows(Outcome, ["waiting"], joined)
+
+    def _new_columns(self, claimed: Container[Key]) -> storage.Columns:
+        keys, results, checks = zip(*self.added, strict=True)
+        agent_ids, claim_ids = zip(*keys, strict=True)
+        values, independent, checked_at, parts, truths = zip(*results, strict=True)
+        return {
+            "agent_id": agent_ids,
+            "external_id": claim_ids,
+            "waiting": [key not in claimed for key in keys],
+            "value": values,
+            "independent": independent,
+            "checked_at": [to_microseconds(when) if when else None for when in checked_at],
+            "parts": [storage.as_json(each) if each else None for each in parts],
+            "truth": truths,
+            "checked_by": [check.checked_by or "" for check in checks],
+            "reason": [check.reason or "" for check in checks],
+            "sent_by": [self.origin.sent_by] * len(keys),
+            "load_id": [self.origin.load_id] * len(keys),
+            "received_at": [to_microseconds(self.now)] * len(keys),
+        }
 
 
 def _read_result(
@@ -71,8 +82,3 @@ def _read_result(
 ) -> Result:
     when = None if checked_at is None else from_microseconds(checked_at)
     return Result(value, bool(independent), when, json.loads(parts) if parts else None, truth)
-
-
-def _columns(result: Result) -> tuple[Any, ...]:
-    when = to_microseconds(result.checked_at) if result.checked_at else None
-    return result.value, result.independent, when, storage.as_json(result.parts), result.truth

@@ -57,11 +57,9 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
         for index, (key, claim, statement) in enumerate(
             zip(keys, claims, _statements(keys, claims), strict=True)
         ):
-            first = stored.get(key) or new.get(key)
-            if first is None:
-                new[key] = NewClaim(claim, statement)
-            elif not first.statement.is_repeated_by(statement):
-                clashes.append(_clash(index, key, first.statement, statement))
+            first = stored[key].statement if key in stored else new.setdefault(key, (claim, statement))[1]
+            if first is not statement and not first.is_repeated_by(statement):
+                clashes.append(_clash(index, key, first, statement))
             for check in claim.checks():
                 histories.add(key, check, index)
         _refuse(Conflict, clashes or histories.ties)
@@ -97,7 +95,7 @@ def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histo
     histories.save(claimed=new.keys() | stored.keys())
     log_corrections(changed, histories)
 
-    touched = {claim.statement.segment_id for claim in new.values()}
+    touched = {statement.segment_id for _, statement in new.values()}
     touched |= {claim.segment_id for claim in changed.values()}
     revised = {
         claim.segment_id for claim, result in results if result and claim.outcome not in (None, result.value)
@@ -118,9 +116,10 @@ def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> list[Statemen
     segments = registry.find_segments(set(pairs))
     uses_words = any(isinstance(claim.confidence, str) for claim in claims)
     policies = policies_for(list(segments.values())) if uses_words else {}
+    segment_ids = {pair: segment.pk for pair, segment in segments.items()}
     statements, unknown = [], []
     for index, (pair, claim) in enumerate(zip(pairs, claims, strict=True)):
-        segment_id, confidence = segments[pair].pk, claim.confidence
+        segment_id, confidence = segment_ids[pair], claim.confidence
         if isinstance(confidence, str):
             policy = policies[segment_id]
             if confidence not in policy.words:

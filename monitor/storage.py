@@ -25,7 +25,7 @@ from pydantic_core import to_json
 # Below this, setting up a COPY costs more than it saves.
 COPY_FROM_ROWS = 20
 # SQLite gives up the GIL for each statement, and a busy neighbour is slow to give it back.
-ROWS_PER_INSERT = 100
+ROWS_PER_INSERT = 250
 FETCH_ROWS = 5_000
 
 Columns = Mapping[str, Sequence[Any]]

@@ -97,7 +97,8 @@ if __name__ == "__main__":
     first, size = map(int, sys.argv[1:])
     carry_on_from(first)
     seconds = {
-        "bare": sum(bare_driver(*stored_form(batch)) for batch in fleet(size, 1000)),
         "serializer": sum(model_serializer(*stored_form(batch)) for batch in fleet(size // 4, 1000)) * 4,
+        # Last, so that it is next in time to the server's turn.
+        "bare": sum(bare_driver(*stored_form(batch)) for batch in fleet(size, 1000)),
     }
     print(json.dumps(seconds))

@@ -23,7 +23,7 @@ from tests.system.stack import running
 
 MILLION = 1_000_000
 PATIENCE_SECONDS = 900
-ROUNDS, ROUND_CLAIMS = 3, 40_000
+ROUNDS, ROUND_CLAIMS = 5, 40_000
 DIGEST_WAIT = 3.0
 
 
@@ -57,16 +57,14 @@ def batches(stack: Any, board: Scoreboard) -> None:
     """In alternating rounds, so that a change in the machine's speed touches all three alike."""
     seconds = {"http": 0.0, "bare": 0.0, "serializer": 0.0}
     for _ in range(ROUNDS):
-        bodies, agent = (
-            [json.dumps(batch).encode() for batch in fleet(ROUND_CLAIMS, 1000)],
-            connect(stack.site),
-        )
-        seconds["http"] += sum(timed(agent.post, body) for body in bodies)
-        stack.site.settle(PATIENCE_SECONDS)
+        bodies = [json.dumps(batch).encode() for batch in fleet(ROUND_CLAIMS, 1000)]
         first = str(workload.next_number())
         command = [sys.executable, "-m", "benchmarks.server.baselines", first, str(ROUND_CLAIMS)]
         for name, taken in json.loads(subprocess.check_output(command, env=stack.site.env)).items():
             seconds[name] += taken
+        agent = connect(stack.site)
+        seconds["http"] += sum(timed(agent.post, body) for body in bodies)
+        stack.site.settle(PATIENCE_SECONDS)
     rates = {name: ROUNDS * ROUND_CLAIMS / taken for name, taken in seconds.items()}
     for name, title, target in [("bare", "the bare driver", 0.5), ("serializer", "a ModelSerializer", 2)]:
         figures = f"{rates['http']:,.0f} against {rates[name]:,.0f} claims a second"

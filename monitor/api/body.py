@@ -136,7 +136,8 @@ def _unzipped(raw: bytes, most: int) -> bytes:
 
 def _check_structure(raw: bytes) -> None:
     """Measures nesting and counts values from the punctuation outside strings, without parsing."""
-    punctuation = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE)
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw else raw
+    punctuation = unescaped.translate(None, NOT_STRUCTURE)
     if len(punctuation) <= limits.JSON_DEPTH:
         return
     marks = np.frombuffer(punctuation, np.uint8)
