@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -43,6 +44,8 @@ COMMANDS = {
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: action") and (actions := re.search(r"{(\S+)}", self.format_usage())):
+            message = f"choose one of {actions[1].replace(',', ', ')}"
         raise BadInput(f"{message}. See `{self.prog} --help`.")
 
 

@@ -26,7 +26,7 @@ class Rejected(BadInput):
     def __init__(self, problems: Sequence[Problem]) -> None:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         # Only a batch has rows, and only there might someone think that a part got through.
-        whole = "" if problems[0].index is None else "The batch was refused whole, for "
+        whole = "" if problems[0].index is None else "Nothing was stored, because of "
         super().__init__(f"{whole}{problems[0]}{more}")
         self.problems = list(problems)
 

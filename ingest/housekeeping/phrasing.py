@@ -23,6 +23,8 @@ def before_deleting_agent(agent: Agent) -> list[str]:
 
 def before_deleting_import(load: Load) -> list[str]:
     lines = [f"This deletes for good the {amounts(imports.extent_of(load))} that {load} added."]
+    if Load.objects.filter(pk__gt=load.pk, segments__in=load.segments.all()).exists():
+        lines.append("Rows that a later import repeated go too. Loading that file again brings them back.")
     if staying := imports.claims_that_stay(load):
         lines.append(
             f"{phrases.count(staying, 'claim')} from elsewhere will stay, without this file's outcomes."

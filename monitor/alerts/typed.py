@@ -32,4 +32,7 @@ def read_end(text: str, now: datetime) -> datetime:
     """A time, or a length of time from now such as 4h."""
     if length := re.fullmatch(r"([0-9]{1,4})([mhdw])", text.strip()):
         return now + int(length[1]) * UNITS[length[2]]
-    return read_time(text)
+    try:
+        return read_time(text)
+    except BadInput:
+        raise BadInput(f"{shown(text)} is not a time like 2026-03-04T09:30, or a length like 4h.") from None

@@ -140,6 +140,8 @@ def _missing_sentence(streak: Streak, policy: Policy, needed: int | None) -> str
         lack = f"The lower bound must reach {target}"
     elif n < policy.gate_record_minimum:
         lack = f"It has {n:,} of {policy.gate_record_minimum:,} claims needed"
+        if needed != policy.gate_record_minimum - n:
+            lack += f", and the target is {target}"
     else:
         lack = f"The target is {target}"
     if needed is None:

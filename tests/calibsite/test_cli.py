@@ -22,9 +22,16 @@ def test_every_command_has_help(name, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("argv", "cause"), [(["serv"], "invalid choice"), (["report", "--nope"], "report --help")]
+    ("argv", "cause"),
+    [
+        (["serv"], "invalid choice"),
+        (["report", "--nope"], "report --help"),
+        (["key"], "one of create, list, revoke"),
+        (["demo"], "one of add, remove"),
+    ],
 )
-def test_bad_input_is_one_line_and_exit_2(argv, cause, capsys):
+def test_bad_input_is_one_line_and_exit_2(argv, cause, capsys, monkeypatch):
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
     assert cli.main(argv) == 2
     out, err = capsys.readouterr()
     assert (out, err.count("\n"), cause in err) == ("", 1, True)

@@ -47,6 +47,12 @@ def test_no_class_of_the_published_ledger_is_eligible(settle, gate):
     assert picked(gate(WHOLE), "eligible", "held", "n") == (False, 45, 55)
 
 
+def test_it_names_the_target_when_the_minimum_would_not_be_enough(settle, gate):
+    add_claims(tallied((0.9, 0, 1)))
+    settle()
+    assert "1 of 10 claims needed, and the target is 95%: 19 more must hold" in gate()["message"]
+
+
 def test_it_says_what_is_missing_and_how_little_ten_of_ten_proves(settle, gate):
     add_claims(tallied((0.85, 7, 7), (0.84, 0, 3)))
     settle()

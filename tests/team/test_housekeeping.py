@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from ingest.files.options import Options
 from ingest.files.source import Source
-from ingest.housekeeping import agents, findings, imports
+from ingest.housekeeping import agents, findings, imports, phrasing
 from ingest.loading.load import load_files
 from monitor import recompute, tasks
 from monitor.alerts import actions, channels, delivery, periodic
@@ -115,6 +115,13 @@ def test_deleting_an_import_leaves_the_ledger_and_reports_as_they_were(load, sma
     ]
     assert (ledger(), reports()) == before
     assert logged("import.deleted") == [("grace", "results.csv", {"claims": 20, "outcomes": 38})]
+
+
+def test_the_confirmation_warns_of_rows_that_a_later_import_repeated(load):
+    rows = numbered(tallied((0.9, 8, 10)), "row")
+    first, second = load(rows[:5]), load(rows, name="more")
+    assert "a later import" in str(phrasing.before_deleting_import(first))
+    assert "a later import" not in str(phrasing.before_deleting_import(second))
 
 
 def test_a_later_correction_outlives_the_import_and_joins_its_claim_again(load):
