@@ -1,7 +1,10 @@
 """Curves by class, tag or check. They are summed in SQL, over every scored claim."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from heapq import nlargest
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,27 +29,30 @@ CHECK_RESULTS = {True: "true", False: "false", None: "null"}
 
 # One bin of one slice: its claims, and their sums of confidence and of outcome.
 Cell = tuple[int, float, float]
+# A slice's name, and its cells in rising order.
+Slice = tuple[Any, list[Cell]]
 
 
 def by_slice(selection: Selection, key: str | None) -> Breakdown:
     """By a tag or, with no key, by class. The largest slice comes first."""
     claims = selection.scored.annotate(slice=F("segment_id") if key is None else TagValue(key))
-    most = limits.BREAKDOWN_GROUPS
-    # Enough rows to tell whether the slices fit. They nearly always do, and then this is the only pass.
-    cells = _cells(claims, (most + 2) * len(STANDARD))
-    untagged, left_out = sum(n for n, _, _ in cells.pop(None, [])), 0
-    if len(cells) > most:
-        sizes = claims.exclude(slice__isnull=True).values("slice").annotate(n=Count("*"))
-        largest = [row["slice"] for row in sizes.order_by("-n", "slice")[:most]]
-        cells = _cells(claims.filter(slice__in=largest))
-        totals = claims.aggregate(slices=Count("slice", distinct=True), untagged=Count("*") - Count("slice"))
-        untagged, left_out = totals["untagged"], totals["slices"] - most
+    slices = untagged = 0
+
+    def tagged() -> Iterator[Slice]:
+        nonlocal slices, untagged
+        for one in _slices(claims):
+            if one[0] is None:
+                untagged = _size(one)
+            else:
+                slices += 1
+                yield one
+
     groups = [
-        curve_group(selection.class_name(name) if key is None else name, cells[name], selection.words)
-        for name in cells
+        curve_group(selection.class_name(name) if key is None else name, cells, selection.words)
+        for name, cells in nlargest(limits.BREAKDOWN_GROUPS, tagged(), key=_size)
     ]
     groups.sort(key=lambda one: (-one["n"], one["name"]))
-    scored = selection.scored.count()
+    scored, left_out = selection.scored.count(), slices - len(groups)
     found: Breakdown = {"scored": scored, "read": scored, "groups": groups, "groups_left_out": left_out}
     if key is not None:
         found["untagged"] = untagged
@@ -54,8 +60,10 @@ def by_slice(selection: Selection, key: str | None) -> Breakdown:
 
 
 def by_check(selection: Selection) -> Breakdown:
-    cells = _cells(selection.scored.annotate(slice=F("verified")))
-    groups = [curve_group(name, cells[result], selection.words) for result, name in CHECK_RESULTS.items()]
+    cells = dict(_slices(selection.scored.annotate(slice=F("verified"))))
+    groups = [
+        curve_group(name, cells.get(result, []), selection.words) for result, name in CHECK_RESULTS.items()
+    ]
     checks = selection.claims.values_list("segment_id").annotate(Count("verified"))
     scored = sum(one["n"] for one in groups)
     return {
@@ -99,10 +107,13 @@ def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) ->
     return found
 
 
-def _cells(claims: QuerySet[Claim], most: int | None = None) -> defaultdict[Any, list[Cell]]:
+def _slices(claims: QuerySet[Claim]) -> Iterator[Slice]:
+    """One at a time, since a tag may have as many values as there are claims."""
     bins = claims.annotate(bin=STANDARD_BIN).values_list("slice", "bin")
-    cells = defaultdict(list)
     sums = bins.annotate(n=Count("*"), stated=Sum("confidence"), held=Sum("outcome"))
-    for name, _, n, stated, held in sums.order_by("slice", "bin")[:most]:
-        cells[name].append((n, stated, held))
-    return cells
+    for name, rows in groupby(sums.order_by("slice", "bin").iterator(), key=itemgetter(0)):
+        yield name, [row[2:] for row in rows]
+
+
+def _size(one: Slice) -> int:
+    return sum(n for n, _, _ in one[1])
