@@ -59,9 +59,11 @@ def find(keys: Collection[Key]) -> dict[Key, StoredClaim]:
 
 
 def insert(new: Mapping[Key, NewClaim], histories: Histories) -> None:
-    """Built a column at a time, so that a field which no claim of the batch has costs next to nothing."""
-    if not new:
-        return
+    storage.insert(Claim, list(new.items()), lambda some: _columns(dict(some), histories))
+
+
+def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Columns:
+    """Built a column at a time, so that a field which no claim has costs next to nothing."""
     origin, count, received_at = histories.origin, len(new), to_microseconds(histories.now)
     default_time = to_microseconds(origin.load.started_at) if origin.load else received_at
     agent_ids, claim_ids = zip(*new, strict=True)
@@ -76,7 +78,7 @@ def insert(new: Mapping[Key, NewClaim], histories: Histories) -> None:
             return [default] * count
         return [default if value is None else stored(value) for value in values]
 
-    columns = {
+    return {
         "agent_id": agent_ids,
         "external_id": claim_ids,
         "tiebreak": list(map(tiebreak, claim_ids)),
@@ -90,7 +92,6 @@ def insert(new: Mapping[Key, NewClaim], histories: Histories) -> None:
         **dict(zip(Statement._fields, zip(*statements, strict=True), strict=True)),
         **dict(zip(COUNTING, zip(*counting, strict=True), strict=True)),
     }
-    storage.insert_columns(Claim, columns)
 
 
 def update(claims: list[tuple[StoredClaim, Result | None]], origin: Origin, now: datetime) -> None:
@@ -105,7 +106,8 @@ def _counting(excluded: str | None, abstained: bool, result: Result | None) -> t
     status = status_of(excluded, abstained, result)
     if result is None:
         return status, None, False, None, None
-    return status, result.value, result.independent, as_json(result.parts), result.truth
+    value, independent, _, parts, truth = result
+    return status, value, independent, as_json(parts) if parts else None, truth
 
 
 def _delay(claim: StoredClaim, result: Result | None, origin: Origin, now: datetime) -> float | None:

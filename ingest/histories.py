@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Sequence
 from datetime import datetime
 
 from ingest import precedence
@@ -16,6 +16,7 @@ from monitor.models.ledger import Outcome
 
 # (agent id, the claim's own id)
 Key = tuple[int, str]
+Added = tuple[Key, Result, Check]
 
 READ = ["agent_id", "external_id", "id", "waiting", "value", "independent", "checked_at", "parts", "truth"]
 
@@ -24,7 +25,7 @@ class Histories:
     def __init__(self, keys: Collection[Key], origin: Origin, now: datetime) -> None:
         self.origin, self.now = origin, now
         self.ties: list[Problem] = []
-        self.added: list[tuple[Key, Result, Check]] = []
+        self.added: list[Added] = []
         self._results: defaultdict[Key, list[Result]] = defaultdict(list)
         self._waiting: dict[int, Key] = {}
         for agent_id, claim_id, pk, waiting, *stored in storage.find_rows(Outcome, READ, keys):
@@ -35,29 +36,29 @@ class Histories:
     def add(self, key: Key, check: Check, index: int) -> None:
         history = self._results[key]
         offered = check.as_result(self.origin.independent)
+        if result := self._admit(key, offered, index) if history else offered:
+            history.append(result)
+            self.added.append((key, result, check))
+
+    def _admit(self, key: Key, offered: Result, index: int) -> Result | None:
         try:
-            result = precedence.admit(offered, history, self.now if self.origin.corrects else None)
+            return precedence.admit(offered, self._results[key], self.now if self.origin.corrects else None)
         except precedence.Tie:
             when = "a later checked_at" if offered.checked_at else "checked_at"
             message = f"claim {key[1]!r} already has a different outcome. To correct it, send {when}."
             self.ties.append(Problem(index, "outcome", message))
-            return
-        if result:
-            history.append(result)
-            self.added.append((key, result, check))
+            return None
 
     def counting(self, key: Key) -> Result | None:
-        history = self._results.get(key)
-        return precedence.counting(history) if history else None
+        return precedence.counting(self._results.get(key, ()))
 
     def save(self, claimed: Container[Key]) -> None:
-        if self.added:
-            storage.insert_columns(Outcome, self._new_columns(claimed))
+        storage.insert(Outcome, self.added, lambda some: self._columns(some, claimed))
         joined = [(False, pk) for pk, key in self._waiting.items() if key in claimed]
         storage.update_rows(Outcome, ["waiting"], joined)
 
-    def _new_columns(self, claimed: Container[Key]) -> storage.Columns:
-        keys, results, checks = zip(*self.added, strict=True)
+    def _columns(self, added: Sequence[Added], claimed: Container[Key]) -> storage.Columns:
+        keys, results, checks = zip(*added, strict=True)
         agent_ids, claim_ids = zip(*keys, strict=True)
         values, independent, checked_at, parts, truths = zip(*results, strict=True)
         return {

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import connection, transaction
-from django.db.models import F, Value
-from django.db.models.functions import Coalesce
+from django.db.models import F
 from django.dispatch import Signal
 
 from monitor.models.ledger import Segment
@@ -19,14 +18,18 @@ work_waiting = Signal()
 
 def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
     """Each agent's whole follows by itself once its classes are refreshed."""
-    segments = Segment.objects.filter(pk__in=segment_ids)
-    with transaction.atomic(savepoint=False):
-        if connection.vendor == "postgresql":
-            # One order for all, so that two who mark the same segments never wait for each other.
-            in_order = segments.order_by("pk").select_for_update(no_key=True)
-            segments = Segment.objects.filter(pk__in=in_order.values("pk"))
-        if segments.update(version=F("version") + 1, stale_since=Coalesce("stale_since", Value(now))):
-            announce_work()
+    if not (ids := list(segment_ids)):
+        return
+    # In SQL, since it is part of every post and the ORM takes ten times as long to build it as it runs.
+    table, marked = Segment._meta.db_table, ", ".join(["%s"] * len(ids))
+    if connection.vendor == "postgresql":
+        # One order for all, so that two who mark the same segments never wait for each other.
+        marked = f"SELECT id FROM {table} WHERE id IN ({marked}) ORDER BY id FOR NO KEY UPDATE"
+    changes = "version = version + 1, stale_since = COALESCE(stale_since, %s)"
+    with connection.cursor() as cursor:
+        since = connection.ops.adapt_datetimefield_value(now)
+        cursor.execute(f"UPDATE {table} SET {changes} WHERE id IN ({marked})", [since, *ids])
+    announce_work()
 
 
 def interrupt(segment: Segment, now: datetime) -> None:

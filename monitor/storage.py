@@ -1,11 +1,12 @@
 """What differs between SQLite and PostgreSQL, and the bulk reads and writes that skip the ORM."""
 
+import sqlite3
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 from django.core.exceptions import EmptyResultSet
@@ -25,9 +26,10 @@ from pydantic_core import to_json
 # Below this, setting up a COPY costs more than it saves.
 COPY_FROM_ROWS = 20
 # SQLite gives up the GIL for each statement, and a busy neighbour is slow to give it back.
-ROWS_PER_INSERT = 250
+ROWS_PER_PART = 250
 FETCH_ROWS = 5_000
 
+T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
 
 _sqlite_writer = threading.RLock()
@@ -71,51 +73,63 @@ def insert_rows(
     model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], using: str = "default"
 ) -> None:
     """Values are in the database's own form. Primary keys follow the order of the rows."""
-    if rows:
-        insert_columns(model, dict(zip(columns, zip(*rows, strict=True), strict=True)), using)
+    insert(model, rows, lambda some: dict(zip(columns, zip(*some, strict=True), strict=True)), using)
 
 
-def insert_columns(model: type[models.Model], columns: Columns, using: str = "default") -> None:
-    """As `insert_rows`. A column that is null throughout is left out, since binding a null is not free."""
-    filled = {name: values for name, values in columns.items() if values.count(None) < len(values)}
-    if not filled:
+def insert(
+    model: type[models.Model],
+    items: Sequence[T],
+    columns_of: Callable[[Sequence[T]], Columns],
+    using: str = "default",
+) -> None:
+    """As `insert_rows`. It goes in parts, so that PostgreSQL stores one while the next is built."""
+    if not items:
         return
-    database = connections[using]
+    database, table = connections[using], model._meta.db_table
+    parts = (columns_of(items[at : at + ROWS_PER_PART]) for at in range(0, len(items), ROWS_PER_PART))
     with database.cursor() as cursor, database.wrap_database_errors:
-        insert = _insert_on_postgresql if database.vendor == "postgresql" else _insert_on_sqlite
-        insert(cursor, model._meta.db_table, filled)
+        if database.vendor == "sqlite":
+            for columns in parts:
+                _insert_on_sqlite(database.connection, table, columns)
+        elif len(items) < COPY_FROM_ROWS:
+            columns = next(parts)
+            cursor.execute(
+                f"INSERT INTO {_target(table, columns)} {_values(columns, '%s')}", _by_row(columns)
+            )
+        else:
+            _copy(cursor, table, parts)
 
 
-def _insert_on_postgresql(cursor: CursorWrapper, table: str, columns: Columns) -> None:
-    rows = list(zip(*columns.values(), strict=True))
-    if len(rows) < COPY_FROM_ROWS:
-        values = _placeholders(len(columns), len(rows))
-        cursor.execute(f"INSERT INTO {_target(table, columns)} VALUES {values}", [*chain(*rows)])
-        return
-    with cursor.copy(f"COPY {_target(table, columns)} FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
+def _copy(cursor: CursorWrapper, table: str, parts: Iterator[Columns]) -> None:
+    first = next(parts)
+    with cursor.copy(f"COPY {_target(table, first)} FROM STDIN") as copy:
+        for columns in chain([first], parts):
+            for row in zip(*columns.values(), strict=True):
+                copy.write_row(row)
 
 
-def _insert_on_sqlite(cursor: CursorWrapper, table: str, columns: Columns) -> None:
-    """Most columns hold one value throughout a batch. Those are bound once for each statement."""
-    first, *rest = columns  # one always stays in VALUES, to make the rows
-    count = len(columns[first])
-    same = {name: columns[name][0] for name in rest if columns[name].count(columns[name][0]) == count}
+def _insert_on_sqlite(driver: sqlite3.Connection, table: str, columns: Columns) -> None:
+    """Most columns hold one value throughout, and are bound once. Django would rewrite each placeholder."""
+    _, *rest = columns.items()  # one always stays in VALUES, to make the rows
+    same = {name: values[0] for name, values in rest if values.count(values[0]) == len(values)}
     varying = {name: values for name, values in columns.items() if name not in same}
-    head = f"INSERT INTO {_target(table, [*same, *varying])} SELECT {'%s, ' * len(same)}* FROM"
-    rows = zip(*varying.values(), strict=True)
-    while group := list(islice(rows, ROWS_PER_INSERT)):
-        values = _placeholders(len(varying), len(group))
-        cursor.execute(f"{head} (VALUES {values})", [*same.values(), *chain(*group)])
+    rows = f"SELECT {'?, ' * len(same)}* FROM ({_values(varying, '?')})"
+    driver.execute(
+        f"INSERT INTO {_target(table, [*same, *varying])} {rows}", [*same.values(), *_by_row(varying)]
+    )
 
 
 def _target(table: str, columns: Iterable[str]) -> str:
     return f"{table} ({', '.join(map(connection.ops.quote_name, columns))})"
 
 
-def _placeholders(width: int, height: int) -> str:
-    return ", ".join([f"({', '.join(['%s'] * width)})"] * height)
+def _values(columns: Columns, mark: str) -> str:
+    one_row, count = f"({', '.join([mark] * len(columns))})", len(next(iter(columns.values())))
+    return f"VALUES {', '.join([one_row] * count)}"
+
+
+def _by_row(columns: Columns) -> list[Any]:
+    return list(chain.from_iterable(zip(*columns.values(), strict=True)))
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -132,21 +146,27 @@ def find_rows(
     """The rows with these (agent id, external id) keys, in one query and by index alone."""
     if not keys:
         return []
-    by_agent = defaultdict(list)
-    for agent_id, external_id in keys:
-        by_agent[agent_id].append(external_id)
     table, fields = model._meta.db_table, ", ".join(f"t.{column}" for column in columns)
     if connection.vendor == "postgresql":
         # OFFSET 0 stops the planner from scanning a table whose statistics are behind.
-        sql = f"""SELECT found.* FROM json_each(%s::json) a, json_array_elements_text(a.value) k, LATERAL (
-            SELECT {fields} FROM {table} t WHERE t.agent_id = a.key::bigint AND t.external_id = k OFFSET 0
-        ) found"""
+        sql = f"""SELECT found.* FROM json_array_elements(%s::json) k, LATERAL (SELECT {fields} FROM {table} t
+            WHERE t.agent_id = (k->>0)::bigint AND t.external_id = k->>1 OFFSET 0) found"""
+        # Grouped by agent they would be guessed at 10,000 rows, enough to set off the JIT compiler.
+        wanted = as_json(list(keys))
     else:
         sql = f"""SELECT {fields} FROM json_each(%s) a CROSS JOIN json_each(a.value) k CROSS JOIN {table} t
             ON t.agent_id = CAST(a.key AS INTEGER) AND t.external_id = k.value"""
+        wanted = as_json(_by_agent(keys))
     with connection.cursor() as cursor:
-        cursor.execute(sql, [as_json(by_agent)])
+        cursor.execute(sql, [wanted])
         return list(cursor.fetchall())
+
+
+def _by_agent(keys: Iterable[tuple[int, str]]) -> dict[int, list[str]]:
+    grouped = defaultdict(list)
+    for agent_id, external_id in keys:
+        grouped[agent_id].append(external_id)
+    return grouped
 
 
 def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
