@@ -3,14 +3,14 @@
 import logging
 import threading
 import time
-from typing import Any
+from typing import Any, get_args
 
 from celery import Celery
 from django.conf import settings
 
 from calibsite import background
 from monitor.errors import BadInput
-from monitor.staleness import work_waiting
+from monitor.staleness import WokenJob, work_waiting
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,6 @@ PATIENCE_SECONDS = 4.0
 # A message this old has been replaced by a later one.
 EXPIRES_SECONDS = 10
 PUBLISHER_OPTIONS = {"socket_timeout": 0.5, "socket_connect_timeout": 0.5, "max_retries": 0}
-WOKEN_JOBS = ["refresh", "deliver", "upload"]
 
 # Celery's Django fix-up would put the working folder on sys.path, where a user's files can shadow ours.
 app = Celery("calibsite", broker=settings.BROKER_URL, fixups=[])
@@ -70,23 +69,23 @@ def require_broker() -> None:
 
 
 def wake_workers_on_writes() -> None:
-    """Publishes from a thread of its own, so that no request ever waits for Redis."""
-    wanted = threading.Event()
+    """Publishes from threads of its own, so that no request ever waits for Redis."""
+    wanted = {name: threading.Event() for name in get_args(WokenJob)}
 
-    def note(**_: Any) -> None:
-        wanted.set()
+    def note(sender: WokenJob, **_: Any) -> None:
+        wanted[sender].set()
 
     work_waiting.connect(note, weak=False)
-    threading.Thread(target=_publish, args=(wanted,), name="wake", daemon=True).start()
+    for name, event in wanted.items():
+        threading.Thread(target=_publish, args=(name, event), name="wake", daemon=True).start()
 
 
-def _publish(wanted: threading.Event) -> None:
+def _publish(name: WokenJob, wanted: threading.Event) -> None:
     while wanted.wait():
         wanted.clear()
         try:
             with app.connection_for_write(transport_options=PUBLISHER_OPTIONS) as broker:
-                for name in WOKEN_JOBS:
-                    task.apply_async((name, PATIENCE_SECONDS), connection=broker, expires=EXPIRES_SECONDS)
+                task.apply_async((name, PATIENCE_SECONDS), connection=broker, expires=EXPIRES_SECONDS)
         except Exception as error:
             log.warning("Could not wake the workers, so the sweep will: %s", type(error).__name__)
         time.sleep(PATIENCE_SECONDS / 4)

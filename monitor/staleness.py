@@ -5,6 +5,7 @@ A write marks the segment in its own transaction, so no crash can come between t
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Literal
 
 from django.db import connection, transaction
 from django.db.models import F
@@ -12,7 +13,9 @@ from django.dispatch import Signal
 
 from monitor.models.ledger import Segment
 
-# Sent after the commit. Listeners must be quick, and must not raise.
+WokenJob = Literal["refresh", "deliver", "upload"]
+
+# Sent by the job's name, after the commit. Listeners must be quick, and must not raise.
 work_waiting = Signal()
 
 
@@ -29,7 +32,7 @@ def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
     with connection.cursor() as cursor:
         since = connection.ops.adapt_datetimefield_value(now)
         cursor.execute(f"UPDATE {table} SET {changes} WHERE id IN ({marked})", [since, *ids])
-    announce_work()
+    announce_work("refresh")
 
 
 def interrupt(segment: Segment, now: datetime) -> None:
@@ -38,9 +41,9 @@ def interrupt(segment: Segment, now: datetime) -> None:
     mark_stale([segment.pk], now)
 
 
-def announce_work() -> None:
+def announce_work(job: WokenJob) -> None:
     """Also for new deliveries and uploads, which otherwise wait for the next sweep."""
-    transaction.on_commit(lambda: work_waiting.send(sender=None))
+    transaction.on_commit(lambda: work_waiting.send(sender=job))
 
 
 def stale_since(segment: Segment) -> datetime | None:

@@ -80,7 +80,7 @@ def choose(upload: Upload, options: Options, *, start: bool) -> None:
             options=asdict(options), state=state, attempts=0, failure="", step="", done=0, total=0
         )
         if start:
-            staleness.announce_work()
+            staleness.announce_work("upload")
 
 
 def discard(upload: Upload) -> None:

@@ -117,7 +117,7 @@ def queue(
         for channel in channels
     ]
     if deliveries:
-        staleness.announce_work()
+        staleness.announce_work("deliver")
     return Delivery.objects.bulk_create(deliveries)
 
 
