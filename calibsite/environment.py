@@ -119,8 +119,14 @@ def database(folder: Path) -> dict[str, Any]:
     return persistent | {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": folder / "calibsite.sqlite3",
-        # A deferred transaction fails at once beside a second writer; an immediate one waits its turn.
-        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": SQLITE_PRAGMAS},
+        "OPTIONS": {
+            # A deferred transaction fails at once beside a second writer; an immediate one waits its turn.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": SQLITE_PRAGMAS,
+            # Each size of batch is a large statement of its own, and each thread would keep 128.
+            "cached_statements": 24,
+        },
     }
 
 

@@ -1,0 +1,42 @@
+from contextlib import suppress
+
+import pytest
+from django.db import connection
+
+from monitor import storage
+from monitor.models.ledger import Claim, Outcome
+from tests.support.records import add_claims
+
+PART = storage.ROWS_PER_PART
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("count", [1, storage.COPY_FROM_ROWS, 2 * PART + 1])
+def test_a_field_that_few_rows_have_stays_with_its_rows_in_every_part(count):
+    rare = {0, PART - 1, PART + 7, count - 1}
+    extras = {"text": "100% ?\t\\N", "tags": {"a": 1}, "reason": "007", "truth": "1"}
+    add_claims(
+        [
+            {"id": n, "confidence": 0.5, "outcome": n in rare, **(extras if n in rare else {})}
+            for n in range(count)
+        ]
+    )
+    claims = Claim.objects.order_by("pk").values_list("external_id", "outcome", "text", "tags")
+    assert list(claims) == [
+        (str(n), 1, extras["text"], {"a": 1}) if n in rare else (str(n), 0, "", None) for n in range(count)
+    ]
+    assert list(Outcome.objects.order_by("pk").values_list("external_id", "reason", "truth")) == [
+        (str(n), "007", "1") if n in rare else (str(n), "", None) for n in range(count)
+    ]
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="a setting of SQLite")
+@pytest.mark.django_db(transaction=True)
+def test_sqlite_keeps_temporary_data_in_memory_only_while_it_writes():
+    def in_memory():
+        return connection.cursor().execute("PRAGMA temp_store").fetchone() == (2,)
+
+    with suppress(KeyError), storage.writing():
+        assert in_memory()
+        raise KeyError
+    assert not in_memory()
