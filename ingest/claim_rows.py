@@ -106,8 +106,7 @@ def _counting(excluded: str | None, abstained: bool, result: Result | None) -> t
     status = status_of(excluded, abstained, result)
     if result is None:
         return status, None, False, None, None
-    value, independent, _, parts, truth = result
-    return status, value, independent, as_json(parts) if parts else None, truth
+    return status, result.value, result.independent, as_json(result.parts), result.truth
 
 
 def _delay(claim: StoredClaim, result: Result | None, origin: Origin, now: datetime) -> float | None:

@@ -36,18 +36,16 @@ class Histories:
     def add(self, key: Key, check: Check, index: int) -> None:
         history = self._results[key]
         offered = check.as_result(self.origin.independent)
-        if result := self._admit(key, offered, index) if history else offered:
-            history.append(result)
-            self.added.append((key, result, check))
-
-    def _admit(self, key: Key, offered: Result, index: int) -> Result | None:
         try:
-            return precedence.admit(offered, self._results[key], self.now if self.origin.corrects else None)
+            result = precedence.admit(offered, history, self.now if self.origin.corrects else None)
         except precedence.Tie:
             when = "a later checked_at" if offered.checked_at else "checked_at"
             message = f"claim {key[1]!r} already has a different outcome. To correct it, send {when}."
             self.ties.append(Problem(index, "outcome", message))
-            return None
+            return
+        if result:
+            history.append(result)
+            self.added.append((key, result, check))
 
     def counting(self, key: Key) -> Result | None:
         return precedence.counting(self._results.get(key, ()))
@@ -68,7 +66,7 @@ class Histories:
             "value": values,
             "independent": independent,
             "checked_at": [to_microseconds(when) if when else None for when in checked_at],
-            "parts": [storage.as_json(each) if each else None for each in parts],
+            "parts": list(map(storage.as_json, parts)),
             "truth": truths,
             "checked_by": [check.checked_by or "" for check in checks],
             "reason": [check.reason or "" for check in checks],

@@ -23,7 +23,7 @@ def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
     """Each agent's whole follows by itself once its classes are refreshed."""
     if not (ids := list(segment_ids)):
         return
-    # In SQL, since it is part of every post and the ORM takes ten times as long to build it as it runs.
+    # In SQL, since it is part of every post and the ORM takes longer to build it than it does to run.
     table, marked = Segment._meta.db_table, ", ".join(["%s"] * len(ids))
     if connection.vendor == "postgresql":
         # One order for all, so that two who mark the same segments never wait for each other.

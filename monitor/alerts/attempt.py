@@ -132,9 +132,9 @@ def _record_failure(
         if not hopeless:
             return DeliveryState.WAITING
         # Those who did get it must also hear of the alert's end.
-        return DeliveryState.SENT if delivery.message.get("reached") else DeliveryState.FAILED
+        return DeliveryState.SENT if delivery.message["reached"] else DeliveryState.FAILED
 
-    for delivery in deliveries if failure.reached else ():
+    for delivery in deliveries:
         delivery.message["reached"] = sorted({*delivery.message.get("reached", []), *failure.reached})
     _record(deliveries, state, reason, now)
 
