@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable
 
-from monitor.limits import MEGABYTE
+from monitor.core.limits import MEGABYTE
 from monitor.wording.audit import audit_call
 from monitor.wording.card import card_of
 from monitor.wording.transcripts import read_turns

@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.server.scoreboard import Scoreboard
 from benchmarks.server.workload import Connection, Row, claims, connect
-from monitor.limits import BATCH_ROWS, BREAKDOWN_CLAIMS
+from monitor.core.limits import BATCH_ROWS, BREAKDOWN_CLAIMS
 from tests.support.server import Site
 
 CLAIMS = 1_000_000

@@ -10,7 +10,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from benchmarks.server.scoreboard import Scoreboard
-from monitor.limits import MEGABYTE
+from monitor.core.limits import MEGABYTE
 from monitor.reporting.build import build_report
 from monitor.reporting.shape import Counts, Report
 from monitor.stats.bootstrap import RESAMPLES

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from django.db import connection
 
 from ingest.loading import uploads
-from monitor import storage, tasks
+from monitor import tasks
+from monitor.db import storage
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from celery import Celery
 from django.conf import settings
 
 from calibsite import background
-from monitor.errors import BadInput
-from monitor.staleness import WokenJob, work_waiting
+from monitor.claims.freshness import WokenJob, work_waiting
+from monitor.core.errors import BadInput
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, NoReturn
 
 import django
 
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 
 class Command(NamedTuple):

@@ -11,8 +11,8 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from monitor.backups import refuse_if_newer
-from monitor.storage import is_outage
+from monitor.db.backups import refuse_if_newer
+from monitor.db.storage import is_outage
 
 MIGRATION_LOCK = 0xCA11B  # any number, so long as every process uses the same
 LOCK_WAIT_SECONDS = 3600

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 import environ
 from platformdirs import user_data_path
 
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 # Acknowledged means on disk. Checkpoints are rare so that they seldom interrupt a burst of writes.
 # Each thread has a cache of its own, so it stays small, and grows only to hold one batch's changes.

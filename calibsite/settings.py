@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from calibsite import environment
-from monitor import limits
+from monitor.core import limits
 
 DATA_DIR = environment.data_dir()
 BASE_URL = environment.base_url()
@@ -65,7 +65,8 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "libraries": {"ui": "monitor.pages.templatetags"},
         },
     }
 ]

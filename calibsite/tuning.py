@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 
-from monitor.limits import MEGABYTE
+from monitor.core.limits import MEGABYTE
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8

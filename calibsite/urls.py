@@ -21,7 +21,7 @@ MODULES = [
     "monitor.pages.agent",
     "monitor.pages.alerts",
     "monitor.pages.assets",
-    "monitor.pages.breakdowns",
+    "monitor.pages.why",
     "monitor.pages.calls",
     "monitor.pages.channels",
     "monitor.pages.claims",
@@ -37,6 +37,6 @@ MODULES = [
 
 urlpatterns = [path("", include(module)) for module in MODULES]
 
-handler400 = "calibsite.failures.bad_request"
-handler404 = "calibsite.failures.not_found"
-handler500 = "calibsite.failures.server_error"
+handler400 = "calibsite.error_handlers.bad_request"
+handler404 = "calibsite.error_handlers.not_found"
+handler500 = "calibsite.error_handlers.server_error"

@@ -9,14 +9,15 @@ from typing import Annotated, Any
 from django.utils import timezone
 from pydantic import Field, PlainValidator, TypeAdapter, ValidationError, WithJsonSchema
 
-from ingest import registry
 from ingest.origin import Origin
 from ingest.record import record_claims
 from ingest.schemas import ClaimIn
-from monitor import limits, storage
-from monitor.errors import BadInput, Conflict, Problem, Rejected
+from ingest.write import registry
+from monitor.core import limits
+from monitor.core.errors import BadInput, Conflict, Problem, Rejected
+from monitor.core.values import Confidence, Identifier, Name, PastMoment, Schema, Tags, storable
+from monitor.db import storage
 from monitor.models.calls import CALL_CLASS, Call, Flag
-from monitor.values import Confidence, Identifier, Name, PastMoment, Schema, Tags, storable
 from monitor.wording.audit import Audit, Grade, audit_call
 from monitor.wording.card import AuditCard, card_of, goal_fact
 from monitor.wording.goals import goal_text

@@ -5,14 +5,15 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from ingest import precedence, registry
 from ingest.origin import Origin
 from ingest.record import record_outcomes
 from ingest.schemas import OutcomeIn
-from monitor import audit_log, storage
-from monitor.errors import BadInput
+from ingest.write import precedence, registry
+from monitor.accounts import audit_log
+from monitor.core.errors import BadInput
+from monitor.core.values import parse_rows
+from monitor.db import storage
 from monitor.models.ledger import Claim, Outcome
-from monitor.values import parse_rows
 
 
 @dataclass(frozen=True)

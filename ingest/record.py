@@ -7,17 +7,19 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from ingest import claim_rows, registry
-from ingest.claim_rows import NewClaim, Statement, StoredClaim
-from ingest.corrections import log_corrections
-from ingest.histories import Histories, Key
 from ingest.origin import Origin
 from ingest.schemas import ClaimIn, OutcomeIn
-from monitor import limits, staleness, storage
-from monitor.errors import Conflict, Forbidden, Problem, Rejected
-from monitor.instants import to_microseconds
+from ingest.write import claim_rows, registry
+from ingest.write.claim_rows import NewClaim, Statement, StoredClaim
+from ingest.write.corrections import log_corrections
+from ingest.write.histories import Histories, Key
+from monitor.claims import freshness
+from monitor.claims.policies import policies_for
+from monitor.core import limits
+from monitor.core.errors import Conflict, Forbidden, Problem, Rejected
+from monitor.core.times import to_microseconds
+from monitor.db import storage
 from monitor.models.ledger import Load, Outcome, Segment
-from monitor.policies import policies_for
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histo
         # Repeats too: a load that is run again after a crash takes over the wait.
         origin.load.segments.add(*touched | {claim.segment_id for claim in stored.values()})
         Load.objects.filter(pk=origin.load.pk).update(lease_until=now + Load.LEASE)
-    staleness.mark_stale(touched, now)
+    freshness.mark_stale(touched, now)
     if revised:
         Segment.objects.filter(pk__in=revised).update(revised_at=now)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from ingest.precedence import Result
-from monitor.values import (
+from ingest.write.precedence import Result
+from monitor.core.values import (
     DEFAULT_CLASS,
     Answer,
     Candidates,

@@ -13,8 +13,11 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from monitor import health, selectors, staleness, storage
 from monitor.alerts import lifecycle
+from monitor.claims import freshness
+from monitor.claims.query import class_ids
+from monitor.claims.reports import compute_report, is_large, large_read, scored_series
+from monitor.db import storage
 from monitor.decisions import refresh as decisions
 from monitor.models.ledger import Claim, Load, Segment
 from monitor.models.snapshots import Snapshot
@@ -48,7 +51,7 @@ def waits_out_a_burst(now: datetime) -> bool:
     """Refreshing in mid-burst slows the senders, and has to be done again afterwards."""
     newest_first = Claim.objects.order_by("-pk").values_list("received_at", flat=True)
     in_burst = any(at > now - BURST_SPAN for at in newest_first[BURST_CLAIMS : BURST_CLAIMS + 1])
-    return in_burst and health.lag(now) < BURST_PATIENCE
+    return in_burst and freshness.lag(now) < BURST_PATIENCE
 
 
 def refresh_due(now: datetime) -> bool:
@@ -83,9 +86,9 @@ def refresh(segment: Segment, now: datetime) -> None:
             revisits.append(lifecycle.apply(segment, findings, now))
         segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
 
-    with selectors.large_read(segment):
-        series = selectors.scored_series(segment)
-        report = selectors.report(segment, series=series)
+    with large_read(segment):
+        series = scored_series(segment)
+        report = compute_report(segment, series=series)
         rulings = None if held_until else decisions.assess(segment, series, now)
     seconds = time.monotonic() - started
     with _committing(segment) as current:
@@ -103,7 +106,7 @@ def refresh(segment: Segment, now: datetime) -> None:
         if not segment.is_whole:
             whole = Segment.objects.wholes().filter(agent_id=segment.agent_id)
             # Dated back, since the class has sat out the debounce already.
-            staleness.mark_stale(whole.values_list("pk", flat=True), now - DEBOUNCE)
+            freshness.mark_stale(whole.values_list("pk", flat=True), now - DEBOUNCE)
 
 
 def due(now: datetime) -> QuerySet[Segment]:
@@ -119,7 +122,7 @@ def due(now: datetime) -> QuerySet[Segment]:
 @contextmanager
 def _room_for(segment: Segment) -> Iterator[bool]:
     """One large segment at a time in a process, which leaves a thread for the rest."""
-    if not selectors.is_large(segment):
+    if not is_large(segment):
         yield True
     elif _large_refresh.acquire(blocking=False):
         try:
@@ -156,7 +159,7 @@ def _committing(segment: Segment) -> Iterator[Segment]:
 
 def _held_until(segment: Segment, now: datetime) -> datetime | None:
     """Half of a file, sorted who knows how, is no evidence."""
-    loads = Load.objects.running(now).filter(segments__in=selectors.class_ids(segment))
+    loads = Load.objects.running(now).filter(segments__in=class_ids(segment))
     return loads.order_by("-lease_until").values_list("lease_until", flat=True).first()
 
 

@@ -7,8 +7,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from monitor import health, recompute
-from monitor.alerts import delivery, periodic
+from monitor import recompute
+from monitor.alerts import periodic
+from monitor.db import heartbeats
+from monitor.notifications import delivery
 
 PERIODIC_EVERY = timedelta(minutes=1)
 
@@ -25,11 +27,11 @@ def deliver() -> bool:
 def keep_schedule() -> bool:
     """What the clock alone brings on: quiet agents, reminders and the weekly email."""
     now = timezone.now()
-    if health.take_turn("periodic", PERIODIC_EVERY, now):
+    if heartbeats.take_turn("periodic", PERIODIC_EVERY, now):
         periodic.run(now)
     return False
 
 
 def heartbeat() -> bool:
-    health.beat(health.SWEEP, timezone.now())
+    heartbeats.beat(heartbeats.SWEEP, timezone.now())
     return False

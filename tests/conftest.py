@@ -5,7 +5,7 @@ from django.conf import settings as django_settings
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
-from monitor import access
+from monitor.accounts.keys import create_key
 from monitor.models.access import Role, Scope, User
 from tests.support.server import Site
 from tests.support.services import Postgres, Redis
@@ -70,7 +70,7 @@ def with_key(db):
     """Makes a test client that sends a new key: `with_key("claims", agent_name="bot")`."""
 
     def make(*scopes, **options):
-        key = access.create_key("test", scopes or Scope.values, actor="test", **options)
+        key = create_key("test", scopes or Scope.values, actor="test", **options)
         return JsonClient(headers={"Authorization": f"Bearer {key}"})
 
     return make

@@ -13,7 +13,7 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from benchmarks.server.workload import Row, carry_on_from, fleet, timed
-from monitor.instants import to_microseconds
+from monitor.core.times import to_microseconds
 from monitor.stats.series import tiebreak
 
 

@@ -6,8 +6,8 @@ from django.utils import timezone
 from calibsite.tables import print_table
 from ingest.files.phrasing import printable
 from ingest.housekeeping import agents, imports, phrasing
-from monitor.audit_log import COMMAND_LINE
-from monitor.errors import BadInput
+from monitor.accounts.audit_log import COMMAND_LINE
+from monitor.core.errors import BadInput
 from monitor.models.ledger import Agent, Load
 
 

@@ -4,12 +4,12 @@ from argparse import ArgumentParser, Namespace
 from django.utils import timezone
 
 from calibsite.tables import print_table
+from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.alerts import actions
-from monitor.alerts.message import one_line
-from monitor.alerts.standing import WORST_FIRST, find_alerts
-from monitor.alerts.typed import read_end, read_time
-from monitor.audit_log import COMMAND_LINE
+from monitor.alerts.queries import WORST_FIRST, find_alerts
+from monitor.core.user_input import read_end, read_time
 from monitor.models.alerts import Alert, State
+from monitor.notifications.messages import one_line
 
 ACTIONS = {
     "acknowledge": "stop the daily reminder and PagerDuty's escalation",

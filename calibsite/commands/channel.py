@@ -5,12 +5,12 @@ from django.conf import settings
 from django.utils import timezone
 
 from calibsite.tables import print_table
-from monitor.alerts import channels
-from monitor.alerts.message import one_line
-from monitor.alerts.transports.email import NOT_CONFIGURED
-from monitor.audit_log import COMMAND_LINE
+from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.models.alerts import Severity
 from monitor.models.channels import Channel, ChannelKind, DeliveryState, Topic
+from monitor.notifications import channels
+from monitor.notifications.messages import one_line
+from monitor.notifications.transports.email import NOT_CONFIGURED
 
 
 def add_arguments(parser: ArgumentParser) -> None:

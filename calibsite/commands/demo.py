@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from django.utils import timezone
 
 from ingest import demo
-from monitor.audit_log import COMMAND_LINE
+from monitor.accounts.audit_log import COMMAND_LINE
 
 
 def add_arguments(parser: ArgumentParser) -> None:

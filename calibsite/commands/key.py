@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from django.utils import timezone
 
 from calibsite.tables import print_table
-from monitor import access
-from monitor.audit_log import COMMAND_LINE
+from monitor.accounts.audit_log import COMMAND_LINE
+from monitor.accounts.keys import all_keys, create_key, find_key, revoke_key
 from monitor.models.access import ApiKey, Scope
 
 
@@ -29,12 +29,12 @@ def run(args: Namespace) -> None:
 
 def _create(args: Namespace) -> None:
     scopes = args.scopes.replace(",", " ").split()
-    print(access.create_key(args.name, scopes, actor=COMMAND_LINE, agent_name=args.agent, scorer=args.scorer))
+    print(create_key(args.name, scopes, actor=COMMAND_LINE, agent_name=args.agent, scorer=args.scorer))
     print("This key is shown only once.", file=sys.stderr)
 
 
 def _list(args: Namespace) -> None:
-    print_table(["prefix", "name", "scopes", "agent", "last used", "state"], map(_row, access.all_keys()))
+    print_table(["prefix", "name", "scopes", "agent", "last used", "state"], map(_row, all_keys()))
 
 
 def _row(key: ApiKey) -> list[object]:
@@ -44,6 +44,6 @@ def _row(key: ApiKey) -> list[object]:
 
 
 def _revoke(args: Namespace) -> None:
-    key = access.find_key(args.key)
-    access.revoke_key(key, COMMAND_LINE, timezone.now())
+    key = find_key(args.key)
+    revoke_key(key, COMMAND_LINE, timezone.now())
     print(f"Revoked {key.prefix} ({key.name}).")

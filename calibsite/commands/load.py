@@ -6,7 +6,7 @@ from ingest.files.options import add_file_arguments, options_from
 from ingest.files.progress_bar import progress_bar
 from ingest.files.source import open_sources
 from ingest.loading.load import load_files
-from monitor.audit_log import COMMAND_LINE
+from monitor.accounts.audit_log import COMMAND_LINE
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,8 +3,9 @@ from argparse import ArgumentParser, Namespace
 
 from django.utils import timezone
 
-from monitor import links, one_time_links, people
-from monitor.audit_log import COMMAND_LINE
+from monitor.accounts import one_time_links, people
+from monitor.accounts.audit_log import COMMAND_LINE
+from monitor.core import links
 from monitor.models.access import Purpose
 
 

@@ -15,7 +15,7 @@ from ingest.files.rejects import write_rejects
 from ingest.files.reports import build_reports
 from ingest.files.source import open_sources
 from ingest.files.webpage import webpage
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.reporting.shape import Report
 from monitor.stats.bins import parse_bins
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from monitor import backups
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
+from monitor.db import backups
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -15,8 +15,11 @@ from waitress.server import create_server
 from calibsite import background, celery
 from calibsite.tuning import tune_process
 from ingest import demo
-from monitor import access, limits, links, one_time_links, people, tasks
-from monitor.errors import BadInput
+from monitor import tasks
+from monitor.accounts import one_time_links, people
+from monitor.accounts.keys import create_key
+from monitor.core import limits, links
+from monitor.core.errors import BadInput
 from monitor.models.access import Purpose, Scope
 
 REQUEST_THREADS = 8
@@ -85,7 +88,7 @@ def _welcome() -> str:
         link = links.absolute(one_time_links.path(Purpose.SIGN_IN, token))
         lines += ["Sign in (the link works once, within an hour):", f"  {link}"]
     if first_start:
-        key = access.create_key("first key", Scope.values, actor="first start")
+        key = create_key("first key", Scope.values, actor="first start")
         lines += ["", "Your API key, shown only now:", f"  {key}", "", "Post a claim:", f"  {_curl(key)}"]
     return "\n".join(lines) + "\n"
 

@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from django.utils import timezone
 
 from calibsite.tables import print_table
-from monitor import account_mail, links, one_time_links, people
-from monitor.audit_log import COMMAND_LINE
+from monitor.accounts import mail, one_time_links, people
+from monitor.accounts.audit_log import COMMAND_LINE
+from monitor.core import links
 from monitor.models.access import Purpose, Role
 
 
@@ -32,7 +33,7 @@ def run(args: Namespace) -> None:
 def _invite(args: Namespace) -> None:
     person, token = people.invite(args.name, args.role, COMMAND_LINE, timezone.now())
     print(links.absolute(one_time_links.path(Purpose.INVITATION, token)), flush=True)
-    mailed = account_mail.send_invitation(person, token)
+    mailed = mail.send_invitation(person, token)
     print(f"This link lets {person} join. It works once, within 7 days. {mailed}".strip(), file=sys.stderr)
 
 

@@ -11,12 +11,12 @@ from typing_extensions import TypedDict
 from ingest.origin import Origin
 from ingest.record import OutcomesRecorded, record_claims, record_outcomes
 from ingest.schemas import ClaimIn, OutcomeIn
-from monitor import limits
 from monitor.api.auth import key_of
 from monitor.api.base import Endpoint, route
 from monitor.api.body import read_batch
 from monitor.api.claims import ClaimsList
 from monitor.api.openapi import documented
+from monitor.core import limits
 from monitor.models.access import Scope
 
 

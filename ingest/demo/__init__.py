@@ -8,8 +8,8 @@ from ingest.housekeeping.agents import delete_agent
 from ingest.origin import Origin
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ExportedClaim, OutcomeIn
+from monitor.core.values import parse_rows
 from monitor.models.ledger import Agent
-from monitor.values import parse_rows
 
 
 def add(now: datetime) -> int:

@@ -8,7 +8,7 @@ from ingest.calls import CallIn, record_call
 from ingest.origin import Origin
 from ingest.record import record_outcomes
 from ingest.schemas import OutcomeIn
-from monitor import storage
+from monitor.db import storage
 from monitor.models.calls import Finding, Flag
 from monitor.models.ledger import Agent
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from monitor import selectors, storage
-from monitor.errors import BadInput, NotFound
-from monitor.instants import from_microseconds
+from monitor.claims.query import claims_of, find_segment
+from monitor.core.errors import BadInput, NotFound
+from monitor.core.times import from_microseconds
+from monitor.db import storage
 from monitor.models.ledger import Claim, Outcome, Segment
 
 BATCH_ROWS = 900
@@ -59,9 +60,9 @@ def select(agent: str | None, class_name: str | None) -> Selection:
         return Selection(Claim.objects.all(), waiting)
     if "\0" in f"{agent}{class_name}":  # no name holds one, and PostgreSQL refuses even to look
         raise NotFound("There is no such agent or class.")
-    segment = selectors.find_segment(agent, class_name)
+    segment = find_segment(agent, class_name)
     waiting = waiting.filter(agent=segment.agent) if segment.is_whole else waiting.none()
-    return Selection(selectors.claims_of(segment), waiting)
+    return Selection(claims_of(segment), waiting)
 
 
 def _ids(rows: QuerySet[Any]) -> Any:

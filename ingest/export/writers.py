@@ -8,7 +8,7 @@ from typing import Any
 from ingest.export.selection import Selection, Values
 from ingest.files.entries import KIND_KEY
 from ingest.files.spreadsheet import csv_text
-from ingest.precedence import Result
+from ingest.write.precedence import Result
 
 DETAILS = ("excluded", "text", "url", "tags", "verification_reason", "candidates", "views", "signals")
 CHECK_DETAILS = ("checked_at", "checked_by", "reason", "parts")

@@ -5,8 +5,8 @@ import re
 
 from ingest.files.source import megabytes, open_sources
 from ingest.files.text import as_text
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
 from monitor.wording.goals import goal_text
 from monitor.wording.transcripts import Turn, read_turns
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from monitor.values import NUMBER
+from monitor.core.values import NUMBER
 
 MISSING = frozenset(
     {

@@ -8,7 +8,7 @@ from ingest.files import cells, details, names, times
 from ingest.files.options import Options
 from ingest.files.phrasing import flag, listed, shown
 from ingest.files.table import Table
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 JOINABLE = ("agent", "class", "id", "confidence", "claimed_at", "checked_at", *names.MAP_FIELDS)
 # A wrong choice among these would change every figure, so even the field's own name does not decide it.

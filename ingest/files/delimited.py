@@ -12,8 +12,8 @@ from ingest.files.grid import HEADER_WITHIN, find_header, table_in
 from ingest.files.spreadsheet import unguarded
 from ingest.files.table import Line, Table
 from ingest.files.text import Text, too_long
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
 
 FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 # Times and texts hold these too, unquoted, so a table that uses them cannot be split safely.

@@ -7,7 +7,7 @@ from typing import Any
 
 from ingest.files import cells
 from ingest.files.cells import BadCell
-from monitor import limits
+from monitor.core import limits
 
 # Free text that is longer is cut, since it changes no figure.
 LONGEST = dict.fromkeys(("text", "reason", "verification_reason"), limits.TEXT_CHARS) | dict.fromkeys(

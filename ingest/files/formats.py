@@ -8,7 +8,7 @@ from ingest.files.source import Source
 from ingest.files.table import Table
 from ingest.files.text import as_text
 from ingest.files.workbook import workbook_table
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 ZIP_MAGIC = b"PK\x03\x04"
 NOT_READ = {

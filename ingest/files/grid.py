@@ -9,7 +9,7 @@ from ingest.files import names
 from ingest.files.cells import number
 from ingest.files.table import SAMPLE_ROWS, Line, Row, Table, add_samples
 from ingest.files.totals import without_totals
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.reporting.words import DEFAULT_WORDS
 
 HEADER_WITHIN = 100

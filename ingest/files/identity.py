@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from ingest.files import cells, names
 from ingest.files.table import Row
-from monitor.instants import to_microseconds
+from monitor.core.times import to_microseconds
 
 LONGEST_CACHED = 40
 

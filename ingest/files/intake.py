@@ -17,11 +17,11 @@ from ingest.files.source import Source
 from ingest.files.stage import Entry, Place, Stage
 from ingest.files.table import Row
 from ingest.schemas import ExportedClaim
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
+from monitor.core.values import problems_in
 from monitor.reporting.phrases import count
 from monitor.reporting.words import DEFAULT_WORDS
-from monitor.values import problems_in
 
 SHOWN_BAD_ROWS = 10
 PROGRESS_ROWS = 2_000

@@ -12,8 +12,8 @@ from ingest.files.phrasing import flag, listed, shown
 from ingest.files.source import Source
 from ingest.files.table import Cell, Row, Table, add_samples
 from ingest.files.text import Text
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
 
 COMMENT_STARTS = ("//", "#", "```")
 LINES_TO_JUDGE_BY = 5

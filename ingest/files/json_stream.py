@@ -7,8 +7,8 @@ from typing import IO, Any
 
 from ingest.files.source import Source
 from ingest.files.text import too_long
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
 
 READ_CHARS = 256 * 1024
 # Also what hand-edited and pasted files have between values: comments and code fences.

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 
 from ingest.files import names
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

@@ -14,7 +14,7 @@ from ingest.files.phrasing import SHOWN_CHARS
 from ingest.files.reader import Reader
 from ingest.files.source import Source
 from ingest.files.table import Row
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.reporting import phrases
 
 SURVEYED_ROWS = 5_000

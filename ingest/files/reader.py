@@ -16,7 +16,7 @@ from ingest.files.source import Source
 from ingest.files.summary import Summary
 from ingest.files.table import Row, Table
 from ingest.files.times import TimeColumn
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 T = TypeVar("T")
 TIME_FIELDS = ("claimed_at", "checked_at")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ingest.files.intake import Intake
 from ingest.files.spreadsheet import BYTE_ORDER_MARK, csv_text
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.reporting.phrases import count
 
 ADDED_COLUMNS = ["rejected_file", "rejected_line", "rejected_because"]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from ingest import precedence
 from ingest.files import cells, names
 from ingest.files.entries import Record
 from ingest.files.phrasing import flag
 from ingest.files.reader import Reader
 from ingest.files.table import Row
-from ingest.precedence import Result
 from ingest.schemas import ExportedClaim
+from ingest.write import precedence
+from ingest.write.precedence import Result
 
 
 def results_of(record: Record) -> list[Result]:

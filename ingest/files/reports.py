@@ -8,12 +8,12 @@ from itertools import groupby
 
 import numpy as np
 
-from ingest import precedence
 from ingest.files.repeats import history_of
 from ingest.files.stage import Stage
-from ingest.precedence import Result
 from ingest.schemas import ExportedClaim
-from monitor.instants import to_microseconds
+from ingest.write import precedence
+from ingest.write.precedence import Result
+from monitor.core.times import to_microseconds
 from monitor.reporting.build import build_report
 from monitor.reporting.shape import Counts, Report
 from monitor.reporting.words import DEFAULT_WORDS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ingest.files import cells, names
 from ingest.files.cells import BadCell
 from ingest.files.phrasing import shown
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 PERCENT = 100
 HIGHEST_RATING = 10

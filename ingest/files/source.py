@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
 
 STDIN = "-"
 CHUNK_BYTES = limits.MEGABYTE

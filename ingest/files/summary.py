@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ingest.files.phrasing import listed, printable, shown
+from monitor.core.values import DEFAULT_CLASS
 from monitor.reporting.phrases import count
-from monitor.values import DEFAULT_CLASS
 
 
 @dataclass

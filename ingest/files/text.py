@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import charset_normalizer
 
 from ingest.files.source import Source, megabytes
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
 
 HEAD_BYTES = 64 * 1024
 # UTF-32 first: its little-endian mark begins with UTF-16's.

@@ -11,8 +11,8 @@ from ingest.files import cells
 from ingest.files.cells import BadCell
 from ingest.files.phrasing import shown
 from ingest.files.scale import Seen
-from monitor.errors import BadInput
-from monitor.instants import EPOCH
+from monitor.core.errors import BadInput
+from monitor.core.times import EPOCH
 
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 SHORT_DATE = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")

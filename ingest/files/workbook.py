@@ -17,8 +17,8 @@ from ingest.files.grid import Grid, find_header, head_of, table_in
 from ingest.files.phrasing import flag, listed
 from ingest.files.source import CHUNK_BYTES, Source, megabytes
 from ingest.files.table import Line, Table
-from monitor import limits
-from monitor.errors import BadInput, TooLarge
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
 
 # A cell that is only formatted closes its own tag, and takes no room.
 FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d{1,12})["'][^<>]*(?<!/)>""")

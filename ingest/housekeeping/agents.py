@@ -9,8 +9,10 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from ingest.housekeeping import findings
-from ingest.pacing import Pacer
-from monitor import audit_log, selectors, storage
+from monitor.accounts import audit_log
+from monitor.claims.query import find_segment
+from monitor.db import storage
+from monitor.db.pacing import Pacer
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Load, Outcome
 from monitor.models.policies import PolicyOverride
@@ -20,7 +22,7 @@ BATCH_ROWS = 5_000
 
 
 def find_agent(name: str) -> Agent:
-    return selectors.find_segment(name).agent
+    return find_segment(name).agent
 
 
 def with_sizes() -> QuerySet[Agent]:

@@ -8,14 +8,15 @@ from datetime import datetime, timedelta
 
 from django.db.models import F
 
-from monitor import staleness
-from monitor.alerts import lifecycle, outbox, transitions
+from monitor.alerts import lifecycle, transitions
 from monitor.alerts.evidence import finding_in
+from monitor.claims import freshness
+from monitor.core.times import to_microseconds
 from monitor.decisions import overrides
-from monitor.instants import to_microseconds
 from monitor.models.alerts import Alert, Resolution, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
+from monitor.notifications import outbox
 
 # Renewed with each batch, so this is how long the workers stay away after a deletion is killed.
 PAUSE = timedelta(seconds=30)
@@ -74,4 +75,4 @@ def _reschedule(segment_ids: Collection[int], not_before: datetime, now: datetim
     segments = Segment.objects.filter(pk__in=segment_ids)
     for group in (segments.classes(), segments.wholes()):
         group.update(turn=F("turn") + 1, not_before=not_before, attempts=0)
-    staleness.mark_stale(segment_ids, now)
+    freshness.mark_stale(segment_ids, now)

@@ -7,13 +7,14 @@ from typing import Any
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from ingest import claim_rows
-from ingest.histories import Histories, Key
 from ingest.housekeeping import findings
 from ingest.origin import Origin
-from ingest.pacing import Pacer
-from monitor import audit_log, storage
-from monitor.errors import BadInput, NotFound
+from ingest.write import claim_rows
+from ingest.write.histories import Histories, Key
+from monitor.accounts import audit_log
+from monitor.core.errors import BadInput, NotFound
+from monitor.db import storage
+from monitor.db.pacing import Pacer
 from monitor.models.calls import Call
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment, Status
 

@@ -19,11 +19,13 @@ from ingest.files.stage import Entry
 from ingest.files.summary import Summary
 from ingest.loading.stored import Comparison, stored_words
 from ingest.origin import Origin
-from ingest.pacing import Pacer
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ExportedClaim
-from monitor import audit_log, staleness, storage
-from monitor.errors import BadInput, Rejected
+from monitor.accounts import audit_log
+from monitor.claims import freshness
+from monitor.core.errors import BadInput, Rejected
+from monitor.db import storage
+from monitor.db.pacing import Pacer
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Claim, Load
 
@@ -169,7 +171,7 @@ def _finish(loads: list[Load], summaries: list[Summary], actor: str) -> None:
                 "remarks": [printable(remark) for remark in summary.remarks()],
             }
             load.save(update_fields=["finished_at", "summary"])
-            staleness.mark_stale(segment_ids, now)
+            freshness.mark_stale(segment_ids, now)
             audit_log.record(
                 actor, "import.loaded", load, **summary.counts, outcomes=summary.outcomes_updated
             )

@@ -6,20 +6,21 @@ from functools import cache
 
 from django.db import transaction
 
-from ingest import claim_rows, registry
-from ingest.claim_rows import Statement, StoredClaim
 from ingest.files.entries import BadRow, Record
 from ingest.files.intake import Intake, Progress, Words
 from ingest.files.phrasing import shown
 from ingest.files.reader import Reader
 from ingest.files.stage import Entry
-from ingest.histories import Histories
 from ingest.origin import Origin
 from ingest.schemas import ExportedClaim
-from monitor import limits, storage
-from monitor.errors import TooLarge
+from ingest.write import claim_rows, registry
+from ingest.write.claim_rows import Statement, StoredClaim
+from ingest.write.histories import Histories
+from monitor.claims.policies import policies_for
+from monitor.core import limits
+from monitor.core.errors import TooLarge
+from monitor.db import storage
 from monitor.models.ledger import Agent, Segment
-from monitor.policies import policies_for
 
 BATCH_ROWS = 2_000
 

@@ -16,8 +16,10 @@ from ingest.files.options import Options
 from ingest.files.phrasing import printable
 from ingest.files.source import Source, megabytes
 from ingest.loading.load import Loaded, load_files
-from monitor import limits, staleness, storage
-from monitor.errors import BadInput, TooLarge
+from monitor.claims import freshness
+from monitor.core import limits
+from monitor.core.errors import BadInput, TooLarge
+from monitor.db import storage
 from monitor.models.ledger import Agent
 from monitor.models.uploads import Upload, UploadState
 
@@ -80,7 +82,7 @@ def choose(upload: Upload, options: Options, *, start: bool) -> None:
             options=asdict(options), state=state, attempts=0, failure="", step="", done=0, total=0
         )
         if start:
-            staleness.announce_work("upload")
+            freshness.announce_work("upload")
 
 
 def discard(upload: Upload) -> None:

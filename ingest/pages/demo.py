@@ -5,8 +5,8 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from ingest import demo
-from monitor.access import requires
 from monitor.models.access import Role
+from monitor.pages.permissions import requires
 
 
 @requires(Role.ADMIN)

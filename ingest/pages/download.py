@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from ingest.export.selection import Selection, select
 from ingest.export.writers import WRITERS
 from ingest.files.spreadsheet import BYTE_ORDER_MARK
-from monitor.errors import BadInput, NotFound
+from monitor.core.errors import BadInput, NotFound
 from monitor.pages.claim_search import read_search
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson; charset=utf-8"}

@@ -9,10 +9,10 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from ingest.housekeeping import agents, imports, phrasing
-from monitor.access import requires
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.ledger import Agent, Load
+from monitor.pages.permissions import requires
 
 ROWS_PER_PAGE = 50
 

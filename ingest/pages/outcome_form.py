@@ -6,9 +6,9 @@ from django import forms
 from django.http import QueryDict
 
 from ingest.manual_outcomes import ManualOutcome
-from monitor import limits
+from monitor.core import limits
+from monitor.core.values import DECIMALS
 from monitor.models.ledger import Claim
-from monitor.values import DECIMALS
 
 RESULTS = {"held": 1.0, "failed": 0.0, "unchecked": None}
 

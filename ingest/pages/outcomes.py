@@ -12,17 +12,17 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from ingest import manual_outcomes
 from ingest.pages.outcome_form import OutcomeForm
-from monitor.access import requires
 from monitor.breakdowns.selection import Selection
-from monitor.errors import BadInput
+from monitor.claims.query import claims_of
+from monitor.core.errors import BadInput
+from monitor.core.values import as_text
 from monitor.models.access import Role
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.pages.claim_search import link_to
 from monitor.pages.frame import agent_frame, frame_for
 from monitor.pages.links import agent_url
-from monitor.selectors import claims_of
+from monitor.pages.permissions import requires
 from monitor.stats.answers import agree
-from monitor.values import as_text
 
 CLAIMS = Claim.objects.select_related("agent", "segment__agent")
 

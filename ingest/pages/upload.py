@@ -11,11 +11,11 @@ from ingest.files.preview import Preview, preview
 from ingest.files.source import Source, megabytes
 from ingest.loading import uploads
 from ingest.pages.upload_form import FileForm, OptionsForm
-from monitor import limits
-from monitor.access import requires
-from monitor.errors import BadInput
+from monitor.core import limits
+from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.uploads import Upload
+from monitor.pages.permissions import requires
 
 LISTED_UPLOADS = 20
 

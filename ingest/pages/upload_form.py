@@ -7,8 +7,8 @@ from django import forms
 from ingest.files.options import Options, parse_mapping
 from ingest.files.preview import Preview
 from ingest.files.times import ORDER_NAMES
-from monitor.errors import BadInput
-from monitor.limits import NAME_CHARS, VALUE_CHARS
+from monitor.core.errors import BadInput
+from monitor.core.limits import NAME_CHARS, VALUE_CHARS
 
 LABELS = {
     "confidence": "Confidence",

@@ -6,11 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 from django.db.models import Max
 
-from monitor import audit_log, limits, staleness, storage
+from monitor.accounts import audit_log
 from monitor.alerts import transitions
-from monitor.alerts.typed import read_text
-from monitor.errors import BadInput, NotFound
-from monitor.instants import MICROSECOND
+from monitor.claims import freshness
+from monitor.core import limits
+from monitor.core.errors import BadInput, NotFound
+from monitor.core.times import MICROSECOND
+from monitor.core.user_input import read_text
+from monitor.db import storage
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity
 from monitor.models.ledger import Segment, Status
 
@@ -63,7 +66,7 @@ def accept(alert: Alert, actor: object, now: datetime) -> None:
         Segment.objects.filter(pk=current.segment_id).update(drift_baseline_at=min(latest, now) + MICROSECOND)
         transitions.resolve_alert(current, Resolution.ACCEPTED, "The new level was accepted.", now, actor)
         audit_log.record(actor, "alert.accepted", _subject(alert))
-        staleness.interrupt(current.segment, now)
+        freshness.interrupt(current.segment, now)
 
 
 def can_mark_fixed(alert: Alert) -> bool:
@@ -84,13 +87,13 @@ def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> N
         text = f"Marked fixed as of {_in_words(as_of)}. Earlier claims no longer count toward alerts."
         transitions.resolve_alert(current, Resolution.FIXED, text, now, actor)
         audit_log.record(actor, "alert.fixed", _subject(alert), as_of=as_of.isoformat())
-        staleness.interrupt(current.segment, now)
+        freshness.interrupt(current.segment, now)
 
 
 @contextmanager
 def _while_open(alert: Alert) -> Iterator[Alert]:
     with storage.writing():
-        transitions.hold(alert.segment_id)
+        freshness.lock_segment(alert.segment_id)
         current = find_alert(alert.pk)
         if not current.is_open:
             raise BadInput(f"Alert {alert.pk} is already resolved.")

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from monitor.alerts.rules.steps import Basis, Finding, Raise
-from monitor.instants import from_microseconds
+from monitor.core.times import from_microseconds
 from monitor.reporting import phrases
 from monitor.reporting.contrasts import contrast_sentence, describe_contrast
 from monitor.reporting.curve import describe_bins

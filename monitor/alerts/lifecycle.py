@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
-from monitor import selectors
 from monitor.alerts import no_data, transitions, windows
 from monitor.alerts.evidence import Account, account_of, finding_in
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step
-from monitor.instants import from_microseconds
+from monitor.claims.query import class_ids
+from monitor.claims.reports import stated_words
+from monitor.core.times import from_microseconds
 from monitor.models.alerts import Action, Alert, Kind, Resolution, State
 from monitor.models.ledger import Segment
 
@@ -53,7 +54,7 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     else:
         ripe = windows.maturity(segment, now)
         steps, look_again_at = _review_class(segment, standing, ripe), ripe.look_again_at
-    words = selectors.stated_words(selectors.class_ids(segment)) if steps.get(Kind.INVERSION) else {}
+    words = stated_words(class_ids(segment)) if steps.get(Kind.INVERSION) else {}
     return Assessment(standing, steps, words, look_again_at)
 
 

@@ -7,11 +7,12 @@ from typing import Literal
 from django.db.models import BigIntegerField, ExpressionWrapper, F, Max, Min, QuerySet
 from django.utils.timesince import timesince
 
-from monitor import staleness, storage
 from monitor.alerts import transitions, watch
 from monitor.alerts.evidence import Account
 from monitor.alerts.rules import silence
-from monitor.instants import MICROSECOND
+from monitor.claims import freshness
+from monitor.core.times import MICROSECOND
+from monitor.db import storage
 from monitor.models.alerts import Alert, Kind, Severity, SilenceCheck, State
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
 
@@ -55,14 +56,14 @@ def _check(whole: Segment, watching_since: datetime, now: datetime) -> None:
     soonest = min((rhythm.overdue_at for rhythm in (claims, outcomes) if rhythm), default=now + LONGEST_REST)
     due_at = min(soonest, now + LONGEST_REST) if soonest > now else now + HOUR
     with storage.writing():
-        if not transitions.hold(whole.pk):
+        if not freshness.lock_segment(whole.pk):
             return
         SilenceCheck.objects.update_or_create(agent=whole.agent, defaults={"due_at": due_at})
         if not overdue or _arrived_after(whole.agent, overdue.stream, overdue.last):
             return
         if not whole.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
             transitions.open_alert(whole, Kind.NO_DATA, _account(overdue, now), now)
-            staleness.mark_stale([whole.pk], now)
+            freshness.mark_stale([whole.pk], now)
 
 
 def _rhythm(agent: Agent, stream: Stream, excused_until: datetime, now: datetime) -> Rhythm | None:

@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from monitor import staleness, storage
-from monitor.alerts import no_data, transitions, weekly
+from monitor.alerts import no_data, transitions
+from monitor.claims import freshness
+from monitor.db import storage
 from monitor.models.alerts import Alert, Resolution, Severity, State
 from monitor.models.channels import Delivery, DeliveryState
+from monitor.notifications import weekly
 
 REMIND_EVERY = timedelta(days=1)
 KEEP_DELIVERIES = timedelta(days=90)
@@ -35,13 +37,13 @@ def _for_each(alerts: QuerySet[Alert], act: Callable[[Alert, datetime], None], n
     """Each in a transaction of its own, and only if it still matches once its segment is held."""
     for alert_id, segment_id in list(alerts.values_list("pk", "segment")):
         with storage.writing():
-            if transitions.hold(segment_id) and (alert := alerts.filter(pk=alert_id).first()):
+            if freshness.lock_segment(segment_id) and (alert := alerts.filter(pk=alert_id).first()):
                 act(alert, now)
 
 
 def _close_archived(alert: Alert, now: datetime) -> None:
     transitions.resolve_alert(alert, Resolution.ARCHIVED, "The agent was archived.", now)
-    staleness.mark_stale([alert.segment_id], now)
+    freshness.mark_stale([alert.segment_id], now)
 
 
 def _forget_old_deliveries(now: datetime) -> None:

@@ -5,15 +5,10 @@ Call them inside a transaction that holds the alert's segment.
 
 from datetime import UTC, datetime
 
-from monitor.alerts import outbox
 from monitor.alerts.evidence import Account
 from monitor.models.alerts import Action, Alert, AlertEvent, Resolution, State, rank
 from monitor.models.ledger import Segment
-
-
-def hold(segment_id: int) -> bool:
-    """Lock the segment's row until the transaction ends. False if it has been deleted."""
-    return Segment.objects.select_for_update(no_key=True).filter(pk=segment_id).first() is not None
+from monitor.notifications import outbox
 
 
 def open_alert(segment: Segment, kind: str, account: Account, now: datetime) -> Alert:

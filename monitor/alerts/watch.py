@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from monitor import health
+from monitor.db import heartbeats
 from monitor.models.snapshots import Heartbeat
 
 LAST_ROUND = "watch"
@@ -17,6 +17,6 @@ def keep_watch(now: datetime) -> datetime:
     resumed = beats.get(RESUMED)
     if resumed is None or now - beats.get(LAST_ROUND, resumed) > LONGEST_BREAK:
         # First, so that a worker which sees the round below also sees the break.
-        health.beat(RESUMED, resumed := now)
-    health.beat(LAST_ROUND, now)
+        heartbeats.beat(RESUMED, resumed := now)
+    heartbeats.beat(LAST_ROUND, now)
     return resumed

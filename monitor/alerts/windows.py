@@ -8,10 +8,12 @@ import numpy as np
 from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 from numpy.typing import NDArray
 
-from monitor import selectors, storage
 from monitor.alerts.rules.maturity import waiting_place
 from monitor.alerts.rules.steps import EVER, Window
-from monitor.instants import to_microseconds
+from monitor.claims.query import ClaimFilter
+from monitor.claims.reports import SCORED
+from monitor.core.times import to_microseconds
+from monitor.db import storage
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.stats import drift, inversion
 from monitor.stats.level import FEWEST_OUTCOMES
@@ -62,7 +64,7 @@ def read_window(segment: Segment, since: datetime | None, ripe: Maturity) -> Win
 def read_pooled(whole: Segment, classes: Mapping[Segment, Maturity]) -> Window:
     """Each class's outcomes since its own restart, and since that of the whole."""
     starts = [max(filter(None, [whole.restarted_at, each.restarted_at]), default=None) for each in classes]
-    rows = np.empty(0, selectors.SCORED)
+    rows = np.empty(0, SCORED)
     skipped = 0
     for (segment, ripe), since in zip(classes.items(), starts, strict=True):
         rows = np.concatenate([rows, _latest(_mature(segment, since, ripe), inversion.WINDOW + 1)])
@@ -86,13 +88,13 @@ def _scored(segment: Segment) -> QuerySet[Claim]:
 
 
 def _mature(segment: Segment, since: datetime | None, ripe: Maturity) -> QuerySet[Claim]:
-    claims = selectors.ClaimFilter(since=since).apply(_scored(segment))
+    claims = ClaimFilter(since=since).apply(_scored(segment))
     return claims.filter(Q(outcome_delay=None) | Q(received_at__lte=ripe.cutoff)) if ripe.cutoff else claims
 
 
 def _latest(claims: QuerySet[Claim], size: int) -> NDArray[np.void]:
-    newest_first = claims.order_by("-claimed_at", "-tiebreak").values_list(*selectors.SCORED.names or ())
-    return storage.read_array(newest_first[:size], selectors.SCORED)
+    newest_first = claims.order_by("-claimed_at", "-tiebreak").values_list(*SCORED.names or ())
+    return storage.read_array(newest_first[:size], SCORED)
 
 
 def _window(

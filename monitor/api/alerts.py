@@ -8,14 +8,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
-from monitor.alerts.standing import find_alerts
+from monitor.alerts.queries import find_alerts
 from monitor.api.auth import agent_asked
 from monitor.api.base import Endpoint, route
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
-from monitor.links import absolute
+from monitor.core.links import absolute
+from monitor.core.values import Name
 from monitor.models.alerts import Alert
-from monitor.values import Name
 
 AlertKind = Literal["inversion", "drift", "no_data"]
 AlertSeverity = Literal["notice", "warning", "critical"]

@@ -14,8 +14,9 @@ from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
-from monitor import access, selectors
-from monitor.errors import Problem, Rejected
+from monitor.accounts.keys import use_key
+from monitor.claims.query import find_segment
+from monitor.core.errors import Problem, Rejected
 from monitor.models.access import ApiKey, Scope, User
 from monitor.models.ledger import Segment
 
@@ -28,7 +29,7 @@ class KeyAuthentication(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        key = access.use_key(secret.strip(), timezone.now())
+        key = use_key(secret.strip(), timezone.now())
         if key is None:
             raise AuthenticationFailed("The key is unknown or revoked.")
         return AnonymousUser(), key
@@ -68,7 +69,7 @@ def required_agent(request: Request, name: str | None) -> str:
 
 
 def segment_asked(request: Request, agent: str | None, class_name: str | None) -> Segment:
-    return selectors.find_segment(required_agent(request, agent), class_name)
+    return find_segment(required_agent(request, agent), class_name)
 
 
 class IsKnown(BasePermission):

@@ -14,9 +14,9 @@ from django.http import HttpRequest
 from pydantic import BaseModel, ValidationError
 from rest_framework.request import Request
 
-from monitor import limits
-from monitor.errors import BadInput, Rejected, TooLarge
-from monitor.values import parse_rows, problems_in
+from monitor.core import limits
+from monitor.core.errors import BadInput, Rejected, TooLarge
+from monitor.core.values import parse_rows, problems_in
 
 S = TypeVar("S", bound=BaseModel)
 

@@ -10,8 +10,8 @@ from monitor.api.query import FilterQuery, read_query
 from monitor.breakdowns.build import BY_FIELD, breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
-from monitor.selectors import large_read
-from monitor.values import Line
+from monitor.claims.reports import large_read
+from monitor.core.values import Line
 
 KINDS = "class, tag:KEY, verified, views, parts, signals or candidates"
 

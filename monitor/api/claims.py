@@ -14,8 +14,8 @@ from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import FilterQuery, PageQuery, page_of, read_query
 from monitor.breakdowns.listing import OUTCOMES
+from monitor.core.values import DECIMALS, Name
 from monitor.models.ledger import Claim, Segment
-from monitor.values import DECIMALS, Name
 
 ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded"]
 

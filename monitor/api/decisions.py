@@ -14,16 +14,16 @@ from monitor.api.base import Endpoint, route
 from monitor.api.body import read_one
 from monitor.api.openapi import documented
 from monitor.api.query import SegmentQuery, read_query
+from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, GateRule
+from monitor.core.values import DEFAULT_CLASS, Confidence, Name, Schema, Views
 from monitor.decisions.budget import BudgetReason, weigh_budget
 from monitor.decisions.decide import Case, Decision, decide
 from monitor.decisions.evidence import class_evidence
 from monitor.decisions.gate import GateReason, gate_for
 from monitor.models.access import Scope
-from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, GateRule
 from monitor.reporting.figures import figure, figures
 from monitor.stats.intervals import wilson
 from monitor.stats.threshold import Cut
-from monitor.values import DEFAULT_CLASS, Confidence, Name, Schema, Views
 
 MAX_ERROR = Field(
     None,

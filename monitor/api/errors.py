@@ -10,8 +10,8 @@ from django.http import JsonResponse
 from rest_framework import exceptions
 from typing_extensions import TypedDict
 
-from monitor import storage
-from monitor.errors import BadInput, Conflict, Forbidden, NotFound, Problem, Rejected, TooLarge
+from monitor.core.errors import BadInput, Conflict, Forbidden, NotFound, Problem, Rejected, TooLarge
+from monitor.db import storage
 
 log = logging.getLogger(__name__)
 

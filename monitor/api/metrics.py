@@ -12,33 +12,39 @@ from prometheus_client.registry import Collector
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 
-from monitor import health
-from monitor.alerts import delivery, standing
+from monitor.alerts import queries
 from monitor.api.auth import bound_agent
 from monitor.api.base import Endpoint
+from monitor.claims import freshness
+from monitor.db import heartbeats
 from monitor.models.alerts import Kind, Severity
 from monitor.models.ledger import Outcome, Segment
+from monitor.notifications import delivery
 
 
 class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now, segments = timezone.now(), Segment.objects
         for name, meaning, value in [
-            ("workers_up", "1 while the background work is running", health.workers(now).alive),
-            ("refresh_lag_seconds", "Age of the oldest unrefreshed write", health.lag(now).total_seconds()),
+            ("workers_up", "1 while the background work is running", heartbeats.workers(now).alive),
+            (
+                "refresh_lag_seconds",
+                "Age of the oldest unrefreshed write",
+                freshness.lag(now).total_seconds(),
+            ),
             ("segments", "Agent and class pairs", segments.classes().count()),
             ("segments_stale", "Segments awaiting a refresh", segments.exclude(stale_since=None).count()),
             ("segments_failing", "Segments whose refresh raises", segments.exclude(failure="").count()),
             ("outcomes_waiting", "Outcomes with no claim yet", Outcome.objects.filter(waiting=True).count()),
             ("deliveries_pending", "Messages not yet delivered", delivery.backlog()),
-            ("channels_broken", "Channels with a permanent error", len(standing.broken_channels())),
+            ("channels_broken", "Channels with a permanent error", len(queries.broken_channels())),
         ]:
             yield GaugeMetricFamily(f"calibsite_{name}", meaning, value=float(value))
         yield _open_alerts()
 
 
 def _open_alerts() -> GaugeMetricFamily:
-    real = standing.find_alerts(state="open").filter(segment__agent__synthetic=False)
+    real = queries.find_alerts(state="open").filter(segment__agent__synthetic=False)
     counts = Counter(real.filter(segment__agent__archived_at=None).values_list("kind", "severity"))
     gauge = GaugeMetricFamily("calibsite_alerts_open", "Open alerts", labels=["kind", "severity"])
     for kind in Kind.values:

@@ -11,8 +11,9 @@ from django.views.decorators.http import require_safe
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from monitor import health
 from monitor.api.errors import RETRY_SECONDS
+from monitor.claims import freshness
+from monitor.db import heartbeats
 
 BROKER_TIMEOUT_SECONDS = 0.5
 
@@ -28,9 +29,13 @@ def alive(request: HttpRequest) -> JsonResponse:
 def ready(request: HttpRequest) -> JsonResponse:
     now = timezone.now()
     try:
-        lag = health.lag(now)
+        lag = freshness.lag(now)
         workers = (
-            "stopped" if not health.workers(now).alive else "behind" if lag > health.TOLERATED_LAG else "ok"
+            "stopped"
+            if not heartbeats.workers(now).alive
+            else "behind"
+            if lag > freshness.TOLERATED_LAG
+            else "ok"
         )
         database, lag_seconds = "ok", round(lag.total_seconds(), 1)
     except Error:

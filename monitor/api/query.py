@@ -10,11 +10,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from monitor import limits
 from monitor.breakdowns.tag_text import read_tag
-from monitor.errors import Rejected
-from monitor.selectors import ClaimFilter
-from monitor.values import Line, Moment, Name, problems_in
+from monitor.claims.query import ClaimFilter
+from monitor.core import limits
+from monitor.core.errors import Rejected
+from monitor.core.values import Line, Moment, Name, problems_in
 
 LARGEST_ID = 2**63 - 1
 ZONE_AFTER_SPACE = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")

@@ -5,15 +5,17 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from monitor import selectors, staleness
 from monitor.api.auth import segment_asked
 from monitor.api.base import Endpoint, route
 from monitor.api.openapi import documented
 from monitor.api.query import FilterQuery, read_query
+from monitor.claims import freshness
+from monitor.claims.query import EVERYTHING
+from monitor.claims.reports import compute_report, large_read
+from monitor.core.values import Line
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.shape import Report
 from monitor.stats.bins import parse_bins
-from monitor.values import Line
 
 
 class ReportQuery(FilterQuery):
@@ -39,13 +41,13 @@ class ReportEndpoint(Endpoint):
         parse_bins(query.bins)
         segment = segment_asked(request, query.agent, query.class_name)
         only, stale = query.claim_filter(), False
-        if only == selectors.EVERYTHING and query.bins == "standard":
+        if only == EVERYTHING and query.bins == "standard":
             # Asked first: a refresh that lands between the two reads must not pass an old snapshot as fresh.
-            stale = staleness.stale_since(segment) is not None
+            stale = freshness.stale_since(segment) is not None
             if snapshot := Snapshot.objects.filter(segment=segment).first():
                 return Response(snapshot.report | {"stale": stale, "computed_at": snapshot.computed_at})
-        with selectors.large_read(segment):
-            report = selectors.report(segment, only, query.bins)
+        with large_read(segment):
+            report = compute_report(segment, only, query.bins)
         return Response({**report, "stale": stale, "computed_at": timezone.now()})
 
 

@@ -12,9 +12,9 @@ from monitor.api.auth import agent_asked
 from monitor.api.base import Endpoint, route
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
+from monitor.core.values import Name
 from monitor.models.ledger import Outcome, Segment
 from monitor.reporting.shape import Counts, LevelVerdict, OrderingVerdict
-from monitor.values import Name
 
 
 class AgentsQuery(PageQuery):

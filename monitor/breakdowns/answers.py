@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 
-from monitor import limits
 from monitor.breakdowns.rates import group, share
 from monitor.breakdowns.sample import commonest, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
+from monitor.core import limits
 from monitor.stats.answers import normalised
 
 # How far down the candidates the truth may stand, for each group.

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor import storage
 from monitor.breakdowns.comparisons import Comparison, compare_outcomes
 from monitor.breakdowns.rates import group_of, share
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup, Share
+from monitor.db import storage
 from monitor.reporting.shape import Contrast
 from monitor.stats.table import sum_by
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor import storage
 from monitor.breakdowns.rates import group_of
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup
-from monitor.errors import BadInput
+from monitor.claims.reports import large_read
+from monitor.core.errors import BadInput
+from monitor.db import storage
 from monitor.reporting import phrases
-from monitor.selectors import large_read
 from monitor.stats.arrays import Floats
 from monitor.stats.difference import Difference, difference
 

@@ -10,12 +10,12 @@ import numpy as np
 from django.db.models import Count, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from monitor import limits
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
+from monitor.core import limits
+from monitor.core.values import as_text
 from monitor.models.ledger import Claim
 from monitor.stats.arrays import Floats, Ints
-from monitor.values import as_text
 
 OPTIONAL_FIELDS = ("tags", "views", "signals", "parts", "candidates", "truth", "verified")
 NEWEST_FIRST = ("-claimed_at", "-tiebreak")

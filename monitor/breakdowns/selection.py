@@ -5,10 +5,10 @@ from functools import cached_property
 
 from django.db.models import Case, Q, QuerySet, When
 
-from monitor import selectors
-from monitor.errors import BadInput
+from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, class_ids
+from monitor.claims.reports import stated_words
+from monitor.core.errors import BadInput
 from monitor.models.ledger import Claim, Segment, Status
-from monitor.selectors import EVERYTHING, ClaimFilter
 from monitor.stats.bins import STANDARD
 
 # A claim's standard bin. Stored confidences are rounded as the edges are, so floats compare exactly.
@@ -37,7 +37,7 @@ class Selection:
     def claims(self) -> QuerySet[Claim]:
         within = stated_within(self.low, self.high)
         # Tied to `classes`, so that a class that arrives in the middle of a request is left out throughout.
-        return selectors.claims_of(self.segment, self.only).filter(within, segment_id__in=list(self.classes))
+        return claims_of(self.segment, self.only).filter(within, segment_id__in=list(self.classes))
 
     @property
     def scored(self) -> QuerySet[Claim]:
@@ -45,12 +45,12 @@ class Selection:
 
     @cached_property
     def classes(self) -> dict[int, Segment]:
-        found = Segment.objects.filter(pk__in=selectors.class_ids(self.segment)).select_related("agent")
+        found = Segment.objects.filter(pk__in=class_ids(self.segment)).select_related("agent")
         return {segment.pk: segment for segment in found}
 
     @cached_property
     def words(self) -> dict[float, str]:
-        return selectors.stated_words(self.classes)
+        return stated_words(self.classes)
 
     def class_name(self, segment_id: int) -> str:
         return self.classes[segment_id].class_name or ""

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from monitor import limits
 from monitor.breakdowns.rates import auroc_gain, group_of
 from monitor.breakdowns.sample import Sample, commonest, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup, RiskPoint, SignalBlend
+from monitor.core import limits
 from monitor.reporting.figures import figure, figures
 from monitor.reporting.scoring import describe_scores
 from monitor.stats.arrays import Flags, Floats

@@ -11,15 +11,15 @@ import numpy as np
 from django.db.models import Count, F, QuerySet, Sum
 from scipy.special import ndtri
 
-from monitor import limits
 from monitor.breakdowns.rates import group
 from monitor.breakdowns.sample import commonest, read_sample
 from monitor.breakdowns.selection import STANDARD_BIN, Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
+from monitor.claims.query import TagValue
+from monitor.core import limits
 from monitor.models.ledger import Claim
 from monitor.reporting.curve import describe_bins
 from monitor.reporting.figures import figure
-from monitor.selectors import TagValue
 from monitor.stats.bins import STANDARD
 from monitor.stats.intervals import wilson
 from monitor.stats.ordering import Ordering

@@ -9,8 +9,8 @@ from monitor.breakdowns.rates import group, group_of
 from monitor.breakdowns.sample import read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup
+from monitor.core.values import as_text
 from monitor.stats.suspects import confident_from, find_suspects
-from monitor.values import as_text
 
 LISTED = 10
 

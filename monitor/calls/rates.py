@@ -11,8 +11,8 @@ import numpy as np
 from django.db.models import Count
 from numpy.typing import NDArray
 
-from monitor import storage
-from monitor.instants import from_microseconds
+from monitor.core.times import from_microseconds
+from monitor.db import storage
 from monitor.models.calls import Call, Finding, Flag
 from monitor.models.ledger import Agent
 from monitor.stats.intervals import Interval, wilson

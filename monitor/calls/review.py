@@ -4,7 +4,8 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from monitor import audit_log, storage
+from monitor.accounts import audit_log
+from monitor.db import storage
 from monitor.models.calls import Finding, Flag
 from monitor.models.ledger import Agent
 

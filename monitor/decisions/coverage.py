@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from monitor import selectors
+from monitor.claims.query import ClaimFilter, claims_of, count_by_status
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting import phrases
 from monitor.stats.intervals import wilson
@@ -23,7 +23,7 @@ class Coverage:
 
 def attempted_share(segment: Segment, since: datetime | None) -> float:
     """The share not declined. Pending claims count, or checking only a sample would look like declining."""
-    counts = selectors.counts(selectors.claims_of(segment, selectors.ClaimFilter(since=since)))
+    counts = count_by_status(claims_of(segment, ClaimFilter(since=since)))
     cases = counts["claims"] - counts["excluded"]
     return 1 - counts["abstained"] / cases if cases else 1.0
 

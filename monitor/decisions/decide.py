@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from monitor.claims.policies import Policy, policy_for_new_class
+from monitor.core.errors import Problem, Rejected
 from monitor.decisions.budget import certified_cut
 from monitor.decisions.earned import earned_at
 from monitor.decisions.evidence import Evidence, evidence_for
-from monitor.errors import Problem, Rejected
-from monitor.policies import Policy, policy_for_new_class
 from monitor.reporting import phrases
 from monitor.stats.answers import agree
 from monitor.stats.earned import Earned

@@ -6,13 +6,15 @@ from datetime import datetime
 
 from django.db.models import Min, Q
 
-from monitor import health, selectors
-from monitor.alerts.standing import open_alerts
-from monitor.errors import Problem, Rejected
+from monitor.alerts.queries import open_alerts
+from monitor.claims import freshness
+from monitor.claims.policies import Policy, policies_for
+from monitor.claims.query import find_segment
+from monitor.core.errors import Problem, Rejected
+from monitor.db import heartbeats
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.decisions import Certification, DecisionState
 from monitor.models.ledger import Load, Segment
-from monitor.policies import Policy, policies_for
 
 NAMED_CLASSES = 5
 
@@ -59,7 +61,7 @@ def evidence_for(agent: str, class_name: str | None, now: datetime) -> Evidence 
 
 def class_evidence(agent: str, class_name: str | None, now: datetime) -> Evidence:
     """An agent's only class needs no naming. Raises `NotFound`, or `Rejected` if it has several."""
-    segment = selectors.find_segment(agent, class_name)
+    segment = find_segment(agent, class_name)
     if segment.is_whole:
         classes = Segment.objects.classes().filter(agent_id=segment.agent_id).order_by("class_name")
         names = [repr(each.class_name) for each in classes[:NAMED_CLASSES]]
@@ -83,7 +85,7 @@ def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) 
     family = list(of_agent) if None in class_names else list(segments.values())
     policies = policies_for(segments.values())
     warnings = open_warnings([each.pk for each in family])
-    workers_alive = health.workers(now).alive
+    workers_alive = heartbeats.workers(now).alive
 
     def evidence(segment: Segment) -> Evidence:
         sources = family if segment.is_whole else [segment]
@@ -112,7 +114,7 @@ def _state(segment: Segment) -> DecisionState | None:
 def _outage(sources: Sequence[Segment], behind: bool, now: datetime) -> str:
     if any(each.failure for each in sources):
         return "its last refresh failed"
-    overdue = now - health.TOLERATED_LAG
+    overdue = now - freshness.TOLERATED_LAG
     if any(due and due < overdue for each in sources for due in (each.stale_since, each.revisit_at)):
         return "the background workers are behind"
     if behind:

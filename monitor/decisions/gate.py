@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
+from monitor.claims.policies import GateRule, Policy, policy_for_new_class
+from monitor.core.times import from_microseconds
 from monitor.decisions.evidence import Evidence, evidence_for
 from monitor.decisions.streak import Streak, Tally, read_streak, window_size
-from monitor.instants import from_microseconds
 from monitor.models.alerts import Alert
-from monitor.policies import GateRule, Policy, policy_for_new_class
 from monitor.reporting import phrases
 
 GateReason = Literal[

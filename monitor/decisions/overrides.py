@@ -6,11 +6,13 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from monitor import audit_log, staleness, storage
+from monitor.accounts import audit_log
+from monitor.claims import freshness
+from monitor.claims.policies import Policy, policies_for
+from monitor.db import storage
 from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Agent, Claim, Segment
 from monitor.models.policies import PolicyOverride
-from monitor.policies import Policy, policies_for
 
 
 def override_of(segment: Segment | None) -> dict[str, Any]:
@@ -36,7 +38,7 @@ def set_override(segment: Segment | None, values: Mapping[str, Any], actor: obje
             )
         after = policies_for(governed)
         _restate_words(before, after, now)
-        staleness.mark_stale(list(before), now)
+        freshness.mark_stale(list(before), now)
         changed = {
             name: audit_log.change(previous.get(name), values.get(name))
             for name in {**previous, **values}
@@ -68,4 +70,4 @@ def _restate_words(before: Mapping[int, Policy], after: Mapping[int, Policy], no
         )
         if restated:
             void([segment_id], now)
-            staleness.interrupt(Segment(pk=segment_id), now)
+            freshness.interrupt(Segment(pk=segment_id), now)

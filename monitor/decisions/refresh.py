@@ -6,18 +6,19 @@ from datetime import datetime
 import numpy as np
 from django.db import transaction
 
-from monitor import health, selectors, staleness
-from monitor.alerts import outbox
-from monitor.alerts.standing import standing
+from monitor.alerts.queries import standing
+from monitor.claims import freshness
+from monitor.claims.policies import Policy, policy_for
+from monitor.claims.query import class_ids
+from monitor.core.times import to_microseconds
 from monitor.decisions import certifications, coverage
 from monitor.decisions.evidence import is_inverted, open_warnings
 from monitor.decisions.gate import Gate, judge
 from monitor.decisions.streak import Streak, read_streak
-from monitor.instants import to_microseconds
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.decisions import Certification, Change, DecisionEvent, DecisionState
 from monitor.models.ledger import Segment
-from monitor.policies import Policy, policy_for
+from monitor.notifications import outbox
 from monitor.stats.earned import TrackRecord
 from monitor.stats.ordering import judge_ordering
 from monitor.stats.series import Series
@@ -46,7 +47,7 @@ class Findings:
 
 
 def assess(segment: Segment, series: Series, now: datetime) -> Findings:
-    policy, classes = policy_for(segment), selectors.class_ids(segment)
+    policy, classes = policy_for(segment), class_ids(segment)
     whole = Segment.objects.wholes().get(agent_id=segment.agent_id)
     warnings = open_warnings([*classes, whole.pk])
     own = [alert for alert in warnings if alert.segment_id == segment.pk]
@@ -72,8 +73,8 @@ def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
         _apply_coverage(state, threshold.recent, found.policy.min_coverage, now)
     if segment.is_whole and found.warned != state.warned:
         # Its classes' gates follow. After the commit, as a class's refresh locks the rows in reverse.
-        classes = selectors.class_ids(segment)
-        transaction.on_commit(lambda: staleness.mark_stale(classes, now))
+        classes = class_ids(segment)
+        transaction.on_commit(lambda: freshness.mark_stale(classes, now))
     if threshold.certification:
         _save_certification(state, threshold.certification)
 
@@ -176,4 +177,4 @@ def _just_said_of_its_twin(segment: Segment, change: Change, now: datetime) -> b
         return False
     events = DecisionEvent.objects.filter(segment__agent_id=segment.agent_id, change__in=AUTONOMY)
     last = events.order_by("pk").last()
-    return last is not None and last.change == change and now - last.at <= health.TOLERATED_LAG
+    return last is not None and last.change == change and now - last.at <= freshness.TOLERATED_LAG

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import Count, Sum
 
-from monitor import selectors
-from monitor.instants import to_microseconds
+from monitor.claims.policies import Policy
+from monitor.claims.query import claims_of
+from monitor.core.times import to_microseconds
 from monitor.models.ledger import Segment, Status
-from monitor.policies import Policy
 from monitor.stats.intervals import lower_bound
 
 
@@ -62,7 +62,7 @@ def window_size(policy: Policy) -> int:
 
 def read_streak(segment: Segment, policy: Policy) -> Streak:
     """Excluded claims and self-reports are left out first, so they cannot push a miss out of the window."""
-    scored = selectors.claims_of(segment).filter(status=Status.RESOLVED)
+    scored = claims_of(segment).filter(status=Status.RESOLVED)
     counted = scored if policy.gate_trusts_self_reports else scored.filter(independent=True)
     confident = counted.filter(confidence__gte=policy.gate_confidence)
     # Claims that share a time, as a ledger's do, keep the order in which they arrived.

@@ -4,7 +4,7 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
 
-from monitor.limits import NAME_CHARS
+from monitor.core.limits import NAME_CHARS
 
 
 class Role(models.TextChoices):

@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from monitor.limits import NAME_CHARS
+from monitor.core.limits import NAME_CHARS
 from monitor.models.fields import InstantField
 from monitor.models.ledger import Agent
 

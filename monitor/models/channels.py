@@ -83,7 +83,7 @@ class DeliveryState(models.TextChoices):
 
 
 class Delivery(models.Model):
-    """One message for one channel. `message` holds the fields of a `monitor.alerts.message.Message`."""
+    """One message for one channel. `message` is a `monitor.notifications.messages.Message`."""
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
     # Deleting an agent takes what was said about it too.

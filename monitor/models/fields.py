@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
-from monitor.instants import from_microseconds, to_microseconds
+from monitor.core.times import from_microseconds, to_microseconds
 
 if TYPE_CHECKING:
     _Field = models.Field[Any, Any]

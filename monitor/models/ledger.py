@@ -6,8 +6,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from monitor.instants import EPOCH
-from monitor.limits import NAME_CHARS
+from monitor.core.limits import NAME_CHARS
+from monitor.core.times import EPOCH
 from monitor.models.fields import InstantField, OrderedJSONField
 
 
@@ -32,7 +32,7 @@ class SegmentQuerySet(models.QuerySet["Segment"]):
 class Segment(models.Model):
     """One class of one agent or, with no class name, the agent as a whole.
 
-    The row is also its own entry in the work queue: see `monitor.staleness`.
+    The row is also its own entry in the work queue: see `monitor.claims.freshness`.
     """
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="segments")

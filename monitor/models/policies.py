@@ -7,7 +7,7 @@ from monitor.models.ledger import Segment
 
 
 class PolicyOverride(models.Model):
-    """`values` holds only the fields of `monitor.policies.Policy` that are set here.
+    """`values` holds only the fields of `monitor.claims.policies.Policy` that are set here.
 
     With no segment it is the site's default. An agent's whole passes its values on to its classes.
     """

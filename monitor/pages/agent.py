@@ -9,14 +9,15 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from monitor import selectors
-from monitor.alerts.standing import Standing, open_alerts, standing
+from monitor.alerts.queries import Standing, open_alerts, standing
 from monitor.charts.histogram import confidence_histogram
 from monitor.charts.reliability import compared_curves, reliability_diagram
 from monitor.charts.trend import clear_trend, gap_over_time
+from monitor.claims.query import class_ids
+from monitor.claims.reports import compute_report, large_read
+from monitor.core.errors import BadInput
 from monitor.decisions.earned import EarnedTable, earned_table
 from monitor.decisions.evidence import evidence_for
-from monitor.errors import BadInput
 from monitor.models.alerts import Kind
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -56,8 +57,8 @@ def agent(request: HttpRequest) -> HttpResponse:
 
 
 def _filtered(segment: Segment, filters: Filters) -> Report:
-    with selectors.large_read(segment):
-        return selectors.report(segment, filters.claims, filters.bins)
+    with large_read(segment):
+        return compute_report(segment, filters.claims, filters.bins)
 
 
 def _standing(request: HttpRequest, segment: Segment, classes: list[Segment]) -> dict[str, Any]:
@@ -119,7 +120,7 @@ def _earned(segment: Segment) -> EarnedTable | None:
 
 def _class_standing(segment: Segment) -> Standing | None:
     """An agent with one class has that class's drift."""
-    classes = Segment.objects.filter(pk__in=selectors.class_ids(segment))[:2]
+    classes = Segment.objects.filter(pk__in=class_ids(segment))[:2]
     return standing(classes[0]) if len(classes) == 1 else None
 
 

@@ -13,21 +13,21 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from monitor.access import requires
 from monitor.alerts import actions
-from monitor.alerts.diagram import diagram_rows
 from monitor.alerts.evidence import finding_in
+from monitor.alerts.queries import WORST_FIRST, find_alerts
 from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
-from monitor.alerts.standing import WORST_FIRST, find_alerts
-from monitor.alerts.typed import read_end, read_time
+from monitor.charts.evidence_bars import diagram_rows
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
-from monitor.errors import BadInput
-from monitor.instants import from_microseconds
+from monitor.core.errors import BadInput
+from monitor.core.times import from_microseconds
+from monitor.core.user_input import read_end, read_time
 from monitor.models.access import Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
 from monitor.pages.links import agent_url, bin_link, segment_url
+from monitor.pages.permissions import requires
 from monitor.reporting.shape import Report
 
 PAGE_SIZE = 30

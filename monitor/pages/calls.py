@@ -10,7 +10,6 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 
-from monitor.access import requires
 from monitor.calls import marking
 from monitor.calls.rates import FaultRates, fault_rates, reviews
 from monitor.calls.review import flags_of, review
@@ -22,6 +21,7 @@ from monitor.models.ledger import Claim, Segment
 from monitor.pages.examples import call_command
 from monitor.pages.frame import agent_frame, frame_for
 from monitor.pages.links import agent_url
+from monitor.pages.permissions import requires
 from monitor.wording import card
 from monitor.wording.audit import Reason, Verdict
 

@@ -14,13 +14,13 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from monitor.access import requires
-from monitor.alerts import channels
-from monitor.alerts.message import Message
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.alerts import Severity
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
+from monitor.notifications import channels
+from monitor.notifications.messages import Message
+from monitor.pages.permissions import requires
 
 PAGE_SIZE = 30
 TARGETS: dict[str, tuple[str, str]] = {

@@ -8,12 +8,12 @@ from django.http import QueryDict
 from monitor.breakdowns.listing import OUTCOMES, searched
 from monitor.breakdowns.selection import Selection, stated_within
 from monitor.breakdowns.slices import CHECK_RESULTS
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
+from monitor.core.values import DECIMALS
 from monitor.models.ledger import Claim
 from monitor.pages.filters import Filters, read_filters
 from monitor.pages.links import segment_url
 from monitor.reporting import phrases
-from monitor.values import DECIMALS
 
 OUTCOME_CHOICES = {
     "failed": "Failed",

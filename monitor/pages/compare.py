@@ -9,18 +9,18 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from monitor.alerts.standing import find_alerts
+from monitor.alerts.queries import find_alerts
 from monitor.breakdowns.comparisons import compare
 from monitor.breakdowns.selection import Selection
 from monitor.charts.reliability import CURVES_WITH_WHISKERS, compared_curves
-from monitor.errors import BadInput
+from monitor.claims.query import find_segment
+from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.pages.claim_search import read_search
 from monitor.pages.picker import pick_two
 from monitor.pages.standings import tone_of
-from monitor.selectors import find_segment
 from monitor.stats.level import FEWEST_OUTCOMES
 
 AGENTS_PER_PAGE = 200

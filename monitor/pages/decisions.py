@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitor.charts.risk import risk_against_coverage
+from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
 from monitor.decisions.budget import Budget, weigh_budget
 from monitor.decisions.certifications import curve_of
 from monitor.decisions.coverage import Coverage, coverage_sentence
@@ -22,7 +23,6 @@ from monitor.decisions.gate import Gate, current_gate
 from monitor.models.decisions import Certification, DecisionEvent
 from monitor.models.ledger import Segment
 from monitor.pages.frame import agent_frame
-from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
 from monitor.stats.threshold import Cut
 
 CLASSES_PER_PAGE = 25

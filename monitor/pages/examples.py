@@ -5,8 +5,8 @@ import shlex
 
 from django.http import HttpRequest
 
+from monitor.claims.query import claims_of
 from monitor.models.ledger import Segment, Status
-from monitor.selectors import claims_of
 
 
 def first_claim_command(request: HttpRequest) -> str:

@@ -6,12 +6,12 @@ from datetime import datetime
 from django.http import QueryDict
 from pydantic import TypeAdapter, ValidationError
 
-from monitor import limits
 from monitor.breakdowns.tag_text import read_tag, write_tag
-from monitor.errors import BadInput
-from monitor.selectors import EVERYTHING, ClaimFilter
+from monitor.claims.query import EVERYTHING, ClaimFilter
+from monitor.core import limits
+from monitor.core.errors import BadInput
+from monitor.core.values import Moment
 from monitor.stats.bins import parse_bins
-from monitor.values import Moment
 
 STANDARD = "standard"
 BIN_CHOICES = {

@@ -8,8 +8,9 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.http import Http404, HttpRequest
 from django.urls import reverse
 
-from monitor import health
-from monitor.alerts.standing import broken_channels, open_alert_count
+from monitor.alerts.queries import broken_channels, open_alert_count
+from monitor.claims import freshness
+from monitor.db import heartbeats
 from monitor.models.access import Role, User
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -84,13 +85,13 @@ class Banner:
 def banners(now: datetime) -> list[Banner]:
     """What makes every page less trustworthy than it looks."""
     found = []
-    if not (workers := health.workers(now)).alive:
+    if not (workers := heartbeats.workers(now)).alive:
         seen = (
             f"Last seen {naturaltime(workers.last_seen)}." if workers.last_seen else "None has started yet."
         )
         consequence = "Claims are still stored, but figures are not updated and no alert is sent."
         found.append(Banner("The background workers are not running.", f"{seen} {consequence}"))
-    elif (lag := health.lag(now)) > health.TOLERATED_LAG:
+    elif (lag := freshness.lag(now)) > freshness.TOLERATED_LAG:
         wait = phrases.count(int(lag.total_seconds() // 60), "minute")
         found.append(Banner(f"The background workers are {wait} behind.", "Figures and alerts may be late."))
     if broken := broken_channels():

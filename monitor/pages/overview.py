@@ -10,7 +10,7 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from monitor.alerts.standing import open_alerts
+from monitor.alerts.queries import open_alerts
 from monitor.models.ledger import Agent, Segment
 from monitor.pages.examples import first_claim_command
 from monitor.pages.standings import AgentRows, Trust, add_figures, by_agent, read_rows

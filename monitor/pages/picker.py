@@ -7,7 +7,7 @@ from django.http import QueryDict
 
 from monitor.breakdowns.comparisons import Comparison, compare
 from monitor.breakdowns.selection import Selection
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
-from monitor.access import requires
+from monitor.claims.policies import inherited_by
 from monitor.decisions.overrides import override_of, set_override
 from monitor.models.access import Role
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
 from monitor.pages.frame import agent_frame
+from monitor.pages.permissions import requires
 from monitor.pages.policy_form import PolicyForm, write_words
-from monitor.policies import inherited_by
 
 OVERRIDES_PER_PAGE = 25
 

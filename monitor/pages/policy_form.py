@@ -8,10 +8,10 @@ from django import forms
 from django.http import QueryDict
 from pydantic import TypeAdapter, ValidationError
 
-from monitor import limits
-from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, Policy
+from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, Policy
+from monitor.core import limits
+from monitor.core.values import Confidence
 from monitor.stats.intervals import lower_bound
-from monitor.values import Confidence
 
 LONGEST_AGE_DAYS = 36_500
 SECTIONS = {

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from monitor.health import TOLERATED_LAG
+from monitor.claims.freshness import TOLERATED_LAG
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
 from monitor.models.ledger import Segment

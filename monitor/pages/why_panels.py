@@ -7,8 +7,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from monitor import limits, selectors
-from monitor.alerts.standing import open_alerts
+from monitor.alerts.queries import open_alerts
 from monitor.breakdowns import coverage
 from monitor.breakdowns.answers import by_part, by_place
 from monitor.breakdowns.class_mix import Mix, inside_classes
@@ -22,6 +21,9 @@ from monitor.breakdowns.suspects import where_it_goes_wrong
 from monitor.charts.breakdowns import mix_slopes, signal_risks
 from monitor.charts.figure import Figure
 from monitor.charts.reliability import compared_curves
+from monitor.claims.query import EVERYTHING
+from monitor.claims.reports import compute_report
+from monitor.core import limits
 from monitor.models.snapshots import Snapshot
 from monitor.pages.claim_search import link_to
 from monitor.pages.picker import Picker, pick_two
@@ -71,11 +73,11 @@ def _mix_chart(mix: Mix) -> Figure:
 
 
 def _report(selection: Selection) -> Report:
-    if selection.only == selectors.EVERYTHING:
+    if selection.only == EVERYTHING:
         for stored in Snapshot.objects.filter(segment=selection.segment).values_list("report", flat=True):
             report: Report = stored
             return report
-    return selectors.report(selection.segment, selection.only)
+    return compute_report(selection.segment, selection.only)
 
 
 def _two_bins(selection: Selection, report: Report, query: QueryDict) -> Picker | None:

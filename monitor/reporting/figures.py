@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.instants import from_microseconds
+from monitor.core.times import from_microseconds
 
 
 def figure(value: float) -> float:

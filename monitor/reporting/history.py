@@ -1,6 +1,6 @@
 """The parts of a report that depend on the order of claims: trend, drift and the live detector."""
 
-from monitor.instants import from_microseconds
+from monitor.core.times import from_microseconds
 from monitor.reporting import phrases, shape
 from monitor.reporting.figures import figure, figures, timestamp
 from monitor.stats import drift, inversion

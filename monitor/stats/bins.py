@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor import limits
-from monitor.errors import BadInput
+from monitor.core import limits
+from monitor.core.errors import BadInput
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.table import CERTAIN, ValueTable, billionths, sum_by
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.instants import to_microseconds
+from monitor.core.times import to_microseconds
 from monitor.stats.arrays import Flags, Floats, Ints
 
 

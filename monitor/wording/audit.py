@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import accumulate, groupby, islice
 
-from monitor import limits
-from monitor.errors import TooLarge
+from monitor.core import limits
+from monitor.core.errors import TooLarge
 from monitor.wording.goals import Fact, GoalValues, goal_values
 from monitor.wording.language import is_plainly_not_english
 from monitor.wording.masking import mask, mask_conversation

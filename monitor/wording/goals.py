@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.wording.numbers import read_speech
 from monitor.wording.stance import stances
 from monitor.wording.values.finding import find_values, implied_values

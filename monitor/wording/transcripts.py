@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.wording.masking import mask
 
 

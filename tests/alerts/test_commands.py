@@ -2,7 +2,7 @@ import pytest
 
 from calibsite.cli import Parser
 from calibsite.commands import alert, channel
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.channels import Channel
 from tests.alerts.timeline import MILD, alerts

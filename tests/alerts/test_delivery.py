@@ -5,14 +5,15 @@ from unittest.mock import Mock
 import pytest
 from django.db import connection
 
-from monitor.alerts import attempt, channels, delivery, transitions
+from monitor.alerts import transitions
 from monitor.alerts.evidence import Account
-from monitor.alerts.standing import broken_channels
-from monitor.alerts.transports import kinds
-from monitor.alerts.transports.failure import SendFailed
-from monitor.errors import BadInput
+from monitor.alerts.queries import broken_channels
+from monitor.core.errors import BadInput
 from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
+from monitor.notifications import attempt, channels, delivery
+from monitor.notifications.transports import kinds
+from monitor.notifications.transports.failure import SendFailed
 from tests.alerts.timeline import MILD, types
 from tests.support.services import wait_for
 

@@ -1,8 +1,8 @@
 import pytest
 
 from monitor.alerts import actions
-from monitor.alerts.standing import standing
-from monitor.errors import BadInput
+from monitor.alerts.queries import standing
+from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
 from tests.alerts.timeline import MILD, alerts, steady, types

@@ -5,10 +5,11 @@ from datetime import timedelta
 import pytest
 
 from ingest.origin import Origin
-from monitor.alerts import actions, channels, outbox, periodic, transitions
-from monitor.errors import BadInput
+from monitor.alerts import actions, periodic, transitions
+from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert, Severity
 from monitor.models.ledger import Agent, Load, Segment
+from monitor.notifications import channels, outbox
 from tests.alerts.timeline import MILD, SCORED, SUSPICIOUS, alerts, drawn, types
 
 CRITICAL = drawn(100, lambda confidence: confidence < 0.9)

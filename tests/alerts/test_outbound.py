@@ -7,9 +7,9 @@ import subprocess
 import pytest
 import urllib3
 
-from monitor.alerts.transports import outbound
-from monitor.alerts.transports.failure import SendFailed
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
+from monitor.notifications.transports import outbound
+from monitor.notifications.transports.failure import SendFailed
 from tests.support.receivers import HttpReceiver
 from tests.support.shared import unavailable
 

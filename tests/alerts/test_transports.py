@@ -4,11 +4,11 @@ import re
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from monitor.alerts import channels
-from monitor.alerts.standing import broken_channels
-from monitor.alerts.transports import kinds
-from monitor.alerts.transports.webhook import new_secret
+from monitor.alerts.queries import broken_channels
 from monitor.models.access import AuditEntry
+from monitor.notifications import channels
+from monitor.notifications.transports import kinds
+from monitor.notifications.transports.webhook import new_secret
 from tests.alerts.timeline import MILD, SUSPICIOUS, drawn
 from tests.support.records import refresh_all
 from tests.support.tallies import tallied

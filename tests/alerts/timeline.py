@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from django.db import transaction
 
-from monitor import health
-from monitor.alerts import channels, delivery, lifecycle, periodic, watch
+from monitor.alerts import lifecycle, periodic, watch
+from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
+from monitor.notifications import channels, delivery
 from tests.support.records import add_claims
 from tests.support.tallies import tallied
 
@@ -84,7 +85,7 @@ class Timeline:
 
     def tick(self, **length):
         """Time passes with the server up."""
-        health.beat(watch.LAST_ROUND, self.wait(**length).now)
+        heartbeats.beat(watch.LAST_ROUND, self.wait(**length).now)
         return self.stay_off()
 
     def stay_off(self, **length):

@@ -3,8 +3,8 @@ import random
 import pytest
 from pydantic import TypeAdapter
 
-from monitor import limits
 from monitor.api.breakdown import ServedBreakdown
+from monitor.core import limits
 from monitor.stats.intervals import wilson
 from monitor.stats.series import tiebreak
 from tests.support.records import add_claims

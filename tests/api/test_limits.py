@@ -3,7 +3,7 @@ import re
 import pytest
 import time_machine
 
-from monitor import limits
+from monitor.core import limits
 from monitor.models.ledger import Claim
 from tests.support.shared import ROOT
 

@@ -16,7 +16,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from monitor import access
+from monitor.accounts.keys import create_key
 from monitor.models.access import Scope
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
@@ -57,7 +57,7 @@ def test_generated_requests_get_documented_answers(document, application, method
     add_claims(tallied((0.6, 45, 50), (0.95, 10, 50)), candidates=["x"], truth="x", **details)
     refresh_all()
     # Bound to the agent, so that a request that names none reaches real data.
-    keys = [access.create_key("test", Scope.values, actor="test", agent_name=agent) for agent in ("bot", "")]
+    keys = [create_key("test", Scope.values, actor="test", agent_name=agent) for agent in ("bot", "")]
     operation = schemathesis.openapi.from_dict(document)[f"/api/v1/{name}"][method]
     operation.app = application
     cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]

@@ -1,7 +1,7 @@
 import pytest
 
 from calibsite import cli, environment
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 
 def test_help_lists_the_products_commands_only(capsys):

@@ -5,7 +5,7 @@ import yaml
 from django.core import serializers
 from jsonschema import validate
 
-from monitor import limits
+from monitor.core import limits
 from monitor.models.calls import Call, Flag
 from monitor.models.ledger import Agent, Claim
 from tests.support.records import add_claims, refresh_all

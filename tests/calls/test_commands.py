@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calibsite.cli import main
-from monitor import limits
+from monitor.core import limits
 
 GOAL = "The charge is €45."
 TURNS = [{"speaker": "agent", "text": "It’s about €45. Parking is €3."}, {"speaker": "user", "text": "Fine."}]

@@ -14,7 +14,7 @@ from monitor.charts.histogram import confidence_histogram
 from monitor.charts.reliability import compared_curves, reliability_diagram
 from monitor.charts.sparkline import small_curve
 from monitor.charts.trend import gap_over_time
-from monitor.instants import to_microseconds
+from monitor.core.times import to_microseconds
 from monitor.reporting.build import build_report
 from monitor.stats.series import Series
 from tests.support.shared import ROOT

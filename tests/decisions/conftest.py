@@ -1,9 +1,9 @@
 import pytest
 from django.utils import timezone
 
-from monitor import health
+from monitor.claims.query import find_segment
+from monitor.db import heartbeats
 from monitor.decisions.overrides import set_override
-from monitor.selectors import find_segment
 from tests.support.records import refresh_all
 
 
@@ -12,7 +12,7 @@ def settle(db, django_capture_on_commit_callbacks):
     """Lets living workers catch up."""
 
     def run():
-        health.beat(health.SWEEP, timezone.now())
+        heartbeats.beat(heartbeats.SWEEP, timezone.now())
         for _ in range(2):
             with django_capture_on_commit_callbacks(execute=True):
                 refresh_all()

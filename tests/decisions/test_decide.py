@@ -3,11 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from monitor import health
+from monitor.claims.query import find_segment
+from monitor.db import heartbeats
 from monitor.decisions.overrides import void
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Load, Segment
-from monitor.selectors import find_segment
 from tests.support.records import add_claims
 from tests.support.tallies import tallied
 
@@ -93,7 +93,7 @@ class TestATrustedClass:
     def test_stale_evidence_fails_closed(self, decide, settle, fault):
         long_ago = timezone.now() - timedelta(hours=1)
         if fault == "stopped":
-            health.beat(health.SWEEP, long_ago)
+            heartbeats.beat(heartbeats.SWEEP, long_ago)
         elif fault == "behind":
             add_claims([{"confidence": 0.9}], now=long_ago)
         elif fault == "failed":

@@ -5,13 +5,14 @@ import pytest
 from django.utils import timezone
 
 from ingest.origin import Origin
-from monitor import health, staleness
-from monitor.alerts import channels
+from monitor.claims import freshness
+from monitor.claims.query import find_segment
+from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery
 from monitor.models.decisions import DecisionEvent
 from monitor.models.ledger import Agent
-from monitor.selectors import find_segment
+from monitor.notifications import channels
 from tests.support.records import add_claims
 from tests.support.shared import CASES
 from tests.support.tallies import tallied
@@ -124,7 +125,7 @@ def test_a_miss_closes_the_gate_at_once_and_a_grant_waits_for_the_workers(settle
 def test_stopped_workers_close_the_gate(settle, gate):
     add_claims(tallied((0.9, 10, 10)))
     settle()
-    health.beat(health.SWEEP, timezone.now() - timedelta(hours=1))
+    heartbeats.beat(heartbeats.SWEEP, timezone.now() - timedelta(hours=1))
     assert picked(gate(), "eligible", "reason") == (False, "stale")
 
 
@@ -144,7 +145,7 @@ def test_a_warning_on_the_agent_revokes_its_classes_until_it_ends(settle, gate, 
     silence = {"stream": "claims", "last_at": now.isoformat()}
     Alert.objects.create(segment=whole, kind="no_data", severity="warning", evidence=silence, opened_at=now)
     assert gate()["reason"] == gate(WHOLE)["reason"] == "warning_open"
-    staleness.mark_stale([whole.pk], now)
+    freshness.mark_stale([whole.pk], now)
     settle()
     assert announced() == [("granted", "default"), ("revoked", None)]
     add_claims([{"confidence": 0.9}], class_="another")
@@ -202,7 +203,7 @@ def test_an_archived_agent_is_unwatched_and_so_earns_nothing(settle, gate, decid
         "archived",
         "escalate",
     )
-    staleness.mark_stale([find_segment("bot", "default").pk], timezone.now())
+    freshness.mark_stale([find_segment("bot", "default").pk], timezone.now())
     settle()
     assert changes() == ["granted", "revoked"]
 

@@ -2,13 +2,13 @@ from dataclasses import fields
 
 import pytest
 
-from monitor import audit_log
+from monitor.accounts import audit_log
+from monitor.claims.policies import Policy, policy_for
+from monitor.claims.query import find_segment
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Claim
 from monitor.models.policies import PolicyOverride
 from monitor.pages.policy_form import SECTIONS, PolicyForm
-from monitor.policies import Policy, policy_for
-from monitor.selectors import find_segment
 from tests.support.records import add_claims
 from tests.support.tallies import tallied
 

@@ -3,11 +3,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from monitor.alerts import actions, channels
+from monitor.alerts import actions
+from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
 from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery
 from monitor.models.decisions import Certification, DecisionEvent
-from monitor.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
+from monitor.notifications import channels
 from tests.support.records import add_claims, add_outcomes
 from tests.support.series import llm_rows
 from tests.support.tallies import tallied

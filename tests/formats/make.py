@@ -38,12 +38,13 @@ CORRECTION = {
 }
 IN_THE_SHELL = """
 from django.utils import timezone
-from monitor import access, selectors
+from monitor.accounts.keys import digest
+from monitor.claims.query import find_segment
 from monitor.decisions.overrides import set_override
 from monitor.models.access import ApiKey
 
-ApiKey.objects.filter(name="first key").update(digest=access.digest({key!r}), prefix={key!r}[:11])
-set_override(selectors.find_segment("steady"), dict(max_error=0.1), "owner", timezone.now())
+ApiKey.objects.filter(name="first key").update(digest=digest({key!r}), prefix={key!r}[:11])
+set_override(find_segment("steady"), dict(max_error=0.1), "owner", timezone.now())
 """
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from monitor import limits
+from monitor.core import limits
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
 
 URL = "/api/v1/claims"

@@ -6,17 +6,17 @@ from django.utils import timezone
 
 from ingest import demo
 from ingest.demo.stories import STORIES
-from monitor import health
 from monitor.breakdowns import coverage
 from monitor.breakdowns.build import breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.suspects import where_it_goes_wrong
+from monitor.claims.query import find_segment
+from monitor.db import heartbeats
 from monitor.decisions.budget import weigh_budget
 from monitor.decisions.evidence import class_evidence
 from monitor.decisions.gate import gate_for
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Claim
-from monitor.selectors import find_segment
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
 
@@ -64,7 +64,7 @@ def test_each_class_of_the_class_mix_rises():
 
 def test_the_trusted_agent_earns_a_threshold_and_the_gate():
     now = timezone.now()
-    health.beat(health.SWEEP, now)
+    heartbeats.beat(heartbeats.SWEEP, now)
     assert weigh_budget(class_evidence("demo/trusted", "refunds", now), None).certified.coverage > 0.8
     assert gate_for("demo/trusted", "refunds", now).eligible
     assert gate_for("demo/trusted", None, now).eligible

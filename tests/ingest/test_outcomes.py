@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from ingest.origin import Origin
-from ingest.precedence import Result, admit, counting
+from ingest.write.precedence import Result, admit, counting
 from monitor.models.ledger import Claim, Load, Outcome
 from tests.support.records import add_claims, add_outcomes
 

@@ -7,9 +7,9 @@ import pytest
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils import timezone
 
-from monitor import backups
 from monitor.alerts import watch
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
+from monitor.db import backups
 from monitor.models.ledger import Agent, Claim
 from tests.support.records import add_claims
 from tests.support.stored import OLD_FORMATS

@@ -4,7 +4,11 @@ import pytest
 from django.utils import timezone
 
 from ingest.origin import Origin
-from monitor import health, recompute, selectors, staleness
+from monitor import recompute
+from monitor.claims import freshness, reports
+from monitor.claims.query import ClaimFilter, find_segment
+from monitor.claims.reports import compute_report
+from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Load, Segment
 from monitor.models.snapshots import Snapshot
@@ -27,19 +31,19 @@ def drain(seconds):
 
 
 def claims_seen(agent="bot", class_name="default"):
-    return Snapshot.objects.get(segment=selectors.find_segment(agent, class_name)).claims
+    return Snapshot.objects.get(segment=find_segment(agent, class_name)).claims
 
 
 def during_the_next_report(monkeypatch, act):
-    real = selectors.report
+    real = compute_report
 
     def report(*args, **options):
-        monkeypatch.setattr(selectors, "report", real)
+        monkeypatch.setattr(recompute, "compute_report", real)
         computed = real(*args, **options)
         act()
         return computed
 
-    monkeypatch.setattr(selectors, "report", report)
+    monkeypatch.setattr(recompute, "compute_report", report)
 
 
 def test_a_burst_of_writes_is_one_refresh_of_the_class_and_one_of_the_agent():
@@ -59,8 +63,8 @@ def test_a_late_outcome_changes_its_own_month_and_touches_no_other_segment():
 
     refreshed = Snapshot.objects.filter(computed_at__gte=at(101))
     assert sorted(str(each.segment) for each in refreshed) == ["bot", "bot / default"]
-    january = selectors.ClaimFilter(until=START.replace(year=2026, month=2, day=1))
-    assert selectors.report(selectors.find_segment("bot"), january)["hold_rate"] == 0
+    january = ClaimFilter(until=START.replace(year=2026, month=2, day=1))
+    assert compute_report(find_segment("bot"), january)["hold_rate"] == 0
 
 
 def test_refreshes_wait_out_a_burst_but_not_a_flood():
@@ -77,7 +81,7 @@ def test_one_large_segment_at_a_time_leaves_room_for_the_small(monkeypatch):
         drain(2)
         assert {each.segment.agent.name for each in Snapshot.objects.all()} == {"small"}
 
-    monkeypatch.setattr(selectors, "LARGE_CLAIMS", 5)
+    monkeypatch.setattr(reports, "LARGE_CLAIMS", 5)
     for agent, claims in [("large", 6), ("huge", 7), ("small", 5)]:
         add_claims(tallied((0.9, 0, claims)), agent=agent, now=at(1))
     Segment.objects.exclude(agent__name="large").update(not_before=at(0))
@@ -98,10 +102,10 @@ def test_a_write_during_a_refresh_is_not_forgotten(monkeypatch):
     add_claims(tallied((0.9, 1, 1)), now=at(1))
     during_the_next_report(monkeypatch, lambda: add_claims(tallied((0.9, 1, 1)), now=at(2)))
     drain(2)
-    assert (claims_seen(), staleness.stale_since(selectors.find_segment("bot")) is not None) == (1, True)
+    assert (claims_seen(), freshness.stale_since(find_segment("bot")) is not None) == (1, True)
     drain(100)
     drain(200)
-    assert (claims_seen(), staleness.stale_since(selectors.find_segment("bot"))) == (2, None)
+    assert (claims_seen(), freshness.stale_since(find_segment("bot"))) == (2, None)
 
 
 def test_an_overtaken_worker_adds_no_alert_and_no_older_snapshot(monkeypatch):
@@ -118,8 +122,8 @@ def test_an_overtaken_worker_adds_no_alert_and_no_older_snapshot(monkeypatch):
 
 def test_a_persons_change_voids_the_refresh_in_flight(monkeypatch):
     add_claims(tallied((0.9, 1, 1)), now=at(1))
-    segment = selectors.find_segment("bot", "default")
-    during_the_next_report(monkeypatch, lambda: staleness.interrupt(segment, at(2)))
+    segment = find_segment("bot", "default")
+    during_the_next_report(monkeypatch, lambda: freshness.interrupt(segment, at(2)))
     recompute.refresh_due(at(2))
     assert not Snapshot.objects.exists()
     assert (drain(2), claims_seen()) == (2, 1)
@@ -149,7 +153,7 @@ def test_alerts_wait_for_a_load_until_its_lease_runs_out():
 
 
 def test_the_periodic_job_falls_to_one_caller_a_period():
-    turns = [health.take_turn("job", timedelta(seconds=60), at(second)) for second in (0, 0, 59, 60, 61)]
+    turns = [heartbeats.take_turn("job", timedelta(seconds=60), at(second)) for second in (0, 0, 59, 60, 61)]
     assert turns == [True, False, False, True, False]
 
 
@@ -164,8 +168,8 @@ def test_stopped_workers_show_on_pages_and_in_the_probes(api, client, signed_in)
             "workers_up 1.0" in api.get("/metrics").text,
         )
 
-    health.beat(health.SWEEP, timezone.now() - timedelta(minutes=2))
+    heartbeats.beat(heartbeats.SWEEP, timezone.now() - timedelta(minutes=2))
     assert seen() == (True, 503, "stopped", False)
     assert client.get("/healthz").status_code == 200
-    health.beat(health.SWEEP, timezone.now())
+    heartbeats.beat(heartbeats.SWEEP, timezone.now())
     assert seen() == (False, 200, "ok", True)

@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 from django.db import connection
 
-from monitor import storage
+from monitor.db import storage
 from monitor.models.ledger import Claim, Outcome
 from tests.support.records import add_claims
 

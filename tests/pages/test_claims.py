@@ -6,10 +6,11 @@ import pytest
 from django.utils import timezone
 
 from ingest.origin import Origin
+from monitor.claims.query import find_segment
+from monitor.claims.reports import compute_report
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Agent, Claim, Outcome
 from monitor.pages.links import bin_link
-from monitor.selectors import find_segment, report
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.tallies import tallied
 
@@ -43,7 +44,7 @@ def state():
 def test_each_bins_link_lists_exactly_its_claims(member):
     add_claims(tallied(*[(tenths / 10, 1, 2) for tenths in range(11)], (0.7000000000000001, 1, 1)))
     segment = find_segment("bot")
-    for one in report(segment, bins="10")["bins"] + report(segment, bins="3")["bins"]:
+    for one in compute_report(segment, bins="10")["bins"] + compute_report(segment, bins="3")["bins"]:
         assert member.get(bin_link(segment)(one)).context["page"].paginator.count == one["n"]
 
 

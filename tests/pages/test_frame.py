@@ -8,7 +8,7 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from monitor import health
+from monitor.db import heartbeats
 from monitor.models.channels import Channel
 from monitor.pages.frame import SECTIONS, SETTINGS, TABS
 from tests.support.records import add_claims, refresh_all
@@ -49,9 +49,9 @@ def test_a_tab_shows_only_where_its_data_exists(signed_in):
 
 def test_stopped_or_late_workers_and_broken_channels_are_announced(signed_in):
     client, now = signed_in("viewer"), timezone.now()
-    health.beat(health.SWEEP, now - timedelta(hours=1))
+    heartbeats.beat(heartbeats.SWEEP, now - timedelta(hours=1))
     assert "workers are not running" in client.get("/").text
-    health.beat(health.SWEEP, now + timedelta(hours=1))
+    heartbeats.beat(heartbeats.SWEEP, now + timedelta(hours=1))
     assert "notice bad" not in client.get("/").text
 
     add_claims([{"confidence": 0.9}], now=now - timedelta(minutes=10))

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from django.utils.html import strip_tags
 
-from monitor import limits, selectors
+from monitor.claims import reports
+from monitor.core import limits
 from monitor.pages.why_panels import PANELS
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.series import llm_rows, read_rows
@@ -87,8 +88,8 @@ def test_every_large_computation_waits_its_turn(get, api, monkeypatch):
         add_claims(tallied((0.6, 3, 5), (0.9, 4, 5)), agent=agent)
     refresh_all()
     turn = MagicMock()
-    monkeypatch.setattr(selectors, "LARGE_CLAIMS", 5)
-    monkeypatch.setattr(selectors, "_large_reader", turn)
+    monkeypatch.setattr(reports, "LARGE_CLAIMS", 5)
+    monkeypatch.setattr(reports, "_large_reader", turn)
 
     def waits(ask, *address, **query):
         turn.reset_mock()

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from monitor.instants import to_microseconds
+from monitor.core.times import to_microseconds
 from monitor.reporting.words import DEFAULT_WORDS
 from monitor.stats.ordering import judge_ordering
 from tests.support.series import llm_rows, llm_series, read_rows, report_of, series_of, undated

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from monitor.instants import to_microseconds
+from monitor.core.times import to_microseconds
 from monitor.reporting import phrases
 from monitor.reporting.shape import Report
 from monitor.stats.series import Series

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.stats.bins import STANDARD, parse_bins
 from monitor.stats.table import ValueTable
 

@@ -14,7 +14,7 @@ from ingest.files.options import add_file_arguments, options_from
 from ingest.files.reports import build_reports
 from ingest.files.source import open_sources
 from ingest.loading.load import load_files
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 
 
 class Read(NamedTuple):

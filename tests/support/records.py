@@ -6,8 +6,8 @@ from ingest.origin import Origin
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ClaimIn, OutcomeIn
 from monitor import recompute
+from monitor.core.values import parse_rows
 from monitor.models.ledger import Segment
-from monitor.values import parse_rows
 
 TESTER = Origin(sent_by="test")
 

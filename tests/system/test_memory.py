@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from calibsite.commands.serve import REQUEST_THREADS
-from monitor import limits
+from monitor.core import limits
 from tests.support.server import Site
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux can cap another process's memory")

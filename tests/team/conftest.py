@@ -1,6 +1,6 @@
 import pytest
 
-from monitor import people
+from monitor.accounts import people
 from monitor.models.access import Role, User
 from tests.support.receivers import SmtpReceiver
 from tests.support.team import PASSWORD

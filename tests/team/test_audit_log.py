@@ -1,8 +1,9 @@
 from django.utils import timezone
 
-from monitor import access, audit_log, people
-from monitor.alerts import channels
+from monitor.accounts import audit_log, people
+from monitor.accounts.keys import create_key
 from monitor.decisions import overrides
+from monitor.notifications import channels
 from tests.support.receivers import SlackReceiver
 from tests.support.records import add_claims
 from tests.support.team import logged
@@ -10,7 +11,7 @@ from tests.support.team import logged
 
 def test_keys_channels_policies_roles_and_outcomes_all_reach_the_page(signed_in, with_key, ada, settings):
     now, admin = timezone.now(), signed_in("admin")
-    access.create_key("<i>ci</i>", ["read"], actor="grace")
+    create_key("<i>ci</i>", ["read"], actor="grace")
     settings.ALLOW_PRIVATE_TARGETS = True
     with SlackReceiver() as slack:
         channels.add_channel("slack", f"{slack.url}?token=topsecret", channels.Options(), "grace", now)

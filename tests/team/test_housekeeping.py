@@ -9,14 +9,15 @@ from ingest.files.source import Source
 from ingest.housekeeping import agents, findings, imports, phrasing
 from ingest.loading.load import load_files
 from monitor import recompute, tasks
-from monitor.alerts import actions, channels, delivery, periodic
+from monitor.alerts import actions, periodic
+from monitor.core.errors import BadInput
 from monitor.decisions import overrides
 from monitor.decisions.gate import gate_for
-from monitor.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.channels import Channel
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
 from monitor.models.snapshots import Snapshot
+from monitor.notifications import channels, delivery
 from tests.alerts.timeline import MILD, alerts, drawn, healthy, inverted
 from tests.support.receivers import PagerDutyReceiver
 from tests.support.records import add_claims, add_outcomes, refresh_all

@@ -3,8 +3,8 @@ import re
 import pytest
 from django.test import Client
 
-from monitor import access
-from monitor.errors import BadInput, NotFound
+from monitor.accounts.keys import create_key, find_key
+from monitor.core.errors import BadInput, NotFound
 from monitor.models.access import ApiKey, AuditEntry
 from tests.support.team import logged
 
@@ -46,11 +46,11 @@ def test_a_key_that_makes_no_sense_is_refused(signed_in, form, complaint):
 
 
 def test_a_key_is_found_by_prefix_secret_or_a_name_that_only_it_has(db):
-    first, second, third = (access.create_key(name, ["read"], actor="test") for name in ("ci", "ci", "prod"))
-    found = [access.find_key(given).prefix for given in (first[:11], second, "prod")]
+    first, second, third = (create_key(name, ["read"], actor="test") for name in ("ci", "ci", "prod"))
+    found = [find_key(given).prefix for given in (first[:11], second, "prod")]
     assert found == [first[:11], second[:11], third[:11]]
     with pytest.raises(BadInput, match="2 keys match"):
-        access.find_key("ci")
+        find_key("ci")
     with pytest.raises(NotFound) as refusal:
-        access.find_key(first + "0")
+        find_key(first + "0")
     assert first not in str(refusal.value)

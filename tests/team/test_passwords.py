@@ -6,7 +6,7 @@ from axes.models import AccessAttempt
 from django.test import Client
 from django.utils import timezone
 
-from monitor import one_time_links, people
+from monitor.accounts import one_time_links, people
 from monitor.models.access import Purpose, SignInLink
 from tests.support.team import (
     NEW_PASSWORD,

@@ -8,8 +8,8 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from monitor import people
-from monitor.errors import BadInput
+from monitor.accounts import people
+from monitor.core.errors import BadInput
 from monitor.models.access import Role, SignInLink, User
 from tests.support.team import (
     NEW_PASSWORD,

@@ -2,8 +2,8 @@ import pytest
 from django.test import Client
 
 from calibsite import environment
-from monitor import people
-from monitor.errors import BadInput
+from monitor.accounts import people
+from monitor.core.errors import BadInput
 from monitor.models.access import User
 from tests.support.team import choose_password, is_in, logged, sign_in
 

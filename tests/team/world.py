@@ -10,14 +10,16 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from monitor import access, one_time_links, people, tasks
-from monitor.alerts import channels
+from monitor import tasks
+from monitor.accounts import one_time_links, people
+from monitor.accounts.keys import create_key, find_key, revoke_key
 from monitor.models.access import ApiKey, Purpose, User
 from monitor.models.alerts import Alert
 from monitor.models.calls import Call, Flag
 from monitor.models.channels import Delivery
 from monitor.models.ledger import Agent, Claim, Load
 from monitor.models.uploads import Upload
+from monitor.notifications import channels
 from tests.alerts.timeline import MILD
 from tests.support.records import add_claims, refresh_all
 
@@ -141,9 +143,7 @@ class World:
         if not caller.scopes:
             return {}
         agent_name = OWN if caller.bound else ""
-        secret = access.create_key(
-            "k", caller.scopes, actor="test", agent_name=agent_name, scorer=caller.scorer
-        )
+        secret = create_key("k", caller.scopes, actor="test", agent_name=agent_name, scorer=caller.scorer)
         if caller.dismissed:
-            access.revoke_key(access.find_key(secret), "test", timezone.now())
+            revoke_key(find_key(secret), "test", timezone.now())
         return {"Authorization": f"Bearer {secret}"}

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor import limits
-from monitor.errors import TooLarge
+from monitor.core import limits
+from monitor.core.errors import TooLarge
 from monitor.wording.audit import Grade, audit_call
 from monitor.wording.card import card_of
 from monitor.wording.craft import craft_goal

@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from monitor.wording.goals import goal_text
 from monitor.wording.transcripts import completion_confidence, read_turns
 

@@ -6,8 +6,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from monitor import people
-from monitor.access import person_of
+from monitor.accounts import people
+from monitor.pages.permissions import person_of
 from monitor.pages.team.forms import EmailForm, NewPasswordForm
 from monitor.pages.team.proxy import is_signed_in_by_proxy
 from monitor.pages.team.signin import LINK_FOLLOWED_AT, came_by_link

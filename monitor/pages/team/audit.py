@@ -9,9 +9,9 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from monitor import audit_log
-from monitor.access import requires
+from monitor.accounts import audit_log
 from monitor.models.access import AuditEntry, Role
+from monitor.pages.permissions import requires
 
 ENTRIES_PER_PAGE = 50
 

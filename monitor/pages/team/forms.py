@@ -9,7 +9,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
-from monitor import limits
+from monitor.core import limits
 from monitor.models.access import Role, Scope, User
 
 ROLE_CHOICES = [

@@ -9,15 +9,16 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
-from monitor import access
-from monitor.errors import BadInput
+from monitor.accounts.keys import all_keys, create_key, revoke_key
+from monitor.core.errors import BadInput
 from monitor.models.access import ApiKey, Role
+from monitor.pages.permissions import requires
 from monitor.pages.team.forms import KeyForm
 
 KEYS_PER_PAGE = 100
 
 
-@access.requires(Role.ADMIN)
+@requires(Role.ADMIN)
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def keys(request: HttpRequest) -> HttpResponse:
@@ -26,7 +27,7 @@ def keys(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         asked = form.cleaned_data
         try:
-            secret = access.create_key(
+            secret = create_key(
                 asked["name"],
                 asked["scopes"],
                 actor=request.user,
@@ -36,15 +37,15 @@ def keys(request: HttpRequest) -> HttpResponse:
             form = KeyForm()
         except BadInput as error:
             form.add_error(None, str(error))
-    page = Paginator(access.all_keys(), KEYS_PER_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(all_keys(), KEYS_PER_PAGE).get_page(request.GET.get("page"))
     return render(request, "team/keys.html", {"page": page, "form": form, "secret": secret})
 
 
-@access.requires(Role.ADMIN)
+@requires(Role.ADMIN)
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     key = get_object_or_404(ApiKey, pk=pk)
-    access.revoke_key(key, request.user, timezone.now())
+    revoke_key(key, request.user, timezone.now())
     messages.success(request, f"The {key} no longer works.")
     return redirect("keys")
 

@@ -10,10 +10,11 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
-from monitor import account_mail, links, one_time_links, people
-from monitor.access import requires
-from monitor.errors import BadInput
+from monitor.accounts import mail, one_time_links, people
+from monitor.core import links
+from monitor.core.errors import BadInput
 from monitor.models.access import Purpose, Role, User
+from monitor.pages.permissions import requires
 from monitor.pages.team.forms import InvitationForm, RoleForm
 
 
@@ -70,7 +71,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _invite(request: HttpRequest, name: str, role: str) -> HttpResponse:
     person, token = people.invite(name, role, request.user, timezone.now())
-    return _show_link(request, person, Purpose.INVITATION, token, account_mail.send_invitation(person, token))
+    return _show_link(request, person, Purpose.INVITATION, token, mail.send_invitation(person, token))
 
 
 def _show_link(

@@ -10,8 +10,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
-from monitor import access, people
-from monitor.errors import BadInput
+from monitor.accounts import people
+from monitor.accounts.keys import KEY_MARK
+from monitor.core.errors import BadInput
 from monitor.pages.security import Handler
 
 SECRET_HEADER = "X-Calibsite-Proxy-Secret"
@@ -33,7 +34,7 @@ def trust_user_header(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         name = request.headers.get(settings.PROXY_USER_HEADER)
-        has_key = request.headers.get("Authorization", "").partition(" ")[2].startswith(access.KEY_MARK)
+        has_key = request.headers.get("Authorization", "").partition(" ")[2].startswith(KEY_MARK)
         if name and not has_key and is_from_proxy(request):
             try:
                 # WSGI hands over a header's bytes as Latin-1.

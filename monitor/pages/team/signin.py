@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from monitor import account_mail, one_time_links, people
+from monitor.accounts import mail, one_time_links, people
 from monitor.models.access import Purpose, User
 from monitor.pages.team.forms import ForgottenPasswordForm, NewPasswordForm, SignInForm
 from monitor.pages.team.proxy import is_signed_in_by_proxy
@@ -80,7 +80,7 @@ def choose_password(request: HttpRequest, token: str) -> HttpResponse:
 def forgotten_password(request: HttpRequest) -> HttpResponse:
     form = ForgottenPasswordForm(request.POST or None)
     if settings.EMAIL_CONFIGURED and form.is_valid():
-        account_mail.send_resets(form.cleaned_data["email"], timezone.now())
+        mail.send_resets(form.cleaned_data["email"], timezone.now())
         messages.success(
             request, "If an account has that address, a link to reset its password is on its way."
         )

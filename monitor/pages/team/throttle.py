@@ -14,7 +14,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from monitor.access import digest
+from monitor.accounts.keys import digest
 from monitor.models.access import User
 from monitor.pages.team.proxy import is_from_proxy
 

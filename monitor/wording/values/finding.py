@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice
 
-from monitor import limits
-from monitor.errors import TooLarge
+from monitor.core import limits
+from monitor.core.errors import TooLarge
 from monitor.wording.numbers import NUMBER
 from monitor.wording.speech import Speech, lead_in, phrase
 from monitor.wording.values import amounts, dates, durations, times

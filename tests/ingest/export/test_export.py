@@ -8,7 +8,7 @@ from ingest.export import selection
 from ingest.export.selection import select
 from ingest.export.writers import WRITERS
 from ingest.origin import Origin
-from monitor import selectors
+from monitor.claims.reports import compute_report
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
 from tests.support.records import add_claims, add_outcomes
 from tests.support.tallies import tallied
@@ -23,7 +23,7 @@ def exported(form):
 
 
 def reports():
-    return {str(segment): selectors.report(segment) for segment in Segment.objects.all()}
+    return {str(segment): compute_report(segment) for segment in Segment.objects.all()}
 
 
 def contents(model, *left_out):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ingest.files.cells import BadCell
 from ingest.files.spreadsheet import guarded, unguarded
 from ingest.files.times import read_time
-from monitor.errors import BadInput
+from monitor.core.errors import BadInput
 from tests.support.files import Files, jsonl, workbook
 
 quick = settings(max_examples=80)

@@ -8,7 +8,7 @@ from datetime import date
 import openpyxl
 import pytest
 
-from monitor import limits
+from monitor.core import limits
 from tests.support.files import jsonl, saved, workbook
 
 

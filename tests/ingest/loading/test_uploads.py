@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from ingest.loading import uploads
-from monitor import limits
+from monitor.core import limits
 from monitor.models.ledger import Claim
 from monitor.models.uploads import Upload
 

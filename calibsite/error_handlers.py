@@ -1,0 +1,43 @@
+"""Django's last-resort handlers: JSON for the API, a page for people."""
+
+import sys
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse
+from django.views import defaults
+
+from monitor.api import errors
+from monitor.db import storage
+
+
+def _wants_json(request: HttpRequest) -> bool:
+    return request.path.startswith(("/api/", "/metrics"))
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        message = "This host name is not allowed. Set CALIBSITE_BASE_URL or CALIBSITE_ALLOWED_HOSTS to it."
+    else:
+        message = "The request could not be read."
+    if _wants_json(request):
+        return errors.answer(400, message)
+    return HttpResponse(message, "text/plain; charset=utf-8", status=400)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if _wants_json(request):
+        return errors.answer(404, "There is no such route. /api/docs lists them.")
+    return defaults.page_not_found(request, exception)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()
+    if error and storage.is_outage(error):
+        if _wants_json(request):
+            return errors.unavailable()
+        message = "Calibsite cannot use its database just now: it is away, busy or full. Try again shortly."
+        retry = {"Retry-After": str(errors.RETRY_SECONDS)}
+        return HttpResponse(message, "text/plain; charset=utf-8", status=503, headers=retry)
+    if _wants_json(request):
+        return errors.answer(500, "Calibsite met a fault of its own. The server's log has the details.")
+    return defaults.server_error(request)

@@ -1,0 +1,1 @@
+"""The parts of the write path. Call `ingest.record`, not these."""

@@ -1,0 +1,83 @@
+"""The outcome histories that one batch touches: read once, added to in memory, then appended."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Container, Sequence
+from datetime import datetime
+
+from ingest.origin import Origin
+from ingest.schemas import Check
+from ingest.write import precedence
+from ingest.write.precedence import Result
+from monitor.core.errors import Problem
+from monitor.core.times import from_microseconds, to_microseconds
+from monitor.db import storage
+from monitor.models.ledger import Outcome
+
+# (agent id, the claim's own id)
+Key = tuple[int, str]
+Added = tuple[Key, Result, Check]
+
+READ = ["agent_id", "external_id", "id", "waiting", "value", "independent", "checked_at", "parts", "truth"]
+
+
+class Histories:
+    def __init__(self, keys: Collection[Key], origin: Origin, now: datetime) -> None:
+        self.origin, self.now = origin, now
+        self.ties: list[Problem] = []
+        self.added: list[Added] = []
+        self._results: defaultdict[Key, list[Result]] = defaultdict(list)
+        self._waiting: dict[int, Key] = {}
+        for agent_id, claim_id, pk, waiting, *stored in storage.find_rows(Outcome, READ, keys):
+            self._results[agent_id, claim_id].append(_read_result(*stored))
+            if waiting:
+                self._waiting[pk] = agent_id, claim_id
+
+    def add(self, key: Key, check: Check, index: int) -> None:
+        history = self._results[key]
+        offered = check.as_result(self.origin.independent)
+        try:
+            result = precedence.admit(offered, history, self.now if self.origin.corrects else None)
+        except precedence.Tie:
+            when = "a later checked_at" if offered.checked_at else "checked_at"
+            message = f"claim {key[1]!r} already has a different outcome. To correct it, send {when}."
+            self.ties.append(Problem(index, "outcome", message))
+            return
+        if result:
+            history.append(result)
+            self.added.append((key, result, check))
+
+    def counting(self, key: Key) -> Result | None:
+        return precedence.counting(self._results.get(key, ()))
+
+    def save(self, claimed: Container[Key]) -> None:
+        storage.insert(Outcome, self.added, lambda some: self._columns(some, claimed))
+        joined = [(False, pk) for pk, key in self._waiting.items() if key in claimed]
+        storage.update_rows(Outcome, ["waiting"], joined)
+
+    def _columns(self, added: Sequence[Added], claimed: Container[Key]) -> storage.Columns:
+        keys, results, checks = zip(*added, strict=True)
+        agent_ids, claim_ids = zip(*keys, strict=True)
+        values, independent, checked_at, parts, truths = zip(*results, strict=True)
+        return {
+            "agent_id": agent_ids,
+            "external_id": claim_ids,
+            "waiting": [key not in claimed for key in keys],
+            "value": values,
+            "independent": independent,
+            "checked_at": [to_microseconds(when) if when else None for when in checked_at],
+            "parts": list(map(storage.as_json, parts)),
+            "truth": truths,
+            "checked_by": [check.checked_by or "" for check in checks],
+            "reason": [check.reason or "" for check in checks],
+            "sent_by": [self.origin.sent_by] * len(keys),
+            "load_id": [self.origin.load_id] * len(keys),
+            "received_at": [to_microseconds(self.now)] * len(keys),
+        }
+
+
+def _read_result(
+    value: float | None, independent: bool, checked_at: int | None, parts: str | None, truth: str | None
+) -> Result:
+    when = None if checked_at is None else from_microseconds(checked_at)
+    return Result(value, bool(independent), when, json.loads(parts) if parts else None, truth)

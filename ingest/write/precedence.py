@@ -1,0 +1,67 @@
+"""Which of a claim's outcomes counts. The rule ignores order of arrival, so a replay undoes nothing."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from monitor.core.times import EPOCH, MICROSECOND
+
+
+class Result(NamedTuple):
+    """An outcome, as far as precedence is concerned. A null value is "not checked"."""
+
+    value: float | None
+    independent: bool
+    checked_at: datetime | None = None
+    parts: dict[str, float] | None = None
+    truth: str | None = None
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, datetime]:
+        dated = self.checked_at is not None
+        return self.value is not None, self.independent, dated, self.checked_at or EPOCH
+
+    def says_the_same(self, other: "Result") -> bool:
+        return (self.value, self.parts, self.truth) == (other.value, other.parts, other.truth)
+
+
+class Tie(Exception):
+    """Two outcomes differ, and nothing says which is right."""
+
+
+def counting(history: Sequence[Result]) -> Result | None:
+    if len(history) < 2:  # nearly always, and ranking is most of the cost
+        return history[0] if history else None
+    return max(history, key=lambda result: result.rank)
+
+
+def admit(result: Result, history: Sequence[Result], correct_at: datetime | None = None) -> Result | None:
+    """The entry to append to the history, or None for a repeat.
+
+    With `correct_at`, an undated result that differs from the one that counts is dated so that it wins.
+    """
+    current = counting(history)
+    if current is None:
+        return result
+    if result.checked_at is None:
+        if result.independent == current.independent and result.says_the_same(current):
+            return None
+        if correct_at and result.value is not None and current.value is not None:
+            later = max(correct_at, (current.checked_at or EPOCH) + MICROSECOND)
+            return result._replace(checked_at=later)
+    rival = next((earlier for earlier in history if earlier.rank == result.rank), None)
+    if rival is None:
+        return result
+    if result.says_the_same(rival):
+        return None
+    raise Tie
+
+
+def status_of(excluded: str | None, abstained: bool, result: Result | None) -> str:
+    if excluded:
+        return "excluded"
+    if abstained:
+        return "abstained"
+    if result is None:
+        return "pending"
+    return "unchecked" if result.value is None else "resolved"

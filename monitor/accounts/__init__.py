@@ -1,0 +1,1 @@
+"""People, API keys, one-time links, their emails, and the audit log."""

@@ -1,0 +1,1 @@
+"""Reading stored claims: queries, reports, policies, and how fresh the results are."""

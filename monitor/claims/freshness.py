@@ -1,0 +1,69 @@
+"""The work queue. A segment's row says that it needs a refresh; a broker only hurries the workers.
+
+A write marks the segment in its own transaction, so no crash can come between the two.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Literal
+
+from django.db import connection, transaction
+from django.db.models import F, Min
+from django.dispatch import Signal
+
+from monitor.models.ledger import Segment
+
+# How far behind its claims a segment may be before its evidence is no longer relied on.
+TOLERATED_LAG = timedelta(minutes=2)
+
+WokenJob = Literal["refresh", "deliver", "upload"]
+
+# Sent by the job's name, after the commit. Listeners must be quick, and must not raise.
+work_waiting = Signal()
+
+
+def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
+    """Each agent's whole follows by itself once its classes are refreshed."""
+    if not (ids := list(segment_ids)):
+        return
+    # In SQL, since it is part of every post and the ORM takes longer to build it than it does to run.
+    table, marked = Segment._meta.db_table, ", ".join(["%s"] * len(ids))
+    if connection.vendor == "postgresql":
+        # One order for all, so that two who mark the same segments never wait for each other.
+        marked = f"SELECT id FROM {table} WHERE id IN ({marked}) ORDER BY id FOR NO KEY UPDATE"
+    changes = "version = version + 1, stale_since = COALESCE(stale_since, %s)"
+    with connection.cursor() as cursor:
+        since = connection.ops.adapt_datetimefield_value(now)
+        cursor.execute(f"UPDATE {table} SET {changes} WHERE id IN ({marked})", [since, *ids])
+    announce_work("refresh")
+
+
+def interrupt(segment: Segment, now: datetime) -> None:
+    """Asks for a refresh, and voids one in flight, which may have read what a person has just changed."""
+    Segment.objects.filter(pk=segment.pk).update(turn=F("turn") + 1, not_before=now, attempts=0)
+    mark_stale([segment.pk], now)
+
+
+def announce_work(job: WokenJob) -> None:
+    """Also for new deliveries and uploads, which otherwise wait for the next sweep."""
+    transaction.on_commit(lambda: work_waiting.send(sender=job))
+
+
+def stale_since(segment: Segment) -> datetime | None:
+    """The time of the oldest write that the segment's snapshot does not yet reflect."""
+    if not segment.is_whole:
+        return segment.stale_since
+    behind = Segment.objects.filter(agent_id=segment.agent_id, stale_since__isnull=False)
+    return behind.order_by("stale_since").values_list("stale_since", flat=True).first()
+
+
+def lag(now: datetime) -> timedelta:
+    """The age of the oldest write still to be refreshed. Failing segments are reported apart."""
+    waiting = Segment.objects.filter(stale_since__isnull=False, failure="")
+    oldest = waiting.aggregate(oldest=Min("stale_since"))["oldest"]
+    return max(now - oldest, timedelta()) if oldest else timedelta()
+
+
+def lock_segment(segment_id: int) -> bool:
+    """Lock the segment's row until the transaction ends. False if it has been deleted."""
+    return Segment.objects.select_for_update(no_key=True).filter(pk=segment_id).first() is not None

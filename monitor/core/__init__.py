@@ -1,0 +1,1 @@
+"""What every layer uses: errors, limits, times, value types and links."""

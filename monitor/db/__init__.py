@@ -1,0 +1,1 @@
+"""Database helpers: transactions, bulk reads and writes, backups, and what differs by database."""

@@ -1,0 +1,1 @@
+"""Sending messages: the outbox, delivery, channels, and one transport for each protocol."""

@@ -1,0 +1,186 @@
+"""Adding, changing, testing and removing channels."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+
+from monitor.accounts import audit_log
+from monitor.claims import freshness
+from monitor.core import limits
+from monitor.core.errors import BadInput, NotFound
+from monitor.core.user_input import read_text
+from monitor.db import storage
+from monitor.models.alerts import Action, Severity
+from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
+from monitor.notifications import outbox
+from monitor.notifications.attempt import attempt, running_from
+from monitor.notifications.messages import TELLING, Message, new_message_id
+from monitor.notifications.transports import pagerduty, webhook
+from monitor.notifications.transports.outbound import checked_url
+
+USUAL_TOPICS = tuple(topic for topic in Topic.values if topic != Topic.WEEKLY)
+ROUTING_KEY = re.compile(r"[0-9A-Za-z]{32}")
+
+
+@dataclass(frozen=True)
+class Options:
+    """With no least severity, PagerDuty gets critical alerts and the others get warnings too."""
+
+    name: str = ""
+    agent: str = ""
+    topics: Sequence[str] = USUAL_TOPICS
+    min_severity: str = ""
+
+
+def usual_severity(kind: str) -> str:
+    return (Severity.CRITICAL if kind == ChannelKind.PAGERDUTY else Severity.WARNING).value
+
+
+def find_channel(channel_id: int) -> Channel:
+    if channel := Channel.objects.filter(pk=channel_id).first():
+        return channel
+    raise NotFound(f"There is no channel {channel_id}.")
+
+
+def add_channel(
+    kind: str, target: str, options: Options, actor: object, now: datetime, *, events_url: str = ""
+) -> Channel:
+    """`target` is a URL, email addresses, or a PagerDuty routing key, which goes to `events_url`."""
+    settings = _checked_options(kind, options)
+    address = _checked_address(kind, target, events_url)
+    with storage.writing():
+        if Channel.objects.count() >= limits.CHANNELS:
+            raise BadInput(f"There are {limits.CHANNELS} channels already, which is the limit.")
+        same_place = Channel.objects.filter(kind=kind, **address, agent=settings["agent"])
+        if twin := next((one for one in same_place if set(one.topics) & set(settings["topics"])), None):
+            raise BadInput(f"Channel {twin.pk} already sends there, so messages would come twice. Change it.")
+        if kind == ChannelKind.WEBHOOK:
+            address["secret"] = webhook.new_secret()
+        channel = Channel.objects.create(kind=kind, created_at=now, **address, **settings)
+        audit_log.record(actor, "channel.added", channel, **settings)
+    return channel
+
+
+def change_channel(channel: Channel, options: Options, actor: object, *, target: str = "") -> None:
+    """A new `target` keeps the channel's log, its waiting messages and its signing secret."""
+    settings = _checked_options(channel.kind, options)
+    changes = {name: value for name, value in settings.items() if value != getattr(channel, name)}
+    logged = dict(changes)
+    if target.strip():
+        events_url = channel.target if channel.kind == ChannelKind.PAGERDUTY else ""
+        changes |= _checked_address(channel.kind, target, events_url)
+        changes |= {"disabled": False, "failures": 0, "paused_until": None}
+        logged["target"] = Channel(kind=channel.kind, target=changes["target"]).redacted_target
+    if changes:
+        with storage.writing():
+            Channel.objects.filter(pk=channel.pk).update(**changes)
+            audit_log.record(actor, "channel.changed", channel, **logged)
+
+
+def remove_channel(channel: Channel, actor: object) -> None:
+    with storage.writing():
+        audit_log.record(actor, "channel.removed", channel)
+        channel.delete()
+
+
+def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
+    """Sends at once, by the path that alerts take. A pass mends a broken channel."""
+    message = Message(
+        type="channel.test",
+        at=outbox.timestamp(now),
+        title="Test message",
+        summary=f"This channel works. The test was sent by {actor}.",
+        path="/",
+    )
+    # Failed until it is known to have arrived, so that no worker sends it as well.
+    delivery = channel.deliveries.create(
+        type=message.type, message=asdict(message), created_at=now, state=DeliveryState.FAILED
+    )
+    attempt(channel, [delivery], running_from(now))
+    return delivery
+
+
+def resend(delivery: Delivery, actor: object, now: datetime) -> None:
+    """An alert's end, or a gate's latest move, is said again after it, so nobody is left with old news."""
+    channel, event = delivery.channel, delivery.event
+    if delivery.state == DeliveryState.WAITING:
+        raise BadInput("This message is still waiting to be sent.")
+    if channel.disabled:
+        raise BadInput("The channel is disabled. A test that passes enables it.")
+    with storage.writing():
+        if delivery.segment_id:
+            # So that an ending cannot be queued between the look for one and the commit.
+            freshness.lock_segment(delivery.segment_id)
+        for each in [delivery, *_later_word(delivery)]:
+            outbox.queue([channel], _repeat_of(each), now, segment=delivery.segment, event=event)
+        if event and delivery.type in TELLING:
+            for ending in event.alert.events.filter(action=Action.RESOLVED):
+                outbox.queue([channel], outbox.ending_of(ending), now, segment=delivery.segment, event=ending)
+        audit_log.record(actor, "channel.resent", channel, delivery=delivery.pk)
+
+
+def _later_word(delivery: Delivery) -> list[Delivery]:
+    """The latest announcement on the same gate or floor, if it says otherwise."""
+    if not Message(**delivery.message).is_announcement:
+        return []
+    alike = delivery.channel.deliveries.filter(segment=delivery.segment_id, type=delivery.type).order_by("pk")
+    latest = sorted(alike, key=lambda each: each.message["at"])[-1:]
+    return [each for each in latest if each.message["severity"] != delivery.message["severity"]]
+
+
+def _repeat_of(delivery: Delivery) -> Message:
+    message = replace(Message(**delivery.message), reached=[])
+    # Receivers drop an id that they have seen, or will have by then.
+    is_seen = delivery.state in (DeliveryState.SENT, DeliveryState.WAITING)
+    return replace(message, id=new_message_id()) if is_seen else message
+
+
+def _checked_options(kind: str, options: Options) -> dict[str, Any]:
+    name = read_text(options.name, "The channel's name", limits.NAME_CHARS)
+    agent = read_text(options.agent, "The agent's name", limits.NAME_CHARS)
+    if not options.topics or not set(options.topics) <= set(Topic.values):
+        raise BadInput(f"Choose one or more kinds of message from {', '.join(Topic.values)}.")
+    if Topic.WEEKLY in options.topics and kind != ChannelKind.EMAIL:
+        raise BadInput("The weekly summary goes only to email channels.")
+    topics = [topic for topic in Topic.values if topic in options.topics]
+    return {
+        "name": name,
+        "agent": agent,
+        "topics": topics,
+        "min_severity": options.min_severity or usual_severity(kind),
+    }
+
+
+def _checked_address(kind: str, target: str, events_url: str) -> dict[str, str]:
+    target = read_text(target, "The target", limits.VALUE_CHARS)
+    events_url = read_text(events_url, "The events URL", limits.VALUE_CHARS)
+    if events_url and kind != ChannelKind.PAGERDUTY:
+        raise BadInput("Only a PagerDuty channel has a URL apart from its target.")
+    if kind == ChannelKind.EMAIL:
+        return {"target": _checked_recipients(target)}
+    if kind != ChannelKind.PAGERDUTY:
+        checked_url(target)
+        return {"target": target}
+    if not ROUTING_KEY.fullmatch(target):
+        raise BadInput(
+            "PagerDuty's target is the 32-character integration key of an Events API v2 integration."
+        )
+    checked_url(url := events_url or pagerduty.EVENTS_URL)
+    return {"target": url, "secret": target}
+
+
+def _checked_recipients(target: str) -> str:
+    addresses = list(dict.fromkeys(filter(None, re.split(r"[\s,;]+", target))))
+    if not 0 < len(addresses) <= limits.EMAIL_RECIPIENTS:
+        raise BadInput(f"An email channel takes 1 to {limits.EMAIL_RECIPIENTS} addresses, joined by commas.")
+    for address in addresses:
+        try:
+            validate_email(address)
+        except ValidationError:
+            raise BadInput(f"{address[:80]!r} is not an email address.") from None
+    return ", ".join(addresses)

@@ -1,0 +1,42 @@
+"""Webhooks, signed as in the Standard Webhooks specification."""
+
+import base64
+import json
+import secrets
+from collections.abc import Sequence
+
+from django.utils import timezone
+from standardwebhooks import Webhook
+
+from monitor.core.links import absolute
+from monitor.models.channels import Channel
+from monitor.notifications.messages import Message
+from monitor.notifications.transports.outbound import post_json
+
+
+def new_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def send(channel: Channel, messages: Sequence[Message]) -> str:
+    (message,) = messages
+    data = {
+        "id": message.alert_id,
+        "kind": message.kind,
+        "agent": message.agent,
+        "class": message.class_name,
+        "severity": message.severity,
+        "resolution": message.resolution,
+        "title": message.title,
+        "summary": message.summary,
+        "url": absolute(message.path),
+    }
+    body = json.dumps({"type": message.type, "timestamp": message.at, "data": data}, ensure_ascii=False)
+    # The receiver compares this with its own clock, so it is the real time of this attempt.
+    attempted_at = timezone.now()
+    headers = {
+        "webhook-id": message.id,
+        "webhook-timestamp": str(int(attempted_at.timestamp())),
+        "webhook-signature": Webhook(channel.secret).sign(message.id, attempted_at, body),
+    }
+    return post_json(channel.target, body.encode(), headers).accepted()

@@ -1,0 +1,106 @@
+"""The weekly email: each agent's verdict, and what changed since the last one."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db.models import Q
+from django.urls import reverse
+
+from monitor.core.links import absolute
+from monitor.db import storage
+from monitor.models.alerts import Alert, Severity, State
+from monitor.models.channels import Channel, ChannelKind, Topic
+from monitor.models.snapshots import Snapshot
+from monitor.notifications import outbox
+from monitor.notifications.messages import Message
+from monitor.reporting import phrases
+
+WEEK = timedelta(days=7)
+A_MONDAY_MORNING = datetime(2024, 1, 1, 7, tzinfo=UTC)
+LISTED_AGENTS = 100
+LISTED_CHANGES = 10
+
+
+def queue_due(now: datetime) -> None:
+    week_began = now - (now - A_MONDAY_MORNING) % WEEK
+    due = Channel.objects.filter(kind=ChannelKind.EMAIL, created_at__lt=week_began)
+    for channel in due.exclude(summarised_at__gte=week_began):
+        if Topic.WEEKLY in channel.topics:
+            message, verdicts = _summarise(channel, now)
+            unsent = Channel.objects.filter(pk=channel.pk, summarised_at=channel.summarised_at)
+            with storage.writing():
+                if unsent.update(summarised_at=now, summarised_verdicts=verdicts):
+                    outbox.queue([channel], message, now)
+
+
+def _summarise(channel: Channel, now: datetime) -> tuple[Message, dict[str, Any]]:
+    since = channel.summarised_at or now - WEEK
+    wanted = Q(segment__agent__synthetic=False, segment__agent__archived_at=None)
+    if channel.agent:
+        wanted &= Q(segment__agent__name=channel.agent)
+    alerts = Alert.objects.filter(wanted, Q(state=State.OPEN) | Q(resolved_at__gte=since))
+    by_agent: dict[int, list[Alert]] = {}
+    for alert in alerts.exclude(severity=Severity.NOTICE).select_related("segment").defer("evidence"):
+        by_agent.setdefault(alert.segment.agent_id, []).append(alert)
+
+    rows, verdicts = [], {}
+    wholes = Snapshot.objects.filter(wanted, segment__class_name=None).select_related("segment__agent")
+    for snapshot in wholes.iterator(chunk_size=100):
+        agent = snapshot.segment.agent
+        verdicts[agent.name] = {"headline": snapshot.report["headline"], "resolved": snapshot.resolved}
+        before = channel.summarised_verdicts.get(agent.name)
+        own = by_agent.get(agent.pk, [])
+        changes = _verdict_changes(snapshot, before, since) + _alert_changes(own, since)
+        rows.append(_row(snapshot, own, changes))
+    rows.sort(key=lambda row: (-row["open_alerts"], not row["changes"], row["name"].casefold()))
+    message = Message(
+        type="summary.weekly",
+        at=outbox.timestamp(now),
+        title=f"Weekly summary, {now:%Y-%m-%d}",
+        summary=_overall(rows),
+        path=reverse("overview"),
+        agents=rows[:LISTED_AGENTS],
+    )
+    return message, verdicts
+
+
+def _row(snapshot: Snapshot, alerts: list[Alert], changes: list[str]) -> dict[str, Any]:
+    more = len(changes) - LISTED_CHANGES
+    return {
+        "name": snapshot.segment.agent.name,
+        "url": absolute(outbox.segment_path("agent", snapshot.segment)),
+        "headline": snapshot.report["headline"],
+        "summary": snapshot.report["summary"],
+        "open_alerts": sum(alert.is_open for alert in alerts),
+        "changes": changes[:LISTED_CHANGES] + [f"And {more:,} more."] * (more > 0),
+    }
+
+
+def _verdict_changes(snapshot: Snapshot, before: Mapping[str, Any] | None, since: datetime) -> list[str]:
+    if before is None:
+        return ["New this week."] if snapshot.segment.agent.created_at >= since else []
+    changes = []
+    if before["headline"] != snapshot.report["headline"]:
+        changes.append(f"Its verdict was: {before['headline']}.")
+    if snapshot.resolved > before["resolved"]:
+        changes.append(f"{phrases.count(snapshot.resolved - before['resolved'], 'new outcome')}.")
+    return changes
+
+
+def _alert_changes(alerts: list[Alert], since: datetime) -> list[str]:
+    def news(alert: Alert) -> str:
+        if not alert.is_open:
+            return alert.get_resolution_display().lower()
+        return "opened this week" if alert.opened_at >= since else "still open"
+
+    return [
+        f"{alert}{'' if alert.segment.is_whole else f' in {alert.segment.class_name}'}: {news(alert)}."
+        for alert in sorted(alerts, key=lambda alert: (not alert.is_open, -alert.rank, alert.pk))
+    ]
+
+
+def _overall(rows: list[dict[str, Any]]) -> str:
+    alerted = sum(row["open_alerts"] > 0 for row in rows)
+    left_out = f" The first {LISTED_AGENTS} are listed." if len(rows) > LISTED_AGENTS else ""
+    return f"{phrases.count(len(rows), 'agent')}, {alerted or 'none'} with an open alert.{left_out}"
