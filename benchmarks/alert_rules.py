@@ -12,8 +12,8 @@ from math import inf
 import numpy as np
 
 from monitor.alerts.rules import drift, inversion
-from monitor.alerts.rules.maturity import waiting_place
 from monitor.alerts.rules.steps import LEVELS, End, Finding, FleetSize, Level, Past, Raise, Step, Window
+from monitor.alerts.windows import waiting_place
 from monitor.reporting import phrases
 from monitor.stats import inversion as inversion_detector
 from monitor.stats.arrays import Floats, Ints

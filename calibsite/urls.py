@@ -5,7 +5,7 @@ from django.urls import include, path
 MODULES = [
     "ingest.api.calls",
     "ingest.api.claims",
-    "ingest.pages.demo",
+    "ingest.pages.housekeeping",
     "ingest.pages.download",
     "ingest.pages.housekeeping",
     "ingest.pages.outcomes",

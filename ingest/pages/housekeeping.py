@@ -8,6 +8,7 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from ingest import demo
 from ingest.housekeeping import agents, imports, phrasing
 from monitor.core.errors import BadInput
 from monitor.models.access import Role
@@ -76,9 +77,17 @@ def _ask(request: HttpRequest, doomed: Agent | Load, lines: list[str], back: str
 
 
 urlpatterns = [
+    path("demo/remove", remove_demo, name="demo-remove"),
     path("housekeeping", agent_list, name="housekeeping"),
     path("housekeeping/agents/<int:pk>/archive", archive, name="housekeeping-archive"),
     path("housekeeping/agents/<int:pk>/delete", delete_agent, name="housekeeping-delete-agent"),
     path("housekeeping/imports", import_list, name="housekeeping-imports"),
     path("housekeeping/imports/<int:pk>/delete", delete_import, name="housekeeping-delete-import"),
 ]
+
+
+@requires(Role.ADMIN)
+@require_POST
+def remove_demo(request: HttpRequest) -> HttpResponse:
+    messages.success(request, f"Removed {demo.remove(request.user)} synthetic agents.")
+    return redirect("overview")

@@ -15,12 +15,12 @@ from ingest.pages.outcome_form import OutcomeForm
 from monitor.breakdowns.selection import Selection
 from monitor.claims.query import claims_of
 from monitor.core.errors import BadInput
+from monitor.core.links import agent_url
 from monitor.core.values import as_text
 from monitor.models.access import Role
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.pages.claim_search import link_to
 from monitor.pages.frame import agent_frame, frame_for
-from monitor.pages.links import agent_url
 from monitor.pages.permissions import requires
 from monitor.stats.answers import agree
 

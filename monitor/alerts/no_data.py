@@ -7,20 +7,25 @@ from typing import Literal
 from django.db.models import BigIntegerField, ExpressionWrapper, F, Max, Min, QuerySet
 from django.utils.timesince import timesince
 
-from monitor.alerts import transitions, watch
+from monitor.alerts import transitions
 from monitor.alerts.evidence import Account
 from monitor.alerts.rules import silence
 from monitor.claims import freshness
 from monitor.core.times import MICROSECOND
-from monitor.db import storage
+from monitor.db import heartbeats, storage
 from monitor.models.alerts import Alert, Kind, Severity, SilenceCheck, State
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
+from monitor.models.snapshots import Heartbeat
 
 Stream = Literal["claims", "outcomes"]
 
 HOUR = timedelta(hours=1)
 # A rhythm can change, so no finding about it is trusted for longer.
 LONGEST_REST = timedelta(hours=12)
+LAST_ROUND = "watch"
+RESUMED = "watch resumed"
+# Longer than a restart or an upgrade, and short beside the shortest silence that warns.
+LONGEST_BREAK = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Rhythm:
 
 
 def check_agents(now: datetime) -> None:
-    watching_since = watch.keep_watch(now)
+    watching_since = keep_watch(now)
     watched = Segment.objects.wholes().filter(agent__synthetic=False, agent__archived_at=None)
     alerted = Alert.objects.filter(kind=Kind.NO_DATA, state=State.OPEN).values("segment")
     due = watched.exclude(agent__silence_check__due_at__gt=now).exclude(pk__in=alerted)
@@ -105,3 +110,14 @@ def _account(rhythm: Rhythm, now: datetime) -> Account:
 
 def _duration(now: datetime, length: timedelta) -> str:
     return timesince(now - length, now).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def keep_watch(now: datetime) -> datetime:
+    """Call it at every round. Returns when the present unbroken run of rounds began."""
+    beats = dict(Heartbeat.objects.filter(job__in=[LAST_ROUND, RESUMED]).values_list("job", "at"))
+    resumed = beats.get(RESUMED)
+    if resumed is None or now - beats.get(LAST_ROUND, resumed) > LONGEST_BREAK:
+        # First, so that a worker which sees the round below also sees the break.
+        heartbeats.beat(RESUMED, resumed := now)
+    heartbeats.beat(LAST_ROUND, now)
+    return resumed

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from math import ceil
 
 import numpy as np
 from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 from numpy.typing import NDArray
 
-from monitor.alerts.rules.maturity import waiting_place
 from monitor.alerts.rules.steps import EVER, Window
 from monitor.claims.query import ClaimFilter
 from monitor.claims.reports import SCORED
@@ -22,6 +22,7 @@ from monitor.stats.series import Series
 # Each look is a whole refresh, so claims that mature one by one are looked at in groups.
 LOOKS_PER_WAIT = 20
 SHORTEST_REVISIT = timedelta(seconds=1)
+PERCENTILE = 0.95
 
 
 @dataclass(frozen=True)
@@ -103,3 +104,8 @@ def _window(
     cuts = [to_microseconds(start) for start in starts if start] + series.time[: 1 if skipped else 0].tolist()
     held = [to_microseconds(each.first_held) for each in ripe if each.first_held]
     return Window(series, skipped, max(cuts, default=-EVER), min(held, default=EVER))
+
+
+def waiting_place(delays: int) -> int:
+    """Which of so many outcome delays, sorted from the shortest, is the age at which a claim is mature."""
+    return ceil(delays * PERCENTILE) - 1

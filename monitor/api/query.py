@@ -10,8 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from monitor.breakdowns.tag_text import read_tag
-from monitor.claims.query import ClaimFilter
+from monitor.claims.query import ClaimFilter, read_tag
 from monitor.core import limits
 from monitor.core.errors import Rejected
 from monitor.core.values import Line, Moment, Name, problems_in

@@ -1,5 +1,6 @@
 """Reads of the ledger, shared by the workers, the pages and the API."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,6 +11,8 @@ from django.db.models.lookups import Exact
 from monitor.core.errors import NotFound
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting.shape import Counts
+
+_TAG = re.compile(r"((?:\\[\\:]|[^:])++):(.*)", re.S)
 
 
 class TagValue(Func):
@@ -85,3 +88,12 @@ def count_by_status(claims: QuerySet[Claim]) -> Counts:
         abstained=found[Status.ABSTAINED],
         excluded=found[Status.EXCLUDED],
     )
+
+
+def write_tag(key: str, value: str) -> str:
+    return re.sub(r"[\\:]", r"\\\g<0>", key) + f":{value}"
+
+
+def read_tag(text: str) -> tuple[str, str] | None:
+    found = _TAG.fullmatch(text)
+    return (re.sub(r"\\([\\:])", r"\1", found[1]), found[2]) if found else None

@@ -18,7 +18,7 @@ from monitor.db import storage
 from monitor.models.alerts import Action, Severity
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
 from monitor.notifications import outbox
-from monitor.notifications.attempt import attempt, running_from
+from monitor.notifications.delivery import attempt, running_from
 from monitor.notifications.messages import TELLING, Message, new_message_id
 from monitor.notifications.transports import pagerduty, webhook
 from monitor.notifications.transports.outbound import checked_url

@@ -16,6 +16,7 @@ from monitor.charts.trend import clear_trend, gap_over_time
 from monitor.claims.query import class_ids
 from monitor.claims.reports import compute_report, large_read
 from monitor.core.errors import BadInput
+from monitor.core.links import bin_link
 from monitor.decisions.earned import EarnedTable, earned_table
 from monitor.decisions.evidence import evidence_for
 from monitor.models.alerts import Kind
@@ -24,7 +25,6 @@ from monitor.models.snapshots import Snapshot
 from monitor.pages.examples import outcome_command
 from monitor.pages.filters import Filters, read_filters
 from monitor.pages.frame import agent_frame
-from monitor.pages.links import bin_link
 from monitor.pages.standings import Row, add_figures, read_rows, tone_of
 from monitor.reporting.shape import Report
 

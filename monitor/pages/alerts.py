@@ -21,12 +21,12 @@ from monitor.charts.evidence_bars import diagram_rows
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
 from monitor.core.errors import BadInput
+from monitor.core.links import agent_url, bin_link, segment_url
 from monitor.core.times import from_microseconds
 from monitor.core.user_input import read_end, read_time
 from monitor.models.access import Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
-from monitor.pages.links import agent_url, bin_link, segment_url
 from monitor.pages.permissions import requires
 from monitor.reporting.shape import Report
 

@@ -15,12 +15,12 @@ from monitor.calls.rates import FaultRates, fault_rates, reviews
 from monitor.calls.review import flags_of, review
 from monitor.charts.calls import faults_over_time
 from monitor.charts.figure import Figure
+from monitor.core.links import agent_url
 from monitor.models.access import Role
 from monitor.models.calls import CALL_CLASS, Call, Finding, Flag
 from monitor.models.ledger import Claim, Segment
 from monitor.pages.examples import call_command
 from monitor.pages.frame import agent_frame, frame_for
-from monitor.pages.links import agent_url
 from monitor.pages.permissions import requires
 from monitor.wording import card
 from monitor.wording.audit import Reason, Verdict

@@ -9,10 +9,10 @@ from monitor.breakdowns.listing import OUTCOMES, searched
 from monitor.breakdowns.selection import Selection, stated_within
 from monitor.breakdowns.slices import CHECK_RESULTS
 from monitor.core.errors import BadInput
+from monitor.core.links import segment_url
 from monitor.core.values import DECIMALS
 from monitor.models.ledger import Claim
 from monitor.pages.filters import Filters, read_filters
-from monitor.pages.links import segment_url
 from monitor.reporting import phrases
 
 OUTCOME_CHOICES = {

@@ -11,10 +11,10 @@ from monitor.breakdowns.listing import excerpts, ordered_ids
 from monitor.breakdowns.rates import group
 from monitor.claims.query import claims_of
 from monitor.core.errors import BadInput
+from monitor.core.links import segment_url
 from monitor.models.ledger import Status
 from monitor.pages.claim_search import OUTCOME_CHOICES, ClaimSearch, read_search
 from monitor.pages.frame import agent_frame
-from monitor.pages.links import segment_url
 
 CLAIMS_PER_PAGE = 50
 

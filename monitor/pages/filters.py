@@ -6,8 +6,7 @@ from datetime import datetime
 from django.http import QueryDict
 from pydantic import TypeAdapter, ValidationError
 
-from monitor.breakdowns.tag_text import read_tag, write_tag
-from monitor.claims.query import EVERYTHING, ClaimFilter
+from monitor.claims.query import EVERYTHING, ClaimFilter, read_tag, write_tag
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.core.values import Moment

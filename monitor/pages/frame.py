@@ -10,11 +10,11 @@ from django.urls import reverse
 
 from monitor.alerts.queries import broken_channels, open_alert_count
 from monitor.claims import freshness
+from monitor.core.links import segment_url
 from monitor.db import heartbeats
 from monitor.models.access import Role, User
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
-from monitor.pages.links import segment_url
 from monitor.reporting import phrases
 
 

@@ -18,9 +18,10 @@ from django.utils.safestring import SafeString, mark_safe
 from monitor.charts import sparkline
 from monitor.charts.embed import chart_html
 from monitor.charts.figure import Figure
+from monitor.core import links
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
-from monitor.pages import assets, frame, links
+from monitor.pages import assets, frame
 from monitor.reporting import phrases
 from monitor.reporting.shape import Bin
 from monitor.stats.intervals import wilson

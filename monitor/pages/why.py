@@ -1,5 +1,8 @@
 """The Why tab: one panel at a time, and only those that the claims have data for."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -7,15 +10,38 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from monitor.breakdowns.selection import Selection
-from monitor.claims.reports import large_read
+from monitor.alerts.queries import open_alerts
+from monitor.breakdowns import coverage
+from monitor.breakdowns.answers import by_part, by_place
+from monitor.breakdowns.class_mix import Mix, inside_classes
+from monitor.breakdowns.sample import fields_in_use
+from monitor.breakdowns.second_view import LISTED_SLICES, LISTED_VIEWS, by_agreement
+from monitor.breakdowns.selection import Selection, tag_key
+from monitor.breakdowns.shape import BreakdownGroup
+from monitor.breakdowns.signals import by_signal
+from monitor.breakdowns.slices import by_check, by_slice, furthest_short, tag_keys
+from monitor.breakdowns.suspects import where_it_goes_wrong
+from monitor.charts.breakdowns import mix_slopes, signal_risks
+from monitor.charts.figure import Figure
+from monitor.charts.reliability import compared_curves
+from monitor.claims.query import EVERYTHING
+from monitor.claims.reports import compute_report, large_read
+from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.models.ledger import Segment
+from monitor.models.snapshots import Snapshot
 from monitor.pages import compare
 from monitor.pages.claim_search import link_to
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
-from monitor.pages.why_panels import offered
+from monitor.pages.picker import Picker, pick_two
+from monitor.reporting.shape import Report
+
+Context = dict[str, Any]
+# More curves than this on one diagram cannot be told apart.
+CURVES = 6
+LISTED_ALERTS = 4
+CHECK_LABELS = {"true": "Passed its check", "false": "Failed its check", "null": "Not checked"}
 
 
 @require_safe
@@ -48,3 +74,158 @@ urlpatterns = [
     path("compare", compare.agents, name="compare"),
     path("compare/groups", compare.groups, name="compare-groups"),
 ]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """It is offered when the claims have everything in `needs`."""
+
+    label: str
+    needs: set[str]
+    context: Callable[[Selection, QueryDict], Context]
+
+
+def _findings(selection: Selection, query: QueryDict) -> Context:
+    report, leads = _report(selection), where_it_goes_wrong(selection)
+    confident = selection.between(leads.confident_from, 1)
+    alerts = open_alerts([selection.segment.pk, *selection.classes]).values()
+    contrast = report["ordering"]["contrast"]
+    mix = inside_classes(selection, contrast) if contrast and len(selection.classes) > 1 else None
+    return {
+        "report": report,
+        "alerts": sorted(chain(*alerts), key=lambda alert: -alert.rank)[:LISTED_ALERTS],
+        "leads": leads,
+        "ranked": [
+            (one, link_to("claims", confident.narrowed(one.key, one.group["name"]))) for one in leads.ranked
+        ],
+        "confident_url": link_to("claims", confident),
+        "mix": mix,
+        "mix_chart": mix and _mix_chart(mix),
+        "bias": coverage.coverage(selection).bias,
+        "picker": _two_bins(selection, report, query),
+    }
+
+
+def _mix_chart(mix: Mix) -> Figure:
+    sides = {one.group["name"]: (one.comparison.second, one.comparison.first) for one in mix.classes}
+    return mix_slopes((mix.lower, mix.higher), sides)
+
+
+def _report(selection: Selection) -> Report:
+    if selection.only == EVERYTHING:
+        for stored in Snapshot.objects.filter(segment=selection.segment).values_list("report", flat=True):
+            report: Report = stored
+            return report
+    return compute_report(selection.segment, selection.only)
+
+
+def _two_bins(selection: Selection, report: Report, query: QueryDict) -> Picker | None:
+    """At first, the two ends of the fall, or else of the curve."""
+    occupied = [one for one in report["bins"] if one["n"]]
+    contrast = report["ordering"]["contrast"]
+    low, high = (contrast["lower"]["low"], contrast["higher"]["high"]) if contrast else (0, 1)
+    spanned = [one["label"] for one in occupied if low <= one["low"] < high]
+    options = {one["label"]: selection.between(one["low"], one["high"]) for one in occupied}
+    return pick_two(query, options, spanned[:1] + spanned[-1:])
+
+
+def _slices(selection: Selection, query: QueryDict) -> Context:
+    slicing = _slicing(selection, query)
+    key = tag_key(slicing["by"])
+    found = by_slice(selection, key)
+    options = {one["name"]: selection.narrowed(key, one["name"]) for one in found["groups"]}
+    return {
+        **slicing,
+        "found": found,
+        "rows": [(one, one["name"], link_to("claims", options[one["name"]])) for one in found["groups"]],
+        "curves": _curves({one["name"]: one for one in found["groups"][:CURVES]}),
+        "weakest": furthest_short(found["groups"]),
+        "curves_left_out": len(found["groups"]) > CURVES,
+        # Two slices take two more passes over the tags, so a large agent's wait until they are asked for.
+        "picker": pick_two(query, options, wait=found["scored"] > limits.BREAKDOWN_CLAIMS),
+    }
+
+
+def _slicing(selection: Selection, query: QueryDict) -> Context:
+    """The ways to slice these claims, and the one chosen."""
+    keys = tag_keys(selection)
+    ways = (["class"] if len(selection.classes) > 1 else []) + [f"tag:{key}" for key in keys]
+    by = query.get("by") or next(iter(ways), "class")
+    return {"by": by, "key": tag_key(by), "ways": {way: tag_key(way) or "class" for way in [*ways, by]}}
+
+
+def _curves(groups: dict[str, BreakdownGroup]) -> Figure | None:
+    curves = [(name, one["bins"]) for name, one in groups.items() if one["n"]]
+    return compared_curves(curves) if curves else None
+
+
+def _views(selection: Selection, query: QueryDict) -> Context:
+    slicing = _slicing(selection, query)
+    found = by_agreement(selection, slicing["key"])
+    accuracy = found["accuracy"]
+    names = accuracy[0]["slices"] if accuracy else {}
+    rows = [(name, [view["slices"][name] for view in accuracy]) for name in names]
+    listed = {"views": LISTED_VIEWS, "slices": LISTED_SLICES}
+    return {**slicing, "found": found, "listed": listed, "slice_rows": rows if len(rows) > 1 else []}
+
+
+def _signals(selection: Selection, query: QueryDict) -> Context:
+    found = by_signal(selection)
+    groups, stated = found["groups"], found["stated"]
+    better = (one for one in groups if (gain := one["against_stated"]) and gain["verdict"] == "better")
+    return {
+        "found": found,
+        "better": next(better, None),
+        "signal_rows": [*groups, stated],
+        "risks": stated and signal_risks(groups[:CURVES], stated),
+    }
+
+
+def _checks(selection: Selection, query: QueryDict) -> Context:
+    found = by_check(selection)
+    groups = found["groups"]
+    return {
+        "found": found,
+        "rows": [
+            (one, CHECK_LABELS[one["name"]], link_to("claims", selection, verified=one["name"]))
+            for one in groups
+        ],
+        "curves": _curves({CHECK_LABELS[one["name"]]: one for one in groups}),
+    }
+
+
+def _unchecked(selection: Selection, query: QueryDict) -> Context:
+    found = coverage.coverage(selection)
+    return {
+        "coverage": found,
+        "bias": found.bias,
+        "rows": [
+            (one, link_to("claims", selection.between(one.low, one.high), outcome="pending"))
+            for one in found.bins
+        ],
+        "self_reported": coverage.self_reported(selection),
+        "waiting": coverage.waiting(selection),
+    }
+
+
+PANELS = {
+    "findings": Panel("Where it goes wrong", {"scored"}, _findings),
+    "slices": Panel("Slices", {"scored", "slices"}, _slices),
+    "views": Panel("Second view", {"views"}, _views),
+    "signals": Panel("Signals", {"signals"}, _signals),
+    "checks": Panel("Checks", {"verified"}, _checks),
+    "parts": Panel("Parts", {"parts"}, lambda selection, _: {"found": by_part(selection)}),
+    "candidates": Panel(
+        "Candidates", {"candidates", "truth"}, lambda selection, _: {"found": by_place(selection)}
+    ),
+    "unchecked": Panel("Never checked", set(), _unchecked),
+}
+
+
+def offered(selection: Selection) -> dict[str, Panel]:
+    has = fields_in_use(selection)
+    if selection.scored.exists():
+        has.add("scored")
+    if "tags" in has or len(selection.classes) > 1:
+        has.add("slices")
+    return {name: panel for name, panel in PANELS.items() if panel.needs <= has}

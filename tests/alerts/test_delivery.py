@@ -11,8 +11,7 @@ from monitor.alerts.queries import broken_channels
 from monitor.core.errors import BadInput
 from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
-from monitor.notifications import attempt, channels, delivery
-from monitor.notifications.transports import kinds
+from monitor.notifications import channels, delivery, transports
 from monitor.notifications.transports.failure import SendFailed
 from tests.alerts.timeline import MILD, types
 from tests.support.services import wait_for
@@ -120,8 +119,10 @@ def test_the_old_target_s_answer_is_not_held_against_a_new_one(time, webhook, fa
     channels.change_channel(Channel.objects.get(), channels.Options(), "ana", target=webhook.url)
     in_flight.target += "&old"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(kinds.TRANSPORTS, "webhook", kinds.Transport(Mock(side_effect=failure), False))
-        attempt.attempt(in_flight, list(Delivery.objects.all()), lambda: time.now)
+        patch.setitem(
+            transports.TRANSPORTS, "webhook", transports.Transport(Mock(side_effect=failure), False)
+        )
+        delivery.attempt(in_flight, list(Delivery.objects.all()), lambda: time.now)
     time.deliver()
     assert (types(webhook), broken_channels()) == (["opened"], [])
 
@@ -138,7 +139,9 @@ def test_a_send_that_never_ends_is_abandoned(time, webhook, monkeypatch):
     monkeypatch.setattr(attempt, "DEADLINE_SECONDS", 0)
     monkeypatch.setattr(attempt, "HEARTBEAT_SECONDS", 0.01)
     release = threading.Event()
-    monkeypatch.setitem(kinds.TRANSPORTS, "webhook", kinds.Transport(lambda *_: release.wait(), False))
+    monkeypatch.setitem(
+        transports.TRANSPORTS, "webhook", transports.Transport(lambda *_: release.wait(), False)
+    )
     open_alert(time, "bot")
     delivery.deliver_due(time.now)
     release.set()

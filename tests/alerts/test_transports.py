@@ -6,8 +6,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from monitor.alerts.queries import broken_channels
 from monitor.models.access import AuditEntry
-from monitor.notifications import channels
-from monitor.notifications.transports import kinds
+from monitor.notifications import channels, transports
 from monitor.notifications.transports.webhook import new_secret
 from tests.alerts.timeline import MILD, SUSPICIOUS, drawn
 from tests.support.records import refresh_all
@@ -146,7 +145,9 @@ def test_secrets_stay_out_of_answers_logs_and_the_audit_log(
         shown.append(channels.send_test(receiver.channel, "ana", time.now).answer)
         receiver.stop()
         shown.append(channels.send_test(receiver.channel, "ana", time.now).answer)
-    monkeypatch.setitem(kinds.TRANSPORTS, "slack", kinds.Transport(lambda one, _: int(one.target), True))
+    monkeypatch.setitem(
+        transports.TRANSPORTS, "slack", transports.Transport(lambda one, _: int(one.target), True)
+    )
     shown.append(channels.send_test(slack.channel, "ana", time.now).answer)
 
     everything = repr([shown, caplog.text, list(AuditEntry.objects.values())])

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from django.db import transaction
 
-from monitor.alerts import lifecycle, periodic, watch
+from monitor.alerts import lifecycle, no_data, periodic
 from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
@@ -85,7 +85,7 @@ class Timeline:
 
     def tick(self, **length):
         """Time passes with the server up."""
-        heartbeats.beat(watch.LAST_ROUND, self.wait(**length).now)
+        heartbeats.beat(no_data.LAST_ROUND, self.wait(**length).now)
         return self.stay_off()
 
     def stay_off(self, **length):

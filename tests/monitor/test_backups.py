@@ -7,7 +7,7 @@ import pytest
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils import timezone
 
-from monitor.alerts import watch
+from monitor.alerts import no_data
 from monitor.core.errors import BadInput
 from monitor.db import backups
 from monitor.models.ledger import Agent, Claim
@@ -38,10 +38,10 @@ def restore(transactional_db, tmp_path):
 
 def test_a_restore_over_a_live_database_starts_every_silence_again(restore, tmp_path):
     stopped = timezone.now()
-    watch.keep_watch(stopped)
+    no_data.keep_watch(stopped)
     restore(OLD_FORMATS[-1].unpack(tmp_path / "backup"))
     back = stopped + timedelta(minutes=1)
-    assert watch.keep_watch(back) == back
+    assert no_data.keep_watch(back) == back
 
 
 def test_a_database_file_is_restored_with_the_writes_in_its_log(restore, tmp_path):

@@ -8,9 +8,9 @@ from django.utils import timezone
 from ingest.origin import Origin
 from monitor.claims.query import find_segment
 from monitor.claims.reports import compute_report
+from monitor.core.links import bin_link
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Agent, Claim, Outcome
-from monitor.pages.links import bin_link
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.tallies import tallied
 

@@ -10,7 +10,7 @@ from django.utils.html import strip_tags
 
 from monitor.claims import reports
 from monitor.core import limits
-from monitor.pages.why_panels import PANELS
+from monitor.pages.why import PANELS
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.series import llm_rows, read_rows
 from tests.support.shared import CASES, shared_path
