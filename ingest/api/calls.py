@@ -6,7 +6,7 @@ from rest_framework.response import Response
 from ingest.api.claims import origin_of
 from ingest.calls import CallIn, record_call
 from monitor.api.auth import required_agent
-from monitor.api.base import Endpoint, route
+from monitor.api.base import Endpoint
 from monitor.api.body import read_one
 from monitor.api.openapi import documented
 from monitor.models.access import Scope
@@ -33,6 +33,3 @@ class CallsEndpoint(Endpoint):
         call = read_one(request, CallIn)
         recorded = record_call(call, required_agent(request, call.agent), origin_of(request))
         return Response(recorded.card, 201 if recorded.created else 200)
-
-
-urlpatterns = [route("calls", CallsEndpoint)]

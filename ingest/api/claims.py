@@ -12,7 +12,7 @@ from ingest.origin import Origin
 from ingest.record import OutcomesRecorded, record_claims, record_outcomes
 from ingest.schemas import ClaimIn, OutcomeIn
 from monitor.api.auth import key_of
-from monitor.api.base import Endpoint, route
+from monitor.api.base import Endpoint
 from monitor.api.body import read_batch
 from monitor.api.claims import ClaimsList
 from monitor.api.openapi import documented
@@ -68,6 +68,3 @@ class OutcomesEndpoint(Endpoint):
         """Batches as for claims. `waiting` counts the rows whose claim has not come yet."""
         recorded = record_outcomes(read_batch(request, OutcomeIn), origin_of(request))
         return Response(asdict(recorded), 201 if recorded.created else 200)
-
-
-urlpatterns = [route("claims", ClaimsEndpoint), route("outcomes", OutcomesEndpoint)]

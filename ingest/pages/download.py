@@ -3,7 +3,6 @@
 from itertools import chain
 
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict, StreamingHttpResponse
-from django.urls import path
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_safe
@@ -44,6 +43,3 @@ def _selection(query: QueryDict) -> Selection:
     if not search.active:
         return everything
     return Selection(search.apply(everything.claims), everything.waiting.none())
-
-
-urlpatterns = [path("download", download, name="download")]

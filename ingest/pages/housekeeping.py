@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
@@ -74,16 +73,6 @@ def _is_confirmed(request: HttpRequest) -> bool:
 
 def _ask(request: HttpRequest, doomed: Agent | Load, lines: list[str], back: str) -> HttpResponse:
     return render(request, "team/confirm_deletion.html", {"doomed": doomed, "lines": lines, "back": back})
-
-
-urlpatterns = [
-    path("demo/remove", remove_demo, name="demo-remove"),
-    path("housekeeping", agent_list, name="housekeeping"),
-    path("housekeeping/agents/<int:pk>/archive", archive, name="housekeeping-archive"),
-    path("housekeeping/agents/<int:pk>/delete", delete_agent, name="housekeeping-delete-agent"),
-    path("housekeeping/imports", import_list, name="housekeeping-imports"),
-    path("housekeeping/imports/<int:pk>/delete", delete_import, name="housekeeping-delete-import"),
-]
 
 
 @requires(Role.ADMIN)

@@ -6,7 +6,6 @@ from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_safe
 
@@ -122,6 +121,3 @@ def _pending(segment: Segment | None) -> QuerySet[Claim]:
 
 def _queue_url(request: HttpRequest, after: int | None = None) -> str:
     return agent_url("queue", request.GET.get("agent"), request.GET.get("class"), after=after)
-
-
-urlpatterns = [path("claims/<int:pk>", claim_page, name="claim"), path("queue", queue, name="queue")]

@@ -2,7 +2,6 @@
 
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
@@ -80,12 +79,3 @@ def rejects(request: HttpRequest, pk: int) -> FileResponse:
         raise Http404("This upload has no bad rows.")
     name = f"{Source(upload.name, upload.path).stem}.rejects.csv"
     return FileResponse(upload.rejects_path.open("rb"), as_attachment=True, filename=name)
-
-
-urlpatterns = [
-    path("upload", start, name="upload"),
-    path("upload/<int:pk>", columns, name="upload-file"),
-    path("upload/<int:pk>/progress", progress, name="upload-progress"),
-    path("upload/<int:pk>/discard", discard, name="upload-discard"),
-    path("upload/<int:pk>/rejects", rejects, name="upload-rejects"),
-]

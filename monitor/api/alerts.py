@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from monitor.alerts.queries import find_alerts
 from monitor.api.auth import agent_asked
-from monitor.api.base import Endpoint, route
+from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
 from monitor.core.links import absolute
@@ -82,6 +82,3 @@ def _item(alert: Alert) -> AlertItem:
         "silenced_until": alert.silenced_until,
         "resolved_at": alert.resolved_at,
     }
-
-
-urlpatterns = [route("alerts", AlertsEndpoint)]

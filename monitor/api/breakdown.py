@@ -4,7 +4,7 @@ from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from monitor.api.auth import segment_asked
-from monitor.api.base import Endpoint, route
+from monitor.api.base import Endpoint
 from monitor.api.openapi import documented
 from monitor.api.query import FilterQuery, read_query
 from monitor.breakdowns.build import BY_FIELD, breakdown
@@ -60,6 +60,3 @@ class BreakdownEndpoint(Endpoint):
         with large_read(segment):
             found = breakdown(Selection(segment, query.claim_filter()), query.by, query.within)
         return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})
-
-
-urlpatterns = [route("breakdown", BreakdownEndpoint)]

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from monitor.api.auth import required_agent
-from monitor.api.base import Endpoint, route
+from monitor.api.base import Endpoint
 from monitor.api.body import read_one
 from monitor.api.openapi import documented
 from monitor.api.query import SegmentQuery, read_query
@@ -167,10 +167,3 @@ class GateEndpoint(Endpoint):
                 needed=gate.needed,
             )
         )
-
-
-urlpatterns = [
-    route("threshold", ThresholdEndpoint),
-    route("decide", DecideEndpoint),
-    route("gate", GateEndpoint),
-]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from django.http import HttpResponse
-from django.urls import re_path
 from django.utils import timezone
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -60,6 +59,3 @@ class MetricsEndpoint(Endpoint):
         if bound_agent(request):
             raise PermissionDenied("Metrics cover every agent, so they need a key that is bound to none.")
         return HttpResponse(generate_latest(Gauges()), "text/plain; version=0.0.4; charset=utf-8")
-
-
-urlpatterns = [re_path(r"^metrics/?$", MetricsEndpoint.as_view(), name="metrics")]

@@ -5,7 +5,6 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error
 from django.http import HttpRequest, JsonResponse
-from django.urls import re_path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 from redis.backoff import NoBackoff
@@ -61,6 +60,3 @@ def _broker() -> str:
     except redis.RedisError:
         return "down"
     return "ok"
-
-
-urlpatterns = [re_path(r"^healthz/?$", alive, name="healthz"), re_path(r"^readyz/?$", ready, name="readyz")]

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from monitor.api.auth import segment_asked
-from monitor.api.base import Endpoint, route
+from monitor.api.base import Endpoint
 from monitor.api.openapi import documented
 from monitor.api.query import FilterQuery, read_query
 from monitor.claims import freshness
@@ -49,6 +49,3 @@ class ReportEndpoint(Endpoint):
         with large_read(segment):
             report = compute_report(segment, only, query.bins)
         return Response({**report, "stale": stale, "computed_at": timezone.now()})
-
-
-urlpatterns = [route("report", ReportEndpoint)]

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from monitor.api.auth import agent_asked
-from monitor.api.base import Endpoint, route
+from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
 from monitor.core.values import Name
@@ -97,6 +97,3 @@ def _standing(segment: Segment, stale: bool) -> Standing:
         level=snapshot and snapshot.level_verdict,
         summary=snapshot and snapshot.report["summary"],
     )
-
-
-urlpatterns = [route("agents", AgentsEndpoint), route("segments", SegmentsEndpoint)]

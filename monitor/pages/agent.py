@@ -5,7 +5,6 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
@@ -122,6 +121,3 @@ def _class_standing(segment: Segment) -> Standing | None:
     """An agent with one class has that class's drift."""
     classes = Segment.objects.filter(pk__in=class_ids(segment))[:2]
     return standing(classes[0]) if len(classes) == 1 else None
-
-
-urlpatterns = [path("agent", agent, name="agent")]

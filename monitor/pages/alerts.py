@@ -9,7 +9,6 @@ from django.core.paginator import Paginator
 from django.db.models import Case, Count, F, Prefetch, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
@@ -141,10 +140,3 @@ def _leads(alert: Alert) -> dict[str, str]:
             "compare-groups", None, None, **groups, a_until=onset, b_since=onset
         ),
     }
-
-
-urlpatterns = [
-    path("alerts", alert_list, name="alerts"),
-    path("alerts/<int:pk>", alert_page, name="alert"),
-    path("alerts/<int:pk>/act", act, name="alert-act"),
-]

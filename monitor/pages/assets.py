@@ -4,7 +4,7 @@ import gzip
 from functools import cache
 
 from django.http import HttpRequest, HttpResponse
-from django.urls import path, reverse
+from django.urls import reverse
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
@@ -33,6 +33,3 @@ def plotly_script(request: HttpRequest) -> HttpResponse:
     if "gzip" in request.headers.get("Accept-Encoding", ""):
         return HttpResponse(_compressed(), content_type, headers={"Content-Encoding": "gzip"})
     return HttpResponse(plotly_js(), content_type)
-
-
-urlpatterns = [path("assets/plotly.js", plotly_script, name="plotly-js")]

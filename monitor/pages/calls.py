@@ -5,7 +5,6 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
@@ -117,11 +116,3 @@ def review_flag(request: HttpRequest, pk: int) -> HttpResponse:
     back = request.POST.get("next", "")
     is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)
     return redirect(back if is_ours else agent_url("call-review", flag.call.agent.name))
-
-
-urlpatterns = [
-    path("calls", calls, name="calls"),
-    path("calls/review", review_queue, name="call-review"),
-    path("calls/<int:pk>", one_call, name="call"),
-    path("calls/flags/<int:pk>", review_flag, name="call-flag"),
-]

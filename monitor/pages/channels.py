@@ -9,7 +9,6 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Max, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -164,14 +163,3 @@ def resend(request: HttpRequest, pk: int) -> HttpResponse:
     except BadInput as error:
         messages.error(request, str(error))
     return redirect(delivery.channel)
-
-
-urlpatterns = [
-    path("channels", channel_list, name="channels"),
-    path("channels/add", add, name="channel-add"),
-    path("channels/<int:pk>", channel_page, name="channel"),
-    path("channels/<int:pk>/edit", edit, name="channel-edit"),
-    path("channels/<int:pk>/test", send_test, name="channel-test"),
-    path("channels/<int:pk>/remove", remove, name="channel-remove"),
-    path("deliveries/<int:pk>/resend", resend, name="delivery-resend"),
-]

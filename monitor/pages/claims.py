@@ -4,7 +4,6 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.views.decorators.http import require_safe
 
 from monitor.breakdowns.listing import excerpts, ordered_ids
@@ -47,6 +46,3 @@ def claims(request: HttpRequest) -> HttpResponse:
         },
     }
     return render(request, "claims/list.html", context, status=400 if problem else 200)
-
-
-urlpatterns = [path("claims", claims, name="claims")]

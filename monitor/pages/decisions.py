@@ -8,7 +8,6 @@ from django import forms
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
@@ -116,6 +115,3 @@ def _events(request: HttpRequest, segment: Segment) -> "Page[DecisionEvent]":
     events = DecisionEvent.objects.filter(segment__agent=segment.agent).select_related("segment")
     events = events if segment.is_whole else events.filter(segment=segment)
     return Paginator(events.order_by("-pk"), HISTORY_PER_PAGE).get_page(request.GET.get("changes"))
-
-
-urlpatterns = [path("decisions", decisions, name="decisions")]

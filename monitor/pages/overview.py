@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
@@ -98,6 +97,3 @@ def _finding(tally: Counter[Trust]) -> str:
         return opening
     whom = "the rest" if urgent else phrases.count(tally.total(), "agent")
     return f"{opening} Of {whom}, {phrases.listed(rest)}."
-
-
-urlpatterns = [path("", overview, name="overview")]

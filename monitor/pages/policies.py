@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
@@ -60,6 +59,3 @@ def _settings(override: PolicyOverride, form: PolicyForm) -> list[str]:
     values = {**override.values}
     words = write_words(values.pop("words", {})).splitlines()
     return [f"{field.label}: {values[field.name]}" for field in form if field.name in values] + words
-
-
-urlpatterns = [path("policies", policies, name="policies")]

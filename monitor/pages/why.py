@@ -7,7 +7,6 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
-from django.urls import path
 from django.views.decorators.http import require_safe
 
 from monitor.alerts.queries import open_alerts
@@ -30,7 +29,6 @@ from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
-from monitor.pages import compare
 from monitor.pages.claim_search import link_to
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
@@ -67,13 +65,6 @@ def _panel(segment: Segment, query: QueryDict) -> dict[str, Any]:
         Link(one.label, link_to("why", selection, show=name), name == show) for name, one in panels.items()
     ]
     return {"show": show, "panels": links, "filters": filters, **context}
-
-
-urlpatterns = [
-    path("why", why, name="why"),
-    path("compare", compare.agents, name="compare"),
-    path("compare/groups", compare.groups, name="compare-groups"),
-]
 
 
 @dataclass(frozen=True)

@@ -136,8 +136,8 @@ def test_a_worker_killed_in_mid_send_loses_nothing(time, webhook):
 
 
 def test_a_send_that_never_ends_is_abandoned(time, webhook, monkeypatch):
-    monkeypatch.setattr(attempt, "DEADLINE_SECONDS", 0)
-    monkeypatch.setattr(attempt, "HEARTBEAT_SECONDS", 0.01)
+    monkeypatch.setattr(delivery, "DEADLINE_SECONDS", 0)
+    monkeypatch.setattr(delivery, "HEARTBEAT_SECONDS", 0.01)
     release = threading.Event()
     monkeypatch.setitem(
         transports.TRANSPORTS, "webhook", transports.Transport(lambda *_: release.wait(), False)
@@ -150,7 +150,7 @@ def test_a_send_that_never_ends_is_abandoned(time, webhook, monkeypatch):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_slow_channel_keeps_its_lease_and_holds_up_no_other(time, webhook, slack, monkeypatch):
-    monkeypatch.setattr(attempt, "HEARTBEAT_SECONDS", 0.02)
+    monkeypatch.setattr(delivery, "HEARTBEAT_SECONDS", 0.02)
     release, respond = threading.Event(), webhook.respond
     webhook.respond = lambda request: webhook.contacted.set() or (release.wait(30) and respond(request))
     open_alert(time, "bot")

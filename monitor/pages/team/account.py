@@ -3,7 +3,6 @@
 from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.http import require_http_methods
 
 from monitor.accounts import people
@@ -41,6 +40,3 @@ def account(request: HttpRequest) -> HttpResponse:
     else:
         return render(request, "team/account.html", {"password_form": password, "email_form": email})
     return redirect("account")
-
-
-urlpatterns = [path("account", account, name="account")]

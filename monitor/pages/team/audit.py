@@ -6,7 +6,6 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.views.decorators.http import require_safe
 
 from monitor.accounts import audit_log
@@ -50,6 +49,3 @@ def _worded(value: Any) -> str:
     if value is None or value == "":
         return "none"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-urlpatterns = [path("audit-log", audit_page, name="audit-log")]

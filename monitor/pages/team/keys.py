@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
@@ -48,6 +47,3 @@ def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     revoke_key(key, request.user, timezone.now())
     messages.success(request, f"The {key} no longer works.")
     return redirect("keys")
-
-
-urlpatterns = [path("keys", keys, name="keys"), path("keys/<int:pk>/revoke", revoke, name="key-revoke")]

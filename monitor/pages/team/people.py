@@ -5,7 +5,6 @@ from django.contrib import messages
 from django.db.models import Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
@@ -89,11 +88,3 @@ def _page(request: HttpRequest, form: InvitationForm, **extra: object) -> HttpRe
     is_open = Q(sign_in_links__purpose=Purpose.INVITATION, sign_in_links__expires_at__gt=timezone.now())
     team = people.everyone().annotate(invited_until=Max("sign_in_links__expires_at", filter=is_open))
     return render(request, "team/people.html", {"people": team, "roles": Role.choices, "form": form, **extra})
-
-
-urlpatterns = [
-    path("people", people_page, name="people"),
-    path("people/<int:pk>/link", new_link, name="people-link"),
-    path("people/<int:pk>/role", change_role, name="people-role"),
-    path("people/<int:pk>/remove", remove, name="people-remove"),
-]

@@ -9,7 +9,7 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
-from django.urls import path, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -104,12 +104,3 @@ def _let_in(request: HttpRequest, person: User, destination: str) -> HttpRespons
     response = HttpResponseRedirect(destination)
     remember_browser(response, person)
     return response
-
-
-urlpatterns = [
-    path("sign-in", SignIn.as_view(), name="sign-in"),
-    path("sign-in/<str:token>", follow_link, name="sign-in-link"),
-    path("sign-out", sign_out, name="sign-out"),
-    path("password", forgotten_password, name="password-forgotten"),
-    path("password/<str:token>", choose_password, name="password-link"),
-]

@@ -1,0 +1,10 @@
+"""The API routes that write."""
+
+from ingest.api import calls, claims
+from monitor.api.base import route
+
+urlpatterns = [
+    route("calls", calls.CallsEndpoint),
+    route("claims", claims.ClaimsEndpoint),
+    route("outcomes", claims.OutcomesEndpoint),
+]

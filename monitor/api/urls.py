@@ -1,0 +1,27 @@
+"""The API routes that read, the API's own documentation, and the health checks."""
+
+from django.urls import re_path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from monitor.api import alerts, breakdown, decisions, metrics, probes, report, segments
+from monitor.api.base import route
+
+urlpatterns = [
+    route("alerts", alerts.AlertsEndpoint),
+    route("breakdown", breakdown.BreakdownEndpoint),
+    route("threshold", decisions.ThresholdEndpoint),
+    route("decide", decisions.DecideEndpoint),
+    route("gate", decisions.GateEndpoint),
+    re_path(r"^api/schema/?$", SpectacularAPIView.as_view(), name="api-schema"),
+    re_path(
+        r"^api/docs/?$",
+        SpectacularSwaggerSplitView.as_view(url_name="api-schema", template_name="api_docs.html"),
+        name="api-docs",
+    ),
+    re_path(r"^metrics/?$", metrics.MetricsEndpoint.as_view(), name="metrics"),
+    re_path(r"^healthz/?$", probes.alive, name="healthz"),
+    re_path(r"^readyz/?$", probes.ready, name="readyz"),
+    route("report", report.ReportEndpoint),
+    route("agents", segments.AgentsEndpoint),
+    route("segments", segments.SegmentsEndpoint),
+]

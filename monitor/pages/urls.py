@@ -1,0 +1,57 @@
+"""The addresses of the dashboard's pages."""
+
+from django.urls import path
+
+from monitor.pages import (
+    agent,
+    alerts,
+    assets,
+    calls,
+    channels,
+    claims,
+    compare,
+    decisions,
+    overview,
+    policies,
+    why,
+)
+from monitor.pages.team import account, audit, keys, people, signin
+
+urlpatterns = [
+    path("agent", agent.agent, name="agent"),
+    path("alerts", alerts.alert_list, name="alerts"),
+    path("alerts/<int:pk>", alerts.alert_page, name="alert"),
+    path("alerts/<int:pk>/act", alerts.act, name="alert-act"),
+    path("assets/plotly.js", assets.plotly_script, name="plotly-js"),
+    path("calls", calls.calls, name="calls"),
+    path("calls/review", calls.review_queue, name="call-review"),
+    path("calls/<int:pk>", calls.one_call, name="call"),
+    path("calls/flags/<int:pk>", calls.review_flag, name="call-flag"),
+    path("channels", channels.channel_list, name="channels"),
+    path("channels/add", channels.add, name="channel-add"),
+    path("channels/<int:pk>", channels.channel_page, name="channel"),
+    path("channels/<int:pk>/edit", channels.edit, name="channel-edit"),
+    path("channels/<int:pk>/test", channels.send_test, name="channel-test"),
+    path("channels/<int:pk>/remove", channels.remove, name="channel-remove"),
+    path("deliveries/<int:pk>/resend", channels.resend, name="delivery-resend"),
+    path("claims", claims.claims, name="claims"),
+    path("decisions", decisions.decisions, name="decisions"),
+    path("", overview.overview, name="overview"),
+    path("policies", policies.policies, name="policies"),
+    path("why", why.why, name="why"),
+    path("compare", compare.agents, name="compare"),
+    path("compare/groups", compare.groups, name="compare-groups"),
+    path("account", account.account, name="account"),
+    path("audit-log", audit.audit_page, name="audit-log"),
+    path("keys", keys.keys, name="keys"),
+    path("keys/<int:pk>/revoke", keys.revoke, name="key-revoke"),
+    path("people", people.people_page, name="people"),
+    path("people/<int:pk>/link", people.new_link, name="people-link"),
+    path("people/<int:pk>/role", people.change_role, name="people-role"),
+    path("people/<int:pk>/remove", people.remove, name="people-remove"),
+    path("sign-in", signin.SignIn.as_view(), name="sign-in"),
+    path("sign-in/<str:token>", signin.follow_link, name="sign-in-link"),
+    path("sign-out", signin.sign_out, name="sign-out"),
+    path("password", signin.forgotten_password, name="password-forgotten"),
+    path("password/<str:token>", signin.choose_password, name="password-link"),
+]
