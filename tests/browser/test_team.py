@@ -2,10 +2,10 @@
 
 from playwright.sync_api import expect
 
-from tests.alerts.timeline import MILD
 from tests.browser.checks import assert_accessible, assert_fits_a_phone
 from tests.support.receivers import SlackReceiver
 from tests.support.team import PASSWORD
+from tests.support.timeline import MILD
 
 
 def test_invite_a_colleague_add_a_channel_test_it_and_acknowledge_an_alert(page, new_page, site):

@@ -8,9 +8,9 @@ from monitor.alerts.queries import broken_channels
 from monitor.models.access import AuditEntry
 from monitor.notifications import channels, transports
 from monitor.notifications.transports.webhook import new_secret
-from tests.alerts.timeline import MILD, SUSPICIOUS, drawn
 from tests.support.records import refresh_all
 from tests.support.tallies import tallied
+from tests.support.timeline import MILD, SUSPICIOUS, drawn
 
 NAMES = [
     "<!channel> a&b @here",

@@ -11,9 +11,9 @@ from monitor.claims.reports import compute_report
 from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Segment
-from tests.alerts.timeline import MILD, SUSPICIOUS, alerts, drawn, healthy, inverted, types
 from tests.support.records import add_outcomes
 from tests.support.tallies import tallied
+from tests.support.timeline import MILD, SUSPICIOUS, alerts, drawn, healthy, inverted, types
 
 
 def restarted_at():

@@ -18,11 +18,11 @@ from monitor.models.channels import Channel
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.notifications import channels, delivery
-from tests.alerts.timeline import MILD, alerts, drawn, healthy, inverted
 from tests.support.receivers import PagerDutyReceiver
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.tallies import tallied
 from tests.support.team import logged
+from tests.support.timeline import MILD, alerts, drawn, healthy, inverted
 
 pytestmark = pytest.mark.django_db
 

@@ -5,8 +5,8 @@ from monitor.alerts.queries import standing
 from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
-from tests.alerts.timeline import MILD, alerts, steady, types
 from tests.support.records import add_outcomes
+from tests.support.timeline import MILD, alerts, steady, types
 
 
 def segment():

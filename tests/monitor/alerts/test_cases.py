@@ -3,9 +3,9 @@
 import json
 
 from monitor.models.alerts import Alert
-from tests.alerts.timeline import alerts, types
 from tests.support.series import read_rows
 from tests.support.shared import CASES, shared_path
+from tests.support.timeline import alerts, types
 
 
 def test_the_triage_agent_is_warned_about_in_its_own_words(time, webhook):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.alerts.timeline import Timeline
 from tests.support.receivers import PagerDutyReceiver, SlackReceiver, SmtpReceiver, WebhookReceiver
+from tests.support.timeline import Timeline
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from calibsite.commands import alert, channel
 from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.channels import Channel
-from tests.alerts.timeline import MILD, alerts
 from tests.support.receivers import SlackReceiver
+from tests.support.timeline import MILD, alerts
 
 
 def run(command, *arguments):

@@ -6,8 +6,8 @@ from django.urls import reverse
 from monitor.models.access import AuditEntry
 from monitor.models.alerts import Alert
 from monitor.models.channels import Channel
-from tests.alerts.timeline import MILD, SCORED, SUSPICIOUS, alerts, steady, types
 from tests.support.receivers import WebhookReceiver
+from tests.support.timeline import MILD, SCORED, SUSPICIOUS, alerts, steady, types
 
 FILTERS = {"min_severity": "warning", "topics": ["inversion"]}
 

@@ -13,8 +13,8 @@ from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
 from monitor.notifications import channels, delivery, transports
 from monitor.notifications.transports.failure import SendFailed
-from tests.alerts.timeline import MILD, types
 from tests.support.services import wait_for
+from tests.support.timeline import MILD, types
 
 
 def states(receiver):

@@ -10,7 +10,7 @@ from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert, Severity
 from monitor.models.ledger import Agent, Load, Segment
 from monitor.notifications import channels, outbox
-from tests.alerts.timeline import MILD, SCORED, SUSPICIOUS, alerts, drawn, types
+from tests.support.timeline import MILD, SCORED, SUSPICIOUS, alerts, drawn, types
 
 CRITICAL = drawn(100, lambda confidence: confidence < 0.9)
 

@@ -5,9 +5,9 @@ import re
 import pytest
 from django.urls import URLResolver, get_resolver
 
+from tests.monitor.accounts.allowed import API, EVERY_ROLE, EVERY_SCOPE, TABLE
+from tests.monitor.accounts.world import BODIES, OTHER, OWN, SECRET, Caller, World
 from tests.support.receivers import WebhookReceiver
-from tests.team.allowed import API, EVERY_ROLE, EVERY_SCOPE, TABLE
-from tests.team.world import BODIES, OTHER, OWN, SECRET, Caller, World
 
 ADMIN, BOUND = Caller(role="admin"), Caller(scopes=EVERY_SCOPE, bound=True)
 CALLERS = [

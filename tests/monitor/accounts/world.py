@@ -20,8 +20,8 @@ from monitor.models.channels import Delivery
 from monitor.models.ledger import Agent, Claim, Load
 from monitor.models.uploads import Upload
 from monitor.notifications import channels
-from tests.alerts.timeline import MILD
 from tests.support.records import add_claims, refresh_all
+from tests.support.timeline import MILD
 
 OWN, OTHER = "own-agent", "other-agent"
 # Stands in every name and text of the other agent's, so that a leak shows.

@@ -6,7 +6,7 @@ from monitor.alerts import transitions
 from monitor.alerts.rules.silence import overdue_at
 from monitor.models.alerts import Alert
 from monitor.models.snapshots import Heartbeat
-from tests.alerts.timeline import A_MONDAY, SCORED, alerts, types
+from tests.support.timeline import A_MONDAY, SCORED, alerts, types
 
 UNSCORED = [{"confidence": 0.9}]
 MIDNIGHT = A_MONDAY.replace(hour=0)
