@@ -6,13 +6,16 @@ PYTEST := $(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder
 # The tests start dozens of processes, which would each compile the whole product again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-postgres lint benchmarks
+.PHONY: run test test-quick test-postgres lint benchmarks
 
 run: .venv/.installed
 	$(BIN)/calibsite serve --demo $(ARGS)
 
 test: .venv/.installed-dev
 	$(PYTEST) $(ARGS)
+
+test-quick: .venv/.installed-dev
+	$(BIN)/pytest -n auto --dist loadgroup -q -m "not slow" --ignore tests/system --ignore tests/browser $(ARGS)
 
 test-postgres: .venv/.installed-dev
 	CALIBSITE_TEST_POSTGRES=1 $(PYTEST) -m database $(ARGS)

@@ -14,12 +14,16 @@ pytest.register_assert_rewrite("tests.system.faults")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+SERVICES = {"site", "new_site", "postgres", "redis_server"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
             item.add_marker("database")
+        if item.path.parent.name in ("system", "browser") or SERVICES & set(item.fixturenames):
+            item.add_marker("slow")
         # Tests that share a server go to one worker.
         shares = (
             "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}-{item.path.stem}"

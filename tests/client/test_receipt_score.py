@@ -14,6 +14,8 @@ from calibsite_client.receipts.receipt import parse_receipt
 from calibsite_client.receipts.repository import Repository
 from tests.client.projects import FAILS, PASSES, REPOSITORY, receipt_text
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ledger(tmp_path):

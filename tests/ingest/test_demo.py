@@ -20,7 +20,7 @@ from monitor.models.ledger import Agent, Claim
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
 
-pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("seeded")]
+pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("seeded"), pytest.mark.slow]
 
 # The ordering verdict, the level verdict, and the open alerts.
 PROMISES = {

@@ -16,6 +16,8 @@ from ingest.files.times import read_time
 from monitor.core.errors import BadInput
 from tests.support.files import Files, jsonl, workbook
 
+pytestmark = pytest.mark.slow
+
 quick = settings(max_examples=80)
 AWKWARD = [
     "0.9",

@@ -4,8 +4,11 @@ import subprocess
 import sys
 
 import httpx
+import pytest
 
 from tests.support.server import Site
+
+pytestmark = pytest.mark.slow
 
 SECRET = "0123456789abcdef" * 2
 SETTINGS = {

@@ -9,6 +9,8 @@ from tests.monitor.accounts.allowed import API, EVERY_ROLE, EVERY_SCOPE, TABLE
 from tests.monitor.accounts.world import BODIES, OTHER, OWN, SECRET, Caller, World
 from tests.support.receivers import WebhookReceiver
 
+pytestmark = pytest.mark.slow
+
 ADMIN, BOUND = Caller(role="admin"), Caller(scopes=EVERY_SCOPE, bound=True)
 CALLERS = [
     Caller(),

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.alerts import transitions
 from monitor.alerts.rules.silence import overdue_at
+from monitor.claims import freshness
 from monitor.models.alerts import Alert
 from monitor.models.snapshots import Heartbeat
 from tests.support.timeline import A_MONDAY, SCORED, alerts, types
@@ -80,6 +80,7 @@ def test_outcomes_get_their_usual_time_after_the_server_was_off(time):
     assert alerts() == []
 
 
+@pytest.mark.slow
 def test_a_restart_does_not_put_off_a_warning(time):
     time.post_twice_a_day(SCORED, days=9)
     time.tick(hours=23).stay_off(minutes=5).tick(hours=2)
@@ -95,8 +96,8 @@ def test_an_old_backup_raises_none_when_it_is_restored(time):
 
 def test_a_claim_that_arrives_during_the_check_raises_none(time, monkeypatch):
     time.post_twice_a_day(SCORED, days=9)
-    hold = transitions.hold
-    monkeypatch.setattr(transitions, "hold", lambda segment_id: time.post(SCORED) and hold(segment_id))
+    hold = freshness.lock_segment
+    monkeypatch.setattr(freshness, "lock_segment", lambda segment_id: time.post(SCORED) and hold(segment_id))
     time.tick(hours=25)
     assert alerts() == []
 

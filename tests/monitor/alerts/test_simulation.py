@@ -2,8 +2,12 @@
 
 from math import inf
 
+import pytest
+
 from benchmarks import alert_rules as simulation
 from monitor.alerts.rules import drift, inversion
+
+pytestmark = pytest.mark.slow
 
 FEW_LOOKS = [100, 500, 2_000, 5_000]
 

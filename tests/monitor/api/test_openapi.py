@@ -21,6 +21,8 @@ from monitor.models.access import Scope
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
 
+pytestmark = pytest.mark.slow
+
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 OPERATIONS = [
     *(("GET", name) for name in ["agents", "alerts", "breakdown", "claims", "gate", "report", "segments"]),

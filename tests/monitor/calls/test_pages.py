@@ -78,6 +78,7 @@ def test_only_a_member_with_a_known_finding_changes_a_flag(signed_in, client):
     assert call.flags.get().finding == ""
 
 
+@pytest.mark.slow
 def test_the_demo_agent_invents_more_after_its_new_prompt():
     now = timezone.now()
     assert voice.add(now)

@@ -58,6 +58,7 @@ def test_figures_follow_plotlys_schema_and_name_real_colours(groups):
             assert f"{variable}:" in stylesheet
 
 
+@pytest.mark.slow
 def test_building_figures_imports_neither_plotly_nor_django():
     modules = ", ".join(f"monitor.charts.{name}" for name in ("reliability", "trend", "embed", "bundle"))
     code = f"import sys, {modules}; print(sorted({{'plotly', 'django'}} & set(sys.modules)))"

@@ -27,6 +27,7 @@ def open_alert(time, agent):
     transitions.open_alert(segment, "inversion", Account("warning", "It is inverted.", {}), time.now)
 
 
+@pytest.mark.slow
 def test_sixty_segments_that_invert_together_are_one_digest(time, slack, smtp):
     for number in range(60):
         time.post(MILD, agent=f"{number} " + "&" * 250, class_="<" * 255)

@@ -165,11 +165,13 @@ def test_continuous_confidences_keep_the_report_small():
     assert len(json.dumps(report_of(series_of(confidence, confidence**2)))) < 25_000
 
 
+@pytest.mark.slow
 def test_building_a_report_needs_neither_django_nor_the_slow_parts_of_scipy():
     code = "import sys, monitor.reporting.build; print({'django', 'scipy.stats'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "set()\n"
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(

@@ -84,6 +84,7 @@ def test_a_pooled_fall_must_survive_the_mix_of_classes(inside, verdict):
     assert judge_ordering(replace(series, classes=907 - 300 * hard)) == found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["thin bin of a reliable agent", "partial scores", "many classes"])
 def test_matched_moments_come_close_to_exact_permutations(kind, monkeypatch):
     if kind == "many classes":

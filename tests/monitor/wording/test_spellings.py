@@ -6,6 +6,7 @@ The words come from num2words, which shares no code with the reader.
 from datetime import date
 from decimal import Decimal
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from num2words import num2words as words
@@ -121,6 +122,7 @@ def test_any_full_spelling_matches_any_other(data):
     assert {said: grades(goal, said) for said in spellings} == {said: [Grade.FACT] for said in spellings}
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.data())
 def test_different_values_never_match(data):
