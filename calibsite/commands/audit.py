@@ -2,9 +2,9 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from ingest.files.calls import read_goal_file, read_transcript_file
 from ingest.files.phrasing import printable
 from ingest.files.source import STDIN
+from ingest.files.transcripts import read_goal_file, read_transcript_file
 from monitor.core.errors import BadInput
 from monitor.wording.audit import audit_call
 from monitor.wording.card import AuditCard, FlaggedValue, card_of

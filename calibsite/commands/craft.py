@@ -1,7 +1,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from ingest.files.calls import read_goal_file
+from ingest.files.transcripts import read_goal_file
 from monitor.wording.craft import craft_goal
 
 

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from calibsite.progress_bar import progress_bar
 from ingest.files.options import add_file_arguments, options_from
-from ingest.files.progress_bar import progress_bar
 from ingest.files.source import open_sources
 from ingest.loading.load import load_files
 from monitor.accounts.audit_log import COMMAND_LINE

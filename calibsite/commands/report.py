@@ -6,15 +6,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from ingest.files.intake import read_files, without_copies
+from calibsite.progress_bar import progress_bar
+from ingest.files.intake import read_files, without_copies, write_rejects
 from ingest.files.options import add_file_arguments, options_from
 from ingest.files.phrasing import listed, printable
-from ingest.files.printout import printout, title
-from ingest.files.progress_bar import progress_bar
-from ingest.files.rejects import write_rejects
-from ingest.files.reports import build_reports
 from ingest.files.source import open_sources
-from ingest.files.webpage import webpage
+from ingest.offline.html_page import webpage
+from ingest.offline.reports import build_reports
+from ingest.offline.terminal import printout, title
 from monitor.core.errors import BadInput
 from monitor.reporting.shape import Report
 from monitor.stats.bins import parse_bins

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from ingest.export.selection import Selection, Values
-from ingest.files.entries import KIND_KEY
+from ingest.files.rows.reader import KIND_KEY
 from ingest.files.spreadsheet import csv_text
 from ingest.write.precedence import Result
 

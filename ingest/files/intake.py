@@ -4,18 +4,21 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import groupby, islice
+from pathlib import Path
 
 from pydantic import ValidationError
 
-from ingest.files import cells, names, repeats
-from ingest.files.entries import SCHEMAS, BadRow, Draft, Record
-from ingest.files.formats import open_table
+from ingest.files.columns import names
+from ingest.files.formats.detect import open_table
+from ingest.files.formats.table import Row
 from ingest.files.options import Options
 from ingest.files.phrasing import listed, printable, shown
-from ingest.files.reader import Reader
+from ingest.files.rows import repeats
+from ingest.files.rows.reader import SCHEMAS, BadRow, Draft, Reader, Record
+from ingest.files.rows.stage import Entry, Place, Stage
 from ingest.files.source import Source
-from ingest.files.stage import Entry, Place, Stage
-from ingest.files.table import Row
+from ingest.files.spreadsheet import BYTE_ORDER_MARK, csv_text
+from ingest.files.values import cells
 from ingest.schemas import ExportedClaim
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
@@ -28,6 +31,7 @@ PROGRESS_ROWS = 2_000
 
 Words = Callable[[str, str], Mapping[str, float]]  # those in force for an agent and class
 Progress = Callable[[str, int, int], None]  # the step, how far it is, and of how many if that is known
+ADDED_COLUMNS = ["rejected_file", "rejected_line", "rejected_because"]
 
 
 def default_words(_agent: str, _class: str) -> Mapping[str, float]:
@@ -251,3 +255,34 @@ def without_copies(sources: Sequence[Source]) -> tuple[dict[Source, str], list[s
             )
         first.setdefault(digest, source)
     return {source: digest for digest, source in first.items()}, notes
+
+
+def write_rejects(intake: Intake, path: Path | None = None) -> list[str]:
+    """Returns the line that tells of the file, if one was needed. By default it is in the working folder."""
+    if not intake.bad_rows:
+        return []
+    path = path or Path(f"{intake.readers[0].source.stem}.rejects.csv")
+    if any(path.resolve() == reader.source.path.resolve() for reader in intake.readers):
+        raise BadInput(
+            f"The rejects would overwrite {path}, which is being read. Rename it, or leave it out."
+        )
+    try:
+        with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(BYTE_ORDER_MARK)
+            file.writelines(csv_text([row]) for row in _rows(intake))
+    except OSError as error:
+        raise BadInput(f"Cannot write the rejects to {path.absolute()}: {error.strerror}.") from error
+    return [f"Left out {count(intake.bad_rows, 'bad row')}; each is in {path} with its reason."]
+
+
+def _rows(intake: Intake) -> Iterator[list[object]]:
+    columns = list(dict.fromkeys(column for reader in intake.readers for column in reader.table.columns))
+    yield [*ADDED_COLUMNS, *columns]
+    for file, rejects in groupby(intake.stage.rejects(), lambda reject: reject[0].file):
+        reader = intake.readers[file]
+        rows = enumerate(reader.rows())
+        at, row = next(rows)
+        for place, why in rejects:
+            while at < place.row:
+                at, row = next(rows)
+            yield [reader.source.label, place.line, why, *map(row.cells.get, columns), *row.surplus]

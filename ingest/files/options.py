@@ -5,7 +5,7 @@ import difflib
 import math
 from dataclasses import dataclass, field
 
-from ingest.files import names
+from ingest.files.columns import names
 from monitor.core.errors import BadInput
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")

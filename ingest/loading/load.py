@@ -10,12 +10,11 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from ingest.files.intake import Intake, Progress, no_progress, read_files, without_copies
+from ingest.files.intake import Intake, Progress, no_progress, read_files, without_copies, write_rejects
 from ingest.files.options import Options
 from ingest.files.phrasing import printable
-from ingest.files.rejects import write_rejects
+from ingest.files.rows.stage import Entry
 from ingest.files.source import Source
-from ingest.files.stage import Entry
 from ingest.files.summary import Summary
 from ingest.loading.stored import Comparison, stored_words
 from ingest.origin import Origin

@@ -6,11 +6,10 @@ from functools import cache
 
 from django.db import transaction
 
-from ingest.files.entries import BadRow, Record
 from ingest.files.intake import Intake, Progress, Words
 from ingest.files.phrasing import shown
-from ingest.files.reader import Reader
-from ingest.files.stage import Entry
+from ingest.files.rows.reader import BadRow, Reader, Record
+from ingest.files.rows.stage import Entry
 from ingest.origin import Origin
 from ingest.schemas import ExportedClaim
 from ingest.write import claim_rows, registry

@@ -6,9 +6,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from ingest.files.options import Options
-from ingest.files.preview import Preview, preview
 from ingest.files.source import Source, megabytes
 from ingest.loading import uploads
+from ingest.loading.preview import Preview, preview
 from ingest.pages.upload_form import FileForm, OptionsForm
 from monitor.core import limits
 from monitor.core.errors import BadInput

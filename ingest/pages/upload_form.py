@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 
 from ingest.files.options import Options, parse_mapping
-from ingest.files.preview import Preview
-from ingest.files.times import ORDER_NAMES
+from ingest.files.values.times import ORDER_NAMES
+from ingest.loading.preview import Preview
 from monitor.core.errors import BadInput
 from monitor.core.limits import NAME_CHARS, VALUE_CHARS
 

@@ -11,9 +11,9 @@ import pytest
 
 from ingest.files.intake import read_files
 from ingest.files.options import add_file_arguments, options_from
-from ingest.files.reports import build_reports
 from ingest.files.source import open_sources
 from ingest.loading.load import load_files
+from ingest.offline.reports import build_reports
 from monitor.core.errors import BadInput
 
 

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.files.cells import BadCell
 from ingest.files.spreadsheet import guarded, unguarded
-from ingest.files.times import read_time
+from ingest.files.values.cells import BadCell
+from ingest.files.values.times import read_time
 from monitor.core.errors import BadInput
 from tests.support.files import Files, jsonl, workbook
 

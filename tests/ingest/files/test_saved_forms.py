@@ -239,7 +239,7 @@ def test_what_is_passed_over_is_said(files):
 
 
 def test_a_long_json_document_is_read_across_its_buffers(files, monkeypatch):
-    monkeypatch.setattr("ingest.files.json_stream.READ_CHARS", 7)
+    monkeypatch.setattr("ingest.files.formats.json_stream.READ_CHARS", 7)
     records = [{"confidence": n / 97, "outcome": n % 2 == 0, "text": "é😀\n" * n} for n in range(1, 30)]
     read = files.read(json.dumps({"n": 1e10, "results": records}, indent=1))
     assert read.column("confidence") == [round(n / 97, 9) for n in range(1, 30)]

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from ingest.files import cells, names
-from ingest.files.cells import BadCell
+from ingest.files.columns import names
 from ingest.files.phrasing import shown
+from ingest.files.values import cells
+from ingest.files.values.cells import BadCell
 from monitor.core.errors import BadInput
 
 PERCENT = 100

@@ -4,10 +4,11 @@ import difflib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ingest.files import cells, details, names, times
+from ingest.files.columns import names
+from ingest.files.formats.table import Table
 from ingest.files.options import Options
 from ingest.files.phrasing import flag, listed, shown
-from ingest.files.table import Table
+from ingest.files.values import cells, details, times
 from monitor.core.errors import BadInput
 
 JOINABLE = ("agent", "class", "id", "confidence", "claimed_at", "checked_at", *names.MAP_FIELDS)

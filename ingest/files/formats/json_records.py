@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ingest.files import names
-from ingest.files.json_stream import DECODER, JsonStream, too_deep
+from ingest.files.columns import names
+from ingest.files.formats.json_stream import DECODER, JsonStream, too_deep
+from ingest.files.formats.table import Cell, Row, Table, add_samples
+from ingest.files.formats.text import Text
 from ingest.files.phrasing import flag, listed, shown
 from ingest.files.source import Source
-from ingest.files.table import Cell, Row, Table, add_samples
-from ingest.files.text import Text
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 

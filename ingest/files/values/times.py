@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from dateutil import parser, tz
 
-from ingest.files import cells
-from ingest.files.cells import BadCell
 from ingest.files.phrasing import shown
-from ingest.files.scale import Seen
+from ingest.files.values import cells
+from ingest.files.values.cells import BadCell
+from ingest.files.values.confidence import Seen
 from monitor.core.errors import BadInput
 from monitor.core.times import EPOCH
 

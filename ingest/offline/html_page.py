@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from ingest.files import printout
+from ingest.offline import terminal
 from monitor.charts.bundle import plotly_js
 from monitor.charts.embed import chart_html
 from monitor.charts.histogram import confidence_histogram
@@ -42,9 +42,9 @@ PAGE = """<!doctype html>
 
 
 def webpage(name: str, reports: Sequence[Report], reading: Iterable[str]) -> str:
-    shown = [each for whole, classes in printout.by_agent(reports) for each in (whole, *classes)]
+    shown = [each for whole, classes in terminal.by_agent(reports) for each in (whole, *classes)]
     # What needs attention is drawn first, then whole agents, then classes.
-    ranked = sorted(shown, key=lambda each: (not printout.needs_attention(each), each["class"] is not None))
+    ranked = sorted(shown, key=lambda each: (not terminal.needs_attention(each), each["class"] is not None))
     drawn = {id(each) for each in ranked[:MOST_DRAWN]}
     sections = [_section(place, each, id(each) in drawn) for place, each in enumerate(shown)]
     static = files("monitor") / "static" / "monitor"
@@ -61,30 +61,30 @@ def webpage(name: str, reports: Sequence[Report], reading: Iterable[str]) -> str
 
 def _contents(reports: Sequence[Report]) -> str:
     rows = []
-    for place, report in sorted(enumerate(reports), key=lambda pair: not printout.needs_attention(pair[1])):
-        name, *cells = map(escape, printout.summary_row(printout.title(report), report))
+    for place, report in sorted(enumerate(reports), key=lambda pair: not terminal.needs_attention(pair[1])):
+        name, *cells = map(escape, terminal.summary_row(terminal.title(report), report))
         cells[-1] = f"<b>{cells[-1]}</b>"
         link = f'<a href="#report-{place}">{name}</a>'
-        rows.append(_row([link, *cells], printout.needs_attention(report), small_curve(report["bins"])))
-    headings = ["Agent and class", *printout.CLASS_HEADINGS[1:]]
+        rows.append(_row([link, *cells], terminal.needs_attention(report), small_curve(report["bins"])))
+    headings = ["Agent and class", *terminal.CLASS_HEADINGS[1:]]
     return f'<section class="card"><h2>Verdicts</h2>{_table(headings, rows, "Curve")}</section>'
 
 
 def _section(place: int, report: Report, drawn: bool) -> str:
-    name = printout.title(report)
-    finding, *more = map(escape, printout.findings(report))
+    name = terminal.title(report)
+    finding, *more = map(escape, terminal.findings(report))
     parts = [
         f"<h2>{escape(name)}: {escape(report['headline'])}</h2>",
         f'<p class="finding">{finding}</p>',
-        f'<p class="muted">{" ".join([*more, escape(printout.tallies(report))])}.</p>',
+        f'<p class="muted">{" ".join([*more, escape(terminal.tallies(report))])}.</p>',
     ]
     if report["counts"]["resolved"]:
-        rows = [_row(list(map(escape, row)), bool(row[-1])) for row in printout.bin_rows(report)]
+        rows = [_row(list(map(escape, row)), bool(row[-1])) for row in terminal.bin_rows(report)]
         figures = "".join(
             f"<div><dt>{score}</dt><dd>{value}<small>{escape(note)}</small></dd></div>"
-            for score, (value, note) in printout.scores(report).items()
+            for score, (value, note) in terminal.scores(report).items()
         )
-        headings = [*printout.BIN_HEADINGS[:-1], "Note"]
+        headings = [*terminal.BIN_HEADINGS[:-1], "Note"]
         numbers = f'<div class="stack">{_table(headings, rows)}<dl class="stats">{figures}</dl></div>'
         parts += _with_charts(report, name, numbers) if drawn else [numbers]
     return f'<section class="card stack" id="report-{place}">{"".join(parts)}</section>'

@@ -5,8 +5,9 @@ from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b
 
-from ingest.files import cells, names
-from ingest.files.table import Row
+from ingest.files.columns import names
+from ingest.files.formats.table import Row
+from ingest.files.values import cells
 from monitor.core.times import to_microseconds
 
 LONGEST_CACHED = 40

@@ -8,8 +8,8 @@ from itertools import groupby
 
 import numpy as np
 
-from ingest.files.repeats import history_of
-from ingest.files.stage import Stage
+from ingest.files.rows.repeats import history_of
+from ingest.files.rows.stage import Stage
 from ingest.schemas import ExportedClaim
 from ingest.write import precedence
 from ingest.write.precedence import Result

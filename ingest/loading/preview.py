@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from ingest.files import names
-from ingest.files.columns import Layout
-from ingest.files.entries import BadRow
-from ingest.files.formats import open_table
+from ingest.files.columns import names
+from ingest.files.columns.matching import Layout
+from ingest.files.formats.detect import open_table
+from ingest.files.formats.table import Row
 from ingest.files.options import Options
 from ingest.files.phrasing import SHOWN_CHARS
-from ingest.files.reader import Reader
+from ingest.files.rows.reader import BadRow, Reader
 from ingest.files.source import Source
-from ingest.files.table import Row
 from monitor.core.errors import BadInput
 from monitor.reporting import phrases
 

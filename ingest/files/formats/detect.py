@@ -1,13 +1,13 @@
 """Picks a file's reader by its content, since names mislead and standard input has none."""
 
-from ingest.files.delimited import delimited_table
-from ingest.files.json_records import json_table, looks_like_json
-from ingest.files.ledger import is_ledger, ledger_table
+from ingest.files.formats.delimited import delimited_table
+from ingest.files.formats.json_records import json_table, looks_like_json
+from ingest.files.formats.signalbrain import is_ledger, ledger_table
+from ingest.files.formats.table import Table
+from ingest.files.formats.text import as_text
+from ingest.files.formats.workbook import workbook_table
 from ingest.files.options import Options
 from ingest.files.source import Source
-from ingest.files.table import Table
-from ingest.files.text import as_text
-from ingest.files.workbook import workbook_table
 from monitor.core.errors import BadInput
 
 ZIP_MAGIC = b"PK\x03\x04"

@@ -11,12 +11,12 @@ from typing import IO
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ingest.files import names
-from ingest.files.delimited import PADDING
-from ingest.files.grid import Grid, find_header, head_of, table_in
+from ingest.files.columns import names
+from ingest.files.formats.delimited import PADDING
+from ingest.files.formats.grid import Grid, find_header, head_of, table_in
+from ingest.files.formats.table import Line, Table
 from ingest.files.phrasing import flag, listed
 from ingest.files.source import CHUNK_BYTES, Source, megabytes
-from ingest.files.table import Line, Table
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 

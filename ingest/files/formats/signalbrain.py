@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ingest.files import cells
-from ingest.files.table import Row, Table
+from ingest.files.formats.table import Row, Table
+from ingest.files.values import cells
 
 PIN = "invariant_pin"
 UNMEASURED = "unmeasured"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ingest.files.entries import Draft
+from ingest.files.rows.reader import Draft
 
 SCHEMA = """
 PRAGMA journal_mode = OFF;

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from ingest.files import cells, names
-from ingest.files.entries import Record
+from ingest.files.columns import names
+from ingest.files.formats.table import Row
 from ingest.files.phrasing import flag
-from ingest.files.reader import Reader
-from ingest.files.table import Row
+from ingest.files.rows.reader import Reader, Record
+from ingest.files.values import cells
 from ingest.schemas import ExportedClaim
 from ingest.write import precedence
 from ingest.write.precedence import Result

@@ -2,24 +2,54 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from ingest.files import cells, details, names
-from ingest.files.cells import BadCell
-from ingest.files.columns import Layout, find_layout
-from ingest.files.entries import KIND_KEY, SCHEMAS, BadRow, Draft
-from ingest.files.identity import RepeatCounter, RowIds
+from ingest.files.columns import names
+from ingest.files.columns.matching import Layout, find_layout
+from ingest.files.formats.table import Row, Table
 from ingest.files.options import Options
-from ingest.files.scale import ConfidenceColumn
+from ingest.files.phrasing import printable, shown
+from ingest.files.rows.ids import RepeatCounter, RowIds
 from ingest.files.source import Source
 from ingest.files.summary import Summary
-from ingest.files.table import Row, Table
-from ingest.files.times import TimeColumn
+from ingest.files.values import cells, details
+from ingest.files.values.cells import BadCell
+from ingest.files.values.confidence import ConfidenceColumn
+from ingest.files.values.times import TimeColumn
+from ingest.schemas import ExportedClaim, ExportedOutcome
 from monitor.core.errors import BadInput
 
 T = TypeVar("T")
 TIME_FIELDS = ("claimed_at", "checked_at")
+# Marks a line of a JSONL export, and says which of these it is.
+KIND_KEY = "calibsite"
+SCHEMAS: dict[str, type[ExportedClaim | ExportedOutcome]] = {
+    "claim": ExportedClaim,
+    "outcome": ExportedOutcome,
+}
+
+Record = ExportedClaim | ExportedOutcome
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """Fields as the API would take them, not yet validated."""
+
+    kind: str
+    fields: dict[str, Any]
+
+    def validated(self) -> Record:
+        record: Record = SCHEMAS[self.kind].__pydantic_validator__.validate_python(self.fields)
+        return record
+
+
+class BadRow(Exception):
+    def __init__(self, message: str, column: str | None = None, value: str | None = None) -> None:
+        where = [] if column is None else [f"column {shown(column)}"]
+        where += [] if value is None else [f"value {shown(value)}"]
+        super().__init__(printable(f"{', '.join(where)}: {message}" if where else message))
 
 
 class Reader:

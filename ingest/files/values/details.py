@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ingest.files import cells
-from ingest.files.cells import BadCell
+from ingest.files.values import cells
+from ingest.files.values.cells import BadCell
 from monitor.core import limits
 
 # Free text that is longer is cut, since it changes no figure.

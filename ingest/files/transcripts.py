@@ -3,8 +3,8 @@
 import json
 import re
 
+from ingest.files.formats.text import as_text
 from ingest.files.source import megabytes, open_sources
-from ingest.files.text import as_text
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 from monitor.wording.goals import goal_text

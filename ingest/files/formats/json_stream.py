@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+from ingest.files.formats.text import too_long
 from ingest.files.source import Source
-from ingest.files.text import too_long
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from ingest.files import names
-from ingest.files.cells import number as read_number
-from ingest.files.grid import HEADER_WITHIN, find_header, table_in
+from ingest.files.columns import names
+from ingest.files.formats.grid import HEADER_WITHIN, find_header, table_in
+from ingest.files.formats.table import Line, Table
+from ingest.files.formats.text import Text, too_long
 from ingest.files.spreadsheet import unguarded
-from ingest.files.table import Line, Table
-from ingest.files.text import Text, too_long
+from ingest.files.values.cells import number as read_number
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 

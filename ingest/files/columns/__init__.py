@@ -1,0 +1,1 @@
+"""Decides which column of a table fills which field of a claim."""

@@ -1,0 +1,1 @@
+"""Turns rows into claims, gives them ids, and holds them until the whole file is checked."""

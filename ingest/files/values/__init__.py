@@ -1,0 +1,1 @@
+"""Parses the text of a cell into a number, a time or another value."""

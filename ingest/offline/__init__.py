@@ -1,0 +1,1 @@
+"""Builds and renders reports on files, with no server and no database."""
