@@ -9,7 +9,7 @@ from pathlib import Path
 from calibsite.progress_bar import progress_bar
 from ingest.files.intake import read_files, without_copies, write_rejects
 from ingest.files.options import add_file_arguments, options_from
-from ingest.files.phrasing import listed, printable
+from ingest.files.phrasing import list_names, printable
 from ingest.files.source import open_sources
 from ingest.offline.html_page import webpage
 from ingest.offline.reports import build_reports
@@ -61,7 +61,7 @@ def run(args: Namespace) -> int:
     if args.json:
         print(json.dumps({"reports": reports}, indent=2, allow_nan=False))
     elif args.html:
-        name = listed([Path(source.label).name for source in distinct])
+        name = list_names([Path(source.label).name for source in distinct])
         _write_page(args.html, webpage(name, reports, reading), [source.path for source in sources])
     else:
         print(f"\n{printout(reports)}")
@@ -84,5 +84,5 @@ def _status(reports: list[Report], fail_on: list[str]) -> int:
     failed = {verdict: list(map(title, filter(FAILURES[verdict], reports))) for verdict in fail_on}
     for verdict, names in failed.items():
         if names:
-            print(printable(f"Failed on {verdict}: {listed(names)}"), file=sys.stderr)
+            print(printable(f"Failed on {verdict}: {list_names(names)}"), file=sys.stderr)
     return int(any(failed.values()))

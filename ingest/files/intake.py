@@ -12,7 +12,7 @@ from ingest.files.columns import names
 from ingest.files.formats.detect import open_table
 from ingest.files.formats.table import Row
 from ingest.files.options import Options
-from ingest.files.phrasing import listed, printable, shown
+from ingest.files.phrasing import list_names, printable
 from ingest.files.rows import repeats
 from ingest.files.rows.reader import SCHEMAS, BadRow, Draft, Reader, Record
 from ingest.files.rows.stage import Entry, Place, Stage
@@ -22,7 +22,7 @@ from ingest.files.values import cells
 from ingest.schemas import ExportedClaim
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
-from monitor.core.values import problems_in
+from monitor.core.values import problems_in, shown
 from monitor.reporting.phrases import count
 from monitor.reporting.words import DEFAULT_WORDS
 
@@ -116,7 +116,7 @@ class Intake:
         if self.bad_rows and (is_empty or not self.options.skip_bad):
             raise self._refusal(count(self.bad_rows, "bad row"), can_skip=not is_empty)
         if is_empty:
-            files = listed([reader.source.label for reader in self.readers])
+            files = list_names([reader.source.label for reader in self.readers])
             skipped = sum(reader.summary.skipped for reader in self.readers)
             why = f"all {count(skipped, 'row')} lack a confidence" if skipped else "there are no rows"
             raise BadInput(f"No claims in {files}: {why}.")

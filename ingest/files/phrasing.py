@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Sequence
 
+from monitor.reporting.phrases import listed
+
 LISTED_NAMES = 20
 SHOWN_CHARS = 60
 
@@ -17,10 +19,7 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
-def shown(value: str) -> str:
-    return repr(value if len(value) <= SHOWN_CHARS else value[:SHOWN_CHARS] + "...")
-
-
-def listed(items: Sequence[str]) -> str:
-    more = f" and {len(items) - LISTED_NAMES:,} more" if len(items) > LISTED_NAMES else ""
-    return ", ".join(printable(item[:SHOWN_CHARS]) for item in items[:LISTED_NAMES]) + more
+def list_names(names: Sequence[str]) -> str:
+    """Join names from a file for a message, however many and however long they are."""
+    first = [printable(name[:SHOWN_CHARS]) for name in names[:LISTED_NAMES]]
+    return listed([*first, f"{len(names) - LISTED_NAMES:,} more"] if len(names) > LISTED_NAMES else first)

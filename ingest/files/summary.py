@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ingest.files.phrasing import listed, printable, shown
-from monitor.core.values import DEFAULT_CLASS
+from ingest.files.phrasing import list_names, printable
+from monitor.core.values import DEFAULT_CLASS, shown
 from monitor.reporting.phrases import count
 
 
@@ -68,7 +68,7 @@ class Summary:
     def _about_columns(self) -> list[str]:
         pairs = ", ".join(f"{name} = {spec}" for name, spec in self.taken.items())
         lines = [f"Columns: {pairs}"] if pairs else []
-        lines += [f"Not used: {listed(self.unused)} (--tag COLUMN keeps one)"] if self.unused else []
+        lines += [f"Not used: {list_names(self.unused)} (--tag COLUMN keeps one)"] if self.unused else []
         if self.agents_by_column:
             lines.append("Each confidence column is an agent of its own.")
         elif self.only_agent:

@@ -7,7 +7,6 @@ from functools import cache
 from django.db import transaction
 
 from ingest.files.intake import Intake, Progress, Words
-from ingest.files.phrasing import shown
 from ingest.files.rows.reader import BadRow, Reader, Record
 from ingest.files.rows.stage import Entry
 from ingest.origin import Origin
@@ -18,6 +17,7 @@ from ingest.write.histories import Histories
 from monitor.claims.policies import policies_for
 from monitor.core import limits
 from monitor.core.errors import TooLarge
+from monitor.core.values import shown
 from monitor.db import storage
 from monitor.models.ledger import Agent, Segment
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from ingest.files.columns import names
 from ingest.files.formats.table import Table
 from ingest.files.options import Options
-from ingest.files.phrasing import flag, listed, shown
+from ingest.files.phrasing import flag, list_names
 from ingest.files.values import cells, details, times
 from monitor.core.errors import BadInput
+from monitor.core.values import shown
 
 JOINABLE = ("agent", "class", "id", "confidence", "claimed_at", "checked_at", *names.MAP_FIELDS)
 # A wrong choice among these would change every figure, so even the field's own name does not decide it.
@@ -103,7 +104,7 @@ class _Matcher:
         nearest = difflib.get_close_matches(wanted, columns, n=1)
         hint = f"Did you mean {shown(nearest[0])}? " if nearest else ""
         raise BadInput(
-            f"{self.file} has no column {shown(wanted)} ({option}). {hint}It has {listed(columns)}."
+            f"{self.file} has no column {shown(wanted)} ({option}). {hint}It has {list_names(columns)}."
         )
 
     def _guess(self, name: str, tags: list[str]) -> None:
@@ -174,7 +175,7 @@ class _Matcher:
             only = " For a file of outcomes alone, use --map confidence= ." if "id" in layout.columns else ""
             self._ask(
                 "confidence",
-                f"no column is named like a confidence. It has {listed(self.table.columns)}. "
+                f"no column is named like a confidence. It has {list_names(self.table.columns)}. "
                 f"Name it with {_map('confidence', numbers[0] if numbers else 'COLUMN')}.{each}{only}",
             )
         elif self.options.mapping.get("confidence") == "" and not {"id", "outcome"} <= layout.columns.keys():

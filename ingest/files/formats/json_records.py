@@ -10,10 +10,11 @@ from ingest.files.columns import names
 from ingest.files.formats.json_stream import DECODER, JsonStream, too_deep
 from ingest.files.formats.table import Cell, Row, Table, add_samples
 from ingest.files.formats.text import Text
-from ingest.files.phrasing import flag, listed, shown
+from ingest.files.phrasing import flag, list_names
 from ingest.files.source import Source
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
+from monitor.core.values import shown
 
 COMMENT_STARTS = ("//", "#", "```")
 LINES_TO_JUDGE_BY = 5
@@ -170,12 +171,12 @@ def _list_of_claims(text: Text, chosen: str | None, mapped: Sequence[str]) -> st
     label = text.source.label
     if chosen and chosen not in sizes:
         raise BadInput(
-            f"{label} has no list {chosen!r}. Its lists of records: {listed(list(sizes)) or 'none'}."
+            f"{label} has no list {chosen!r}. Its lists of records: {list_names(list(sizes)) or 'none'}."
         )
     if not chosen and len(likely) > 1:
         example = flag("--sheet", next(iter(likely)))
         raise BadInput(
-            f"{label} has claims in the lists {listed(list(likely))}. Choose one, such as {example}."
+            f"{label} has claims in the lists {list_names(list(likely))}. Choose one, such as {example}."
         )
     return chosen or next(iter(likely), None) or max(sizes, key=sizes.__getitem__, default=None)
 

@@ -15,7 +15,7 @@ from ingest.files.columns import names
 from ingest.files.formats.delimited import PADDING
 from ingest.files.formats.grid import Grid, find_header, head_of, table_in
 from ingest.files.formats.table import Line, Table
-from ingest.files.phrasing import flag, listed
+from ingest.files.phrasing import flag, list_names
 from ingest.files.source import CHUNK_BYTES, Source, megabytes
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
@@ -131,7 +131,9 @@ def _named_sheet(source: Source, workbook: CalamineWorkbook, wanted: str) -> str
     for name in workbook.sheet_names:
         if name.strip().casefold() == wanted.strip().casefold():
             return name
-    raise BadInput(f"{source.label} has no sheet {wanted!r}. Its sheets are {listed(workbook.sheet_names)}.")
+    raise BadInput(
+        f"{source.label} has no sheet {wanted!r}. Its sheets are {list_names(workbook.sheet_names)}."
+    )
 
 
 def _sheet_of_claims(source: Source, workbook: CalamineWorkbook, mapped: Sequence[str]) -> str:
@@ -146,7 +148,7 @@ def _sheet_of_claims(source: Source, workbook: CalamineWorkbook, mapped: Sequenc
     likely = [name for name, score in scores.items() if score > names.DECISIVE + 1]
     if len(likely) > 1:
         raise BadInput(
-            f"{source.label} has claims on the sheets {listed(likely)}. "
+            f"{source.label} has claims on the sheets {list_names(likely)}. "
             f"Choose one, such as {flag('--sheet', likely[0])}."
         )
     return max(scores, key=scores.__getitem__)

@@ -10,7 +10,7 @@ from ingest.files.columns import names
 from ingest.files.columns.matching import Layout, find_layout
 from ingest.files.formats.table import Row, Table
 from ingest.files.options import Options
-from ingest.files.phrasing import printable, shown
+from ingest.files.phrasing import printable
 from ingest.files.rows.ids import RepeatCounter, RowIds
 from ingest.files.source import Source
 from ingest.files.summary import Summary
@@ -20,6 +20,7 @@ from ingest.files.values.confidence import ConfidenceColumn
 from ingest.files.values.times import TimeColumn
 from ingest.schemas import ExportedClaim, ExportedOutcome
 from monitor.core.errors import BadInput
+from monitor.core.values import shown
 
 T = TypeVar("T")
 TIME_FIELDS = ("claimed_at", "checked_at")

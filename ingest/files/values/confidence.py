@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from ingest.files.columns import names
-from ingest.files.phrasing import shown
 from ingest.files.values import cells
 from ingest.files.values.cells import BadCell
 from monitor.core.errors import BadInput
+from monitor.core.values import shown
 
 PERCENT = 100
 HIGHEST_RATING = 10

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 from dateutil import parser, tz
 
-from ingest.files.phrasing import shown
 from ingest.files.values import cells
 from ingest.files.values.cells import BadCell
 from ingest.files.values.confidence import Seen
 from monitor.core.errors import BadInput
 from monitor.core.times import EPOCH
+from monitor.core.values import shown
 
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 SHORT_DATE = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")

@@ -89,7 +89,7 @@ def test_a_date_and_a_clock_time_are_joined(files):
 def test_columns_that_only_share_a_name_are_left_alone(files):
     read = files.read("time,tags,verified,result,confidence,correct\n1.52,a;b,by Ann,Paris,0.9,1\n")
     assert read.column("claimed_at") == [None]
-    assert "Not used: time, tags, verified, result" in read.said
+    assert "Not used: time, tags, verified and result" in read.said
 
 
 def test_details_are_kept(files):
@@ -137,7 +137,7 @@ def test_two_sheets_or_lists_of_claims_need_a_choice(files):
     for content in (book, lists):
         assert "--sheet May" in files.refusal(content)
         assert files.read(content, "--sheet", "June").column("confidence") == [0.2]
-        assert "May, June" in files.refusal(content, "--sheet", "July")
+        assert "May and June" in files.refusal(content, "--sheet", "July")
 
 
 def test_a_signalbrain_ledger_is_read_as_it_is(files):
