@@ -3,7 +3,7 @@
 import json
 import re
 
-from ingest.files.formats.text import as_text
+from ingest.files.formats.text import open_text
 from ingest.files.source import megabytes, open_sources
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
@@ -39,7 +39,7 @@ def _text(name: str, encoding: str | None) -> str:
                 f"{name} is over {megabytes(limits.BODY_BYTES)}. The limit for the text of a call and its "
                 f"goal is {megabytes(limits.TRANSCRIPT_BYTES)}; audit one call at a time."
             )
-        with as_text(source, encoding).open() as stream:
+        with open_text(source, encoding).open() as stream:
             text = stream.read()
     if "\x00" in text:
         raise BadInput(f"{name} is not text. Save it as plain text or JSON.")

@@ -66,7 +66,6 @@ class _Matcher:
         for name in names.DETAILS:
             if name in open_fields:
                 self._guess_detail(name)
-        self._ask_for_encoding()
         return self.layout
 
     def _take(self, name: str, columns: list[str]) -> None:
@@ -218,13 +217,6 @@ class _Matcher:
                     f"{outcome} was read as whether the claim held. If it is what happened, and the "
                     f"confidence is that {column} is right, use {_map('outcome', f'{outcome}=={column}')}."
                 )
-
-    def _ask_for_encoding(self) -> None:
-        """A garbled note does no harm, but a garbled name would stay."""
-        columns = [column for name in ("agent", "class", "id") for column in self.layout.of(name)]
-        texts = [text for column in columns for text in self.table.samples[column]]
-        if self.table.rival_encodings and not all(map(str.isascii, texts)):
-            self._ask("encoding", f"it is not UTF-8. Say what it is, with {self.table.rival_encodings}.")
 
     def _ask(self, name: str, question: str) -> None:
         self.layout.questions[name] = question

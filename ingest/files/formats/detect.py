@@ -4,7 +4,7 @@ from ingest.files.formats.delimited import delimited_table
 from ingest.files.formats.json_records import json_table, looks_like_json
 from ingest.files.formats.signalbrain import is_ledger, ledger_table
 from ingest.files.formats.table import Table
-from ingest.files.formats.text import as_text
+from ingest.files.formats.text import open_text
 from ingest.files.formats.workbook import workbook_table
 from ingest.files.options import Options
 from ingest.files.source import Source
@@ -21,7 +21,6 @@ NOT_READ = {
     b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it first",
     b"\x1f\x8b": "gzipped twice. Unpack it first",
 }
-MOST_CONTROL_CHARACTERS = 0.02
 
 
 def open_table(source: Source, options: Options, most_rows: int | None = None) -> Table:
@@ -32,15 +31,10 @@ def open_table(source: Source, options: Options, most_rows: int | None = None) -
     for start, what in NOT_READ.items():
         if magic.startswith(start):
             raise BadInput(f"{source.label} is {what}.")
-    text = as_text(source, options.encoding)
-    head = text.head()
-    if sum("\x01" <= character <= "\x08" for character in head) > len(head) * MOST_CONTROL_CHARACTERS:
-        raise BadInput(f"{source.label} is not text. Give CSV, TSV, JSON, JSON Lines or xlsx.")
-    if looks_like_json(head):
+    text = open_text(source, options.encoding)
+    if looks_like_json(text.head()):
         table = json_table(text, options.sheet, options.named_columns, most_rows)
     else:
         table = delimited_table(text, options.named_columns)
-    table.rival_encodings = text.rivals
-    if text.guessed:
-        table.notes.append(f"It is not UTF-8, and was read as {text.guessed}; --encoding overrides that.")
+    table.notes += text.notes
     return ledger_table(table) if is_ledger(table) else table

@@ -30,7 +30,6 @@ class Table:
     # Starts from the top at each call. What is passed over, such as a totals row, is counted by kind.
     rows: Callable[[Counter[str]], Iterator[Row]]
     notes: list[str] = field(default_factory=list)
-    rival_encodings: str = ""  # the flags to choose from, where its text may be garbled
 
 
 def add_samples(samples: dict[str, list[str]], row: Row) -> None:

@@ -83,9 +83,9 @@ class Reader:
     def survey(self) -> Iterator[int]:
         """Yields the number of rows so far."""
         if self.layout.questions:
-            raise BadInput(
-                "\n".join(f"{self.source.label}: {each}" for each in self.layout.questions.values())
-            )
+            # The notes may hold the cause: the wrong encoding, or the wrong line taken as the header.
+            lines = [f"{self.source.label}: {each}" for each in self.layout.questions.values()]
+            raise BadInput("\n".join([*lines, *self.table.notes]))
         for row in self.table.rows(self.summary.passed_over):
             self.summary.rows += 1
             for confidence in self._confidences:

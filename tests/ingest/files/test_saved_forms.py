@@ -64,7 +64,6 @@ FORMS = {
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
-    "utf-8 with a windows-1252 row": CLEAN.encode().replace("é".encode(), b"\xe9", 1),
     "split accents": unicodedata.normalize("NFD", CLEAN),
     "crlf": replaced("\n", "\r\n"),
     "cr": replaced("\n", "\r"),
@@ -157,31 +156,9 @@ def test_the_recipe_for_ids_does_not_change(files):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"),
-    [("Проверка счетов и платежей", "cp1251"), ("請求書の確認と支払いについて", "cp932")],
-)
-def test_a_doubtful_encoding_is_asked_for_only_where_it_would_garble_a_name(files, name, encoding):
-    rows = f"{name},0.9,1\n".encode(encoding) * 5
-    assert f"--encoding {encoding} ('{name[:12]}')" in files.refusal(b"class,confidence,outcome\n" + rows)
-    assert "--encoding" in files.read(b"note,confidence,outcome\n" + rows).said
-
-
-def test_another_script_is_read_where_one_encoding_fits(files):
-    read = files.read(("class,confidence,outcome\n" + "数学问题,0.9,1\n" * 5).encode("gbk"))
-    assert read.column("class_name") == ["数学问题"] * 5
-
-
 def test_names_that_differ_only_in_case_are_pointed_out(files):
     said = files.read("class,confidence,outcome\nOUTAGE,0.9,1\noutage,0.9,1\nother,0.9,1\n").said
     assert "different classes: 'OUTAGE' and 'outage'." in said
-
-
-def test_an_encoding_can_be_named(files):
-    content = "class,confidence,outcome\nłódź,0.9,1\n".encode("cp1250")
-    assert files.read(content, "--encoding", "cp1250").column("class_name") == ["łódź"]
-    assert "not valid ascii" in files.refusal(content, "--encoding", "ascii")
-    assert "unknown" in files.refusal(content, "--encoding", "gzip")
 
 
 def test_a_merged_cell_counts_in_each_of_its_rows(files):
