@@ -17,7 +17,7 @@ from monitor.alerts.windows import waiting_place
 from monitor.reporting import phrases
 from monitor.stats import inversion as inversion_detector
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.intervals import wilson
+from monitor.stats.rates import Rate
 from monitor.stats.series import Series
 
 Chance = Callable[[Floats, Ints], Floats]
@@ -117,7 +117,9 @@ def fleets(runs: int, looks: Sequence[int] = range(25, OUTCOMES + 1, 25)) -> Ite
 
     paged = sum(any(map(goes_critical, agents(flat, FLEET, 100 + fleet))) for fleet in range(runs))
     name = f"A critical inversion alert, fleets of {FLEET} flat segments"
-    yield Figure(name, phrases.rate(paged, runs), "5%, within sampling error", wilson(paged, runs)[0] <= 0.05)
+    yield Figure(
+        name, phrases.rate(paged, runs), "5%, within sampling error", Rate.of(paged, runs).ci[0] <= 0.05
+    )
 
 
 def delays(runs: int, looks: Sequence[int] = LOOKS_AFTER_CHANGE) -> Iterator[Figure]:

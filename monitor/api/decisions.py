@@ -22,7 +22,6 @@ from monitor.decisions.evidence import class_evidence
 from monitor.decisions.gate import GateReason, gate_for
 from monitor.models.access import Scope
 from monitor.reporting.figures import figure, figures
-from monitor.stats.intervals import wilson
 from monitor.stats.threshold import Cut
 
 MAX_ERROR = Field(
@@ -98,7 +97,7 @@ def _as_json(cut: Cut) -> ThresholdCut:
         "coverage": figure(cut.coverage),
         "error": figure(cut.error),
         "n": cut.accepted,
-        "ci": figures(wilson(cut.errors, cut.accepted)),
+        "ci": figures(cut.error_rate.ci),
     }
 
 

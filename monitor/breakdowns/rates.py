@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from monitor.breakdowns.shape import AurocGain, BreakdownGroup, Share
-from monitor.reporting.figures import figure, figures
+from monitor.reporting.figures import figure, figures, rate_fields
 from monitor.stats.arrays import Floats
-from monitor.stats.intervals import wilson
+from monitor.stats.rates import Rate
 from monitor.stats.separation import gain
 
 
@@ -19,13 +19,7 @@ def share_true(flags: Sequence[bool]) -> Share:
 
 
 def group(name: str, held: float, n: int) -> BreakdownGroup:
-    return {
-        "name": name,
-        "n": n,
-        "held": figure(held),
-        "hold_rate": figure(held / n) if n else None,
-        "ci": figures(wilson(held, n)) if n else None,
-    }
+    return {"name": name, "n": n, "held": figure(held), **rate_fields(Rate.of(held, n))}
 
 
 def group_of(name: str, outcome: Floats) -> BreakdownGroup:

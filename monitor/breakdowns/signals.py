@@ -13,7 +13,6 @@ from monitor.reporting.figures import figure, figures
 from monitor.reporting.scoring import describe_scores
 from monitor.stats.arrays import Flags, Floats
 from monitor.stats.bins import STANDARD
-from monitor.stats.intervals import wilson
 from monitor.stats.separation import best_blend, best_single, can_separate
 from monitor.stats.series import Series
 from monitor.stats.table import ValueTable
@@ -54,7 +53,7 @@ def _scored(name: str, signal: Floats, outcome: Floats) -> BreakdownGroup:
             n=cut.accepted,
             coverage=figure(cut.coverage),
             error=figure(cut.error),
-            ci=figures(wilson(cut.errors, cut.accepted)),
+            ci=figures(cut.error_rate.ci),
         )
         for cut in RiskCurve.of(series).cuts
     ]

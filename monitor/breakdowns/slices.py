@@ -21,8 +21,8 @@ from monitor.models.ledger import Claim
 from monitor.reporting.curve import describe_bins
 from monitor.reporting.figures import figure
 from monitor.stats.bins import STANDARD
-from monitor.stats.intervals import wilson
 from monitor.stats.ordering import Ordering
+from monitor.stats.rates import Rate
 from monitor.stats.table import ValueTable, billionths
 
 CHECK_RESULTS = {True: "true", False: "false", None: "null"}
@@ -89,7 +89,7 @@ def furthest_short(groups: Sequence[BreakdownGroup]) -> BreakdownGroup | None:
     z = -float(ndtri(0.025 / max(len(groups), 1)))
 
     def shortfall(one: BreakdownGroup) -> float:
-        return (one["mean_confidence"] or 0) - wilson(one["held"], one["n"], z)[1]
+        return (one["mean_confidence"] or 0) - Rate.of(one["held"], one["n"], z).ci[1]
 
     return max((one for one in groups if shortfall(one) > 0), key=shortfall, default=None)
 

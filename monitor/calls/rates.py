@@ -15,7 +15,7 @@ from monitor.core.times import from_microseconds
 from monitor.db import storage
 from monitor.models.calls import Call, Finding, Flag
 from monitor.models.ledger import Agent
-from monitor.stats.intervals import Interval, wilson
+from monitor.stats.rates import Rate
 from monitor.stats.series import Series
 from monitor.stats.trend import split_into_periods
 
@@ -23,25 +23,11 @@ _COLUMNS = ("called_at", "values_stated", "facts_stated", "over_assertions", "ov
 
 
 @dataclass(frozen=True)
-class Share:
-    count: int
-    n: int
-
-    @property
-    def value(self) -> float | None:
-        return self.count / self.n if self.n else None
-
-    @property
-    def ci(self) -> Interval:
-        return wilson(self.count, self.n)
-
-
-@dataclass(frozen=True)
 class Faults:
     start: datetime
     calls: int
-    over_asserting: Share
-    over_hedging: Share
+    over_asserting: Rate
+    over_hedging: Rate
 
 
 @dataclass(frozen=True)
@@ -54,7 +40,7 @@ class FaultRates:
 @dataclass(frozen=True)
 class Reviews:
     waiting: int
-    invented: Share
+    invented: Rate
 
 
 def fault_rates(agent: Agent) -> FaultRates | None:
@@ -75,7 +61,7 @@ def fault_rates(agent: Agent) -> FaultRates | None:
 def reviews(agent: Agent) -> Reviews:
     counts = dict(Flag.objects.filter(call__agent=agent).values_list("finding").annotate(Count("pk")))
     invented, true = counts.get(Finding.INVENTED, 0), counts.get(Finding.TRUE, 0)
-    return Reviews(counts.get("", 0), Share(invented, invented + true))
+    return Reviews(counts.get("", 0), Rate.of(invented, invented + true))
 
 
 def _faults(start: int, calls: NDArray[np.void]) -> Faults:
@@ -85,6 +71,6 @@ def _faults(start: int, calls: NDArray[np.void]) -> Faults:
     return Faults(
         from_microseconds(start),
         len(calls),
-        Share(having("over_assertions"), having("values_stated")),
-        Share(having("over_hedges"), having("facts_stated")),
+        Rate.of(having("over_assertions"), having("values_stated")),
+        Rate.of(having("over_hedges"), having("facts_stated")),
     )

@@ -7,14 +7,15 @@ from typing import Any
 from monitor.charts.dots import view_of
 from monitor.charts.figure import INK, SURFACE, Figure, Trace, axis, figure, series_style, text
 from monitor.reporting import phrases
+from monitor.reporting.figures import read_rate
 
-# Anything with a name, n, held and hold_rate.
-Rate = Mapping[str, Any]
+# A group of a breakdown, as JSON.
+Group = Mapping[str, Any]
 
 SMALLEST_DOT, LARGEST_DOT = 6, 34
 
 
-def mix_slopes(pooled: Sequence[Rate], classes: Mapping[str, Sequence[Rate]]) -> Figure:
+def mix_slopes(pooled: Sequence[Group], classes: Mapping[str, Sequence[Group]]) -> Figure:
     """Each class's hold rate on the two sides of a contrast. A dot's area is its share of that side."""
     traces = []
     for index, (name, sides) in enumerate(classes.items()):
@@ -38,7 +39,7 @@ def mix_slopes(pooled: Sequence[Rate], classes: Mapping[str, Sequence[Rate]]) ->
     )
 
 
-def _slope(name: str, sides: Sequence[Rate], marker: Trace, line: Trace) -> Trace:
+def _slope(name: str, sides: Sequence[Group], marker: Trace, line: Trace) -> Trace:
     return {
         "type": "scatter",
         "mode": "lines+markers",
@@ -47,12 +48,12 @@ def _slope(name: str, sides: Sequence[Rate], marker: Trace, line: Trace) -> Trac
         "y": [side["hold_rate"] for side in sides],
         "marker": marker,
         "line": line,
-        "hovertext": [f"{text(name)}<br>Held {text(phrases.rate(one['held'], one['n']))}" for one in sides],
+        "hovertext": [f"{text(name)}<br>Held {text(phrases.format_rate(read_rate(one)))}" for one in sides],
         "hoverinfo": "text",
     }
 
 
-def signal_risks(signals: Sequence[Rate], stated: Rate) -> Figure:
+def signal_risks(signals: Sequence[Group], stated: Group) -> Figure:
     """Risk against coverage, a line for each signal. Lower is better."""
     traces = []
     for index, signal in enumerate(signals):
@@ -68,7 +69,7 @@ def signal_risks(signals: Sequence[Rate], stated: Rate) -> Figure:
     )
 
 
-def _risk_line(signal: Rate, line: Trace, symbol: str) -> Trace:
+def _risk_line(signal: Group, line: Trace, symbol: str) -> Trace:
     # A handful of claims at the very top would set the scale with noise.
     points = [point for point in signal["risk_coverage"] if point["coverage"] >= 0.02]
     return {
@@ -81,7 +82,7 @@ def _risk_line(signal: Rate, line: Trace, symbol: str) -> Trace:
         "marker": {"color": line["color"], "symbol": symbol, "size": 7, "maxdisplayed": 12},
         "hovertext": [
             f"{text(signal['name'])} at {phrases.confidence(point['threshold'])} or more<br>"
-            f"Wrong {text(phrases.rate(point['error'] * point['n'], point['n']))}"
+            f"Wrong {text(phrases.format_rate(read_rate(point)))}"
             for point in points
         ],
         "hoverinfo": "text",

@@ -5,14 +5,11 @@ from datetime import datetime
 
 from monitor.charts.figure import ACCENT, BAD, Figure, Trace, axis, error_bars, figure
 from monitor.reporting import phrases
-from monitor.stats.intervals import wilson
-
-# For each period: the calls with the fault, and the calls that could have had it.
-Tallies = Sequence[tuple[int, int]]
+from monitor.stats.rates import Rate
 
 
 def faults_over_time(
-    starts: Sequence[datetime], unit: str, over_asserting: Tallies, over_hedging: Tallies
+    starts: Sequence[datetime], unit: str, over_asserting: Sequence[Rate], over_hedging: Sequence[Rate]
 ) -> Figure:
     # The two series stand a little apart, or their intervals would hide each other.
     apart = (starts[-1] - starts[0]) / len(starts) / 14
@@ -29,19 +26,19 @@ def faults_over_time(
     )
 
 
-def _rates(name: str, moments: Sequence[datetime], tallies: Tallies, colour: str, symbol: str) -> Trace:
-    points = [(moment, count, n) for moment, (count, n) in zip(moments, tallies, strict=True) if n]
-    shares = [count / n for _, count, n in points]
+def _rates(name: str, moments: Sequence[datetime], rates: Sequence[Rate], colour: str, symbol: str) -> Trace:
+    points = [(moment, rate) for moment, rate in zip(moments, rates, strict=True) if rate.n]
+    shares = [rate.value or 0 for _, rate in points]
     return {
         "type": "scatter",
         "mode": "lines+markers",
         "name": name,
-        "x": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment, _, _ in points],
+        "x": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment, _ in points],
         "y": shares,
         "line": {"color": colour, "width": 1.25},
         "marker": {"color": colour, "symbol": symbol, "size": 8},
-        "error_y": error_bars(shares, [wilson(count, n) for _, count, n in points], colour),
-        "hovertext": [f"{name}<br>{phrases.rate(count, n)}" for _, count, n in points],
+        "error_y": error_bars(shares, [rate.ci for _, rate in points], colour),
+        "hovertext": [f"{name}<br>{phrases.format_rate(rate)}" for _, rate in points],
         "hoverinfo": "text",
         "cliponaxis": False,
     }

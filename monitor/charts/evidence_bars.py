@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from monitor.reporting import phrases
+from monitor.reporting.figures import read_rate
+from monitor.stats.rates import Rate
 
 TEXT_BAR_CHARS = 20
 
 
 @dataclass(frozen=True)
-class Row:
+class EvidenceBar:
     label: str
     stated: float
-    held: float
-    n: int
+    held: Rate
     mark: str = ""
 
     @property
     def rate(self) -> str:
-        return phrases.rate(self.held, self.n)
+        return phrases.format_rate(self.held)
 
     @property
     def stated_percent(self) -> str:
@@ -31,20 +32,25 @@ class Row:
 
     @property
     def held_width(self) -> int:
-        return round(self.held / self.n * 100)
+        return round((self.held.value or 0) * 100)
 
     @property
     def text_bar(self) -> str:
-        return ("#" * round(self.held / self.n * TEXT_BAR_CHARS)).ljust(TEXT_BAR_CHARS, ".")
+        return ("#" * round((self.held.value or 0) * TEXT_BAR_CHARS)).ljust(TEXT_BAR_CHARS, ".")
 
 
-def diagram_rows(evidence: Mapping[str, Any]) -> list[Row]:
+def evidence_bars(evidence: Mapping[str, Any]) -> list[EvidenceBar]:
+    """Return a bar for each bin of an inversion, or for the claims before and since a drift."""
     if "before" in evidence:
-        return [Row("Before", **evidence["before"]), Row("Since", **evidence["since"], mark="changed")]
+        periods = [("Before", evidence["before"], ""), ("Since", evidence["since"], "changed")]
+        return [
+            EvidenceBar(label, one["stated"], Rate.of(one["held"], one["n"]), mark)
+            for label, one, mark in periods
+        ]
     if "bins" not in evidence:
         return []
     mark = "possibly inverted" if evidence["finding"]["severity"] == "notice" else "inverted"
     return [
-        Row(one["label"], one["mean_confidence"], one["held"], one["n"], mark if one["inverted"] else "")
+        EvidenceBar(one["label"], one["mean_confidence"], read_rate(one), mark if one["inverted"] else "")
         for one in evidence["bins"]
     ]

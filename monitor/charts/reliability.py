@@ -20,6 +20,7 @@ from monitor.charts.figure import (
     text,
 )
 from monitor.reporting import phrases
+from monitor.reporting.figures import read_rate
 from monitor.reporting.shape import Bin, Report
 
 BinLink = Callable[[Bin], str]
@@ -188,7 +189,7 @@ def _hover_and_links(dots: Sequence[Dot], link: BinLink | None) -> Trace:
 
 def _describe(dot: Dot) -> str:
     stated = f"Stated {dot.bin['label']} (mean {phrases.confidence(round(dot.confidence, 3))})"
-    return f"{text(stated)}<br>Held {text(phrases.rate(dot.bin['held'], dot.bin['n']))}"
+    return f"{text(stated)}<br>Held {text(phrases.format_rate(read_rate(dot.bin)))}"
 
 
 def _ticks(words: Mapping[str, float], dots: Sequence[Dot], x_view: Sequence[float]) -> dict[str, Any]:

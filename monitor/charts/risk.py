@@ -2,14 +2,13 @@
 
 from monitor.charts.figure import ACCENT, ACCENT_SOFT, CAUTION, GOOD, INK, Figure, Trace, axis, figure, text
 from monitor.reporting import phrases
-from monitor.stats.intervals import wilson
 from monitor.stats.threshold import Cut, RiskCurve
 
 
 def risk_against_coverage(curve: RiskCurve, max_error: float, certified: Cut | None) -> Figure:
     cuts, empirical = curve.cuts, curve.empirical(max_error)
     coverage = [cut.coverage for cut in cuts]
-    lows, highs = zip(*(wilson(cut.errors, cut.accepted) for cut in cuts), strict=True)
+    lows, highs = zip(*(cut.error_rate.ci for cut in cuts), strict=True)
     band = {
         "x": coverage + coverage[::-1],
         "y": [*highs, *lows[::-1]],
@@ -65,6 +64,6 @@ def _describe(cut: Cut) -> str:
     lines = [
         f"Confidence {phrases.confidence(cut.threshold)} or more",
         f"answers {phrases.percent(cut.coverage)} of cases",
-        f"wrong {phrases.rate(cut.errors, cut.accepted)}",
+        f"wrong {phrases.format_rate(cut.error_rate)}",
     ]
     return "<br>".join(map(text, lines))

@@ -79,7 +79,7 @@ def _why_hopeless(curve: RiskCurve) -> str:
     top = next(cut for cut in curve.cuts if cut.accepted >= SHARE_AT_START * curve.outcomes)
     return (
         f"even claims stated at {phrases.confidence(top.threshold)} or more were wrong "
-        f"{phrases.rate(top.errors, top.accepted)}. More outcomes at that rate would not help."
+        f"{phrases.format_rate(top.error_rate)}. More outcomes at that rate would not help."
     )
 
 

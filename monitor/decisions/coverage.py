@@ -6,7 +6,7 @@ from datetime import datetime
 from monitor.claims.query import ClaimFilter, claims_of, count_by_status
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting import phrases
-from monitor.stats.intervals import wilson
+from monitor.stats.rates import Rate
 from monitor.stats.threshold import Cut
 
 RECENT_CASES = 200
@@ -19,6 +19,10 @@ class Coverage:
 
     cases: int = 0
     covered: int = 0
+
+    @property
+    def rate(self) -> Rate:
+        return Rate.of(self.covered, self.cases)
 
 
 def attempted_share(segment: Segment, since: datetime | None) -> float:
@@ -50,12 +54,12 @@ def is_low(coverage: Coverage, floor: float, was_low: bool) -> bool:
         return bool(floor)
     if was_low:
         return coverage.covered < floor * coverage.cases
-    return wilson(coverage.covered, coverage.cases)[1] < floor
+    return coverage.rate.ci[1] < floor
 
 
 def coverage_sentence(coverage: Coverage, floor: float) -> str:
     against = f"The floor is {phrases.exact_percent(floor)}." if floor else "No floor is set."
     if not coverage.cases:
         return f"No threshold is certified, so no case is answered. {against}"
-    share = phrases.rate(coverage.covered, coverage.cases)
+    share = phrases.format_rate(coverage.rate)
     return f"Of the latest cases, {share} reach the threshold. {against}"

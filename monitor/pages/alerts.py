@@ -16,7 +16,7 @@ from monitor.alerts import actions
 from monitor.alerts.evidence import finding_in
 from monitor.alerts.queries import WORST_FIRST, find_alerts
 from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
-from monitor.charts.evidence_bars import diagram_rows
+from monitor.charts.evidence_bars import evidence_bars
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
 from monitor.core.errors import BadInput
@@ -115,7 +115,7 @@ def _evidence(alert: Alert) -> dict[str, Any]:
         "span": span,
         "verdict": verdict,
         "leads": _leads(alert),
-        "stretches": diagram_rows(alert.evidence) if finding.change else [],
+        "stretches": evidence_bars(alert.evidence) if finding.change else [],
         "figure": (
             gap_over_time(report, alert.onset_at)
             if finding.change

@@ -61,8 +61,8 @@ def _figure(rates: FaultRates) -> Figure:
     return faults_over_time(
         [period.start for period in rates.periods],
         rates.unit,
-        [(period.over_asserting.count, period.over_asserting.n) for period in rates.periods],
-        [(period.over_hedging.count, period.over_hedging.n) for period in rates.periods],
+        [period.over_asserting for period in rates.periods],
+        [period.over_hedging for period in rates.periods],
     )
 
 

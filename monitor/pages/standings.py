@@ -15,6 +15,8 @@ from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
+from monitor.reporting.figures import read_rate
+from monitor.stats.rates import Rate
 
 
 class Trust(StrEnum):
@@ -60,6 +62,10 @@ class Row:
     alerts: Sequence[Alert]
     overdue: bool
     figures: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def hold_rate(self) -> Rate:
+        return read_rate({**self.figures, "n": self.resolved, "ci": self.figures["hold_rate_ci"]})
 
     @property
     def tone(self) -> str:

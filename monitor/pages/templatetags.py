@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any, Literal
+from typing import Any
 
 from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
@@ -23,8 +23,9 @@ from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
 from monitor.pages import assets, frame
 from monitor.reporting import phrases
+from monitor.reporting.figures import read_rate
 from monitor.reporting.shape import Bin
-from monitor.stats.intervals import wilson
+from monitor.stats.rates import Rate
 
 register = template.Library()
 
@@ -61,12 +62,13 @@ register.filter("tally", phrases.tally)
 
 
 @register.simple_tag
-def rate(value: float | Literal[""] | None, n: int, ci: Sequence[float] | None = None) -> str:
-    if value is None or value == "" or not n:
+def rate(given: Rate | Mapping[str, Any]) -> str:
+    """Show a rate with its interval and n. It takes a `Rate`, or JSON that holds one."""
+    found = given if isinstance(given, Rate) else read_rate(given)
+    if found.value is None:
         return NOTHING
-    band = phrases.interval(ci or wilson(value * n, n))
     markup = '<span class="rate"><b>{}</b> <span>({}, n={})</span></span>'
-    return format_html(markup, phrases.percent(value), band, f"{n:,}")
+    return format_html(markup, phrases.percent(found.value), phrases.interval(found.ci), f"{found.n:,}")
 
 
 @register.filter

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from monitor.reporting import shape
 from monitor.reporting.contrasts import describe_contrast
 from monitor.reporting.curve import describe_bins, describe_corp, describe_histogram
-from monitor.reporting.figures import figure, figures
+from monitor.reporting.figures import figure, figures, rate_fields
 from monitor.reporting.history import describe_drift, describe_live_inversion, describe_trend
 from monitor.reporting.scoring import describe_scores
 from monitor.reporting.summary import headline, summary
 from monitor.stats.bins import STANDARD, BinTotals, parse_bins
 from monitor.stats.contrasts import difference_interval
-from monitor.stats.intervals import wilson
 from monitor.stats.level import gap_of, judge_level
 from monitor.stats.ordering import Ordering, judge_ordering
 from monitor.stats.series import Series, Stated
@@ -34,14 +33,14 @@ def build_report(
     table = ValueTable.of(series.confidence, series.outcome)
     shown, standard = choose_bins(table), STANDARD.totals(table)
     level = _describe_level(series, standard)
-    n, held = len(series), float(standard.held.sum())
+    n, held = len(series), rate_fields(standard.overall_hold_rate)
     return {
         "agent": agent,
         "class": class_name,
         "counts": counts,
         "mean_confidence": figure(standard.stated.sum() / n) if n else None,
-        "hold_rate": figure(held / n) if n else None,
-        "hold_rate_ci": figures(wilson(held, n)) if n else None,
+        "hold_rate": held["hold_rate"],
+        "hold_rate_ci": held["ci"],
         "bins": describe_bins(table, shown, found, words),
         "scores": describe_scores(series, table, shown),
         "ordering": ordering,

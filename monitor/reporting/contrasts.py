@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from monitor.reporting import phrases, shape
-from monitor.reporting.figures import figure, figures
+from monitor.reporting.figures import figure, figures, read_rate
 from monitor.reporting.words import words_for
 from monitor.stats.bins import STANDARD
 from monitor.stats.contrasts import Contrast
-from monitor.stats.intervals import wilson
 from monitor.stats.series import Series
 
 
@@ -24,8 +23,8 @@ def contrast_sentence(contrast: shape.Contrast) -> str:
 def contrast_clause(contrast: shape.Contrast) -> str:
     lower, higher = contrast["lower"], contrast["higher"]
     return (
-        f"stated at {higher['label']} held {phrases.rate(higher['held'], higher['n'])}, "
-        f"against {phrases.rate(lower['held'], lower['n'])} at {lower['label']}"
+        f"stated at {higher['label']} held {phrases.format_rate(read_rate(higher))}, "
+        f"against {phrases.format_rate(read_rate(lower))} at {lower['label']}"
     )
 
 
@@ -40,6 +39,6 @@ def _describe_group(side: Series, words: Mapping[float, str]) -> shape.Group:
         or phrases.confidence_range(low, high),
         "n": n,
         "held": figure(held),
-        "hold_rate": figure(held / n),
-        "ci": figures(wilson(held, n)),
+        "hold_rate": figure(side.hold_rate.value or 0),
+        "ci": figures(side.hold_rate.ci),
     }

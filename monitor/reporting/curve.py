@@ -5,11 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from monitor.reporting import phrases, shape
-from monitor.reporting.figures import figure, figures
+from monitor.reporting.figures import figure, rate_fields
 from monitor.reporting.words import words_for
 from monitor.stats.arrays import Floats
 from monitor.stats.bins import STANDARD, Bins, equal_width
-from monitor.stats.intervals import wilson
 from monitor.stats.ordering import Ordering
 from monitor.stats.scores import corp_corners
 from monitor.stats.table import ValueTable
@@ -38,8 +37,7 @@ def describe_bins(
                 "n": n,
                 "held": figure(held),
                 "mean_confidence": figure(totals.stated[index] / n) if n else None,
-                "hold_rate": figure(held / n) if n else None,
-                "ci": figures(wilson(held, n)) if n else None,
+                **rate_fields(totals.hold_rate(index)),
                 # Other bins than the standard ones may straddle the contrast; the majority decides.
                 "inverted": bool(2 * inverted_claims[rows].sum() > n),
             }

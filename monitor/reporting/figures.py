@@ -1,8 +1,10 @@
 """Numbers and times as the report's JSON holds them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
 
 from monitor.core.times import from_microseconds
+from monitor.stats.rates import Rate
 
 
 def figure(value: float) -> float:
@@ -16,3 +18,22 @@ def figures(interval: Sequence[float]) -> list[float]:
 
 def timestamp(microseconds: int) -> str:
     return from_microseconds(microseconds).isoformat().replace("+00:00", "Z")
+
+
+class RateFields(TypedDict):
+    hold_rate: float | None
+    ci: list[float] | None
+
+
+def rate_fields(rate: Rate) -> RateFields:
+    """Return a rate as the JSON fields of a bin or group. With no outcomes, both are null."""
+    if rate.value is None:
+        return {"hold_rate": None, "ci": None}
+    return {"hold_rate": figure(rate.value), "ci": figures(rate.ci)}
+
+
+def read_rate(fields: Mapping[str, Any]) -> Rate:
+    """Read back the rate in a bin, group, share or risk point, with the interval that it was given."""
+    value = next(fields[name] for name in ("hold_rate", "value", "error") if name in fields)
+    low, high = fields["ci"] or (0.0, 1.0)
+    return Rate(value, (low, high), fields["n"], fields.get("n_effective", fields["n"]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.stats.intervals import wilson
+from monitor.stats.rates import Rate
 
 MINUS = "−"
 
@@ -33,13 +33,18 @@ def interval(ci: Sequence[float]) -> str:
     return f"{low} to {high}"
 
 
-def rate(held: float, n: int) -> str:
+def format_rate(rate: Rate) -> str:
     """'10% (n=21, 95% interval 3% to 30%)'."""
-    if n == 0:
+    if rate.value is None:
         return "no outcomes"
-    ci = wilson(held, n)
-    narrow = percent(ci[0]) == percent(ci[1])
-    return f"{f'{held / n:.2%}' if narrow else percent(held / n)} (n={n:,}, 95% interval {interval(ci)})"
+    narrow = percent(rate.ci[0]) == percent(rate.ci[1])
+    value = f"{rate.value:.2%}" if narrow else percent(rate.value)
+    return f"{value} (n={rate.n:,}, 95% interval {interval(rate.ci)})"
+
+
+def rate(held: float, n: int) -> str:
+    """Format `held` of `n` as a rate, for scripts. The product calls `format_rate` on the rate it has."""
+    return format_rate(Rate.of(held, n))
 
 
 def tally(held: float, n: int) -> str:

@@ -62,14 +62,15 @@ def _ordering_sentence(ordering: shape.Ordering) -> str:
 def _level_sentence(level: shape.Level, standard: BinTotals) -> str:
     n, verdict, gap = int(standard.n.sum()), level["verdict"], level["gap"] or 0.0
     stated = phrases.percent(standard.stated.sum() / n)
-    facts = f"stated confidence averages {stated}, and claims held {phrases.rate(standard.held.sum(), n)}"
+    held = phrases.format_rate(standard.overall_hold_rate)
+    facts = f"stated confidence averages {stated}, and claims held {held}"
     if verdict in ("overconfident", "underconfident"):
         return f"{verdict.capitalize()} by {phrases.points(gap)}: {facts}."
     if verdict == "calibrated":
         return f"Right on average: {facts}."
     if verdict == "uneven" and (index := furthest_off_bin(standard)) is not None:
         where = phrases.confidence_range(*STANDARD.edges[index : index + 2])
-        held = phrases.rate(standard.held[index], int(standard.n[index]))
+        held = phrases.format_rate(standard.hold_rate(index))
         return f"Unevenly calibrated: claims stated at {where} held {held}."
     if n < FEWEST_OUTCOMES:
         return f"Too few outcomes for a verdict, which needs {FEWEST_OUTCOMES}: {facts}."

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.stats.arrays import Floats, Ints
+from monitor.stats.intervals import Z_95
+from monitor.stats.rates import Rate
 from monitor.stats.table import CERTAIN, ValueTable, billionths, sum_by
 
 FORMS = "Use standard, a count such as 10, q10 for equal counts, or edges such as 0.5,0.8,0.9."
@@ -25,6 +27,14 @@ class BinTotals:
     stated: Floats
     held: Floats
     squares: Floats
+
+    def hold_rate(self, index: int, z: float = Z_95) -> Rate:
+        """Return the hold rate of one bin, with an interval `z` standard errors wide."""
+        return Rate.of(self.held[index], int(self.n[index]), z)
+
+    @property
+    def overall_hold_rate(self) -> Rate:
+        return Rate.of(self.held.sum(), int(self.n.sum()))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import numpy as np
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.bins import STANDARD
 from monitor.stats.bootstrap import RESAMPLES
-from monitor.stats.intervals import Interval, wilson
+from monitor.stats.intervals import Interval
+from monitor.stats.rates import Rate
 from monitor.stats.series import Series
 
 
@@ -79,8 +80,8 @@ def _resampled_means(outcome: Floats, resamples: int, rng: np.random.Generator) 
 def _newcombe(lower: Floats, higher: Floats) -> Interval:
     """Joins two Wilson intervals. A bootstrap would take a side that never varied to be certain."""
     first, second = float(lower.mean()), float(higher.mean())
-    first_low, first_high = wilson(float(lower.sum()), len(lower))
-    second_low, second_high = wilson(float(higher.sum()), len(higher))
+    first_low, first_high = Rate.of(lower.sum(), len(lower)).ci
+    second_low, second_high = Rate.of(higher.sum(), len(higher)).ci
     return (
         first - second - hypot(first - first_low, second_high - second),
         first - second + hypot(first_high - first, second - second_low),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from monitor.stats.bins import BinTotals
-from monitor.stats.intervals import Z_99, Interval, gap_interval, wilson
+from monitor.stats.intervals import Z_99, Interval, gap_interval
 from monitor.stats.series import Series
 
 LevelVerdict = Literal["overconfident", "underconfident", "uneven", "calibrated", "insufficient"]
@@ -47,7 +47,7 @@ def furthest_off_bin(standard: BinTotals) -> int | None:
     distances = {}
     for index, n in enumerate(standard.n.tolist()):
         if n >= FEWEST_OUTCOMES:
-            low, high = wilson(standard.held[index], n, Z_99)
+            low, high = standard.hold_rate(index, Z_99).ci
             confidence = standard.stated[index] / n
             distances[index] = max(low - confidence, confidence - high)
     return max((i for i in distances if distances[i] > MATERIAL), key=distances.__getitem__, default=None)

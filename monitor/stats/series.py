@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from monitor.core.times import to_microseconds
 from monitor.stats.arrays import Flags, Floats, Ints
+from monitor.stats.rates import Rate
 
 
 def tiebreak(claim_id: str) -> int:
@@ -59,6 +60,10 @@ class Series:
         if moment is None:
             return self
         return self[int(np.searchsorted(self.time, to_microseconds(moment))) :]
+
+    @property
+    def hold_rate(self) -> Rate:
+        return Rate.of(self.outcome.sum(), len(self))
 
     @property
     def pooled(self) -> bool:

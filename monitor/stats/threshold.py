@@ -4,7 +4,7 @@ Thresholds are tested from the top down, and testing stops at the first failure.
 before any outcome is seen, trying many thresholds costs no more certainty than trying one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
 from typing import Self
@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from monitor.stats.arrays import Floats, Ints
+from monitor.stats.rates import Rate
 from monitor.stats.series import Series
 from monitor.stats.table import CERTAIN, billionths, sum_by
 
@@ -37,10 +38,20 @@ class Cut:
     accepted: int
     errors: float
     coverage: float
+    # The outcomes on the whole curve, which `coverage` is estimated from.
+    outcomes: int = field(default=0, compare=False)
 
     @property
     def error(self) -> float:
         return self.errors / self.accepted
+
+    @property
+    def error_rate(self) -> Rate:
+        return Rate.of(self.errors, self.accepted)
+
+    @property
+    def coverage_rate(self) -> Rate:
+        return Rate.of(self.coverage * self.outcomes, self.outcomes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +80,10 @@ class RiskCurve:
     @cached_property
     def cuts(self) -> list[Cut]:
         rows = zip(self.hundredths.tolist(), self.accepted.tolist(), self.errors.tolist(), strict=True)
-        return [Cut(h / 100, n, errors, self.attempted * n / self.outcomes) for h, n, errors in rows]
+        return [
+            Cut(h / 100, n, errors, self.attempted * n / self.outcomes, self.outcomes)
+            for h, n, errors in rows
+        ]
 
     def certified(self, budget: float) -> Cut | None:
         return self._lowest_within(self.tightest_budgets, budget)

@@ -14,7 +14,7 @@ from django.core.mail.message import sanitize_address
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from monitor.charts.evidence_bars import diagram_rows
+from monitor.charts.evidence_bars import evidence_bars
 from monitor.core.links import absolute
 from monitor.models.channels import Channel
 from monitor.notifications.messages import Message, digest_heading, shortened, worst_first
@@ -102,5 +102,5 @@ def _item(message: Message, drawn: bool) -> dict[str, Any]:
     return {
         "message": message,
         "url": absolute(message.path),
-        "rows": diagram_rows(message.evidence) if drawn else [],
+        "rows": evidence_bars(message.evidence) if drawn else [],
     }

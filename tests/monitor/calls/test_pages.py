@@ -5,10 +5,11 @@ from django.utils import timezone
 
 from ingest.calls import CallIn, record_call
 from ingest.demo import voice
-from monitor.calls.rates import Share, fault_rates, reviews
+from monitor.calls.rates import fault_rates, reviews
 from monitor.models.access import AuditEntry
 from monitor.models.calls import Call, Flag
 from monitor.models.ledger import Agent
+from monitor.stats.rates import Rate
 from tests.support.records import TESTER, add_claims
 
 pytestmark = pytest.mark.django_db
@@ -29,9 +30,9 @@ def test_a_rate_counts_only_the_calls_that_could_have_had_the_fault(signed_in):
     add_call("Hello?")
     add_call("Maybe it is $45.", day=3)
     rates = fault_rates(Agent.objects.get())
-    assert (rates.overall.over_asserting, rates.overall.over_hedging) == (Share(1, 3), Share(1, 2))
+    assert (rates.overall.over_asserting, rates.overall.over_hedging) == (Rate.of(1, 3), Rate.of(1, 2))
     assert (rates.unit, [period.calls for period in rates.periods]) == ("day", [3, 0, 0, 1])
-    assert rates.periods[0].over_asserting == Share(1, 2)
+    assert rates.periods[0].over_asserting == Rate.of(1, 2)
     page = signed_in("viewer").get("/calls", {"agent": "voice", "show": "over-hedge"})
     assert "<b>33%</b> <span>(6.1% to 79%, n=3)" in page.text
     assert [call.external_id for call in page.context["page"]] == ["3"]
@@ -63,7 +64,7 @@ def test_a_member_reviews_a_flag_and_can_undo_it(signed_in):
         answer = member.post(f"/calls/flags/{flag.pk}", {"finding": "invented", "next": "//example.org"})
     assert answer.url == "/calls/review?agent=voice"
     assert waiting() == ["$9"]
-    assert reviews(flag.call.agent).invented == Share(1, 1)
+    assert reviews(flag.call.agent).invented == Rate.of(1, 1)
     assert AuditEntry.objects.get(action="call.reviewed").actor == str(member.user)
     member.post(f"/calls/flags/{flag.pk}", {"finding": "waiting"})
     assert waiting() == ["$3", "$9"]
@@ -86,7 +87,7 @@ def test_the_demo_agent_invents_more_after_its_new_prompt():
     agent = Agent.objects.get(synthetic=True)
     since = now - voice.NEW_PROMPT_AGE
     before, after = (
-        Share(calls.filter(over_assertions__gt=0).count(), calls.count())
+        Rate.of(calls.filter(over_assertions__gt=0).count(), calls.count())
         for calls in (agent.calls.filter(called_at__lt=since), agent.calls.filter(called_at__gte=since))
     )
     assert before.ci[1] < after.ci[0]

@@ -1,0 +1,35 @@
+"""The one type for a rate: its value, interval and sample size travel together."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from monitor.stats.intervals import Z_95, Interval, wilson
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share of `n` claims, calls or cases, with its confidence interval.
+
+    Pages, charts and messages format a `Rate` and never work out an interval of their own, so a change in
+    how rates are estimated reaches all of them.
+
+    Attributes:
+        value: The share, from 0 to 1. None if `n` is 0.
+        ci: Its interval; (0, 1) if `n` is 0.
+        n: How many were observed.
+        n_effective: How many independent observations the interval is worth. It is `n` while all weigh
+            the same.
+    """
+
+    value: float | None
+    ci: Interval
+    n: int
+    n_effective: float
+
+    @classmethod
+    def of(cls, count: float, n: int, z: float = Z_95) -> Self:
+        """Estimate the rate of `count` in `n`, with a Wilson interval `z` standard errors wide.
+
+        `count` may be fractional, as a sum of partial scores is.
+        """
+        return cls(float(count / n) if n else None, wilson(float(count), n, z), n, n)
