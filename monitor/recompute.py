@@ -15,8 +15,8 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from monitor.alerts import lifecycle
 from monitor.claims import freshness
-from monitor.claims.query import class_ids
 from monitor.claims.reports import compute_report, is_large, large_read, scored_series
+from monitor.claims.segments import class_ids
 from monitor.db import storage
 from monitor.decisions import refresh as decisions
 from monitor.models.ledger import Claim, Load, Segment
@@ -88,7 +88,7 @@ def refresh(segment: Segment, now: datetime) -> None:
 
     with large_read(segment):
         series = scored_series(segment)
-        report = compute_report(segment, series=series)
+        report = compute_report(segment, series)
         rulings = None if held_until else decisions.assess(segment, series, now)
     seconds = time.monotonic() - started
     with _committing(segment) as current:

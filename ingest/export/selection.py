@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from monitor.claims.query import claims_of, find_segment
-from monitor.core.errors import BadInput, NotFound
+from monitor.claims.query import EVERYTHING, ClaimQuery, claims_of
+from monitor.claims.segments import find_segment
+from monitor.core.errors import BadInput
 from monitor.core.times import from_microseconds
 from monitor.db import storage
 from monitor.models.ledger import Claim, Outcome, Segment
@@ -52,17 +53,15 @@ class Selection:
             yield [dict(outcome) for outcome in batch.values("agent__name", "external_id", *CHECK_FIELDS)]
 
 
-def select(agent: str | None, class_name: str | None) -> Selection:
-    waiting = Outcome.objects.filter(waiting=True)
-    if agent is None:
-        if class_name is not None:
-            raise BadInput("A class belongs to an agent: name the agent too.")
-        return Selection(Claim.objects.all(), waiting)
-    if "\0" in f"{agent}{class_name}":  # no name holds one, and PostgreSQL refuses even to look
-        raise NotFound("There is no such agent or class.")
-    segment = find_segment(agent, class_name)
-    waiting = waiting.filter(agent=segment.agent) if segment.is_whole else waiting.none()
-    return Selection(claims_of(segment), waiting)
+def select(agent: str | None, class_name: str | None, query: ClaimQuery = EVERYTHING) -> Selection:
+    """Select the claims of a class, of an agent or, with neither, of every agent."""
+    claims, waiting = query.apply(Claim.objects.all()), Outcome.objects.filter(waiting=True)
+    if agent is not None:
+        segment = find_segment(agent, class_name)
+        claims, waiting = claims_of(segment, query), waiting.filter(agent=segment.agent)
+    elif class_name is not None:
+        raise BadInput("A class belongs to an agent: name the agent too.")
+    return Selection(claims, waiting.none() if class_name or query.parameters else waiting)
 
 
 def _ids(rows: QuerySet[Any]) -> Any:

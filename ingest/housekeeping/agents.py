@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from ingest.housekeeping import findings
 from monitor.accounts import audit_log
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.db import storage
 from monitor.db.pacing import Pacer
 from monitor.models.alerts import Alert

@@ -2,16 +2,17 @@
 
 from itertools import chain
 
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_safe
 
-from ingest.export.selection import Selection, select
+from ingest.export.selection import select
 from ingest.export.writers import WRITERS
 from ingest.files.spreadsheet import BYTE_ORDER_MARK
+from monitor.claims.query import ClaimQuery
 from monitor.core.errors import BadInput, NotFound
-from monitor.pages.claim_search import read_search
+from monitor.pages.filters import read_filters
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson; charset=utf-8"}
 NAME_CHARS = 80
@@ -24,7 +25,8 @@ def download(request: HttpRequest) -> HttpResponseBase:
     try:
         if form not in WRITERS:
             raise BadInput(f"The format is {' or '.join(WRITERS)}.")
-        chunks = WRITERS[form](_selection(query))
+        agent, class_name = query.get("agent") or None, query.get("class") or None
+        chunks = WRITERS[form](select(agent, class_name, read_filters(ClaimQuery, query)))
     except NotFound as error:
         raise Http404(str(error)) from error
     except BadInput as error:
@@ -35,11 +37,3 @@ def download(request: HttpRequest) -> HttpResponseBase:
         MEDIA_TYPES[form],
         headers={"Content-Disposition": content_disposition_header(True, f"{subject[:NAME_CHARS]}.{form}")},
     )
-
-
-def _selection(query: QueryDict) -> Selection:
-    everything = select(query.get("agent") or None, query.get("class") or None)
-    search = read_search(query)
-    if not search.active:
-        return everything
-    return Selection(search.apply(everything.claims), everything.waiting.none())

@@ -11,15 +11,14 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from ingest import manual_outcomes
 from ingest.pages.outcome_form import OutcomeForm
-from monitor.breakdowns.selection import Selection
 from monitor.claims.query import claims_of
+from monitor.claims.tags import format_tag
 from monitor.core.errors import BadInput
-from monitor.core.links import agent_url
+from monitor.core.links import agent_url, segment_url
 from monitor.core.values import as_text
 from monitor.models.access import Role
 from monitor.models.ledger import Claim, Segment, Status
-from monitor.pages.claim_search import link_to
-from monitor.pages.frame import agent_frame, frame_for
+from monitor.pages.frame import frame_for, requested_segment
 from monitor.pages.permissions import requires
 from monitor.stats.answers import agree
 
@@ -85,14 +84,14 @@ def _details(claim: Claim) -> dict[str, Any]:
 
 
 def _tag(claim: Claim, key: str, value: str) -> tuple[str, str]:
-    return f"{key}: {value}", link_to("claims", Selection(claim.segment).narrowed(key, value))
+    return f"{key}: {value}", segment_url("claims", claim.segment, tag=format_tag(key, value))
 
 
 @requires(Role.MEMBER)
 @require_safe
 def queue(request: HttpRequest) -> HttpResponse:
     """In order of arrival: checking the surest or the least sure first would bias the curve."""
-    segment = agent_frame(request).segment if request.GET.get("agent") else None
+    segment = requested_segment(request)
     pending, after = _pending(segment), request.GET.get("after", "")
     last = CLAIMS.filter(pk=int(after)).first() if after.isdecimal() and len(after) < 19 else None
     ahead = pending.filter(pk__gt=last.pk) if last else pending

@@ -9,8 +9,8 @@ from monitor.alerts import no_data, transitions, windows
 from monitor.alerts.evidence import Account, account_of, finding_in
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step
-from monitor.claims.query import class_ids
 from monitor.claims.reports import stated_words
+from monitor.claims.segments import class_ids
 from monitor.core.times import from_microseconds
 from monitor.models.alerts import Action, Alert, Kind, Resolution, State
 from monitor.models.ledger import Segment

@@ -15,7 +15,7 @@ from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from monitor.accounts.keys import use_key
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.core.errors import Problem, Rejected
 from monitor.models.access import ApiKey, Scope, User
 from monitor.models.ledger import Segment

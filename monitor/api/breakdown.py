@@ -6,17 +6,18 @@ from typing_extensions import TypedDict
 from monitor.api.auth import segment_asked
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented
-from monitor.api.query import FilterQuery, read_query
+from monitor.api.query import SegmentQuery, read_query
 from monitor.breakdowns.build import BY_FIELD, breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
+from monitor.claims.query import ClaimFilter
 from monitor.claims.reports import large_read
 from monitor.core.values import Line
 
 KINDS = "class, tag:KEY, verified, views, parts, signals or candidates"
 
 
-class BreakdownQuery(FilterQuery):
+class BreakdownQuery(ClaimFilter, SegmentQuery):
     by: Line = Field(description=f"One of {KINDS}.")
     within: Line = Field("class", description="With `by=views`: class or tag:KEY, to slice accuracy by.")
 
@@ -58,5 +59,5 @@ class BreakdownEndpoint(Endpoint):
         query = read_query(request, BreakdownQuery)
         segment = segment_asked(request, query.agent, query.class_name)
         with large_read(segment):
-            found = breakdown(Selection(segment, query.claim_filter()), query.by, query.within)
+            found = breakdown(Selection.of(segment, query), query.by, query.within)
         return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})

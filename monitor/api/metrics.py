@@ -19,6 +19,7 @@ from monitor.db import heartbeats
 from monitor.models.alerts import Kind, Severity
 from monitor.models.ledger import Outcome, Segment
 from monitor.notifications import delivery
+from monitor.notifications.channels import broken_channels
 
 
 class Gauges(Collector):
@@ -36,7 +37,7 @@ class Gauges(Collector):
             ("segments_failing", "Segments whose refresh raises", segments.exclude(failure="").count()),
             ("outcomes_waiting", "Outcomes with no claim yet", Outcome.objects.filter(waiting=True).count()),
             ("deliveries_pending", "Messages not yet delivered", delivery.backlog()),
-            ("channels_broken", "Channels with a permanent error", len(queries.broken_channels())),
+            ("channels_broken", "Channels with a permanent error", len(broken_channels())),
         ]:
             yield GaugeMetricFamily(f"calibsite_{name}", meaning, value=float(value))
         yield _open_alerts()

@@ -19,7 +19,8 @@ def share_true(flags: Sequence[bool]) -> Share:
 
 
 def group(name: str, held: float, n: int) -> BreakdownGroup:
-    return {"name": name, "n": n, "held": figure(held), **rate_fields(Rate.of(held, n))}
+    rate = rate_fields(Rate.of(held, n))
+    return {"name": name, "n": n, "held": figure(held), "hold_rate": rate["hold_rate"], "ci": rate["ci"]}
 
 
 def group_of(name: str, outcome: Floats) -> BreakdownGroup:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
-from django.db.models import Case, Q, QuerySet, When
+from django.db.models import Case, QuerySet, When
 
-from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, class_ids
+from monitor.claims.query import EVERYTHING, ClaimFilter, ClaimQuery, claims_of
 from monitor.claims.reports import stated_words
+from monitor.claims.segments import class_ids
 from monitor.core.errors import BadInput
+from monitor.core.links import segment_url
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.stats.bins import STANDARD
 
@@ -18,26 +21,21 @@ STANDARD_BIN = Case(
 )
 
 
-def stated_within(low: float | None, high: float | None) -> Q:
-    """Like a bin, the range leaves out `high` unless that is 1."""
-    within = Q() if low is None else Q(confidence__gte=low)
-    if high is not None:
-        within &= Q(confidence__lt=high) if high < 1 else Q(confidence__lte=1)
-    return within
-
-
 @dataclass(frozen=True)
 class Selection:
+    """A segment and a query over its claims."""
+
     segment: Segment
-    only: ClaimFilter = EVERYTHING
-    low: float | None = None
-    high: float | None = None
+    query: ClaimQuery = EVERYTHING
+
+    @classmethod
+    def of(cls, segment: Segment, only: ClaimFilter) -> Self:
+        return cls(segment, ClaimQuery(**only.parameters))
 
     @property
     def claims(self) -> QuerySet[Claim]:
-        within = stated_within(self.low, self.high)
         # Tied to `classes`, so that a class that arrives in the middle of a request is left out throughout.
-        return claims_of(self.segment, self.only).filter(within, segment_id__in=list(self.classes))
+        return claims_of(self.segment, self.query).filter(segment_id__in=list(self.classes))
 
     @property
     def scored(self) -> QuerySet[Claim]:
@@ -56,13 +54,17 @@ class Selection:
         return self.classes[segment_id].class_name or ""
 
     def between(self, low: float, high: float) -> "Selection":
-        return replace(self, low=low, high=high)
+        return replace(self, query=self.query.in_range(low, high))
 
     def narrowed(self, key: str | None, value: str) -> "Selection":
         """To one value of a tag or, with no key, to one class."""
         if key is None:
             return replace(self, segment=next(s for s in self.classes.values() if s.class_name == value))
-        return replace(self, only=replace(self.only, tags=(*self.only.tags, (key, value))))
+        return replace(self, query=self.query.with_tag(key, value))
+
+    def url(self, route: str, **extra: object) -> str:
+        """Return the address of a page about these claims."""
+        return segment_url(route, self.segment, **self.query.parameters, **extra)
 
 
 def tag_key(by: str) -> str | None:

@@ -15,7 +15,8 @@ from monitor.breakdowns.rates import group
 from monitor.breakdowns.sample import commonest, read_sample
 from monitor.breakdowns.selection import STANDARD_BIN, Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
-from monitor.claims.query import TagValue
+from monitor.claims.query import CHECK_RESULTS
+from monitor.claims.tags import TagValue
 from monitor.core import limits
 from monitor.models.ledger import Claim
 from monitor.reporting.curve import describe_bins
@@ -24,8 +25,6 @@ from monitor.stats.bins import STANDARD
 from monitor.stats.ordering import Ordering
 from monitor.stats.rates import Rate
 from monitor.stats.table import ValueTable, billionths
-
-CHECK_RESULTS = {True: "true", False: "false", None: "null"}
 
 # One bin of one slice: its claims, and their sums of confidence and of outcome.
 Cell = tuple[int, float, float]
@@ -62,7 +61,7 @@ def by_slice(selection: Selection, key: str | None) -> Breakdown:
 def by_check(selection: Selection) -> Breakdown:
     cells = dict(_slices(selection.scored.annotate(slice=F("verified"))))
     groups = [
-        curve_group(name, cells.get(result, []), selection.words) for result, name in CHECK_RESULTS.items()
+        curve_group(name, cells.get(result, []), selection.words) for name, result in CHECK_RESULTS.items()
     ]
     checks = selection.claims.values_list("segment_id").annotate(Count("verified"))
     scored = sum(one["n"] for one in groups)

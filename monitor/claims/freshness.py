@@ -8,13 +8,15 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from django.db import connection, transaction
-from django.db.models import F, Min
+from django.db.models import F, Min, Q
 from django.dispatch import Signal
 
 from monitor.models.ledger import Segment
 
 # How far behind its claims a segment may be before its evidence is no longer relied on.
 TOLERATED_LAG = timedelta(minutes=2)
+
+STALE = Q(stale_since__isnull=False)
 
 WokenJob = Literal["refresh", "deliver", "upload"]
 
@@ -49,14 +51,6 @@ def announce_work(job: WokenJob) -> None:
     transaction.on_commit(lambda: work_waiting.send(sender=job))
 
 
-def stale_since(segment: Segment) -> datetime | None:
-    """The time of the oldest write that the segment's snapshot does not yet reflect."""
-    if not segment.is_whole:
-        return segment.stale_since
-    behind = Segment.objects.filter(agent_id=segment.agent_id, stale_since__isnull=False)
-    return behind.order_by("stale_since").values_list("stale_since", flat=True).first()
-
-
 def lag(now: datetime) -> timedelta:
     """The age of the oldest write still to be refreshed. Failing segments are reported apart."""
     waiting = Segment.objects.filter(stale_since__isnull=False, failure="")
@@ -67,3 +61,9 @@ def lag(now: datetime) -> timedelta:
 def lock_segment(segment_id: int) -> bool:
     """Lock the segment's row until the transaction ends. False if it has been deleted."""
     return Segment.objects.select_for_update(no_key=True).filter(pk=segment_id).first() is not None
+
+
+def is_stale(segment: Segment) -> bool:
+    """Whether the segment's report is still to be refreshed. An agent's aggregate waits for its classes."""
+    sources = Q(agent_id=segment.agent_id) if segment.is_whole else Q(pk=segment.pk)
+    return Segment.objects.filter(sources, STALE).exists()

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from django.db.models import Q
 
+from monitor.claims.segments import segments_of
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
 from monitor.reporting.words import DEFAULT_WORDS
@@ -63,7 +64,7 @@ def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
 
 
 def policy_for_new_class(agent: str) -> Policy:
-    whole = Segment.objects.wholes().filter(agent__name=agent).first()
+    whole = segments_of(agent).filter(class_name=None).first()
     return policy_for(whole) if whole else _site_policy()
 
 

@@ -1,73 +1,161 @@
-"""Reads of the ledger, shared by the workers, the pages and the API."""
+"""The one query over claims. The API, the pages and downloads all parse their filters into it.
+
+The fields are named as the query parameters are, and their descriptions go into the OpenAPI document.
+"""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from django.db.models import Count, F, Func, QuerySet, TextField, Value
+from django.db.models import Count, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
-from monitor.core.errors import NotFound
+from monitor.claims.segments import class_ids
+from monitor.claims.tags import TagValue, format_tag, parse_tag
+from monitor.core import limits
+from monitor.core.errors import Rejected
+from monitor.core.values import DECIMALS, Line, Moment, Name, problems_in
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting.shape import Counts
 
-_TAG = re.compile(r"((?:\\[\\:]|[^:])++):(.*)", re.S)
+ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded"]
+ConfidenceBound = Annotated[float, Field(ge=0, le=1), AfterValidator(lambda value: round(value, DECIMALS))]
+
+_resolved = Q(status=Status.RESOLVED)
+OUTCOMES = {
+    **{status: Q(status=status) for status in Status.values},
+    **dict.fromkeys(["held", "true"], _resolved & Q(outcome=1)),
+    **dict.fromkeys(["failed", "false"], _resolved & Q(outcome=0)),
+    "partial": _resolved & Q(outcome__gt=0, outcome__lt=1),
+}
+CHECK_RESULTS = {"true": True, "false": False, "null": None}
+SEARCHED_FIELDS = ("external_id", "text", "url", "truth", "tag_text")
+MAX_SEARCH_WORDS = 20
+ZONE_AFTER_SPACE = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")
 
 
-class TagValue(Func):
-    """One tag of a claim, as text. Django's own lookups read digits and dots in a key as a path."""
+class Query(BaseModel):
+    """Base for a query string's schema. An unknown parameter is refused, so a typo cannot widen a query."""
 
-    output_field = TextField()
-
-    def __init__(self, key: str, column: str = "tags") -> None:
-        super().__init__(F(column), Value(key))
-
-    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
-        return self.as_sql(
-            compiler, connection, template="(%(expressions)s::text)", arg_joiner="::jsonb ->> "
-        )
-
-    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
-        as_text = "CASE WHEN type IN ('true', 'false') THEN type ELSE CAST(value AS TEXT) END"
-        template = f"(SELECT {as_text} FROM json_each(%(expressions)s)"
-        return self.as_sql(compiler, connection, template=template, arg_joiner=") WHERE key = ")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
 
-@dataclass(frozen=True)
-class ClaimFilter:
-    """`since` is included and `until` is not. A claim must have every tag."""
+class ClaimFilter(Query):
+    """Selects claims by time and tag: the filters that also make sense for a report."""
 
-    since: datetime | None = None
-    until: datetime | None = None
-    tags: tuple[tuple[str, str], ...] = ()
+    since: Moment | None = Field(None, description="Claims made at or after this time.")
+    until: Moment | None = Field(None, description="Claims made before this time.")
+    tag: list[Line] = Field([], max_length=limits.MAP_ENTRIES, description="KEY:VALUE. Repeat for several.")
+
+    @field_validator("since", "until", mode="before")
+    @classmethod
+    def _restore_plus(cls, value: Any) -> Any:
+        """An unescaped +02:00 arrives as a space."""
+        return ZONE_AFTER_SPACE.sub(r"\1+\2", value) if isinstance(value, str) else value
+
+    @field_validator("until")
+    @classmethod
+    def _check_order_of_times(cls, until: datetime | None, info: ValidationInfo) -> datetime | None:
+        if until and until < (info.data.get("since") or until):
+            raise ValueError("must not be earlier than the start of the period, since.")
+        return until
+
+    @field_validator("tag")
+    @classmethod
+    def _check_tags(cls, tags: list[str]) -> list[str]:
+        return [format_tag(*parse_tag(tag)) for tag in tags]
 
     def apply(self, claims: QuerySet[Claim]) -> QuerySet[Claim]:
-        if self.since:
-            claims = claims.filter(claimed_at__gte=self.since)
-        if self.until:
-            claims = claims.filter(claimed_at__lt=self.until)
-        return claims.filter(*(Exact(TagValue(key), value) for key, value in self.tags))
+        """Narrow `claims` to those that match. A claim must have every tag."""
+        claims = _filter_given(claims, claimed_at__gte=self.since, claimed_at__lt=self.until)
+        return claims.filter(*(Exact(TagValue(key), value) for key, value in map(parse_tag, self.tag)))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The query parameters that select the same claims. Empty if it selects them all."""
+        given = {name: getattr(self, name, None) for name in ClaimQuery.model_fields}
+        return {
+            name: value.isoformat().removesuffix("T00:00:00+00:00") if isinstance(value, datetime) else value
+            for name, value in given.items()
+            if value not in (None, [])
+        }
 
 
-EVERYTHING = ClaimFilter()
+class ClaimQuery(ClaimFilter):
+    """Selects claims to list or download: also by id, confidence, outcome, check and words."""
+
+    id: Name | None = None
+    min_confidence: ConfidenceBound | None = Field(None, description="Stated at this or more.")
+    max_confidence: ConfidenceBound | None = Field(None, description="Stated at this or less.")
+    below_confidence: ConfidenceBound | None = Field(None, description="Stated at less than this.")
+    outcome: Literal["held", "true", "failed", "false", "partial", ClaimStatus] | None = None
+    verified: Literal["true", "false", "null"] | None = Field(None, description="The check before release.")
+    q: Line | None = Field(None, description="Words, each found in the id, text, link, truth or tags.")
+
+    @field_validator("max_confidence", "below_confidence")
+    @classmethod
+    def _check_order_of_bounds(cls, upper: float | None, info: ValidationInfo) -> float | None:
+        if upper is not None and upper < (info.data.get("min_confidence") or 0):
+            raise ValueError("must not be lower than min_confidence.")
+        return upper
+
+    @field_validator("q")
+    @classmethod
+    def _check_word_count(cls, words: str | None) -> str | None:
+        if words and len(words.split()) > MAX_SEARCH_WORDS:
+            raise ValueError(f"has more than the limit of {MAX_SEARCH_WORDS} words.")
+        return words
+
+    def apply(self, claims: QuerySet[Claim]) -> QuerySet[Claim]:
+        claims = _filter_given(
+            super().apply(claims),
+            external_id=self.id,
+            confidence__gte=self.min_confidence,
+            confidence__lte=self.max_confidence,
+            confidence__lt=self.below_confidence,
+        )
+        if self.outcome:
+            claims = claims.filter(OUTCOMES[self.outcome])
+        if self.verified:
+            claims = claims.filter(verified=CHECK_RESULTS[self.verified])
+        for word in (self.q or "").split():
+            anywhere = Q(*((f"{field}__icontains", word) for field in SEARCHED_FIELDS), _connector=Q.OR)
+            claims = claims.alias(tag_text=Cast("tags", TextField())).filter(anywhere)
+        return claims
+
+    def in_range(self, low: float, high: float) -> Self:
+        """Narrow it to a run of standard bins, which leaves out `high` unless that is 1."""
+        return self.model_copy(update={"min_confidence": low, "below_confidence": high if high < 1 else None})
+
+    def with_tag(self, key: str, value: str) -> Self:
+        return self.model_copy(update={"tag": [*self.tag, format_tag(key, value)]})
 
 
-def find_segment(agent: str, class_name: str | None = None) -> Segment:
-    """With no class, the agent as a whole."""
-    segments = Segment.objects.select_related("agent").filter(agent__name=agent)
-    if found := segments.filter(class_name=class_name).first():
-        return found
-    if class_name is None or not segments.exists():
-        raise NotFound(f"There is no agent named {agent!r}.")
-    raise NotFound(f"The agent {agent!r} has no class named {class_name!r}.")
+EVERYTHING = ClaimQuery()
+Schema = TypeVar("Schema", bound=Query)
 
 
-def class_ids(segment: Segment) -> list[int]:
-    """The segments that hold this one's claims: itself, or each class of a whole."""
-    if not segment.is_whole:
-        return [segment.pk]
-    return list(Segment.objects.classes().filter(agent_id=segment.agent_id).values_list("pk", flat=True))
+def parse_query(schema: type[Schema], parameters: Iterable[tuple[str, list[str]]]) -> Schema:
+    """Validate a query string, given as names with their values. A blank value counts as left out."""
+    given: dict[str, Any] = {}
+    for name, values in parameters:
+        if filled := [value for value in values if value]:
+            given[name] = filled if name == "tag" or len(filled) > 1 else filled[0]
+    try:
+        return schema.model_validate(given)
+    except ValidationError as error:
+        raise Rejected(problems_in(error, schema, None)) from None
 
 
 def claims_of(segment: Segment, only: ClaimFilter = EVERYTHING) -> QuerySet[Claim]:
@@ -90,10 +178,5 @@ def count_by_status(claims: QuerySet[Claim]) -> Counts:
     )
 
 
-def write_tag(key: str, value: str) -> str:
-    return re.sub(r"[\\:]", r"\\\g<0>", key) + f":{value}"
-
-
-def read_tag(text: str) -> tuple[str, str] | None:
-    found = _TAG.fullmatch(text)
-    return (re.sub(r"\\([\\:])", r"\1", found[1]), found[2]) if found else None
+def _filter_given(claims: QuerySet[Claim], **lookups: object) -> QuerySet[Claim]:
+    return claims.filter(**{name: value for name, value in lookups.items() if value is not None})

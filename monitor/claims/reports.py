@@ -3,17 +3,26 @@
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 from django.db.models import QuerySet
+from django.utils import timezone
+from pydantic import Field, field_validator
 
-from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, class_ids, count_by_status
+from monitor.claims import freshness
+from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, count_by_status
+from monitor.claims.segments import class_ids
+from monitor.core.values import Line
 from monitor.db import storage
 from monitor.models.ledger import Claim, Segment, Status
+from monitor.models.snapshots import Snapshot
 from monitor.reporting.build import build_report
 from monitor.reporting.shape import Report
 from monitor.stats import shift
+from monitor.stats.bins import parse_bins
 from monitor.stats.series import Series, Stated
 
 STATED = np.dtype([("claimed_at", "i8"), ("tiebreak", "i4"), ("confidence", "f8")])
@@ -24,59 +33,101 @@ LARGE_CLAIMS = 200_000
 _large_reader = threading.RLock()
 
 
-@contextmanager
-def large_read(segment: Segment) -> Iterator[None]:
-    """Wraps a computation over a segment's claims. Large ones take turns, which bounds a process's memory."""
-    with _large_reader if is_large(segment) else nullcontext():
-        yield
+class ReportOptions(ClaimFilter):
+    bins: Line = Field(
+        "standard", description="`standard`, a count of equal-width bins, `q10` for equal counts, or edges."
+    )
+
+    @field_validator("bins")
+    @classmethod
+    def _check_bins(cls, bins: str) -> str:
+        parse_bins(bins)
+        return bins
+
+    @property
+    def is_default(self) -> bool:
+        """Whether this is the report that the workers store."""
+        return not self.parameters and self.bins == "standard"
 
 
-def is_large(segment: Segment) -> bool:
-    """Counted, since a snapshot may be far behind an import, but only as far as the line."""
-    return claims_of(segment)[LARGE_CLAIMS:].exists()
+DEFAULT_OPTIONS = ReportOptions()
+
+
+@dataclass(frozen=True)
+class DatedReport:
+    """A report and when it was computed. `stale` is true if the workers have yet to replace it."""
+
+    report: Report
+    computed_at: datetime
+    stale: bool
+
+
+def get_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> DatedReport:
+    """Return the stored report if that is the one asked for and it exists. Otherwise compute it now."""
+    stale = False
+    if options.is_default:
+        # Read first, so that a refresh which lands between the two reads cannot pass an old report as fresh.
+        stale = freshness.is_stale(segment)
+        if snapshot := Snapshot.objects.filter(segment=segment).first():
+            return DatedReport(snapshot.report, snapshot.computed_at, stale)
+    with large_read(segment):
+        report = compute_report(segment, scored_series(segment, options), options)
+    return DatedReport(report, timezone.now(), stale)
+
+
+def compute_report(segment: Segment, series: Series, options: ReportOptions = DEFAULT_OPTIONS) -> Report:
+    """Build a report around the scored claims in `series`, which were read with the same options."""
+    classes = class_ids(segment)
+    return build_report(
+        segment.agent.name,
+        segment.class_name,
+        count_by_status(claims_of(segment, options)),
+        series,
+        stated_words(classes),
+        options.bins,
+        _latest_confidences(classes, options),
+    )
 
 
 def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING) -> Series:
+    """Read the claims that have an outcome, in the order that the detectors take them."""
     rows = _read(claims_of(segment, only).filter(status=Status.RESOLVED), SCORED)
     classes = _class_codes(segment, rows["segment_id"]) if segment.is_whole else None
     return Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"], classes)
 
 
-def compute_report(
-    segment: Segment, only: ClaimFilter = EVERYTHING, bins: str = "standard", series: Series | None = None
-) -> Report:
-    """Computes the report now. Pass `series` if it has been read already."""
-    claims = claims_of(segment, only)
-    return build_report(
-        segment.agent.name,
-        segment.class_name,
-        count_by_status(claims),
-        scored_series(segment, only) if series is None else series,
-        stated_words(class_ids(segment)),
-        bins,
-        _latest_stated(class_ids(segment), only),
-    )
+@contextmanager
+def large_read(segment: Segment) -> Iterator[None]:
+    """Wrap a computation over a segment's claims. Large ones run one at a time, to bound memory."""
+    with _large_reader if is_large(segment) else nullcontext():
+        yield
+
+
+def is_large(segment: Segment) -> bool:
+    """Count the claims, but only up to the limit. The snapshot's count may be far behind an import."""
+    return claims_of(segment)[LARGE_CLAIMS:].exists()
+
+
+def stated_words(segment_ids: Iterable[int]) -> dict[float, str]:
+    """Return the confidence words in use, by the number that each stands for."""
+    worded = Claim.objects.filter(segment_id__in=segment_ids, word__isnull=False)
+    return dict(worded.order_by("word", "confidence").values_list("confidence", "word").distinct())  # type: ignore[arg-type]
 
 
 def _read(claims: QuerySet[Claim], dtype: np.dtype[np.void], limit: int | None = None) -> Any:
     return storage.read_array(claims.values_list(*dtype.names or ())[:limit], dtype)
 
 
-def _class_codes(whole: Segment, segment_ids: Any) -> Any:
-    """Numbers the classes by name, so that a seeded test does not depend on which arrived first."""
-    classes = Segment.objects.classes().filter(agent_id=whole.agent_id).values_list("class_name", "pk")
+def _class_codes(aggregate: Segment, segment_ids: Any) -> Any:
+    """Number the classes in order of name, so that a seeded test does not depend on which arrived first."""
+    classes = Segment.objects.classes().filter(agent_id=aggregate.agent_id).values_list("class_name", "pk")
     by_name = np.array([pk for _, pk in sorted(classes)], dtype=np.int64)
     by_id = np.argsort(by_name)
     return by_id[np.searchsorted(by_name[by_id], segment_ids)]
 
 
-def stated_words(segment_ids: Iterable[int]) -> dict[float, str]:
-    worded = Claim.objects.filter(segment_id__in=segment_ids, word__isnull=False)
-    return dict(worded.order_by("word", "confidence").values_list("confidence", "word").distinct())  # type: ignore[arg-type]
-
-
-def _latest_stated(segment_ids: list[int], only: ClaimFilter) -> Stated | None:
-    """A shift is judged for one class at a time, since the mix of classes would fool it."""
+def _latest_confidences(segment_ids: list[int], only: ClaimFilter) -> Stated | None:
+    """Read what the confidence-shift test needs. None for several classes, whose mix would fool it."""
     if len(segment_ids) != 1:
         return None
     latest = only.apply(Claim.objects.filter(segment_id=segment_ids[0])).order_by("-claimed_at", "-tiebreak")

@@ -9,7 +9,7 @@ from django.db.models import Min, Q
 from monitor.alerts.queries import open_alerts
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policies_for
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment, segments_of
 from monitor.core.errors import Problem, Rejected
 from monitor.db import heartbeats
 from monitor.models.alerts import Alert, Kind, Severity
@@ -74,11 +74,9 @@ def class_evidence(agent: str, class_name: str | None, now: datetime) -> Evidenc
 
 def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) -> dict[str | None, Evidence]:
     """By class name; None is the agent as a whole, which shares its classes' warnings, as they share its."""
-    of_agent = Segment.objects.filter(agent__name=agent)
+    of_agent = segments_of(agent)
     wanted = of_agent.filter(Q(class_name__in=class_names) | Q(class_name=None))
-    segments = {
-        each.class_name: each for each in wanted.select_related("agent", "decision_state__certification")
-    }
+    segments = {each.class_name: each for each in wanted.select_related("decision_state__certification")}
     if segments.keys().isdisjoint(class_names):
         return {}
     whole = segments[None]

@@ -6,16 +6,16 @@ from datetime import datetime
 import numpy as np
 from django.db import transaction
 
-from monitor.alerts.queries import standing
+from monitor.alerts.queries import drift_onsets
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
-from monitor.claims.query import class_ids
+from monitor.claims.segments import class_ids
 from monitor.core.times import to_microseconds
 from monitor.decisions import certifications, coverage
 from monitor.decisions.evidence import is_inverted, open_warnings
 from monitor.decisions.gate import Gate, judge
 from monitor.decisions.streak import Streak, read_streak
-from monitor.models.alerts import Alert, Kind, Severity
+from monitor.models.alerts import Alert, Severity
 from monitor.models.decisions import Certification, Change, DecisionEvent, DecisionState
 from monitor.models.ledger import Segment
 from monitor.notifications import outbox
@@ -90,8 +90,7 @@ def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
 def _evidence_starts(class_ids: list[int]) -> list[datetime | None]:
     """Each class's last restart or drift onset, in order of name, as a pooled series numbers them."""
     classes = sorted(Segment.objects.filter(pk__in=class_ids), key=lambda each: str(each.class_name))
-    drifted = Alert.objects.filter(segment__in=class_ids, kind=Kind.DRIFT).values_list("segment", flat=True)
-    onsets = {each.pk: standing(each).drift_onset for each in classes if each.pk in drifted}
+    onsets = drift_onsets(class_ids)
     return [max(filter(None, [each.restarted_at, onsets.get(each.pk)]), default=None) for each in classes]
 
 

@@ -47,6 +47,10 @@ def find_channel(channel_id: int) -> Channel:
     raise NotFound(f"There is no channel {channel_id}.")
 
 
+def broken_channels() -> list[Channel]:
+    return list(Channel.objects.exclude(broken_at=None).order_by("pk"))
+
+
 def add_channel(
     kind: str, target: str, options: Options, actor: object, now: datetime, *, events_url: str = ""
 ) -> Channel:

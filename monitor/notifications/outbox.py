@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Literal
-from urllib.parse import urlencode
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.urls import reverse
 
 from monitor.claims import freshness
+from monitor.core.links import segment_url
 from monitor.models.alerts import Alert, AlertEvent, Resolution, Severity, rank
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.ledger import Agent, Segment
@@ -32,7 +31,7 @@ def announce(
         at=timestamp(now),
         title=title,
         summary=summary,
-        path=segment_path(page, segment),
+        path=segment_url(page, segment),
         severity=severity,
         kind=kind,
         agent=segment.agent.name,
@@ -119,11 +118,6 @@ def queue(
     if deliveries:
         freshness.announce_work("deliver")
     return Delivery.objects.bulk_create(deliveries)
-
-
-def segment_path(route: str, segment: Segment) -> str:
-    query = {"agent": segment.agent.name, "class": segment.class_name}
-    return f"{reverse(route)}?{urlencode({name: value for name, value in query.items() if value})}"
 
 
 def timestamp(moment: datetime) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 from django.urls import reverse
 
-from monitor.core.links import absolute
+from monitor.core.links import absolute, segment_url
 from monitor.db import storage
 from monitor.models.alerts import Alert, Severity, State
 from monitor.models.channels import Channel, ChannelKind, Topic
@@ -69,7 +69,7 @@ def _row(snapshot: Snapshot, alerts: list[Alert], changes: list[str]) -> dict[st
     more = len(changes) - LISTED_CHANGES
     return {
         "name": snapshot.segment.agent.name,
-        "url": absolute(outbox.segment_path("agent", snapshot.segment)),
+        "url": absolute(segment_url("agent", snapshot.segment)),
         "headline": snapshot.report["headline"],
         "summary": snapshot.report["summary"],
         "open_alerts": sum(alert.is_open for alert in alerts),

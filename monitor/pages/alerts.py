@@ -19,6 +19,7 @@ from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
 from monitor.charts.evidence_bars import evidence_bars
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
+from monitor.claims.query import EVERYTHING
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
 from monitor.core.times import from_microseconds
@@ -129,7 +130,9 @@ def _leads(alert: Alert) -> dict[str, str]:
     segment, why = alert.segment, segment_url("why", alert.segment)
     if alert.onset_at is None:
         higher = alert.evidence["contrast"]["higher"]
-        failed = segment_url("claims", segment, min_confidence=higher["low"], max_confidence=higher["high"])
+        failed = segment_url(
+            "claims", segment, **EVERYTHING.in_range(higher["low"], higher["high"]).parameters
+        )
         return {"See the claims that failed": failed, "Find out why": why}
     onset, sides = alert.onset_at.isoformat(), {"agent": segment.agent.name, "class": segment.class_name}
     groups = {f"{side}_{name}": value for side in "ab" for name, value in sides.items()}

@@ -6,26 +6,37 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from monitor.breakdowns.listing import excerpts, ordered_ids
 from monitor.breakdowns.rates import group
-from monitor.claims.query import claims_of
+from monitor.claims.listing import excerpts, ordered_ids
+from monitor.claims.query import ClaimQuery, claims_of
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
 from monitor.models.ledger import Status
-from monitor.pages.claim_search import OUTCOME_CHOICES, ClaimSearch, read_search
+from monitor.pages.filters import read_filters
 from monitor.pages.frame import agent_frame
+from monitor.reporting import phrases
 
 CLAIMS_PER_PAGE = 50
+OUTCOME_CHOICES = {
+    "failed": "Failed",
+    "partial": "Partly held",
+    "held": "Held",
+    "resolved": "Any score",
+    "pending": "Pending",
+    "unchecked": "Not checked",
+    "abstained": "Abstained",
+    "excluded": "Excluded",
+}
 
 
 @require_safe
 def claims(request: HttpRequest) -> HttpResponse:
     frame = agent_frame(request)
     try:
-        search, problem = read_search(request.GET), ""
+        search, problem = read_filters(ClaimQuery, request.GET), ""
     except BadInput as error:
-        search, problem = ClaimSearch(), str(error)
-    found = search.apply(claims_of(frame.segment))
+        search, problem = ClaimQuery(), str(error)
+    found = claims_of(frame.segment, search)
     scored = Q(status=Status.RESOLVED)
     totals = found.aggregate(n=Count("outcome", filter=scored), held=Sum("outcome", filter=scored, default=0))
     newest_first = request.GET.get("order") == "newest"
@@ -33,6 +44,7 @@ def claims(request: HttpRequest) -> HttpResponse:
     context = {
         "frame": frame,
         "search": search,
+        "stated": _confidence_range(search),
         "problem": problem,
         "outcomes": OUTCOME_CHOICES,
         "newest_first": newest_first,
@@ -41,8 +53,15 @@ def claims(request: HttpRequest) -> HttpResponse:
         "page": page,
         "claims": excerpts(page),
         "downloads": {
-            form: segment_url("download", frame.segment, format=form, **search.query)
+            form: segment_url("download", frame.segment, format=form, **search.parameters)
             for form in ("csv", "jsonl")
         },
     }
     return render(request, "claims/list.html", context, status=400 if problem else 200)
+
+
+def _confidence_range(search: ClaimQuery) -> str:
+    low, high = search.min_confidence, search.below_confidence
+    if low is None and high is None:
+        return ""
+    return phrases.confidence_range(low or 0, 1 if high is None else high)

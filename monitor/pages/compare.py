@@ -13,14 +13,15 @@ from monitor.alerts.queries import find_alerts
 from monitor.breakdowns.comparisons import compare
 from monitor.breakdowns.selection import Selection
 from monitor.charts.reliability import CURVES_WITH_WHISKERS, compared_curves
-from monitor.claims.query import find_segment
+from monitor.claims.query import ClaimQuery
+from monitor.claims.segments import find_segment
 from monitor.core.errors import BadInput
+from monitor.decisions.standing import tone_of
 from monitor.models.alerts import Alert, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
-from monitor.pages.claim_search import read_search
+from monitor.pages.filters import read_filters
 from monitor.pages.picker import pick_two
-from monitor.pages.standings import tone_of
 from monitor.stats.level import FEWEST_OUTCOMES
 
 AGENTS_PER_PAGE = 200
@@ -118,8 +119,5 @@ def _side_query(query: QueryDict, letter: str) -> QueryDict:
 
 
 def _selection(side: QueryDict) -> Selection:
-    agent, class_name = side.get("agent", ""), side.get("class", "").strip()
-    if "\0" in agent + class_name:
-        raise BadInput("No name holds a NUL character.")
-    search = read_search(side)
-    return Selection(find_segment(agent, class_name or None), search.filters.claims, search.low, search.high)
+    segment = find_segment(side.get("agent", ""), side.get("class", "").strip() or None)
+    return Selection(segment, read_filters(ClaimQuery, side))

@@ -8,13 +8,16 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.http import Http404, HttpRequest
 from django.urls import reverse
 
-from monitor.alerts.queries import broken_channels, open_alert_count
+from monitor.alerts.queries import open_alert_count
 from monitor.claims import freshness
+from monitor.claims.segments import find_segment, segments_of
+from monitor.core.errors import NotFound
 from monitor.core.links import segment_url
 from monitor.db import heartbeats
 from monitor.models.access import Role, User
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
+from monitor.notifications.channels import broken_channels
 from monitor.reporting import phrases
 
 
@@ -57,7 +60,16 @@ TABS = {"agent": "Calibration", "why": "Why", "decisions": "Decisions", "claims"
 # What selects claims on each of these tabs, and so follows the reader from one to another.
 FILTERED_TABS, CLAIM_FILTERS = ("agent", "why", "claims"), ("since", "until", "tag")
 # What still means the same in another class of the agent.
-KEPT_PARAMETERS = (*CLAIM_FILTERS, "bins", "show", "outcome", "min_confidence", "max_confidence", "q")
+KEPT_PARAMETERS = (
+    *CLAIM_FILTERS,
+    "bins",
+    "show",
+    "outcome",
+    "q",
+    "min_confidence",
+    "max_confidence",
+    "below_confidence",
+)
 
 
 def section_links(request: HttpRequest, sections: Sequence[Section]) -> list[Link]:
@@ -112,33 +124,26 @@ class AgentFrame:
     claim_filters: dict[str, list[str]]
 
 
+def requested_segment(request: HttpRequest) -> Segment | None:
+    """Return the segment that `?agent=&class=` names, or None with no agent. Raises `Http404`."""
+    if not (agent := request.GET.get("agent")):
+        return None
+    try:
+        return find_segment(agent, request.GET.get("class") or None)
+    except NotFound as error:
+        raise Http404(str(error)) from None
+
+
 def agent_frame(request: HttpRequest) -> AgentFrame:
-    """The frame for the segment that `?agent=&class=` names. With no class, the agent as a whole."""
-    name, class_name = request.GET.get("agent", ""), request.GET.get("class") or None
-    if not name:
+    """Return the frame for the segment that the address names."""
+    if not (segment := requested_segment(request)):
         raise Http404("This address names no agent.")
-    segments = _segments(name)
-    if not segments:
-        raise Http404(f"No agent is named “{name}”.")
-    segment = next((one for one in segments if one.class_name == class_name), None)
-    if segment is None:
-        raise Http404(f"“{name}” has no class named “{class_name}”.")
     kept = [(key, value) for key in KEPT_PARAMETERS for value in request.GET.getlist(key) if value]
-    return _frame(segment, segments, _route_name(request), kept)
+    return frame_for(segment, _route_name(request), kept)
 
 
-def frame_for(segment: Segment, tab: str) -> AgentFrame:
-    """The frame for a page that lies under a tab, such as one claim's."""
-    return _frame(segment, _segments(segment.agent.name), tab, [])
-
-
-def _segments(agent_name: str) -> list[Segment]:
-    if "\0" in agent_name:  # no name holds one, and PostgreSQL refuses even to look
-        return []
-    return list(Segment.objects.filter(agent__name=agent_name).select_related("agent"))
-
-
-def _frame(segment: Segment, segments: list[Segment], tab: str, kept: list[tuple[str, str]]) -> AgentFrame:
+def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) -> AgentFrame:
+    """Return the frame around one of a segment's tabs. `kept` are the parameters that its links carry."""
     claims, resolved = Snapshot.objects.filter(segment=segment).values_list("claims", "resolved").first() or (
         0,
         0,
@@ -157,7 +162,9 @@ def _frame(segment: Segment, segments: list[Segment], tab: str, kept: list[tuple
         for route, label in TABS.items()
         if has_data[route] or route == tab
     ]
-    classes = sorted((one for one in segments if not one.is_whole), key=lambda one: str(one).casefold())
+    classes = sorted(
+        segments_of(segment.agent.name).exclude(class_name=None), key=lambda one: str(one).casefold()
+    )
     return AgentFrame(segment, classes, tabs, reverse(tab), [("agent", segment.agent.name), *kept], filters)
 
 

@@ -9,10 +9,9 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from monitor.alerts.queries import open_alerts
+from monitor.decisions.standing import AgentRows, Trust, add_figures, by_agent, read_rows
 from monitor.models.ledger import Agent, Segment
 from monitor.pages.examples import first_claim_command
-from monitor.pages.standings import AgentRows, Trust, add_figures, by_agent, read_rows
 from monitor.reporting import phrases
 
 AGENTS_PER_PAGE = 20
@@ -32,7 +31,7 @@ TRUST_LABELS = {
 def overview(request: HttpRequest) -> HttpResponse:
     search, show = request.GET.get("q", "").strip(), request.GET.get("show", "")
     segments = Segment.objects.filter(agent__archived_at__isnull=show != ARCHIVED)
-    agents = by_agent(read_rows(segments, open_alerts(), timezone.now()))
+    agents = by_agent(read_rows(segments, timezone.now()))
     tally = Counter(agent.worst.trust for agent in agents)
     page = Paginator(_narrowed(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     shown = _shortened(list(page))

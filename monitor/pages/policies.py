@@ -12,7 +12,7 @@ from monitor.decisions.overrides import override_of, set_override
 from monitor.models.access import Role
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
-from monitor.pages.frame import agent_frame
+from monitor.pages.frame import requested_segment
 from monitor.pages.permissions import requires
 from monitor.pages.policy_form import PolicyForm, write_words
 
@@ -22,7 +22,7 @@ OVERRIDES_PER_PAGE = 25
 @require_http_methods(["GET", "HEAD", "POST"])
 def policies(request: HttpRequest) -> HttpResponseBase:
     """`?agent=&class=` names the override; with neither it is the site's."""
-    segment = agent_frame(request).segment if request.GET.get("agent") else None
+    segment = requested_segment(request)
     if request.method == "POST":
         return _save(request, segment)
     return _show(request, segment, PolicyForm(None, override_of(segment), inherited_by(segment)))

@@ -23,13 +23,11 @@ from monitor.breakdowns.suspects import where_it_goes_wrong
 from monitor.charts.breakdowns import mix_slopes, signal_risks
 from monitor.charts.figure import Figure
 from monitor.charts.reliability import compared_curves
-from monitor.claims.query import EVERYTHING
-from monitor.claims.reports import compute_report, large_read
+from monitor.claims.query import ClaimFilter
+from monitor.claims.reports import ReportOptions, get_report, large_read
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.models.ledger import Segment
-from monitor.models.snapshots import Snapshot
-from monitor.pages.claim_search import link_to
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
 from monitor.pages.picker import Picker, pick_two
@@ -54,16 +52,14 @@ def why(request: HttpRequest) -> HttpResponse:
 
 
 def _panel(segment: Segment, query: QueryDict) -> dict[str, Any]:
-    filters = read_filters(query)
-    selection = Selection(segment, filters.claims)
+    filters = read_filters(ClaimFilter, query)
+    selection = Selection.of(segment, filters)
     with large_read(segment):
         panels = offered(selection)
         # Another class or period may lack the panel that the reader came from.
         show = query.get("show", "") if query.get("show") in panels else next(iter(panels))
         context = panels[show].context(selection, query)
-    links = [
-        Link(one.label, link_to("why", selection, show=name), name == show) for name, one in panels.items()
-    ]
+    links = [Link(one.label, selection.url("why", show=name), name == show) for name, one in panels.items()]
     return {"show": show, "panels": links, "filters": filters, **context}
 
 
@@ -77,7 +73,8 @@ class Panel:
 
 
 def _findings(selection: Selection, query: QueryDict) -> Context:
-    report, leads = _report(selection), where_it_goes_wrong(selection)
+    report = get_report(selection.segment, ReportOptions(**selection.query.parameters)).report
+    leads = where_it_goes_wrong(selection)
     confident = selection.between(leads.confident_from, 1)
     alerts = open_alerts([selection.segment.pk, *selection.classes]).values()
     contrast = report["ordering"]["contrast"]
@@ -87,9 +84,9 @@ def _findings(selection: Selection, query: QueryDict) -> Context:
         "alerts": sorted(chain(*alerts), key=lambda alert: -alert.rank)[:LISTED_ALERTS],
         "leads": leads,
         "ranked": [
-            (one, link_to("claims", confident.narrowed(one.key, one.group["name"]))) for one in leads.ranked
+            (one, confident.narrowed(one.key, one.group["name"]).url("claims")) for one in leads.ranked
         ],
-        "confident_url": link_to("claims", confident),
+        "confident_url": confident.url("claims"),
         "mix": mix,
         "mix_chart": mix and _mix_chart(mix),
         "bias": coverage.coverage(selection).bias,
@@ -100,14 +97,6 @@ def _findings(selection: Selection, query: QueryDict) -> Context:
 def _mix_chart(mix: Mix) -> Figure:
     sides = {one.group["name"]: (one.comparison.second, one.comparison.first) for one in mix.classes}
     return mix_slopes((mix.lower, mix.higher), sides)
-
-
-def _report(selection: Selection) -> Report:
-    if selection.only == EVERYTHING:
-        for stored in Snapshot.objects.filter(segment=selection.segment).values_list("report", flat=True):
-            report: Report = stored
-            return report
-    return compute_report(selection.segment, selection.only)
 
 
 def _two_bins(selection: Selection, report: Report, query: QueryDict) -> Picker | None:
@@ -128,7 +117,7 @@ def _slices(selection: Selection, query: QueryDict) -> Context:
     return {
         **slicing,
         "found": found,
-        "rows": [(one, one["name"], link_to("claims", options[one["name"]])) for one in found["groups"]],
+        "rows": [(one, one["name"], options[one["name"]].url("claims")) for one in found["groups"]],
         "curves": _curves({one["name"]: one for one in found["groups"][:CURVES]}),
         "weakest": furthest_short(found["groups"]),
         "curves_left_out": len(found["groups"]) > CURVES,
@@ -178,8 +167,7 @@ def _checks(selection: Selection, query: QueryDict) -> Context:
     return {
         "found": found,
         "rows": [
-            (one, CHECK_LABELS[one["name"]], link_to("claims", selection, verified=one["name"]))
-            for one in groups
+            (one, CHECK_LABELS[one["name"]], selection.url("claims", verified=one["name"])) for one in groups
         ],
         "curves": _curves({CHECK_LABELS[one["name"]]: one for one in groups}),
     }
@@ -191,8 +179,7 @@ def _unchecked(selection: Selection, query: QueryDict) -> Context:
         "coverage": found,
         "bias": found.bias,
         "rows": [
-            (one, link_to("claims", selection.between(one.low, one.high), outcome="pending"))
-            for one in found.bins
+            (one, selection.between(one.low, one.high).url("claims", outcome="pending")) for one in found.bins
         ],
         "self_reported": coverage.self_reported(selection),
         "waiting": coverage.waiting(selection),

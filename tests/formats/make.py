@@ -39,7 +39,7 @@ CORRECTION = {
 IN_THE_SHELL = """
 from django.utils import timezone
 from monitor.accounts.keys import digest
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.decisions.overrides import set_override
 from monitor.models.access import ApiKey
 

@@ -10,7 +10,7 @@ from monitor.breakdowns import coverage
 from monitor.breakdowns.build import breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.suspects import where_it_goes_wrong
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.decisions.budget import weigh_budget
 from monitor.decisions.evidence import class_evidence

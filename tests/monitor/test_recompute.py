@@ -6,13 +6,13 @@ from django.utils import timezone
 from ingest.origin import Origin
 from monitor import recompute
 from monitor.claims import freshness, reports
-from monitor.claims.query import ClaimFilter, find_segment
 from monitor.claims.reports import compute_report
+from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Load, Segment
 from monitor.models.snapshots import Snapshot
-from tests.support.records import add_claims, add_outcomes
+from tests.support.records import add_claims, add_outcomes, fresh_report
 from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
@@ -63,8 +63,8 @@ def test_a_late_outcome_changes_its_own_month_and_touches_no_other_segment():
 
     refreshed = Snapshot.objects.filter(computed_at__gte=at(101))
     assert sorted(str(each.segment) for each in refreshed) == ["bot", "bot / default"]
-    january = ClaimFilter(until=START.replace(year=2026, month=2, day=1))
-    assert compute_report(find_segment("bot"), january)["hold_rate"] == 0
+    february = START.replace(year=2026, month=2, day=1)
+    assert fresh_report(find_segment("bot"), until=february)["hold_rate"] == 0
 
 
 def test_refreshes_wait_out_a_burst_but_not_a_flood():
@@ -102,10 +102,10 @@ def test_a_write_during_a_refresh_is_not_forgotten(monkeypatch):
     add_claims(tallied((0.9, 1, 1)), now=at(1))
     during_the_next_report(monkeypatch, lambda: add_claims(tallied((0.9, 1, 1)), now=at(2)))
     drain(2)
-    assert (claims_seen(), freshness.stale_since(find_segment("bot")) is not None) == (1, True)
+    assert (claims_seen(), freshness.is_stale(find_segment("bot"))) == (1, True)
     drain(100)
     drain(200)
-    assert (claims_seen(), freshness.stale_since(find_segment("bot"))) == (2, None)
+    assert (claims_seen(), freshness.is_stale(find_segment("bot"))) == (2, False)
 
 
 def test_an_overtaken_worker_adds_no_alert_and_no_older_snapshot(monkeypatch):

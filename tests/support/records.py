@@ -6,6 +6,7 @@ from ingest.origin import Origin
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ClaimIn, OutcomeIn
 from monitor import recompute
+from monitor.claims.reports import ReportOptions, compute_report, scored_series
 from monitor.core.values import parse_rows
 from monitor.models.ledger import Segment
 
@@ -33,3 +34,9 @@ def refresh_all(now=None):
         waiting = segments.filter(stale_since__isnull=False) | segments.filter(revisit_at__lte=now)
         for segment in waiting.select_related("agent").order_by("pk"):
             recompute.refresh(segment, now)
+
+
+def fresh_report(segment, **options):
+    """Computed from the claims as they are now, whatever the snapshot says."""
+    chosen = ReportOptions(**options)
+    return compute_report(segment, scored_series(segment, chosen), chosen)

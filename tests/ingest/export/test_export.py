@@ -8,9 +8,8 @@ from ingest.export import selection
 from ingest.export.selection import select
 from ingest.export.writers import WRITERS
 from ingest.origin import Origin
-from monitor.claims.reports import compute_report
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
-from tests.support.records import add_claims, add_outcomes
+from tests.support.records import add_claims, add_outcomes, fresh_report
 from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
@@ -23,7 +22,7 @@ def exported(form):
 
 
 def reports():
-    return {str(segment): compute_report(segment) for segment in Segment.objects.all()}
+    return {str(segment): fresh_report(segment) for segment in Segment.objects.all()}
 
 
 def contents(model, *left_out):

@@ -7,11 +7,10 @@ from django.utils import timezone
 from ingest.housekeeping.agents import delete_agent
 from ingest.housekeeping.imports import delete_import
 from ingest.loading import load
-from monitor.claims.reports import compute_report
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
 from monitor.models.snapshots import Snapshot
 from tests.support.files import jsonl
-from tests.support.records import add_claims, refresh_all
+from tests.support.records import add_claims, fresh_report, refresh_all
 from tests.support.shared import CASES
 
 pytestmark = pytest.mark.django_db
@@ -203,5 +202,5 @@ def test_report_and_the_server_agree(files):
     rows += [rows[1], rows[11] | {"outcome": 0.5}, rows[2] | {"outcome": False, "checked_at": "2026-02-01"}]
     paths = files.write(jsonl(rows), "log.jsonl"), CASES / "ledger-57.jsonl", files.write(LOG * 30)
     files.load(*paths)
-    served = {(each.agent.name, each.class_name): compute_report(each) for each in Segment.objects.all()}
+    served = {(each.agent.name, each.class_name): fresh_report(each) for each in Segment.objects.all()}
     assert files.reports(*paths) == served

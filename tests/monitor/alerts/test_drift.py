@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.alerts import actions
-from monitor.alerts.queries import standing
+from monitor.alerts.queries import drift_onsets
 from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
@@ -16,20 +16,20 @@ def segment():
 def test_a_drop_warns_with_its_onset_and_resolves_when_the_gap_is_back(time, webhook):
     changed_at = time.story(steady(500, 9)).post(steady(200, 6)).now
     time.look()
-    assert standing(segment()).warned("drift")
+    assert alerts() == [("drift", "critical", "open")]
     assert "from 0 points (n=500" in Alert.objects.get().summary
     assert "to +30 points (n=200" in Alert.objects.get().summary
     time.story(steady(499, 9))
     assert alerts() == [("drift", "critical", "open")]
     time.story(steady(1, 9)).story(steady(300, 9))
     assert (alerts(), types(webhook)) == ([("drift", "critical", "recovered")], ["opened", "resolved"])
-    assert standing(segment()).drift_onset == changed_at
+    assert drift_onsets([segment().pk]) == {segment().pk: changed_at}
 
 
 def test_an_improvement_is_a_notice_until_it_turns_worse(time, webhook):
     time.story(steady(500, 6)).story(steady(200, 9))
     assert (alerts(), webhook.messages) == ([("drift", "notice", "open")], [])
-    assert standing(segment()).drift_onset is None
+    assert drift_onsets([segment().pk]) == {}
     time.story(steady(250, 1))
     assert (alerts(), types(webhook)) == ([("drift", "critical", "open")], ["opened"])
 
@@ -73,7 +73,7 @@ def test_corrections_retract_it_and_forget_its_onset(time):
     add_outcomes(mended, now=time.now)
     time.look()
     assert alerts() == [("drift", "critical", "retracted")]
-    assert (standing(segment()).drift_onset, segment().drift_baseline_at) == (None, None)
+    assert (drift_onsets([segment().pk]), segment().drift_baseline_at) == ({}, None)
 
 
 def test_corrections_to_the_baseline_retract_it_too(time):

@@ -7,11 +7,10 @@ from ingest.origin import Origin
 from monitor.alerts import actions, lifecycle
 from monitor.alerts.rules.inversion import RECENT
 from monitor.alerts.windows import fleet_size
-from monitor.claims.reports import compute_report
 from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Segment
-from tests.support.records import add_outcomes
+from tests.support.records import add_outcomes, fresh_report
 from tests.support.tallies import tallied
 from tests.support.timeline import MILD, SUSPICIOUS, alerts, drawn, healthy, inverted, types
 
@@ -58,7 +57,7 @@ def test_evidence_that_crosses_the_line_ten_times_in_an_hour_is_one_alert(time, 
     for _ in range(10):
         for outcome, verdict in [(True, "suspected"), (False, "inverted")]:
             correct(time.wait(minutes=2), [28, 29], outcome)
-            assert compute_report(segment)["ordering"]["verdict"] == verdict
+            assert fresh_report(segment)["ordering"]["verdict"] == verdict
     assert (alerts(), types(webhook)) == ([("inversion", "warning", "open")], ["opened"])
 
 
@@ -180,7 +179,7 @@ def test_classes_too_small_alone_open_one_alert_together(time, webhook):
 def test_a_class_speaks_for_its_agent_even_if_the_whole_is_refreshed_first(time):
     time.post(MILD * 2, class_="a").post(tallied((0.6, 4, 5), (0.95, 4, 5)), class_="b")
     whole = Segment.objects.wholes().get()
-    assert compute_report(whole)["ordering"]["verdict"] == "inverted"
+    assert fresh_report(whole)["ordering"]["verdict"] == "inverted"
     assert lifecycle.assess(whole, time.now).steps == {"inversion": []}
     time.look()
     assert Alert.objects.get().segment.class_name == "a"

@@ -1,7 +1,7 @@
 import pytest
 from django.utils import timezone
 
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.decisions.overrides import set_override
 from tests.support.records import refresh_all

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.decisions.overrides import void
 from monitor.models.alerts import Alert

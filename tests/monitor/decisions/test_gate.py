@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from ingest.origin import Origin
 from monitor.claims import freshness
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery

@@ -4,7 +4,7 @@ import pytest
 
 from monitor.accounts import audit_log
 from monitor.claims.policies import Policy, policy_for
-from monitor.claims.query import find_segment
+from monitor.claims.segments import find_segment
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Claim
 from monitor.models.policies import PolicyOverride

@@ -7,11 +7,11 @@ from django.db import connection
 
 from monitor.alerts import transitions
 from monitor.alerts.evidence import Account
-from monitor.alerts.queries import broken_channels
 from monitor.core.errors import BadInput
 from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
 from monitor.notifications import channels, delivery, transports
+from monitor.notifications.channels import broken_channels
 from monitor.notifications.transports.failure import SendFailed
 from tests.support.services import wait_for
 from tests.support.timeline import MILD, types

@@ -4,9 +4,9 @@ import re
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from monitor.alerts.queries import broken_channels
 from monitor.models.access import AuditEntry
 from monitor.notifications import channels, transports
+from monitor.notifications.channels import broken_channels
 from monitor.notifications.transports.webhook import new_secret
 from tests.support.records import refresh_all
 from tests.support.tallies import tallied

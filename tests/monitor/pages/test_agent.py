@@ -75,12 +75,12 @@ def test_a_bin_links_to_its_claims_under_the_same_filters(client, bot):
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ("since=soon", "as a date"),
-        ("since=2026-02-01&until=2026-01-01", "must be earlier"),
+        ("since=soon", "since: must be an ISO 8601 time"),
+        ("since=2026-02-01&until=2026-01-01", "until: must not be earlier"),
         ("bins=100000", "the limit"),
         ("bins=nan", "bins"),
-        ("tag=model", "as a tag"),
-        ("tag=a:%00", "as a tag"),
+        ("tag=model", "must be KEY:VALUE"),
+        ("tag=a:%00", "holds a NUL"),
     ],
 )
 def test_a_bad_filter_is_named_and_not_applied(client, bot, query, cause):
@@ -100,9 +100,9 @@ def test_filters_that_leave_nothing_can_be_changed(client, bot):
     ("query", "cause"),
     [
         ("", "names no agent"),
-        ("agent=<b>", "No agent is named “&lt;b&gt;”"),
-        ("agent=%00", "No agent is named"),
-        ("agent=bot&class=z", "no class named “z”"),
+        ("agent=<b>", "no agent named &#x27;&lt;b&gt;&#x27;"),
+        ("agent=%00", "no agent named"),
+        ("agent=bot&class=z", "no class named &#x27;z&#x27;"),
     ],
 )
 def test_an_unknown_name_is_not_found(client, bot, query, cause):

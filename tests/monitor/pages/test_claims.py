@@ -6,12 +6,11 @@ import pytest
 from django.utils import timezone
 
 from ingest.origin import Origin
-from monitor.claims.query import find_segment
-from monitor.claims.reports import compute_report
+from monitor.claims.segments import find_segment
 from monitor.core.links import bin_link
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Agent, Claim, Outcome
-from tests.support.records import add_claims, add_outcomes, refresh_all
+from tests.support.records import add_claims, add_outcomes, fresh_report, refresh_all
 from tests.support.tallies import tallied
 
 MARKUP = "<script>alert(1)</script>"
@@ -44,7 +43,7 @@ def state():
 def test_each_bins_link_lists_exactly_its_claims(member):
     add_claims(tallied(*[(tenths / 10, 1, 2) for tenths in range(11)], (0.7000000000000001, 1, 1)))
     segment = find_segment("bot")
-    for one in compute_report(segment, bins="10")["bins"] + compute_report(segment, bins="3")["bins"]:
+    for one in fresh_report(segment, bins="10")["bins"] + fresh_report(segment, bins="3")["bins"]:
         assert member.get(bin_link(segment)(one)).context["page"].paginator.count == one["n"]
 
 

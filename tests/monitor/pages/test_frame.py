@@ -11,6 +11,7 @@ from django.utils import timezone
 from monitor.db import heartbeats
 from monitor.models.channels import Channel
 from monitor.pages.frame import SECTIONS, SETTINGS, TABS
+from monitor.stats.rates import Rate
 from tests.support.records import add_claims, refresh_all
 from tests.support.shared import ROOT
 from tests.support.tallies import tallied
@@ -89,12 +90,6 @@ def test_error_pages_say_what_to_do(signed_in, django_assert_num_queries):
         assert "Something went wrong" in loader.render_to_string("500.html")
 
 
-def test_a_rate_has_its_n_and_interval_or_is_not_shown():
-    assert "<b>100%</b> <span>(44% to 100%, n=3)</span>" in rendered("{% rate 1.0 3 %}")
-    assert "<b>0%</b>" in rendered("{% rate 0.0 3 %}")
-    assert rendered("{% rate None 0 %} {% rate missing 3 %} {{ missing|percent }}") == "– – –"
-
-
 def test_times_are_in_utc_and_say_so():
     assert ">5 Mar 2026, 03:30 UTC<" in rendered("{{ at|when }}", at="2026-03-04T19:30:00-08:00")
     assert ">4 Mar 2026 (UTC)<" in rendered("{{ at|day }}", at="2026-03-04T00:00:00Z")
@@ -108,3 +103,13 @@ def test_components_escape_users_text():
         rendered("{{ x|quiet_asides }}", x="<i> (n=<b>)")
         == '&lt;i&gt; <span class="aside">(n=&lt;b&gt;)</span>'
     )
+
+
+def test_a_rate_has_its_n_and_interval_or_is_not_shown():
+    assert "<b>100%</b> <span>(44% to 100%, n=3)</span>" in rendered("{% rate it %}", it=Rate.of(3, 3))
+    assert rendered("{% rate it %}", it=Rate.of(0, 0)) == "–"
+
+
+def test_a_rate_in_json_is_shown_with_the_interval_that_it_came_with():
+    weighted = {"hold_rate": 0.5, "n": 1000, "ci": [0.2, 0.8]}
+    assert "<b>50%</b> <span>(20% to 80%, n=1,000)</span>" in rendered("{% rate it %}", it=weighted)

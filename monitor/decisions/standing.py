@@ -1,4 +1,4 @@
-"""How each agent and class stands, worst first. It reads snapshots and open alerts, never claims."""
+"""How each agent and class stands, and what to do about it. It reads snapshots and alerts, never claims."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from monitor.alerts.queries import drift_onsets, open_alerts
 from monitor.claims.freshness import TOLERATED_LAG
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.figures import read_rate
+from monitor.reporting.shape import Report
 from monitor.stats.rates import Rate
 
 
@@ -125,8 +127,88 @@ class AgentRows:
         return min([self.head, *judged], key=lambda row: row.rank)
 
 
-def read_rows(segments: QuerySet[Segment], alerts: dict[int, list[Alert]], now: datetime) -> list[Row]:
-    """Worst first, without their figures: parsing a report is left for the rows that are shown."""
+Advice = Literal[
+    "find_the_change",
+    "do_not_tune",
+    "check_confident_claims",
+    "read_each_class",
+    "start_with_class",
+    "handle_alert",
+    "need_outcomes",
+    "choose_budget",
+    "use_earned",
+]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """All that bears on trusting one segment.
+
+    Attributes:
+        row: The segment's own verdicts and alerts.
+        classes: For an agent with several classes, each one's row, worst first.
+        alerts: The open alerts that concern it, worst first, each with the row that it is open on.
+        failing: The rows among those whose refresh is failing.
+        verdict_agrees: Whether the worst alert says the same as the all-time verdict.
+        drift_onset: When the latest drift began, whether or not its warning is still open.
+        advice: What to do next. None until there is a report.
+    """
+
+    row: Row
+    classes: list[Row]
+    alerts: list[tuple[Row, Alert]]
+    failing: list[Row]
+    verdict_agrees: bool
+    drift_onset: datetime | None
+    advice: Advice | None = None
+
+
+def standing_of(
+    segment: Segment, report: Report | None, now: datetime, *, filtered: bool = False
+) -> Standing:
+    """Return a segment's standing, with advice on `report`. Drift does not apply to a `filtered` one."""
+    rows = read_rows(Segment.objects.filter(agent_id=segment.agent_id), now)
+    own = next(row for row in rows if row.id == segment.pk)
+    covered = rows if segment.is_whole else [own]
+    classes = [row for row in covered if row.class_name is not None]
+    # What is open on the agent's aggregate, such as a no-data alert, concerns each class too.
+    concerned = [row for row in rows if segment.is_whole or row is own or row.class_name is None]
+    alerts = sorted(((row, one) for row in concerned for one in row.alerts), key=lambda pair: -pair[1].rank)
+    # Drift is judged for each class, so an agent has it only through an only class.
+    only = classes[0] if len(classes) == 1 and not filtered else None
+    worst = alerts[0][0] if alerts and len(classes) < 2 else None
+    standing = Standing(
+        row=own,
+        classes=classes if len(classes) > 1 else [],
+        alerts=alerts,
+        failing=[row for row in covered if row.failure],
+        verdict_agrees=worst is not None and worst in covered and worst.alert_repeats_verdict,
+        drift_onset=drift_onsets([only.id]).get(only.id) if only else None,
+    )
+    return replace(standing, advice=_advice(standing, report)) if report else standing
+
+
+def _advice(standing: Standing, report: Report) -> Advice:
+    ordering, level = report["ordering"]["verdict"], report["level"]["verdict"]
+    warnings = [alert.kind for _, alert in standing.alerts if alert.severity != Severity.NOTICE]
+    if standing.drift_onset and Kind.DRIFT in warnings:
+        return "find_the_change"
+    if ordering in ("inverted", "flat"):
+        return "do_not_tune"
+    if ordering == "suspected":
+        return "check_confident_claims"
+    if ordering == "class_mix":
+        return "read_each_class"
+    if standing.alerts:
+        return "start_with_class" if standing.alerts[0][0] in standing.classes else "handle_alert"
+    if level == "insufficient":
+        return "need_outcomes"
+    return "choose_budget" if level == "calibrated" else "use_earned"
+
+
+def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
+    """Return a row for each segment, worst first. `add_figures` parses the reports of those shown."""
+    alerts = open_alerts(segments)
     columns = segments.values_list(
         "pk",
         "agent__name",

@@ -1,0 +1,25 @@
+"""Orders claims for the claims page, and reads the start of each."""
+
+from collections.abc import Iterable
+
+from django.db.models import Case, F, QuerySet, When
+from django.db.models.functions import Substr
+
+from monitor.models.ledger import Claim, Status
+
+EXCERPT_CHARS = 200
+
+
+def ordered_ids(claims: QuerySet[Claim], newest_first: bool) -> QuerySet[Claim, int]:
+    """Confident failures first, unless `newest_first`. Only ids are sorted: the index holds all it takes."""
+    lost = Case(When(status=Status.RESOLVED, then=F("confidence") * (1 - F("outcome"))), default=-1.0)
+    worst = [] if newest_first else [lost.desc(), F("confidence").desc(nulls_last=True)]
+    return claims.order_by(*worst, "-claimed_at", "-pk").values_list("pk", flat=True)
+
+
+def excerpts(ids: Iterable[int]) -> list[Claim]:
+    """The claims in the order of `ids`, each with the start of its text as `excerpt`."""
+    wanted = list(ids)
+    claims = Claim.objects.select_related("segment").annotate(excerpt=Substr("text", 1, EXCERPT_CHARS))
+    found = claims.defer("text", "candidates", "views", "signals", "parts").in_bulk(wanted)
+    return [found[pk] for pk in wanted if pk in found]
