@@ -25,7 +25,7 @@ def measures(*lines):
     [
         PLAIN.replace("\n", "\r\n"),
         "\ufeff" + PLAIN,
-        PLAIN.encode("utf-16"),
+        *(("\ufeff" + PLAIN.replace("\n", "\r\n")).encode(order) for order in ("utf-16-le", "utf-16-be")),
         PLAIN.replace("How measured", "HOW MEASURED")
         .replace("Verdict", "verdict")
         .replace("## Conf", "## CONF"),
@@ -75,6 +75,8 @@ def test_the_ends_of_the_scale(written, value):
         (PLAIN.replace("```\n", ""), 5, "never closed"),
         (PLAIN.replace("0.9", "<!-- 0.9"), 15, "never closed"),
         (PLAIN.encode().replace(b"bugfix", b"caf\xe9"), 19, "not UTF-8"),
+        (PLAIN.encode("utf-8-sig").replace(b"bugfix", b"\xe9"), 19, "not UTF-8"),
+        (PLAIN.encode("utf-16")[:-3], 19, "not UTF-8 or UTF-16"),
     ],
     ids=lambda value: str(value)[-20:],
 )

@@ -206,6 +206,21 @@ def test_a_damaged_or_locked_ledger_is_left_alone(project, score, ledger):
     assert ".lock exists" in done.stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_ledger_is_read_in_any_unicode_encoding_and_written_as_utf_8(project, score, ledger, encoding):
+    earlier = '{"claim": "café\u2028", "held": true}\r\n'
+    ledger.write_bytes(earlier.encode(encoding))
+    assert score(project.merged("1", PASSES)).returncode == 0
+    assert ledger.read_bytes().startswith(earlier.encode() + b'{"claim": "1"')
+
+
+def test_a_ledger_that_cannot_be_decoded_is_named_and_left_alone(project, score, ledger):
+    content = '{}\n{"claim": "café"}\n'.encode("cp1252")
+    ledger.write_bytes(content)
+    assert f"{ledger}:2: this is not UTF-8" in score(project.merged("1", PASSES)).stderr
+    assert ledger.read_bytes() == content
+
+
 PINS = [
     ["pytest tests/test_new.py -q"],
     ["pytest ./tests/test_new.py --tb short -k tests", "A=1 python3 -m pytest tests/test_new.py::test_new"],

@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TextIO
 
 from calibsite_client.errors import CalibsiteError
 from calibsite_client.receipts.markdown import Malformed
 from calibsite_client.receipts.pins import INVARIANT_PIN
-from calibsite_client.receipts.receipt import class_from_id
+from calibsite_client.receipts.receipt import class_from_id, decode_text
 from calibsite_client.receipts.scoring import Entry, Stored
 from calibsite_client.wire import Json
 
@@ -41,19 +41,19 @@ class Ledger:
                 if _id_of(row) != entry.receipt.id:
                     file.write(line)
                 elif not written:
-                    file.write(json.dumps(row | _row(entry)).encode() + b"\n")
+                    file.write(json.dumps(row | _row(entry)) + "\n")
                     written = True
             if not written:
-                file.write(json.dumps(_row(entry)).encode() + b"\n")
+                file.write(json.dumps(_row(entry)) + "\n")
         return None
 
-    def _read(self) -> list[tuple[bytes, Json]]:
+    def _read(self) -> list[tuple[str, Json]]:
         try:
-            lines = self._path.read_bytes().split(b"\n") if self._path.exists() else []
+            content = self._path.read_bytes() if self._path.exists() else b""
         except OSError as error:
             raise CalibsiteError(f"{self._path}: cannot be read: {error.strerror}.") from error
         rows = []
-        for number, line in enumerate(lines, start=1):
+        for number, line in enumerate(decode_text(content, str(self._path)).split("\n"), start=1):
             if not line.strip():
                 continue
             try:
@@ -62,16 +62,16 @@ class Ledger:
                 row = None
             if not isinstance(row, dict):
                 raise Malformed(str(self._path), number, "a ledger's line must be one JSON object.")
-            rows.append((line + b"\n", row))
+            rows.append((line + "\n", row))
         return rows
 
     @contextmanager
-    def _rewriting(self) -> Iterator[BinaryIO]:
+    def _rewriting(self) -> Iterator[TextIO]:
         """As git does it: the lock file becomes the new ledger, so a crash leaves the old one whole."""
         lock = self._path.with_name(f"{self._path.name}.lock")
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with lock.open("xb") as file:
+            with lock.open("x", encoding="utf-8", newline="") as file:
                 try:
                     yield file
                     file.flush()

@@ -1,6 +1,6 @@
 """Reads a receipt file, in SignalBrain's receipt format 0.1."""
 
-import codecs
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +57,7 @@ def read_file(path: Path) -> bytes:
 
 
 def parse_receipt(content: bytes, path: Path) -> Receipt:
-    document = _Document(str(path), _decode(content, str(path)))
+    document = _Document(str(path), decode_text(content, str(path)))
     verdict = document.verdict()
     claim = None
     if verdict != NOT_APPLICABLE:
@@ -71,14 +71,13 @@ def class_from_id(receipt_id: str) -> str:
     return next(named, "unclassified")
 
 
-def _decode(content: bytes, file: str) -> str:
-    # Windows PowerShell redirects output as UTF-16.
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def decode_text(content: bytes, file: str) -> str:
+    """Decode a receipt or ledger as `json` does: UTF-8, or the UTF-16 that Windows PowerShell writes."""
     try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
+        return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Malformed(file, line, "this is not UTF-8 text. Save the receipt as UTF-8.") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Malformed(file, line, "this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from error
 
 
 class _Document:
