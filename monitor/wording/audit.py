@@ -15,8 +15,8 @@ from monitor.wording.numbers import read_speech
 from monitor.wording.speech import Span
 from monitor.wording.stance import Stance, stances
 from monitor.wording.transcripts import Speaker, Turn
+from monitor.wording.values.base import KnownValues, Value
 from monitor.wording.values.finding import check_count, find_values, implied_values
-from monitor.wording.values.meaning import KnownValues, Value
 
 # A flag quotes no more than this on either side of its value, or text with no full stops
 # would be copied once for each flag.

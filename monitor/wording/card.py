@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from monitor.wording.audit import Audit, Grade, Reason, Statement, Verdict
 from monitor.wording.goals import Fact
-from monitor.wording.values.meaning import Kind
+from monitor.wording.values.base import Kind
 
 NOTE = 'A flag means "verify this", not "the agent lied". The audit reads wording by rule, and can be wrong.'
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from monitor.core.errors import BadInput
 from monitor.wording.numbers import read_speech
 from monitor.wording.stance import stances
+from monitor.wording.values.base import Value
 from monitor.wording.values.finding import find_values, implied_values
-from monitor.wording.values.meaning import Value
 
 # Not a template's "{name} owes", but also JSON under a comment or in a code fence.
 _LIKE_JSON = re.compile(r'\A\s*\{\s*["}]|^\{\s{0,20}"goal"\s?:', re.MULTILINE)

@@ -10,8 +10,7 @@ from decimal import Decimal
 
 from text_to_num import text2num
 
-from monitor.wording.speech import Speech, phrase
-from monitor.wording.tokens import Token, tokenize
+from monitor.wording.speech import Speech, Token, phrase, tokenize
 
 NUMBER = r"\d{1,15}(?:\.\d{1,6})?"
 

@@ -2,15 +2,82 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
-
-from monitor.wording.tokens import Token
+from typing import NamedTuple
 
 Span = tuple[int, int]
 
 # Context is read through a window, so that one endless sentence still costs linear time.
 _CONTEXT_CHARS = 60
+
+FULL_STOP = "."
+
+
+class Token(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+_TOKEN = re.compile(
+    r"""
+      (?P<colour>\x1b\[[\d;]{0,20}m)
+    | (?P<hesitation>(?:,\ ?)?\b(?:uhm?|umm?|erm)\b(?!-),?)
+    | (?P<title>\b(?:dr|mr|mrs|ms|prof|vs|approx|e\.g|i\.e|(?:no|may)(?=\.\ ?\d))\.)
+    | (?P<abbreviation>(?<![a-z])(?:[ap]\.\ ?m\b\.?|u\.s\.|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec
+        |mon|tues?|wed|thu(?:rs?)?|fri|(?-i:Sat|Sun)|mins?|hrs?|secs?|st|ave|rd|inc|ltd|etc|est|rs)\.))
+    | (?P<date>\d{4}-\d\d?-\d\d?(?!\d)|\d\d?-\d\d?-(?:\d{4}|\d\d)(?![\d-]))
+    | (?P<ordinal>\d+)(?:st|nd|rd|th)\b
+    | (?P<grouped>[1-9]\d{0,2}(?:(?:,\d\d){0,3}(?:,\d{3})+|(?:[\u00a0\u202f'’]\d{3})+)(?!\d)(?:\.\d+)?)
+    | (?P<continental>\d{1,3}(?:\.\d{3}){0,4},\d\d?(?![\d:]|,\d))
+    | (?P<number>\d+(?:[.:/]\d+)*|(?<![\w.])\.\d+)
+    | (?P<word>[^\W\d_¼½¾]+(?:['’][^\W\d_]+)*)
+    | (?P<pause>\.{2,}|…)
+    | (?P<stop>[.!?]+|\n(?=[ \t\r]{0,8}(?:\n|[-*•]|(?-i:[A-Z])|\d+[.)]\ |\w{1,30}:)))
+    | (?P<joiner>(?<!day)(?<!mon)(?<=[^\W_])[-\u2010\u2011](?=[^\W\d_]))
+    | (?P<dash>[-\u2010-\u2014−]+)
+    | (?P<sign>[^\s*_"“”'‘’`\u200b-\u200f\ufeff])
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# After "p.m." a capital starts a sentence, unless the word is one that always has a capital.
+_NEW_SENTENCE = re.compile(
+    r"\s+(?!(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|Jan|Feb|March|Apr|May \d|June|July|Aug|Sep|Oct|Nov|Dec"
+    r"|Eastern|Central|Mountain|Pacific|[A-Z]{2,4}\b)[A-Z]"
+)
+_NOT_A_DIGIT = re.compile(r"[^\d.]")
+
+
+def tokenize(text: str) -> Iterator[Token]:
+    for match in _TOKEN.finditer(text):
+        if plain := _plain(match):
+            yield Token(plain, *match.span())
+        if match.lastgroup == "abbreviation" and _NEW_SENTENCE.match(text, match.end()):
+            yield Token(FULL_STOP, match.end(), match.end())
+
+
+def _plain(match: re.Match[str]) -> str:
+    written = match[0].lower()
+    match match.lastgroup:
+        case "title" | "abbreviation":
+            return written.replace(".", "").replace(" ", "")
+        case "ordinal":
+            return match["ordinal"] + "th"
+        case "grouped":
+            return _NOT_A_DIGIT.sub("", written)
+        case "continental":
+            return written.replace(".", "").replace(",", ".")
+        case "number" if written.startswith("."):
+            return "0" + written
+        case "stop":
+            return FULL_STOP
+        case "dash":
+            return "-"
+        case "colour" | "hesitation" | "pause" | "joiner":
+            return ""
+        case _:
+            return written.replace("’", "'")
 
 
 def phrase(pattern: str) -> re.Pattern[str]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from monitor.wording.speech import Span, Speech, lead_in, phrase
-from monitor.wording.values.meaning import Kind
-from monitor.wording.values.rules import Mention
+from monitor.wording.values.base import Kind, Mention
 
 _ESTIMATE_WORDS = (
     r"(?<!not an )(?<!n't an )(?<!no )(?<!not a )(?<!free )"

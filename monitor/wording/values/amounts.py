@@ -6,8 +6,17 @@ from decimal import Decimal
 
 from monitor.wording.numbers import NUMBER, digits
 from monitor.wording.speech import Speech, lead_in, phrase
-from monitor.wording.values.meaning import Kind, Value
-from monitor.wording.values.rules import LABEL, RANGE_START, STANDS_ALONE, UP_TO, Mention, range_start, rule
+from monitor.wording.values.base import (
+    LABEL,
+    RANGE_START,
+    STANDS_ALONE,
+    UP_TO,
+    Kind,
+    Mention,
+    Value,
+    range_start,
+    rule,
+)
 
 # Each spelling's unit and, where the unit alone does not say, its country.
 _Currency = tuple[str | None, str | None]

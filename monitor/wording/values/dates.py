@@ -7,9 +7,8 @@ from datetime import date
 
 from monitor.wording.speech import Speech, lead_in, phrase
 from monitor.wording.values.amounts import CURRENCY
+from monitor.wording.values.base import STANDS_ALONE, UP_TO, Kind, Mention, Value, rule
 from monitor.wording.values.durations import UNIT
-from monitor.wording.values.meaning import Kind, Value
-from monitor.wording.values.rules import STANDS_ALONE, UP_TO, Mention, rule
 
 # Not from the calendar module, whose names follow the server's locale.
 _MONTHS = (

@@ -6,8 +6,7 @@ from decimal import Decimal
 
 from monitor.wording.numbers import FRACTIONS, NUMBER, digits
 from monitor.wording.speech import Speech, lead_in, phrase
-from monitor.wording.values.meaning import Kind, Value
-from monitor.wording.values.rules import RANGE_START, STANDS_ALONE, Mention, range_start, rule
+from monitor.wording.values.base import RANGE_START, STANDS_ALONE, Kind, Mention, Value, range_start, rule
 
 # A month is no fixed number of days, so months and seconds are separate measures.
 UNITS = {

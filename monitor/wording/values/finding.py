@@ -9,8 +9,7 @@ from monitor.core.errors import TooLarge
 from monitor.wording.numbers import NUMBER
 from monitor.wording.speech import Speech, lead_in, phrase
 from monitor.wording.values import amounts, dates, durations, times
-from monitor.wording.values.meaning import Value
-from monitor.wording.values.rules import LABEL, STANDS_ALONE, TAKEN, Mention
+from monitor.wording.values.base import LABEL, STANDS_ALONE, TAKEN, Mention, Value
 
 # Words go to the first rule that reads them, so rules that see a unit come before rules that go by context.
 _RULES = (

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from monitor.wording.speech import Speech, lead_in
 from monitor.wording.values.amounts import spoken_pair
-from monitor.wording.values.meaning import Kind, Value
-from monitor.wording.values.rules import LABEL, STANDS_ALONE, TAKEN, UP_TO, Mention, rule
+from monitor.wording.values.base import LABEL, STANDS_ALONE, TAKEN, UP_TO, Kind, Mention, Value, rule
 
 _HALF_DAY = 12 * 60
 _HOUR = r"(?:1[0-2]|0?[1-9])"
