@@ -15,7 +15,7 @@ def progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)
     columns = (*Bar.get_default_columns(), MofNCompleteColumn())
     with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Looking through the file", total=None)
+        task = bar.add_task("Scanning the file", total=None)
 
         def show(step: str, done: int, total: int) -> None:
             if done == 0:

@@ -1,3 +1,5 @@
+"""`calibsite audit`: checks what a voice agent said on one call against its goal."""
+
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

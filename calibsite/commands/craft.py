@@ -1,3 +1,5 @@
+"""`calibsite craft`: writes a goal that asks a voice agent for calibrated speech."""
+
 import json
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,4 @@
-"""`calibsite report`: judges the claims in files, with no server and no database."""
+"""`calibsite report`: reports on the claims in files, with no server and no database."""
 
 import json
 import sys
@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from calibsite.progress_bar import progress_bar
-from ingest.files.intake import read_files, without_copies, write_rejects
+from ingest.files.intake import drop_copies, read_files, write_rejects
 from ingest.files.options import add_file_arguments, options_from
 from ingest.files.phrasing import list_names, printable
 from ingest.files.source import open_sources
-from ingest.offline.html_page import webpage
+from ingest.offline.html_page import render_page
 from ingest.offline.reports import build_reports
-from ingest.offline.terminal import printout, title
+from ingest.offline.terminal import format_reports, title
 from monitor.core.errors import BadInput
 from monitor.reporting.shape import Report
 from monitor.stats.bins import parse_bins
@@ -50,7 +50,7 @@ def run(args: Namespace) -> int:
     options = options_from(args)
     parse_bins(args.bins)
     with open_sources(args.files) as sources, progress_bar() as progress:
-        distinct, reading = without_copies(sources)
+        distinct, reading = drop_copies(sources)
         with read_files(list(distinct), options, progress=progress) as intake:
             reading += [line for reader in intake.readers for line in reader.summary.lines()]
             reading += write_rejects(intake)
@@ -62,10 +62,10 @@ def run(args: Namespace) -> int:
         print(json.dumps({"reports": reports}, indent=2, allow_nan=False))
     elif args.html:
         name = list_names([Path(source.label).name for source in distinct])
-        _write_page(args.html, webpage(name, reports, reading), [source.path for source in sources])
+        _write_page(args.html, render_page(name, reports, reading), [source.path for source in sources])
     else:
-        print(f"\n{printout(reports)}")
-    return _status(reports, args.fail_on)
+        print(f"\n{format_reports(reports)}")
+    return _exit_code(reports, args.fail_on)
 
 
 def _write_page(path: Path, page: str, inputs: list[Path]) -> None:
@@ -78,7 +78,7 @@ def _write_page(path: Path, page: str, inputs: list[Path]) -> None:
     print(f"Wrote {path}")
 
 
-def _status(reports: list[Report], fail_on: list[str]) -> int:
+def _exit_code(reports: list[Report], fail_on: list[str]) -> int:
     if fail_on and not any(report["counts"]["resolved"] for report in reports):
         raise BadInput("No claim has an outcome, so --fail-on has nothing to judge.")
     failed = {verdict: list(map(title, filter(FAILURES[verdict], reports))) for verdict in fail_on}

@@ -1,4 +1,4 @@
-"""Synthetic agents, each with one story to tell. They go through the real write path."""
+"""Adds and removes the demo: synthetic agents that each show one finding, stored by the real write path."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ from monitor.models.ledger import Agent
 
 
 def add(now: datetime) -> int:
-    """Returns how many agents were new. One whose name is taken, by the demo or not, is left alone."""
+    """Add the demo agents, and return how many were new. An agent that already exists is left alone."""
     taken = set(Agent.objects.filter(name__in=STORIES).values_list("name", flat=True))
     missing = [name for name in STORIES if name not in taken]
     for name in missing:

@@ -1,4 +1,4 @@
-"""The demo's claims. All are synthetic, and seeded so that each story comes out the same every time."""
+"""Generates the demo's synthetic claims. They are seeded, so each agent gets the same verdict every time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ SERVICES = ("cart", "checkout", "search", "payments", "database", "cache")
 
 
 def claims(now: datetime, count: int, noun: str) -> Iterator[Row]:
-    """Evenly spread over the last months, oldest first."""
+    """Yield claims with an id, a time and a text, spread evenly over `HISTORY`, oldest first."""
     for number in range(1, count + 1):
         yield {
             "id": f"{noun}-{number:04}",
@@ -28,7 +28,7 @@ def usual_confidence(random: Random) -> float:
     return random.choices(CONFIDENCES, SHARES)[0]
 
 
-def another(random: Random, answers: Sequence[str], taken: str) -> str:
+def choose_other(random: Random, answers: Sequence[str], taken: str) -> str:
     return random.choice([answer for answer in answers if answer != taken])
 
 
@@ -50,7 +50,7 @@ def calibrated(now: datetime) -> Iterator[Row]:
 
 
 def overconfident(now: datetime) -> Iterator[Row]:
-    """A data agent. One dialect fails most, no check covers its charts, and doubtful work goes unscored."""
+    """A data agent. One dialect fails most, its charts have no check, and unsure claims often go unscored."""
     random = Random(2)
     for claim in claims(now, 1400, "query"):
         confidence, kind = usual_confidence(random), random.choices(["sql", "chart"], (3, 1))[0]
@@ -73,15 +73,15 @@ def overconfident(now: datetime) -> Iterator[Row]:
 
 
 def flat(now: datetime) -> Iterator[Row]:
-    """A router whose confidence tells nothing, though a second view and two other signals do."""
+    """A router whose confidence predicts nothing, though a second view and two other signals do."""
     random = Random(3)
     for claim in claims(now, 1200, "ticket"):
         held, truth = random.random() < 0.7, random.choice(TEAMS)
         language = random.choices(["english", "german"], (3, 1))[0]
         keywords_right = random.random() < (0.9 if language == "english" else 0.55)
         views = {
-            "model": truth if held else another(random, TEAMS, truth),
-            "keywords": truth if keywords_right else another(random, TEAMS, truth),
+            "model": truth if held else choose_other(random, TEAMS, truth),
+            "keywords": truth if keywords_right else choose_other(random, TEAMS, truth),
         }
         signals = {
             "consistency": sum(random.random() < (0.8 if held else 0.55) for _ in range(5)) / 5,
@@ -100,9 +100,9 @@ def flat(now: datetime) -> Iterator[Row]:
 
 
 def inverted(now: datetime) -> Iterator[Row]:
-    """An incident agent that speaks in words, is scored in thirds, and is surest when it is wrong.
+    """An incident agent that states words, is scored in thirds, and is most confident when it is wrong.
 
-    Its judge repeats whatever it says, and it never thinks of the network.
+    Its judge repeats whatever it says, and "network" is never among its candidates.
     """
     random = Random(4)
     chance = {"Low": 0.55, "Medium": 0.35, "High": 0.2}
@@ -112,7 +112,7 @@ def inverted(now: datetime) -> Iterator[Row]:
         parts = {part: random.random() < chance[word] * ease[part] for part in ease}
         candidates = random.sample(SERVICES, 4)
         answer = candidates[0]
-        truth = answer if parts["component"] else another(random, (*SERVICES, *["network"] * 3), answer)
+        truth = answer if parts["component"] else choose_other(random, (*SERVICES, *["network"] * 3), answer)
         yield claim | {
             "text": f"{claim['text']} began in {answer}.",
             "class": "incident",
@@ -126,7 +126,7 @@ def inverted(now: datetime) -> Iterator[Row]:
 
 
 def small_top_bin(now: datetime) -> Iterator[Row]:
-    """A coding agent whose few surest claims failed: worth a look, but too few to confirm."""
+    """A coding agent whose few most confident claims failed: a suspected inversion, too small to confirm."""
     results = [(0.85, True)] * 27 + [(0.85, False)] * 3 + [(0.9, True)] * 24 + [(0.9, False)] * 3
     results += [(0.97, True)] + [(0.97, False)] * 3
     Random(5).shuffle(results)
@@ -135,7 +135,7 @@ def small_top_bin(now: datetime) -> Iterator[Row]:
 
 
 def drifted(now: datetime) -> Iterator[Row]:
-    """Calibrated until a new model version, which is as sure as the old one and right less often."""
+    """An agent that is calibrated until a new model version, which is as confident but right less often."""
     random = Random(6)
     for claim in claims(now, 1600, "document"):
         upgraded = claim["claimed_at"] > now - HISTORY / 5
@@ -149,7 +149,7 @@ def drifted(now: datetime) -> Iterator[Row]:
 
 
 def class_mix(now: datetime) -> Iterator[Row]:
-    """Each class rises, but it is surest on the harder one, so the pooled curve falls."""
+    """An agent that is most confident on its harder class, so each class rises but the pooled curve falls."""
     random = Random(7)
     chances = {"lookup": {0.6: 0.78, 0.7: 0.86, 0.9: 0.96}, "reasoning": {0.7: 0.3, 0.9: 0.45, 0.95: 0.58}}
     shares = {"lookup": (4, 5, 1), "reasoning": (1, 5, 4)}
@@ -161,7 +161,7 @@ def class_mix(now: datetime) -> Iterator[Row]:
 
 
 def trusted(now: datetime) -> Iterator[Row]:
-    """Calibrated, mostly sure, and independently checked: it earns a threshold and the autonomy gate."""
+    """A calibrated, confident and independently checked agent, which earns a threshold and an open gate."""
     random = Random(8)
     for claim in claims(now, 1200, "refund"):
         confidence = random.choices((0.6, 0.8, 0.9, 0.97, 0.99), (6, 8, 8, 28, 50))[0]

@@ -45,7 +45,7 @@ QUESTIONS = [
 
 
 def add(now: datetime) -> bool:
-    """False if the name is taken."""
+    """Add the agent and its calls. Return False if it already exists."""
     if Agent.objects.filter(name=NAME).exists():
         return False
     random, origin = Random(8), Origin(sent_by="demo", bound_agent=NAME, synthetic=True)

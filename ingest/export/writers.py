@@ -1,4 +1,4 @@
-"""JSON Lines, which keeps everything, and CSV, which has a row for each claim and its outcome that counts."""
+"""Writes claims as JSON Lines, with full histories, or as CSV, with the outcome that counts."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 
 from ingest.export.selection import Selection, Values
 from ingest.files.rows.reader import KIND_KEY
-from ingest.files.spreadsheet import csv_text
+from ingest.files.spreadsheet import format_csv
 from ingest.write.precedence import Result
 
 DETAILS = ("excluded", "text", "url", "tags", "verification_reason", "candidates", "views", "signals")
@@ -19,7 +19,7 @@ CSV_COLUMNS = (
 
 
 def jsonl_chunks(selection: Selection) -> Iterator[str]:
-    # These go first: one whose claim arrives meanwhile is then written twice, and not lost.
+    # Waiting outcomes go first, so one whose claim arrives meanwhile is written twice and not lost.
     for outcomes in selection.waiting_batches():
         yield "".join(
             _json(
@@ -38,7 +38,7 @@ def jsonl_chunks(selection: Selection) -> Iterator[str]:
 def csv_chunks(selection: Selection) -> Iterator[str]:
     yield ",".join(CSV_COLUMNS) + "\r\n"
     for claims in selection.claim_batches():
-        yield csv_text(map(_csv_row, claims))
+        yield format_csv(map(_csv_row, claims))
 
 
 WRITERS: dict[str, Callable[[Selection], Iterator[str]]] = {"csv": csv_chunks, "jsonl": jsonl_chunks}
@@ -86,8 +86,8 @@ def _cell(value: Any) -> object:
     return _json(value) if isinstance(value, bool | dict | list) else value
 
 
-def _time(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")
+def _time(timestamp: datetime) -> str:
+    return timestamp.isoformat().replace("+00:00", "Z")
 
 
 _json = json.JSONEncoder(ensure_ascii=False, default=_time).encode

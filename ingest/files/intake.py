@@ -1,4 +1,4 @@
-"""Reads and checks every row of some files. `load` and `report` both start here, so they cannot differ."""
+"""Reads and validates every row of some files. `load` and `report` both start here, so they agree."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from ingest.files.rows import repeats
 from ingest.files.rows.reader import SCHEMAS, BadRow, Draft, Reader, Record
 from ingest.files.rows.stage import Entry, Place, Stage
 from ingest.files.source import Source
-from ingest.files.spreadsheet import BYTE_ORDER_MARK, csv_text
+from ingest.files.spreadsheet import BYTE_ORDER_MARK, format_csv
 from ingest.files.values import cells
 from ingest.schemas import ExportedClaim
 from monitor.core import limits
@@ -29,9 +29,9 @@ from monitor.reporting.words import DEFAULT_WORDS
 SHOWN_BAD_ROWS = 10
 PROGRESS_ROWS = 2_000
 
-Words = Callable[[str, str], Mapping[str, float]]  # those in force for an agent and class
-Progress = Callable[[str, int, int], None]  # the step, how far it is, and of how many if that is known
-ADDED_COLUMNS = ["rejected_file", "rejected_line", "rejected_because"]
+Words = Callable[[str, str], Mapping[str, float]]  # the confidence words of an agent and class
+Progress = Callable[[str, int, int], None]  # the step, rows done, and rows in all (0 if unknown)
+REJECT_COLUMNS = ["rejected_file", "rejected_line", "rejected_because"]
 
 
 def default_words(_agent: str, _class: str) -> Mapping[str, float]:
@@ -39,7 +39,7 @@ def default_words(_agent: str, _class: str) -> Mapping[str, float]:
 
 
 def no_progress(_step: str, _done: int, _total: int) -> None:
-    """For callers that show none."""
+    """Ignore progress, for callers that show none."""
 
 
 @contextmanager
@@ -49,7 +49,10 @@ def read_files(
     words: Words = default_words,
     progress: Progress = no_progress,
 ) -> Iterator["Intake"]:
-    """Raises `BadInput` if a file is ambiguous or, without `skip_bad`, if a row is bad."""
+    """Validate and stage all rows.
+
+    Raises `BadInput` if a file is ambiguous or, without `skip_bad`, if a row is bad.
+    """
     with closing(Stage()) as stage:
         intake = Intake(
             stage,
@@ -63,18 +66,20 @@ def read_files(
             raise BadInput(
                 f"Cannot keep rows in the temporary folder ({error}). Set TMPDIR to a larger one."
             ) from error
-        intake.stop_if_unusable()
+        intake.raise_if_unusable()
         yield intake
 
 
 class Intake:
+    """The staged rows of one command's files, with a reader and a summary for each file."""
+
     def __init__(self, stage: Stage, readers: list[Reader], options: Options, words: Words) -> None:
         self.stage = stage
         self.readers = readers
         self.options = options
         self.segments: set[tuple[str, str]] = set()
         self._words = words
-        self._wider_ids: dict[int, str] = {}
+        self._id_suggestions: dict[int, str] = {}
 
     @property
     def bad_rows(self) -> int:
@@ -82,13 +87,13 @@ class Intake:
 
     def read(self, progress: Progress) -> None:
         for reader in self.readers:
-            for rows in reader.survey():
+            for rows in reader.scan():
                 if rows % PROGRESS_ROWS == 0:
-                    progress("Looking through the file", rows, 0)
-            reader.settle()
+                    progress("Scanning the file", rows, 0)
+            reader.finish_scan()
         done, total = 0, sum(reader.summary.rows for reader in self.readers)
         for file, reader in enumerate(self.readers):
-            # A log may grow meanwhile; only the rows that were surveyed are read.
+            # A log may grow meanwhile; only the rows that were scanned are read.
             for number, row in enumerate(islice(reader.rows(), reader.summary.rows)):
                 if done % PROGRESS_ROWS == 0:
                     progress("Reading", done, total)
@@ -99,10 +104,10 @@ class Intake:
                 except BadRow as bad:
                     self._reject(place, bad)
         for kind, found in zip(("agents", "classes"), zip(*self.segments, strict=True), strict=False):
-            self.readers[-1].summary.notes += _lookalikes(kind, set(found))
+            self.readers[-1].summary.notes += _similar_names_note(kind, set(found))
 
     def withdraw(self, entry: Entry, bad: BadRow) -> None:
-        """For a row that is sound by itself, but contradicts what is stored."""
+        """Reject a staged row that is valid by itself, but contradicts what is stored."""
         self.stage.remove(entry)
         summary = self.readers[entry.place.file].summary
         if entry.is_repeat:
@@ -111,10 +116,10 @@ class Intake:
             self._count(entry.place, entry.draft.validated(), -1)
         self._reject(entry.place, bad)
 
-    def stop_if_unusable(self) -> None:
+    def raise_if_unusable(self) -> None:
         is_empty = len(self.stage) == 0
         if self.bad_rows and (is_empty or not self.options.skip_bad):
-            raise self._refusal(count(self.bad_rows, "bad row"), can_skip=not is_empty)
+            raise self._bad_rows_error(count(self.bad_rows, "bad row"), can_skip=not is_empty)
         if is_empty:
             files = list_names([reader.source.label for reader in self.readers])
             skipped = sum(reader.summary.skipped for reader in self.readers)
@@ -125,23 +130,23 @@ class Intake:
         self.stage.reject(place, str(bad))
         self.readers[place.file].summary.bad += 1
         if not self.options.skip_bad and self.bad_rows >= limits.LISTED_PROBLEMS:
-            raise self._refusal(f"{self.bad_rows} or more bad rows", can_skip=True)
+            raise self._bad_rows_error(f"{self.bad_rows} or more bad rows", can_skip=True)
 
-    def _refusal(self, how_many: str, can_skip: bool) -> BadInput:
+    def _bad_rows_error(self, how_many: str, can_skip: bool) -> BadInput:
         lines = [
             f"  {printable(self.readers[place.file].source.label)}, line {place.line}: {why}"
             for place, why in islice(self.stage.rejects(), SHOWN_BAD_ROWS)
         ]
         lines += ["  ..."] if self.bad_rows > SHOWN_BAD_ROWS else []
-        lines += ["Mend them, or use --skip-bad to go on without them."] if can_skip else []
+        lines += ["Fix them, or use --skip-bad to go on without them."] if can_skip else []
         return BadInput("\n".join([f"Stopped at {how_many}; nothing was stored.", *lines]))
 
     def _read_row(self, reader: Reader, row: Row, place: Place) -> None:
-        drafts = reader.drafts(row)
+        drafts = reader.parse_row(row)
         if not drafts:
             reader.summary.skipped += 1
             reader.summary.first_skipped = reader.summary.first_skipped or row.line
-        for draft, record in [(draft, self._checked(reader, row, draft)) for draft in drafts]:
+        for draft, record in [(draft, self._validate(reader, row, draft)) for draft in drafts]:
             key = (record.agent or "", record.id or "")
             if earlier := self.stage.with_id(key):
                 self._read_repeat(earlier, row, place, draft)
@@ -149,42 +154,43 @@ class Intake:
                 self.stage.add(key, place, draft, is_repeat=False)
                 self._count(place, record, +1)
 
-    def _checked(self, reader: Reader, row: Row, draft: Draft) -> Record:
+    def _validate(self, reader: Reader, row: Row, draft: Draft) -> Record:
         try:
             record = draft.validated()
         except ValidationError as error:
             problem = problems_in(error, SCHEMAS[draft.kind], None)[0]
-            raise _bad_field(reader, row, problem.field or "", problem.message) from error
+            raise _field_error(reader, row, problem.field or "", problem.message) from error
         if isinstance(record, ExportedClaim):
             segment = (record.agent or "", record.segment_class)
             self.segments.add(segment)
             if len(self.segments) > limits.SEGMENTS:
                 raise TooLarge(
-                    f"{reader.source.label} passes the limit of {limits.SEGMENTS:,} agent and class pairs. "
+                    f"{reader.source.label} is over the limit of {limits.SEGMENTS:,} agent and class pairs. "
                     "Is an id being taken as either? Choose with --map or --agent; --map class= takes none."
                 )
             if isinstance(record.confidence, str) and record.confidence not in (
                 known := self._words(*segment)
             ):
                 why = f"a confidence is a number, a percent or one of the words {', '.join(known)}."
-                raise _bad_field(reader, row, "confidence", why)
-        if reader.is_export and repeats.difference([], record):
+                raise _field_error(reader, row, "confidence", why)
+        if reader.is_export and repeats.find_conflict([], record):
             raise BadRow("two outcomes differ, and no checked_at says which is later.", "history")
         return record
 
     def _read_repeat(self, earlier: list[Entry], row: Row, place: Place, draft: Draft) -> None:
+        """Handle a row whose id was seen before: keep any new outcome, and reject a contradiction."""
         record, before = draft.validated(), [entry.draft.validated() for entry in earlier]
         key = (record.agent or "", record.id or "")
-        differs = repeats.difference(before, record)
-        if differs == "outcome" and self.options.correct and not draft.fields.get("checked_at"):
-            # Only the last word is kept, or each run would replay the change of mind as a new correction.
+        conflict = repeats.find_conflict(before, record)
+        if conflict == "outcome" and self.options.correct and not draft.fields.get("checked_at"):
+            # Only the last outcome is kept, or each run would store the change as a new correction.
             for entry in earlier:
                 self._drop_outcome(entry)
-        elif differs:
-            raise self._clash(earlier[0].place, row, place, key[1], differs)
+        elif conflict:
+            raise self._conflict_error(earlier[0].place, row, place, key[1], conflict)
         had_results = [result for each in before for result in repeats.results_of(each)]
         is_first_claim = draft.kind == "claim" and all(entry.draft.kind != "claim" for entry in earlier)
-        if differs or is_first_claim or any(each not in had_results for each in repeats.results_of(record)):
+        if conflict or is_first_claim or any(each not in had_results for each in repeats.results_of(record)):
             self.stage.add(key, place, draft, is_repeat=not is_first_claim)
         if is_first_claim:
             self._count(place, record, +1)
@@ -200,17 +206,17 @@ class Intake:
             dropped = (*names.OUTCOME_FIELDS, "history")
             self.stage.rewrite(entry, {k: v for k, v in entry.draft.fields.items() if k not in dropped})
 
-    def _clash(self, first: Place, row: Row, place: Place, claim_id: str, differs: str) -> BadRow:
+    def _conflict_error(self, first: Place, row: Row, place: Place, claim_id: str, conflict: str) -> BadRow:
         reader, first_reader = self.readers[place.file], self.readers[first.file]
         # Finding the first row means reading up to it again, so the advice is worked out once.
-        if place.file not in self._wider_ids:
+        if place.file not in self._id_suggestions:
             first_row = next(islice(first_reader.rows(), first.row, None))
-            self._wider_ids[place.file] = repeats.wider_id(reader, first_row, row)
+            self._id_suggestions[place.file] = repeats.suggest_id_flag(reader, first_row, row)
         where = "" if first.file == place.file else f" of {first_reader.source.label}"
-        correct = "If the later outcome is the right one, use --correct. " if differs == "outcome" else ""
+        correct = "If the later outcome is the right one, use --correct. " if conflict == "outcome" else ""
         return BadRow(
-            f"line {first.line}{where} has this id too, with another {differs}. {correct}"
-            f"If they are separate claims, join columns with {self._wider_ids[place.file]}",
+            f"line {first.line}{where} has this id too, with another {conflict}. {correct}"
+            f"If they are separate claims, join columns with {self._id_suggestions[place.file]}",
             reader.layout.spec("id") or "id",
             claim_id,
         )
@@ -222,9 +228,11 @@ class Intake:
         summary.excluded += change * bool(isinstance(record, ExportedClaim) and record.excluded)
 
 
-def _lookalikes(kind: str, found: set[str]) -> list[str]:
-    """Names are kept as written, as the API keeps them, so a slip of case would split the evidence."""
-    groups = [list(alike) for _, alike in groupby(sorted(sorted(found), key=cells.folded), cells.folded)]
+def _similar_names_note(kind: str, found: set[str]) -> list[str]:
+    """Return a note on names that differ only in case. They stay separate, which splits the evidence."""
+    groups = [
+        list(alike) for _, alike in groupby(sorted(sorted(found), key=cells.fold_keyword), cells.fold_keyword)
+    ]
     spellings = [" and ".join(map(shown, alike[:3])) for alike in groups if len(alike) > 1]
     return (
         [f"These look alike, but count as different {kind}: {'; '.join(spellings[:5])}."] if spellings else []
@@ -235,7 +243,7 @@ def _is_pending(record: Record) -> bool:
     return isinstance(record, ExportedClaim) and not (record.excluded or record.abstained or record.checks())
 
 
-def _bad_field(reader: Reader, row: Row, field: str, message: str) -> BadRow:
+def _field_error(reader: Reader, row: Row, field: str, message: str) -> BadRow:
     name, _, key = field.partition(".")
     column = reader.layout.members.get(name, {}).get(key) or reader.layout.spec(name) or field
     if name == "claimed_at" and not reader.is_export:
@@ -243,8 +251,8 @@ def _bad_field(reader: Reader, row: Row, field: str, message: str) -> BadRow:
     return BadRow(message, column, row.cells.get(column))
 
 
-def without_copies(sources: Sequence[Source]) -> tuple[dict[Source, str], list[str]]:
-    """Each distinct file with its digest, and a word on each byte-identical copy."""
+def drop_copies(sources: Sequence[Source]) -> tuple[dict[Source, str], list[str]]:
+    """Return each distinct file with its digest, and a note on each identical copy that was skipped."""
     first: dict[str, Source] = {}
     notes = []
     for source in sources:
@@ -258,7 +266,10 @@ def without_copies(sources: Sequence[Source]) -> tuple[dict[Source, str], list[s
 
 
 def write_rejects(intake: Intake, path: Path | None = None) -> list[str]:
-    """Returns the line that tells of the file, if one was needed. By default it is in the working folder."""
+    """Write the rows that `--skip-bad` left out to a CSV, by default in the working folder.
+
+    Returns a line that names the file, or no line if there were no bad rows.
+    """
     if not intake.bad_rows:
         return []
     path = path or Path(f"{intake.readers[0].source.stem}.rejects.csv")
@@ -269,15 +280,15 @@ def write_rejects(intake: Intake, path: Path | None = None) -> list[str]:
     try:
         with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
             file.write(BYTE_ORDER_MARK)
-            file.writelines(csv_text([row]) for row in _rows(intake))
+            file.writelines(format_csv([row]) for row in _reject_rows(intake))
     except OSError as error:
         raise BadInput(f"Cannot write the rejects to {path.absolute()}: {error.strerror}.") from error
     return [f"Left out {count(intake.bad_rows, 'bad row')}; each is in {path} with its reason."]
 
 
-def _rows(intake: Intake) -> Iterator[list[object]]:
+def _reject_rows(intake: Intake) -> Iterator[list[object]]:
     columns = list(dict.fromkeys(column for reader in intake.readers for column in reader.table.columns))
-    yield [*ADDED_COLUMNS, *columns]
+    yield [*REJECT_COLUMNS, *columns]
     for file, rejects in groupby(intake.stage.rejects(), lambda reject: reject[0].file):
         reader = intake.readers[file]
         rows = enumerate(reader.rows())

@@ -1,4 +1,4 @@
-"""What a user may say about a file. `load`, `report` and the upload page all take the same."""
+"""The options for reading a file, shared by `load`, `report` and the upload page."""
 
 import argparse
 import difflib
@@ -32,7 +32,7 @@ class Options:
 
     @property
     def named_columns(self) -> list[str]:
-        """Every name that the header may be expected to hold."""
+        """Every column name that the options mention, which helps to find the header."""
         specs = [*self.mapping.values(), *self.tags]
         return [*specs, *(part for spec in specs for part in spec.replace("==", "+").split("+"))]
 
@@ -45,7 +45,7 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FIELD=COLUMN",
-        help=f"the column for {', '.join(names.USUAL)} or another field. id=A+B joins columns; "
+        help=f"the column for {', '.join(names.USUAL_NAMES)} or another field. id=A+B joins columns; "
         "confidence=A+B makes each an agent; outcome=A==B held where they are equal; FIELD= takes none",
     )
     add("--tag", action="append", default=[], metavar="COLUMN", help="keep this column as a tag")
@@ -54,8 +54,12 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scale", type=float, metavar="N", help="the confidence that means certain, such as 100 or 10")
     add("--date-order", choices=DATE_ORDERS, help="how to read a date such as 03/04/2026")
     add("--sheet", metavar="NAME", help="the sheet of a workbook, or the list in a JSON document")
-    add("--encoding", metavar="NAME", help="the text encoding, if it is guessed wrongly")
-    add("--source", metavar="NAME", help="what rows with no id are known by (default: the file's name)")
+    add("--encoding", metavar="NAME", help="the text encoding, if not UTF-8, UTF-16 or Windows-1252")
+    add(
+        "--source",
+        metavar="NAME",
+        help="the name that goes into the ids of rows with no id (default: the file's name)",
+    )
     add("--skip-bad", action="store_true", help="go on without bad rows, and write them to a file")
     add("--correct", action="store_true", help="take changed outcomes as corrections, dated now")
 

@@ -1,4 +1,4 @@
-"""Pieces of the messages about files."""
+"""Quotes a file's text safely in messages."""
 
 import shlex
 from collections.abc import Sequence
@@ -10,12 +10,12 @@ SHOWN_CHARS = 60
 
 
 def flag(name: str, value: str) -> str:
-    """An option that can be pasted into a shell, whatever the column is called."""
+    """Format an option so that it can be pasted into a shell, whatever the column is called."""
     return f"{name} {shlex.quote(printable(value))}"
 
 
 def printable(text: str) -> str:
-    """A file's text must not steer the terminal that shows it."""
+    """Escape control characters, so that a file's text cannot control the terminal that shows it."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 

@@ -1,4 +1,4 @@
-"""A file as bytes that can be read more than once, with gzip undone and the size limits enforced."""
+"""Opens a file as bytes that can be read more than once. Unpacks gzip and enforces the size limits."""
 
 import gzip
 import hashlib
@@ -31,7 +31,7 @@ class Source:
 
     @property
     def stem(self) -> str:
-        """The name without folder or format, so that a file keeps it when zipped or saved another way."""
+        """The name without folder or extension, which stays the same if the file is gzipped or converted."""
         return KNOWN_SUFFIXES.sub("", Path(self.label).name, count=1)
 
     @contextmanager
@@ -47,13 +47,13 @@ class Source:
             return stream.read(size)
 
     def chunks(self) -> Iterator[bytes]:
-        most_unpacked = max(RATIO_APPLIES_FROM, self.path.stat().st_size * limits.GZIP_RATIO)
+        max_unpacked = max(RATIO_APPLIES_FROM, self.path.stat().st_size * limits.GZIP_RATIO)
         size = 0
         with self.open() as stream:
             while chunk := stream.read(CHUNK_BYTES):
                 size += len(chunk)
                 _check_size(self.label, size)
-                if size > most_unpacked:
+                if size > max_unpacked:
                     raise TooLarge(
                         f"{self.label} unpacks to more than {limits.GZIP_RATIO} times its size, "
                         "which is the limit. If it is real data, gunzip it first."
@@ -69,7 +69,7 @@ class Source:
 
 @contextmanager
 def open_sources(names: list[str]) -> Iterator[list[Source]]:
-    """Pipes are copied to a temporary file, because every file is read more than once."""
+    """Open files by name. Pipes are copied to a temporary file, since every file is read more than once."""
     with ExitStack() as stack:
         yield [_open_source(name, stack) for name in names]
 

@@ -1,4 +1,4 @@
-"""CSV that is safe to open in a spreadsheet, which would run a cell that starts like a formula."""
+"""Writes CSV that is safe to open in a spreadsheet, which would run a cell that starts like a formula."""
 
 import csv
 import io
@@ -11,17 +11,19 @@ BYTE_ORDER_MARK = "\ufeff"
 FORMULA = re.compile(r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")  # noqa: RUF001
 
 
-def guarded(text: str) -> str:
+def escape_formula(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) else text
 
 
-def unguarded(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """All text is quoted, so that a spreadsheet that splits on semicolons finds no new cell inside it."""
+def format_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Format rows as CSV. All text is quoted, so that splitting on semicolons starts no cell inside it."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows(
+        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
     return text.getvalue()

@@ -1,4 +1,4 @@
-"""Says how a file was read, and what became of its rows."""
+"""The summary of a file: how it was read, and what became of its rows."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -32,9 +32,9 @@ class Summary:
     bad: int = 0
     without_id: int = 0
     with_surplus: int = 0
-    passed_over: Counter[str] = field(default_factory=Counter)
+    ignored: Counter[str] = field(default_factory=Counter)
     blanks: Counter[str] = field(default_factory=Counter)
-    cut_short: Counter[str] = field(default_factory=Counter)
+    truncated: Counter[str] = field(default_factory=Counter)
 
     # Known only to `load`.
     already_loaded: int = 0
@@ -63,9 +63,9 @@ class Summary:
         return ", ".join(f"{counts[name]:,} {name}" for name in names)
 
     def remarks(self) -> list[str]:
-        return [*self._about_columns(), *self.notes, *self._about_rows(), *self._about_repeats()]
+        return [*self._column_remarks(), *self.notes, *self._row_remarks(), *self._repeat_remarks()]
 
-    def _about_columns(self) -> list[str]:
+    def _column_remarks(self) -> list[str]:
         pairs = ", ".join(f"{name} = {spec}" for name, spec in self.taken.items())
         lines = [f"Columns: {pairs}"] if pairs else []
         lines += [f"Not used: {list_names(self.unused)} (--tag COLUMN keeps one)"] if self.unused else []
@@ -76,8 +76,8 @@ class Summary:
             lines.append(f"The agent is {shown(self.only_agent)}{why}.")
         return lines + ([f"The class is {shown(self.only_class)}."] if self.only_class else [])
 
-    def _about_rows(self) -> list[str]:
-        lines = [f"Passed over {count(n, 'row')}: {kind}." for kind, n in self.passed_over.items()]
+    def _row_remarks(self) -> list[str]:
+        lines = [f"Ignored {count(n, 'row')}: {kind}." for kind, n in self.ignored.items()]
         if self.skipped:
             lacking = "confidence" if "confidence" in self.taken else "outcome"
             lines.append(
@@ -86,14 +86,14 @@ class Summary:
         if self.blanks["class"]:
             lines.append(f"{count(self.blanks['class'], 'row')} had no class, and went to {DEFAULT_CLASS!r}.")
         if self.blanks["claimed_at"]:
-            lines.append(f"{count(self.blanks['claimed_at'], 'row')} had no time, and came after the rest.")
+            lines.append(f"{count(self.blanks['claimed_at'], 'row')} had no time, and went after the rest.")
         if self.with_surplus:
             lines.append(f"Left out text beyond the last column in {count(self.with_surplus, 'row')}.")
         return lines + [
-            f"Cut {count(n, 'long text')} in {column} short." for column, n in self.cut_short.items()
+            f"Truncated {count(n, 'long text')} in {column}." for column, n in self.truncated.items()
         ]
 
-    def _about_repeats(self) -> list[str]:
+    def _repeat_remarks(self) -> list[str]:
         lines = []
         if self.repeated_in_file:
             lines.append(
@@ -112,5 +112,5 @@ class Summary:
                 f"Added {count(self.outcomes_updated, 'outcome')} to claims that were already there."
             )
         if self.waiting:
-            lines.append(f"{count(self.waiting, 'outcome')} will wait for a claim that has not come yet.")
+            lines.append(f"{count(self.waiting, 'outcome')} will wait for a claim that has not arrived yet.")
         return lines

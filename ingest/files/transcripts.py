@@ -1,4 +1,4 @@
-"""Reads a transcript or a goal from a file, in whatever encoding it was saved."""
+"""Reads a call's transcript or goal from a file, for `audit` and `craft`."""
 
 import json
 import re
@@ -16,22 +16,22 @@ _SPACE = re.compile(r"\s*")
 
 
 def read_transcript_file(name: str, encoding: str | None = None) -> list[Turn]:
-    text = _text(name, encoding)
+    text = _read_text(name, encoding)
     try:
-        return read_turns(_json(text) if _JSON_START.match(text) else text)
+        return read_turns(_parse_json(text) if _JSON_START.match(text) else text)
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
 
 
 def read_goal_file(name: str, encoding: str | None = None) -> str:
-    text = _text(name, encoding)
+    text = _read_text(name, encoding)
     try:
         return goal_text(text)
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
 
 
-def _text(name: str, encoding: str | None) -> str:
+def _read_text(name: str, encoding: str | None) -> str:
     with open_sources([name]) as (source,):
         # JSON takes more room than the speech in it, so a file may be as large as a request.
         if len(source.head(limits.BODY_BYTES + 1)) > limits.BODY_BYTES:
@@ -46,8 +46,8 @@ def _text(name: str, encoding: str | None) -> str:
     return text.removeprefix("\ufeff").strip()
 
 
-def _json(text: str) -> object:
-    """One document, or one turn a line."""
+def _parse_json(text: str) -> object:
+    """Parse one JSON document, or several in a row as a list."""
     decoder, documents, position = json.JSONDecoder(), [], 0
     try:
         while (space := _SPACE.match(text, position)) and space.end() < len(text):

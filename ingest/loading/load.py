@@ -1,4 +1,4 @@
-"""Stores files: every row is checked first, then they are written in short transactions."""
+"""Loads files into the database: validates every row first, then writes in short transactions."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from ingest.files.intake import Intake, Progress, no_progress, read_files, without_copies, write_rejects
+from ingest.files.intake import Intake, Progress, drop_copies, no_progress, read_files, write_rejects
 from ingest.files.options import Options
 from ingest.files.phrasing import printable
 from ingest.files.rows.stage import Entry
@@ -36,7 +36,7 @@ DELETIONS = ("agent.deleted", "import.deleted")
 class Loaded:
     summaries: list[Summary] = field(default_factory=list)
     loads: list[Load] = field(default_factory=list)
-    copies: list[str] = field(default_factory=list)  # a word on each file that was skipped
+    copies: list[str] = field(default_factory=list)  # a note on each file that was skipped
     rejects: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
@@ -54,14 +54,17 @@ def load_files(
     progress: Progress = no_progress,
     rejects_path: Path | None = None,
 ) -> Loaded:
-    """Raises `BadInput`, and then has stored nothing. Running it again adds only what is missing."""
-    distinct, copies = without_copies(sources)
-    digests = {source: _digest_as_read(digest, options) for source, digest in distinct.items()}
+    """Store the files' claims. Running it again adds only what is missing.
+
+    Raises `BadInput` for a bad file or row, before anything is stored.
+    """
+    distinct, copies = drop_copies(sources)
+    digests = {source: _digest_with_options(digest, options) for source, digest in distinct.items()}
     # Files of one source count repeats of a row together, so none of them can be left out.
     sharing = Counter(options.source or source.stem for source in digests)
     for source in [each for each in digests if sharing[options.source or each.stem] == 1]:
-        if not options.correct and (earlier := _intact_load(source, digests[source])):
-            copies.append(_word_on_copy(source, earlier))
+        if not options.correct and (earlier := _find_intact_load(source, digests[source])):
+            copies.append(_already_loaded_note(source, earlier))
             del digests[source]
     if not digests:
         return Loaded(copies=copies)
@@ -76,8 +79,8 @@ def load_files(
     return Loaded(summaries, loads, copies, rejects)
 
 
-def _digest_as_read(digest: str, options: Options) -> str:
-    """The same bytes read another way, such as for another agent, are another load."""
+def _digest_with_options(digest: str, options: Options) -> str:
+    """Hash the file with its options, so the same bytes for another agent count as another load."""
     chosen = {
         name: value
         for name, value in asdict(replace(options, skip_bad=False, correct=False)).items()
@@ -86,13 +89,13 @@ def _digest_as_read(digest: str, options: Options) -> str:
     return hashlib.sha256(json.dumps([digest, chosen], sort_keys=True).encode()).hexdigest()
 
 
-def _intact_load(source: Source, digest: str) -> Load | None:
-    """A finished load of the same bytes, unless it left rows out or its claims have been deleted since."""
+def _find_intact_load(source: Source, digest: str) -> Load | None:
+    """Find a finished load of the same bytes that left no rows out and has had no claims deleted."""
     load = Load.objects.filter(digest=digest, finished_at__isnull=False).order_by("pk").last()
     if load is None or load.summary["bad"] or load.segments.count() != load.summary["segments"]:
         return None
-    # Rows that it shared with another import go with that one, and no count shows it. Under the same
-    # name its rows get the same ids, so reading it again cannot double them.
+    # Deleting another import also deletes the rows it shared with this one, which the counts cannot show.
+    # So read the file again: under the same name its rows get the same ids, and cannot be doubled.
     deletions = AuditEntry.objects.filter(action__in=DELETIONS, at__gte=load.started_at)
     if replace(source, label=load.source).stem == printable(source.stem) and deletions.exists():
         return None
@@ -100,7 +103,7 @@ def _intact_load(source: Source, digest: str) -> Load | None:
     return load if remaining >= load.summary["claims"] else None
 
 
-def _word_on_copy(source: Source, earlier: Load) -> str:
+def _already_loaded_note(source: Source, earlier: Load) -> str:
     return printable(
         f"{source.label}: skipped, since it is identical to {earlier.source}, already loaded on "
         f"{earlier.started_at:%Y-%m-%d at %H:%M} UTC. To load its rows as new, use --source NAME, "
@@ -109,7 +112,7 @@ def _word_on_copy(source: Source, earlier: Load) -> str:
 
 
 def _begin(summaries: list[Summary], digests: list[str], actor: str) -> list[Load]:
-    """A load that was killed is taken up again, so that its rows with no time still share one."""
+    """Create a `Load` for each file, or resume an unfinished one so that its undated rows share a time."""
     now = timezone.now()
     with storage.writing():
         unfinished = {load.digest: load for load in Load.objects.filter(digest__in=digests, finished_at=None)}
@@ -138,18 +141,18 @@ def _write(intake: Intake, loads: list[Load], progress: Progress) -> None:
                 else:
                     outcomes = [each for each in records if not isinstance(each, ExportedClaim)]
                     intake.readers[file].summary.waiting += record_outcomes(outcomes, origin).waiting
-                _renew(loads, timezone.now())
+                _renew_leases(loads, timezone.now())
         except Rejected as error:
-            raise _overtaken(intake, batch, error, done) from error
+            raise _concurrent_write_error(intake, batch, error, done) from error
         done += len(batch)
 
 
-def _renew(loads: list[Load], now: datetime) -> None:
-    """The first file's alerts wait for the last file too."""
+def _renew_leases(loads: list[Load], now: datetime) -> None:
+    """Extend every file's lease, so that the first file's alerts also wait for the last file."""
     Load.objects.filter(pk__in=[load.pk for load in loads]).update(lease_until=now + Load.LEASE)
 
 
-def _overtaken(intake: Intake, batch: list[Entry], error: Rejected, done: int) -> BadInput:
+def _concurrent_write_error(intake: Intake, batch: list[Entry], error: Rejected, done: int) -> BadInput:
     problem = error.problems[0]
     place = batch[problem.index or 0].place
     return BadInput(

@@ -1,4 +1,4 @@
-"""A look at a file's first rows, and at how they would be read."""
+"""Previews a file's first rows, and how they would be read, for the upload page."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -16,13 +16,15 @@ from ingest.files.source import Source
 from monitor.core.errors import BadInput
 from monitor.reporting import phrases
 
-SURVEYED_ROWS = 5_000
+SCANNED_ROWS = 5_000
 SHOWN_ROWS = 5
 SHOWN_COLUMNS = 60
 
 
 @dataclass
 class Reading:
+    """A row as it would be stored, or its problem."""
+
     line: int
     fields: dict[str, Any] = field(default_factory=dict)
     problem: str = ""
@@ -35,7 +37,7 @@ class Reading:
 
 @dataclass
 class Preview:
-    """As much as could be found out before `problem` stopped it."""
+    """What is known about a file. If `problem` is set, the other fields may be incomplete."""
 
     format: str = ""
     columns: list[str] = field(default_factory=list)
@@ -48,9 +50,9 @@ class Preview:
 
     @property
     def headings(self) -> list[tuple[str, list[str]]]:
-        """Each column, with the fields that it fills."""
+        """Each column's name, with the fields that it fills."""
         return [
-            (_short(column), [name for name in names.FIELDS if column in self.layout.of(name)])
+            (_short(column), [name for name in names.FIELDS if column in self.layout.columns_for(name)])
             for column in self.columns[:SHOWN_COLUMNS]
         ]
 
@@ -65,14 +67,14 @@ class Preview:
 def preview(source: Source, options: Options) -> Preview:
     found = Preview()
     try:
-        table = open_table(source, options, SURVEYED_ROWS)
+        table = open_table(source, options, SCANNED_ROWS)
         found.format, found.columns = table.format, table.columns
         found.rows = list(islice(table.rows(Counter()), SHOWN_ROWS))
         reader = Reader(source, table, options, count_repeat=lambda _: 1)
         found.layout, found.is_export, found.notes = reader.layout, reader.is_export, reader.summary.notes
-        for _ in islice(reader.survey(), SURVEYED_ROWS):
+        for _ in islice(reader.scan(), SCANNED_ROWS):
             pass
-        reader.settle()
+        reader.finish_scan()
         found.readings = [reading for row in found.rows for reading in _readings(reader, row)]
     except BadInput as error:
         found.problem = str(error)
@@ -81,7 +83,7 @@ def preview(source: Source, options: Options) -> Preview:
 
 def _readings(reader: Reader, row: Row) -> list[Reading]:
     try:
-        drafts = reader.drafts(row)
+        drafts = reader.parse_row(row)
     except BadRow as bad:
         return [Reading(row.line, problem=str(bad))]
     return [Reading(row.line, draft.fields) for draft in drafts] or [

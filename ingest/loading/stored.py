@@ -1,4 +1,4 @@
-"""Compares checked rows with what is stored, before anything is written."""
+"""Compares staged rows with the database, before anything is written."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -25,7 +25,7 @@ BATCH_ROWS = 2_000
 
 
 def stored_words() -> Words:
-    """The words of each segment's policy, also for a segment that the load has yet to create."""
+    """Return a lookup of each segment's confidence words, also for one that the load has yet to create."""
 
     @cache
     def words(agent: str, class_name: str) -> Mapping[str, float]:
@@ -40,7 +40,7 @@ def stored_words() -> Words:
 
 
 class Comparison:
-    """Withdraws the rows that contradict the store, and counts those that it already holds."""
+    """Rejects the rows that contradict stored claims, and counts those that are already stored."""
 
     def __init__(self, intake: Intake, words: Words, now: datetime) -> None:
         self.intake, self.words, self.now = intake, words, now
@@ -51,7 +51,8 @@ class Comparison:
     def run(self, progress: Progress) -> None:
         if len(self.intake.segments | self.segments.keys()) > limits.SEGMENTS:
             raise TooLarge(
-                f"Nothing was stored: that would pass the limit of {limits.SEGMENTS:,} agent and class pairs."
+                f"The load would exceed the limit of {limits.SEGMENTS:,} agent and class pairs. "
+                "Nothing was stored."
             )
         named = {agent for agent, _ in self.intake.segments}
         has_outcomes_alone = any("confidence" not in reader.layout.columns for reader in self.intake.readers)
@@ -62,7 +63,7 @@ class Comparison:
             progress("Comparing", done, total)
             self._compare(batch)
             done += len(batch)
-        self.intake.stop_if_unusable()
+        self.intake.raise_if_unusable()
 
     def _compare(self, batch: list[Entry]) -> None:
         reader = self.intake.readers[batch[0].place.file]
@@ -78,16 +79,18 @@ class Comparison:
             claim, added, ties = stored.get(key), len(histories.added), len(histories.ties)
             for check in record.checks() if isinstance(record, ExportedClaim) else [record]:
                 histories.add(key, check, 0)
-            differs = self._difference(claim, record) or ("outcome" if len(histories.ties) > ties else None)
-            if differs:
-                self.intake.withdraw(entry, _contradiction(reader, entry, differs))
+            conflict = self._find_conflict(claim, record) or (
+                "outcome" if len(histories.ties) > ties else None
+            )
+            if conflict:
+                self.intake.withdraw(entry, _conflict_error(reader, entry, conflict))
                 continue
             adds_outcome = len(histories.added) > added
             reader.summary.outcomes_updated += bool(claim) and adds_outcome
             is_stored = bool(claim) if isinstance(record, ExportedClaim) else not adds_outcome
             reader.summary.already_loaded += is_stored and not entry.is_repeat
 
-    def _difference(self, stored: StoredClaim | None, record: Record) -> str | None:
+    def _find_conflict(self, stored: StoredClaim | None, record: Record) -> str | None:
         if stored is None or not isinstance(record, ExportedClaim):
             return None
         segment, confidence = (record.agent or "", record.segment_class), record.confidence
@@ -98,16 +101,16 @@ class Comparison:
         return None if repeats else "confidence"
 
 
-def _contradiction(reader: Reader, entry: Entry, differs: str) -> BadRow:
+def _conflict_error(reader: Reader, entry: Entry, conflict: str) -> BadRow:
     fields = entry.draft.fields
     if reader.summary.without_id:
         claim, as_new = "this row was loaded before", "--source NAME or --agent NAME"
     else:
         claim, as_new = f"claim {shown(str(fields['id']))} is already stored", "--map id=A+B or --agent NAME"
-    correct = "If this one is right, use --correct. " if differs == "outcome" else ""
-    value = fields.get(differs)
+    correct = "If this one is right, use --correct. " if conflict == "outcome" else ""
+    value = fields.get(conflict)
     return BadRow(
-        f"{claim} with another {differs}. {correct}If it is a new claim, use {as_new}.",
-        reader.layout.spec(differs) or differs,
+        f"{claim} with another {conflict}. {correct}If it is a new claim, use {as_new}.",
+        reader.layout.spec(conflict) or conflict,
         f"{value:g}" if isinstance(value, float) else None if value is None else str(value),
     )

@@ -1,4 +1,4 @@
-"""The life of an uploaded file: kept, queued, loaded by a worker, and removed."""
+"""Saves an uploaded file, queues it, loads it in a worker, and removes it."""
 
 import logging
 import os
@@ -25,21 +25,22 @@ from monitor.models.uploads import Upload, UploadState
 
 log = logging.getLogger(__name__)
 
-# Opening a file reports no progress, and takes longer the larger it is.
+# The first lease grows with the file, since opening it reports no progress.
 LEASE = timedelta(seconds=30)
 LEASE_PER_MEGABYTE = timedelta(seconds=5)
 # A file that kills its worker this often will do so again.
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 PROGRESS_EVERY_SECONDS = 1.0
 KEPT_FOR = timedelta(days=7)
 LINKED_AGENTS = 20
 
 
-class LostTurn(Exception):
-    """Another worker has taken the upload."""
+class LeaseLost(Exception):
+    """Another worker has taken over the upload."""
 
 
-def keep(file: UploadedFile, actor: object, now: datetime) -> Upload:
+def save(file: UploadedFile, actor: object, now: datetime) -> Upload:
+    """Save a new upload to the data folder, and clear out old ones."""
     if (file.size or 0) > limits.UPLOAD_BYTES:
         limit = megabytes(limits.UPLOAD_BYTES)
         raise TooLarge(
@@ -58,7 +59,7 @@ def keep(file: UploadedFile, actor: object, now: datetime) -> Upload:
             os.fsync(copy.fileno())
     except OSError as error:
         upload.path.unlink(missing_ok=True)
-        raise BadInput(f"The server could not keep the file: {error.strerror}.") from error
+        raise BadInput(f"The server could not save the file: {error.strerror}.") from error
     upload.save()
     return upload
 
@@ -70,12 +71,15 @@ def source_of(upload: Upload) -> Source:
             "and its workers the same CALIBSITE_DATA_DIR, on a volume that they share."
         )
     if upload.path.stat().st_size != upload.size:
-        raise BadInput("The copy in the data folder is not whole. Upload it again.")
+        raise BadInput("The copy in the data folder is incomplete. Upload it again.")
     return Source(upload.name, upload.path)
 
 
-def choose(upload: Upload, options: Options, *, start: bool) -> None:
-    """Does nothing once loading has started, so a second click cannot change what is being loaded."""
+def set_options(upload: Upload, options: Options, *, start: bool) -> None:
+    """Save the options, and queue the upload if `start`.
+
+    Does nothing once it is queued, so a second click cannot change what is being loaded.
+    """
     state = UploadState.WAITING if start else UploadState.CHOOSING
     with storage.writing():
         Upload.objects.filter(pk=upload.pk, state__in=[UploadState.CHOOSING, UploadState.FAILED]).update(
@@ -86,7 +90,7 @@ def choose(upload: Upload, options: Options, *, start: bool) -> None:
 
 
 def discard(upload: Upload) -> None:
-    """Removes the file, and leaves any claims that were loaded from it."""
+    """Remove the upload and its files, unless it is loading. Claims loaded from it stay."""
     idle = Upload.objects.filter(pk=upload.pk).exclude(state=UploadState.LOADING)
     if idle.delete()[0]:
         upload.path.unlink(missing_ok=True)
@@ -94,32 +98,35 @@ def discard(upload: Upload) -> None:
 
 
 def run_waiting_upload() -> bool:
-    """Loads one upload, or finishes one whose worker died. False if there is none."""
-    upload = _take(timezone.now())
+    """Load one queued upload, or resume one whose worker died. Return False if there is none."""
+    upload = _lease_next(timezone.now())
     if upload is None:
         return False
     try:
-        if upload.attempts > MOST_ATTEMPTS:
-            raise BadInput(f"Loading was cut off {MOST_ATTEMPTS} times. Try again, or use `calibsite load`.")
+        if upload.attempts > MAX_ATTEMPTS:
+            raise BadInput(
+                f"Loading was interrupted {MAX_ATTEMPTS} times. Try again, or use `calibsite load`."
+            )
         sources, options = [source_of(upload)], Options(**upload.options)
-        loaded = load_files(sources, options, upload.actor, _progress_of(upload), upload.rejects_path)
-    except LostTurn:
+        loaded = load_files(sources, options, upload.actor, _progress_saver(upload), upload.rejects_path)
+    except LeaseLost:
         log.info("Left upload %s to another worker", upload.pk)
     except BadInput as error:
-        _while_mine(upload).update(state=UploadState.FAILED, failure=str(error))
+        _if_still_leased(upload).update(state=UploadState.FAILED, failure=str(error))
     except Exception as error:
         if storage.is_outage(error):
             raise
         log.exception("Could not load upload %s", upload.pk)
         failure = f"Loading failed with {type(error).__name__}. The server's log has the details."
-        _while_mine(upload).update(state=UploadState.FAILED, failure=failure)
+        _if_still_leased(upload).update(state=UploadState.FAILED, failure=failure)
     else:
-        if _while_mine(upload).update(state=UploadState.DONE, result=_result(loaded)):
+        if _if_still_leased(upload).update(state=UploadState.DONE, result=_result(loaded)):
             upload.path.unlink(missing_ok=True)
     return True
 
 
-def _take(now: datetime) -> Upload | None:
+def _lease_next(now: datetime) -> Upload | None:
+    """Lease the oldest upload that is due, and raise its fencing token, `turn`."""
     due = Upload.objects.filter(
         Q(state=UploadState.WAITING) | Q(state=UploadState.LOADING, lease_until__lte=now)
     )
@@ -138,24 +145,28 @@ def _take(now: datetime) -> Upload | None:
     return None
 
 
-def _while_mine(upload: Upload) -> QuerySet[Upload]:
+def _if_still_leased(upload: Upload) -> QuerySet[Upload]:
+    """Select the upload only while this worker holds its latest fencing token."""
     return Upload.objects.filter(pk=upload.pk, turn=upload.turn)
 
 
-def _progress_of(upload: Upload) -> Progress:
-    told_at = 0.0
+def _progress_saver(upload: Upload) -> Progress:
+    """Return a callback that saves progress and renews the lease, at most once a second."""
+    saved_at = 0.0
 
-    def tell(step: str, done: int, total: int) -> None:
-        nonlocal told_at
-        if done and time.monotonic() - told_at < PROGRESS_EVERY_SECONDS:
+    def save_progress(step: str, done: int, total: int) -> None:
+        nonlocal saved_at
+        if done and time.monotonic() - saved_at < PROGRESS_EVERY_SECONDS:
             return
-        told_at = time.monotonic()
+        saved_at = time.monotonic()
         with storage.writing():
             lease_until = timezone.now() + LEASE
-            if not _while_mine(upload).update(step=step, done=done, total=total, lease_until=lease_until):
-                raise LostTurn
+            if not _if_still_leased(upload).update(
+                step=step, done=done, total=total, lease_until=lease_until
+            ):
+                raise LeaseLost
 
-    return tell
+    return save_progress
 
 
 def _result(loaded: Loaded) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Reports as one HTML page that needs nothing else, drawn with the dashboard's charts and styles."""
+"""Renders reports as one self-contained HTML page, with the dashboard's charts and styles."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -13,10 +13,10 @@ from monitor.charts.sparkline import small_curve
 from monitor.charts.trend import gap_over_time
 from monitor.reporting.shape import Report
 
-# The page is passed around, so it must be unable to call anywhere.
+# People share the page, so it must not be able to make any request.
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 # Drawing is slow, so beyond this many the page has tables alone.
-MOST_DRAWN = 60
+MAX_CHARTED = 60
 PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -41,11 +41,11 @@ PAGE = """<!doctype html>
 """
 
 
-def webpage(name: str, reports: Sequence[Report], reading: Iterable[str]) -> str:
-    shown = [each for whole, classes in terminal.by_agent(reports) for each in (whole, *classes)]
-    # What needs attention is drawn first, then whole agents, then classes.
+def render_page(name: str, reports: Sequence[Report], reading: Iterable[str]) -> str:
+    shown = [each for aggregate, classes in terminal.by_agent(reports) for each in (aggregate, *classes)]
+    # What needs attention is drawn first, then agents' aggregates, then classes.
     ranked = sorted(shown, key=lambda each: (not terminal.needs_attention(each), each["class"] is not None))
-    drawn = {id(each) for each in ranked[:MOST_DRAWN]}
+    drawn = {id(each) for each in ranked[:MAX_CHARTED]}
     sections = [_section(place, each, id(each) in drawn) for place, each in enumerate(shown)]
     static = files("monitor") / "static" / "monitor"
     return PAGE.format(
@@ -76,7 +76,7 @@ def _section(place: int, report: Report, drawn: bool) -> str:
     parts = [
         f"<h2>{escape(name)}: {escape(report['headline'])}</h2>",
         f'<p class="finding">{finding}</p>',
-        f'<p class="muted">{" ".join([*more, escape(terminal.tallies(report))])}.</p>',
+        f'<p class="muted">{" ".join([*more, escape(terminal.format_counts(report))])}.</p>',
     ]
     if report["counts"]["resolved"]:
         rows = [_row(list(map(escape, row)), bool(row[-1])) for row in terminal.bin_rows(report)]
@@ -93,20 +93,20 @@ def _section(place: int, report: Report, drawn: bool) -> str:
 def _with_charts(report: Report, name: str, numbers: str) -> list[str]:
     diagram = chart_html(reliability_diagram(report), f"Reliability diagram of {name}")
     parts = [f'<div class="grid two">{diagram}{numbers}</div>']
-    lesser = {}
+    small_charts = {}
     if report["trend"]["periods"]:
-        lesser["The gap over time"] = gap_over_time(report)
+        small_charts["The gap over time"] = gap_over_time(report)
     if report["class"] is None:
-        lesser["Stated confidence"] = confidence_histogram(report)
+        small_charts["Stated confidence"] = confidence_histogram(report)
     charts = "".join(
         f"<div><h3>{heading}</h3>{chart_html(figure, f'{heading}, for {name}')}</div>"
-        for heading, figure in lesser.items()
+        for heading, figure in small_charts.items()
     )
     return [*parts, f'<div class="grid two">{charts}</div>'] if charts else parts
 
 
 def _row(cells: list[str], flagged: bool, *extra: str) -> str:
-    """The cells are markup."""
+    """Render a table row. The cells must already be escaped."""
     first, *figures, last = cells
     markup = [f'<th scope="row">{first}</th>', *(f'<td class="num">{cell}</td>' for cell in figures)]
     markup += [f"<td>{cell}</td>" for cell in (last, *extra)]

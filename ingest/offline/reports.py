@@ -1,4 +1,4 @@
-"""The server's reports, straight from checked rows."""
+"""Builds the same reports as the server, from staged rows."""
 
 from array import array
 from collections import Counter
@@ -24,7 +24,7 @@ NO_TIME = -(2**63)
 
 @dataclass
 class ClassClaims:
-    """Those with a confidence, as compact arrays. The outcome is NaN until it is resolved."""
+    """One class's claims that have a confidence, as compact arrays. An unresolved outcome is NaN."""
 
     statuses: Counter[str] = field(default_factory=Counter)
     words: set[tuple[str, float]] = field(default_factory=set)
@@ -51,7 +51,7 @@ class ClassClaims:
 
 
 def build_reports(stage: Stage, bins: str) -> list[Report]:
-    """For each agent in order of name: the agent as a whole, then each of its classes."""
+    """Build each agent's aggregate report and then one for each of its classes, in order of name."""
     reports = []
     for agent, claims in groupby(_claims(stage), lambda pair: pair[0].agent or ""):
         classes: dict[str, ClassClaims] = {}
@@ -60,7 +60,7 @@ def build_reports(stage: Stage, bins: str) -> list[Report]:
                 classes[claim.segment_class] = ClassClaims()
             classes[claim.segment_class].add(claim, result)
         names = sorted(classes)
-        # A server dates them at the load, after all others. Here the clock must not show in the output.
+        # Undated claims go last, as on a server. The clock is not used, so the output is repeatable.
         latest = max(max(each.time, default=NO_TIME) for each in classes.values())
         untimed = 0 if latest == NO_TIME else latest + 1
         reports.append(_report(agent, None, [classes[name] for name in names], untimed, bins))

@@ -1,4 +1,4 @@
-"""Reports as text for a terminal."""
+"""Formats reports as text for a terminal. The HTML page uses the same sentences and rows."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -16,10 +16,10 @@ CLASS_HEADINGS = ["Class", "n", "Mean confidence", "Held", "95% interval", "Verd
 
 
 def by_agent(reports: Sequence[Report]) -> Iterator[tuple[Report, list[Report]]]:
-    """Each agent's whole, with its classes unless it has only one, which would say the same."""
+    """Yield each agent's aggregate with its classes. A single class is left out, as it says the same."""
     for _, group in groupby(reports, lambda report: report["agent"]):
-        whole, *classes = group
-        yield whole, classes if len(classes) > 1 else []
+        aggregate, *classes = group
+        yield aggregate, classes if len(classes) > 1 else []
 
 
 def needs_attention(report: Report) -> bool:
@@ -40,7 +40,7 @@ def findings(report: Report) -> list[str]:
     ]
 
 
-def tallies(report: Report) -> str:
+def format_counts(report: Report) -> str:
     counts = report["counts"]
     others = {
         "pending": counts["pending"],
@@ -53,7 +53,7 @@ def tallies(report: Report) -> str:
 
 
 def scores(report: Report) -> dict[str, tuple[str, str]]:
-    """The value and the note of each headline score."""
+    """Return each headline score's value, and its interval or the reason it has none."""
     found = report["scores"]
     return {"Brier": _score(found["brier"]), "ECE": _score(found["ece"]), "AUROC": _score(found["auroc"])}
 
@@ -77,10 +77,10 @@ def summary_row(name: str, report: Report) -> list[str]:
     return [name, *rate, report["headline"]]
 
 
-def printout(reports: Sequence[Report]) -> str:
+def format_reports(reports: Sequence[Report]) -> str:
     blocks = []
-    for whole, classes in by_agent(reports):
-        blocks.append(_block(whole))
+    for aggregate, classes in by_agent(reports):
+        blocks.append(_block(aggregate))
         if classes:
             blocks.append(
                 _table(CLASS_HEADINGS, [summary_row(each["class"] or "", each) for each in classes])
@@ -94,7 +94,7 @@ def _block(report: Report) -> str:
     figures = [
         f"{name} {value}{f' ({note})' if note else ''}" for name, (value, note) in scores(report).items()
     ]
-    paragraphs = [" ".join(findings(report)), f"{tallies(report)}."]
+    paragraphs = [" ".join(findings(report)), f"{format_counts(report)}."]
     paragraphs += [", ".join(figures) + "."] if report["counts"]["resolved"] else []
     for paragraph in paragraphs:
         lines += textwrap.wrap(printable(paragraph), WIDTH, initial_indent="  ", subsequent_indent="  ")
@@ -104,7 +104,7 @@ def _block(report: Report) -> str:
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> str:
-    """The first and last columns are text, and those between are figures."""
+    """Align a table: the first and last columns to the left, and the figures between to the right."""
     table = [[printable(cell) for cell in row] for row in [headings, *rows]]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     lines = []

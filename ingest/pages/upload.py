@@ -1,4 +1,4 @@
-"""Choose a file, check how it will be read, and watch it load."""
+"""The upload pages: choose a file, check how it will be read, and watch it load."""
 
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -25,7 +25,7 @@ def start(request: HttpRequest) -> HttpResponse:
     form = FileForm(request.POST, request.FILES) if request.method == "POST" else FileForm()
     if form.is_valid():
         try:
-            upload = uploads.keep(form.cleaned_data["file"], request.user, timezone.now())
+            upload = uploads.save(form.cleaned_data["file"], request.user, timezone.now())
         except BadInput as error:
             form.add_error("file", str(error))
         else:
@@ -52,7 +52,7 @@ def columns(request: HttpRequest, pk: int) -> HttpResponse:
     form = OptionsForm(request.POST if request.method == "POST" else None, saved, found)
     if form.is_valid():
         starts = "load" in request.POST
-        uploads.choose(upload, form.options, start=starts)
+        uploads.set_options(upload, form.options, start=starts)
         return redirect("upload-progress" if starts else "upload-file", pk)
     context = {"upload": upload, "preview": found, "form": form}
     return render(request, "upload/columns.html", context, status=400 if form.errors else 200)

@@ -1,4 +1,4 @@
-"""The options of `calibsite load`, as a form. Labels name the flags, since messages about a file do."""
+"""The options of `calibsite load`, as a form. Labels name the flags, since error messages do."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ LABELS = {
 }
 # The fields that can take a second column: its label, and how `--map` joins the two.
 SECOND_COLUMNS = {"outcome": ("Outcome: held where equal to", "=="), "id": ("Id: joined with", "+")}
-# A choice is "" to leave it to the guess, or this and a column, or this alone for none.
+# A menu's value is "" for the guess, this prefix and a column's name, or the prefix alone for no column.
 CHOSEN = "="
 
 
@@ -42,13 +42,13 @@ class OptionsForm(forms.Form):
         label="Order in dates (--date-order)",
         required=False,
         choices=[
-            ("", "Work it out"),
+            ("", "Detect"),
             *((order, f"{name.capitalize()} ({order})") for order, name in ORDER_NAMES.items()),
         ],
     )
     sheet = _text("Sheet (--sheet)")
     encoding = _text("Text encoding (--encoding)")
-    source = _text("Source (--source)", "Rows with no id are known by it. A new name loads them as new.")
+    source = _text("Source (--source)", "Goes into the ids of rows with no id. A new name loads them as new.")
     more = forms.CharField(
         label="Other columns (--map)",
         help_text="One FIELD=COLUMN a line. confidence=A+B makes each column an agent.",
@@ -112,11 +112,12 @@ class OptionsForm(forms.Form):
             raise forms.ValidationError(str(error)) from error
 
     def _picked(self) -> dict[str, str]:
+        """Return the `--map` values that the column menus stand for."""
         mapping = {}
         for name in LABELS:
             first, second = (self.cleaned_data.get(f"map_{name}{end}", "") for end in ("", "_2"))
             if second and not first:
-                first = CHOSEN + next(iter(self._guessed.of(name)), "")
+                first = CHOSEN + next(iter(self._guessed.columns_for(name)), "")
             if second and first != CHOSEN:
                 first += SECOND_COLUMNS[name][1] + second.removeprefix(CHOSEN)
             if first:

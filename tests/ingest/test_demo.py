@@ -1,4 +1,4 @@
-"""Each demo agent must really get the verdict, the alerts and the panels that its name promises."""
+"""Each demo agent gets the verdict, the alerts and the panels that its name promises."""
 
 import pytest
 from django.db import transaction
@@ -23,7 +23,7 @@ from tests.support.tallies import tallied
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("seeded"), pytest.mark.slow]
 
 # The ordering verdict, the level verdict, and the open alerts.
-PROMISES = {
+EXPECTED = {
     "demo/calibrated": ("rising", "calibrated", []),
     "demo/overconfident": ("rising", "overconfident", []),
     "demo/flat": ("flat", "overconfident", []),
@@ -51,10 +51,12 @@ def claims_of(name):
 
 @pytest.mark.parametrize("name", STORIES)
 def test_an_agent_gets_the_verdicts_and_alerts_that_its_name_promises(name):
-    whole = find_segment(name)
-    alerts = Alert.objects.filter(segment__agent=whole.agent).values_list("kind", "severity")
-    assert (whole.snapshot.ordering_verdict, whole.snapshot.level_verdict, list(alerts)) == PROMISES[name]
-    assert whole.agent.synthetic
+    aggregate = find_segment(name)
+    alerts = Alert.objects.filter(segment__agent=aggregate.agent).values_list("kind", "severity")
+    assert (aggregate.snapshot.ordering_verdict, aggregate.snapshot.level_verdict, list(alerts)) == EXPECTED[
+        name
+    ]
+    assert aggregate.agent.synthetic
 
 
 def test_each_class_of_the_class_mix_rises():
@@ -71,7 +73,7 @@ def test_the_trusted_agent_earns_a_threshold_and_the_gate():
     assert not gate_for("demo/inverted", None, now).eligible
 
 
-def test_there_are_claims_in_every_state_and_fifty_to_check():
+def test_there_are_claims_in_every_status_and_fifty_pending():
     counts = find_segment("demo/calibrated").snapshot.report["counts"]
     assert all(counts.values())
     assert counts["pending"] >= 50
@@ -99,7 +101,7 @@ def test_the_overconfident_agent_shows_what_is_never_checked():
     assert not coverage.coverage(claims_of("demo/calibrated")).bias
 
 
-def test_the_flat_agent_has_better_guides_than_its_confidence():
+def test_the_flat_agents_views_and_signals_beat_its_confidence():
     views, signals = (breakdown(claims_of("demo/flat"), by) for by in ("views", "signals"))
     assert (views["agreement"]["verdict"], views["pairs"][0]["rubber_stamps"]) == ("better", False)
     assert signals["blend"]["signals"] == ["consistency", "retrieval"]
@@ -114,7 +116,7 @@ def test_the_inverted_agent_has_a_weak_part_a_blind_spot_and_a_rubber_stamp():
     assert (views["pairs"][0]["rubber_stamps"], views["agreement"]["verdict"]) == (True, "uninformative")
 
 
-def test_adding_it_again_changes_nothing_and_removing_it_spares_real_agents():
+def test_adding_the_demo_again_changes_nothing_and_removing_it_keeps_real_agents():
     add_claims(tallied((0.9, 1, 2)), agent="demo/real")
     claims = Claim.objects.count()
     assert (demo.add(timezone.now()), Claim.objects.count()) == (0, claims)

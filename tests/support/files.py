@@ -19,14 +19,14 @@ from monitor.core.errors import BadInput
 
 class Read(NamedTuple):
     claims: list
-    said: str
+    summary: str
 
     def column(self, name):
         return [getattr(claim, name) for claim in self.claims]
 
 
 class Files:
-    """A folder. Where a method takes a file, text or bytes are first saved as claims.csv."""
+    """Writes and reads files in a folder. A method given text or bytes first saves them as claims.csv."""
 
     def __init__(self, folder):
         self.folder = folder

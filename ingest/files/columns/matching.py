@@ -1,4 +1,4 @@
-"""Decides which column fills which field, and stops where that is unclear."""
+"""Matches a table's columns to a claim's fields, and records a question where that is unclear."""
 
 import difflib
 from collections.abc import Callable
@@ -13,27 +13,30 @@ from monitor.core.errors import BadInput
 from monitor.core.values import shown
 
 JOINABLE = ("agent", "class", "id", "confidence", "claimed_at", "checked_at", *names.MAP_FIELDS)
-# A wrong choice among these would change every figure, so even the field's own name does not decide it.
+# A wrong guess here would change every figure, so two candidates always need --map.
 SCORED = ("confidence", "outcome")
 
 
 @dataclass
 class Layout:
-    # Several columns are joined; but each confidence is an agent, and two for the outcome are compared.
+    """Which columns fill which fields."""
+
+    # Several columns for a field are joined, except that confidences become agents and outcomes are compared.
     columns: dict[str, list[str]] = field(default_factory=dict)
     # For tags, views, signals and parts: the column of each key.
     members: dict[str, dict[str, str]] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    # What only the user can settle, by field.
+    # What the user must decide with a flag, by field.
     questions: dict[str, str] = field(default_factory=dict)
 
-    def of(self, name: str) -> list[str]:
+    def columns_for(self, name: str) -> list[str]:
+        """Return every column that fills the field."""
         return [*self.columns.get(name, []), *self.members.get(name, {}).values()]
 
     def spec(self, name: str) -> str:
-        """The field's columns as `--map` spells them."""
-        return ("==" if name == "outcome" else "+").join(self.of(name))
+        """Return the field's columns as `--map` spells them."""
+        return ("==" if name == "outcome" else "+").join(self.columns_for(name))
 
 
 def find_layout(table: Table, options: Options, file: str) -> Layout:
@@ -53,18 +56,18 @@ class _Matcher:
             if given.get(name) is not None and spec:
                 raise BadInput(f"Give --{name} or --map {name}=, not both.")
             self._take_mapped(name, spec)
-        open_fields = [name for name in names.FIELDS if name not in self.options.mapping]
-        tags = [self._column(wanted, f"--tag {wanted}") for wanted in self.options.tags]
-        for name in names.USUAL:
-            if name in open_fields and given.get(name) is None:
+        unmapped = [name for name in names.FIELDS if name not in self.options.mapping]
+        tags = [self._find_column(wanted, f"--tag {wanted}") for wanted in self.options.tags]
+        for name in names.USUAL_NAMES:
+            if name in unmapped and given.get(name) is None:
                 self._guess(name, tags)
         for column in tags:
             self._take_member("tags", column, column)
-        self._ask_for_missing(open_fields)
-        if "outcome" in open_fields:
+        self._ask_for_missing(unmapped)
+        if "outcome" in unmapped:
             self._note_prediction()
         for name in names.DETAILS:
-            if name in open_fields:
+            if name in unmapped:
                 self._guess_detail(name)
         return self.layout
 
@@ -79,22 +82,23 @@ class _Matcher:
     def _take_mapped(self, name: str, spec: str) -> None:
         if not spec:
             return
-        joint = "==" if name == "outcome" else "+"
-        # A column's own name may hold the joint.
+        joiner = "==" if name == "outcome" else "+"
+        # A column's own name may contain "+" or "==".
         is_one_name = spec in self.table.columns
-        wanted = [spec] if is_one_name else spec.split(joint)
+        wanted = [spec] if is_one_name else spec.split(joiner)
         if name == "outcome" and not is_one_name and (len(wanted) > 2 or "+" in spec):
             raise BadInput("An outcome is one column, or two that must be equal: --map outcome=A==B.")
         if len(wanted) > 1 and name not in (*JOINABLE, "outcome"):
             raise BadInput(f"--map {name}= takes one column.")
-        columns = [self._column(each, f"--map {name}={spec}") for each in wanted]
-        if name in names.MAP_FIELDS and not (len(columns) == 1 and self._holds(name, columns[0])):
+        columns = [self._find_column(each, f"--map {name}={spec}") for each in wanted]
+        if name in names.MAP_FIELDS and not (len(columns) == 1 and self._looks_like(name, columns[0])):
             for column in columns:
                 self._take_member(name, column, column)
         else:
             self._take(name, columns)
 
-    def _column(self, wanted: str, option: str) -> str:
+    def _find_column(self, wanted: str, option: str) -> str:
+        """Find the column that a flag names, in any case or spacing."""
         columns = self.table.columns
         for spelling in (str.strip, names.exact_key, names.key):
             found = [column for column in columns if spelling(column) == spelling(wanted)]
@@ -121,15 +125,15 @@ class _Matcher:
         elif len(own) == 1 and name not in SCORED:
             self._take(name, own)
             other = next(column for column in found if column not in own)
-            self.layout.notes.append(f"To take {other} as the {name} instead, use {_map(name, other)}.")
+            self.layout.notes.append(f"To take {other} as the {name} instead, use {_map_flag(name, other)}.")
         elif found:
-            choices = " or ".join(_map(name, column) for column in found[:5])
+            choices = " or ".join(_map_flag(name, column) for column in found[:5])
             self._ask(name, f"more than one column could be the {name}. Choose with {choices}.")
 
     def _take_date_and_clock(self, columns: list[str]) -> list[str]:
-        """Takes a date and its clock time together, or returns the columns that do hold dates."""
-        dates = [column for column in columns if self._holds("claimed_at", column)]
-        clocks = [column for column in columns if self._mostly(column, times.CLOCK.fullmatch)]
+        """Take a date column and a clock column together, or else return the columns that hold dates."""
+        dates = [column for column in columns if self._looks_like("claimed_at", column)]
+        clocks = [column for column in columns if self._mostly_matches(column, times.CLOCK.fullmatch)]
         for column in columns:
             if column not in dates and not (dates and column in clocks) and not self._starts_empty(column):
                 example = shown(self.table.samples[column][0])
@@ -142,15 +146,17 @@ class _Matcher:
         return dates or [column for column in columns if self._starts_empty(column)][:1]
 
     def _may_be_outcome(self, column: str) -> bool:
-        """A column called result may hold the answer. One that is still empty will be filled in."""
-        usual = names.key(column) not in names.LESS_USUAL["outcome"]
+        """Check a less usual name by its values, since "result" may hold the answer. Empty passes."""
+        usual = names.key(column) not in names.LESS_USUAL_NAMES["outcome"]
         return (
-            usual or self._holds("outcome", column) or all(map(cells.is_pending, self.table.samples[column]))
+            usual
+            or self._looks_like("outcome", column)
+            or all(map(cells.is_pending, self.table.samples[column]))
         )
 
     def _guess_detail(self, name: str) -> None:
         found = names.candidates(name, self.layout.unused)
-        found = [column for column in found if self._holds(name, column) or self._starts_empty(column)]
+        found = [column for column in found if self._looks_like(name, column) or self._starts_empty(column)]
         if found:
             self._take(name, found[:1])
         if name in names.MAP_FIELDS:
@@ -158,16 +164,14 @@ class _Matcher:
                 if column.casefold().startswith(f"{name}."):
                     self._take_member(name, column.partition(".")[2], column)
 
-    def _ask_for_missing(self, open_fields: list[str]) -> None:
+    def _ask_for_missing(self, unmapped: list[str]) -> None:
         layout = self.layout
-        missing = [
-            name for name in open_fields if name not in layout.columns and name not in layout.questions
-        ]
+        missing = [name for name in unmapped if name not in layout.columns and name not in layout.questions]
         if "confidence" in missing:
-            numbers = [column for column in layout.unused if self._holds("confidence", column)]
+            numbers = [column for column in layout.unused if self._looks_like("confidence", column)]
             numbers = [column for column in numbers if not self._is_binary(column)]
             each = (
-                f" {_map('confidence', '+'.join(numbers))} makes each an agent."
+                f" {_map_flag('confidence', '+'.join(numbers))} makes each an agent."
                 if 1 < len(numbers) < 9
                 else ""
             )
@@ -175,7 +179,7 @@ class _Matcher:
             self._ask(
                 "confidence",
                 f"no column is named like a confidence. It has {list_names(self.table.columns)}. "
-                f"Name it with {_map('confidence', numbers[0] if numbers else 'COLUMN')}.{each}{only}",
+                f"Name it with {_map_flag('confidence', numbers[0] if numbers else 'COLUMN')}.{each}{only}",
             )
         elif self.options.mapping.get("confidence") == "" and not {"id", "outcome"} <= layout.columns.keys():
             self._ask("confidence", "with no confidence, it needs an id and an outcome column. Use --map.")
@@ -186,16 +190,16 @@ class _Matcher:
         unused = self.layout.unused
         true = [column for column in unused if names.key(column) in names.TRUE_LABELS]
         predicted = [column for column in unused if names.key(column) in names.PREDICTED_LABELS]
-        choices = [column for column in unused if self._holds("outcome", column)]
+        choices = [column for column in unused if self._looks_like("outcome", column)]
         choices.sort(key=lambda column: not self._is_binary(column))
         if true and predicted:
-            # A column called probability may be that of one class, and not of being right.
+            # A column called probability may give the chance of one label, not of being right.
             if len(true) == len(predicted) == 1 and "confidence" in self.layout.spec("confidence").casefold():
                 self._take("outcome", [*true, *predicted])
                 return
             choices.insert(0, f"{true[0]}=={predicted[0]}")
         if choices or (unused and "id" not in self.layout.columns):
-            ways = " or ".join(_map("outcome", choice) for choice in choices[:5] or ["COLUMN"])
+            ways = " or ".join(_map_flag("outcome", choice) for choice in choices[:5] or ["COLUMN"])
             self._ask(
                 "outcome",
                 f"no column is named like an outcome. Name it with {ways}; "
@@ -207,7 +211,7 @@ class _Matcher:
             )
 
     def _note_prediction(self) -> None:
-        """Beside a yes-or-no prediction, "outcome" may be what happened, and not whether that was right."""
+        """Add a note if "outcome" may mean what happened, and not whether the prediction was right."""
         outcome = self.layout.spec("outcome")
         if names.key(outcome) not in names.EVENTS:
             return
@@ -215,37 +219,41 @@ class _Matcher:
             if names.key(column) in names.PREDICTED_LABELS and self._is_binary(column):
                 self.layout.notes.append(
                     f"{outcome} was read as whether the claim held. If it is what happened, and the "
-                    f"confidence is that {column} is right, use {_map('outcome', f'{outcome}=={column}')}."
+                    f"confidence is that {column} is right, "
+                    f"use {_map_flag('outcome', f'{outcome}=={column}')}."
                 )
 
     def _ask(self, name: str, question: str) -> None:
         self.layout.questions[name] = question
 
-    def _holds(self, name: str, column: str) -> bool:
+    def _looks_like(self, name: str, column: str) -> bool:
+        """Whether the column's samples look like values of the field."""
         if name in ("claimed_at", "checked_at"):
-            return self._mostly(column, times.is_time)
+            return self._mostly_matches(column, times.is_time)
         if name in SCORED:
-            return self._mostly(column, cells.is_score if name == "outcome" else _is_confidence, share=0.9)
-        return not self._starts_empty(column) and details.fits(name, self.table.samples[column])
+            return self._mostly_matches(
+                column, cells.is_score if name == "outcome" else _is_confidence, share=0.9
+            )
+        return not self._starts_empty(column) and details.can_parse(name, self.table.samples[column])
 
     def _starts_empty(self, column: str) -> bool:
-        """It may be filled further down, or later on."""
+        """Whether the sampled rows leave the column empty. It may be filled further down, or later."""
         return all(map(cells.is_missing, self.table.samples[column]))
 
     def _is_binary(self, column: str) -> bool:
-        return self._mostly(
-            column, lambda cell: cells.is_score(cell) and cells.score(cell) in (0, 1), share=1
+        return self._mostly_matches(
+            column, lambda cell: cells.is_score(cell) and cells.parse_score(cell) in (0, 1), share=1
         )
 
-    def _mostly(self, column: str, test: Callable[[str], object], share: float = 0.5) -> bool:
+    def _mostly_matches(self, column: str, test: Callable[[str], object], share: float = 0.5) -> bool:
         samples = [cell for cell in self.table.samples[column] if not cells.is_pending(cell)]
         return bool(samples) and sum(bool(test(cell)) for cell in samples) >= share * len(samples)
 
 
-def _map(name: str, spec: str) -> str:
+def _map_flag(name: str, spec: str) -> str:
     return flag("--map", f"{name}={spec}")
 
 
 def _is_confidence(cell: str) -> bool:
-    value = cells.number(cell)
-    return cells.share(cell) is not None or (value is not None and 0 <= value <= 1)
+    value = cells.parse_number(cell)
+    return cells.parse_share(cell) is not None or (value is not None and 0 <= value <= 1)

@@ -1,4 +1,4 @@
-"""The fields that a column can fill, and the names under which each usually comes."""
+"""The fields that a column can fill, and the column names that usually stand for each."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ def _keys(names: str) -> frozenset[str]:
     return frozenset(name.replace("_", "") for name in names.split())
 
 
-USUAL = {
+USUAL_NAMES = {
     "agent": _keys("agent model llm agent_name model_name llm_name agent_id model_id"),
     "class": _keys("class category task domain class_name change_class task_type task_name"),
     "id": _keys("id claim_id receipt_id"),
@@ -20,7 +20,7 @@ USUAL = {
     ),
 }
 # Taken only where no column has one of the usual names.
-LESS_USUAL = {
+LESS_USUAL_NAMES = {
     "confidence": _keys("conf prob certainty predicted_probability"),
     "outcome": _keys("result success pass correctness obs observed"),
     "claimed_at": _keys("day when start_time started_at recorded_at creation_date created_date"),
@@ -30,7 +30,7 @@ DETAILS = (
     *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason", "candidates"),
     *("views", "signals", "checked_at", "checked_by", "reason", "parts", "truth", "confidence_word"),
 )
-FIELDS = (*USUAL, *DETAILS)
+FIELDS = (*USUAL_NAMES, *DETAILS)
 OUTCOME_FIELDS = ("outcome", "checked_at", "checked_by", "reason", "parts", "truth")
 MAP_FIELDS = ("tags", "views", "signals", "parts")
 
@@ -38,33 +38,33 @@ TRUE_LABELS = _keys("true_label y_true label gold gold_label ground_truth target
 PREDICTED_LABELS = _keys("pred_label y_pred predicted_label predicted prediction pred predicted_class")
 EVENTS = _keys("outcome result obs observed")
 
-# A header score that no number of lesser names adds up to.
-DECISIVE = len(USUAL) + 1
+# The score of a confidence column or a mapped one. All other known names together score less.
+HEADER_MIN_SCORE = len(USUAL_NAMES) + 1
 
 UNIT = re.compile(r"(?<=.)([(\[][^()\[\]]*[)\]]|[ _](pct|percent|utc))\s*$")
 PERCENT_UNIT = re.compile(r"%|[ _(\[](pct|percent)|0\s*(-|–|to)\s*100", re.I)
 
 
 def exact_key(name: str) -> str:
-    """The name in any case or spacing."""
+    """Normalize a name for matching: drop its case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def key(name: str) -> str:
-    """The name in any case or spacing, and without a unit such as "(%)"."""
+    """Normalize a name as `exact_key` does, and also drop a unit such as "(%)"."""
     return exact_key(UNIT.sub("", name[:200].casefold()))
 
 
 def candidates(field: str, columns: Iterable[str]) -> list[str]:
-    """The columns that could fill a field, from the likeliest kind of name that any of them has."""
+    """Return the columns that could fill a field: by usual name, else nested name, else less usual name."""
     keys = {column: key(column) for column in columns}
     last_parts = {column: key(column.rpartition(".")[2]) for column in keys}
-    usual = USUAL.get(field, _keys(field))
+    usual = USUAL_NAMES.get(field, _keys(field))
     searches = [(keys, usual)]
-    if field in USUAL:
+    if field in USUAL_NAMES:
         # A nested id, such as user.id, is seldom the row's own.
         searches += [(last_parts, usual)] if field != "id" else []
-        searches += [(keys, LESS_USUAL.get(field, frozenset()))]
+        searches += [(keys, LESS_USUAL_NAMES.get(field, frozenset()))]
     for names, wanted in searches:
         if found := [column for column, name in names.items() if name in wanted]:
             return found
@@ -72,9 +72,11 @@ def candidates(field: str, columns: Iterable[str]) -> list[str]:
 
 
 def header_score(cells: Collection[str], mapped: Iterable[str]) -> int:
-    """How much these look like the names of a table of claims. Zero where none is known."""
+    """Score how much these cells look like the header of a table of claims. Zero if no name is known."""
     keys = {key(cell.rpartition(".")[2]) for cell in cells} | {key(cell) for cell in cells}
-    known = sum(bool(keys & (USUAL[field] | LESS_USUAL.get(field, frozenset()))) for field in USUAL)
-    has_confidence = bool(keys & (USUAL["confidence"] | LESS_USUAL["confidence"]))
+    known = sum(
+        bool(keys & (USUAL_NAMES[field] | LESS_USUAL_NAMES.get(field, frozenset()))) for field in USUAL_NAMES
+    )
+    has_confidence = bool(keys & (USUAL_NAMES["confidence"] | LESS_USUAL_NAMES["confidence"]))
     named = len(keys & {key(name) for name in mapped} - {""})
-    return known + DECISIVE * (has_confidence + named)
+    return known + HEADER_MIN_SCORE * (has_confidence + named)

@@ -1,4 +1,4 @@
-"""CSV and its kin, with any of the usual separators."""
+"""Reads CSV and TSV: text separated by commas, tabs, semicolons or bars."""
 
 import csv
 import re
@@ -7,36 +7,38 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from ingest.files.columns import names
-from ingest.files.formats.grid import HEADER_WITHIN, find_header, table_in
+from ingest.files.formats.grid import MAX_HEADER_LINE, find_header, find_table
 from ingest.files.formats.table import Line, Table
-from ingest.files.formats.text import Text, too_long
-from ingest.files.spreadsheet import unguarded
-from ingest.files.values.cells import number as read_number
+from ingest.files.formats.text import Text, line_too_long_error
+from ingest.files.spreadsheet import unescape_formula
+from ingest.files.values.cells import parse_number
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 
 FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
-# Times and texts hold these too, unquoted, so a table that uses them cannot be split safely.
-NOT_READ = {" ": "spaces", ":": "colons"}
+# Unquoted times and texts contain these too, so a table that uses them cannot be split safely.
+UNSUPPORTED = {" ": "spaces", ":": "colons"}
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*\n', re.I)
 PADDING = " \t\n\r\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
 
 csv.field_size_limit(limits.LINE_BYTES)
 
 
-def delimited_table(text: Text, mapped: Sequence[str]) -> Table:
+def read_delimited(text: Text, mapped: Sequence[str]) -> Table:
     head = text.head()
     declared = SEPARATOR_LINE.match(head)
-    separator = declared[1] if declared else max(FORMATS, key=lambda each: _fit(head, each, mapped))
-    if not declared and not _fit(head, separator, mapped)[0]:
+    separator = (
+        declared[1] if declared else max(FORMATS, key=lambda each: _score_separator(head, each, mapped))
+    )
+    if not declared and not _score_separator(head, separator, mapped)[0]:
         _refuse_other_separators(head, text.source.label, mapped)
     if separator in '" ':
         raise BadInput(f"{text.source.label}, line 1: {separator!r} cannot be the separator.")
 
     def grid() -> Iterator[Line]:
-        return islice(_records(text, separator), 1 if declared else 0, None)
+        return islice(_read_records(text, separator), 1 if declared else 0, None)
 
-    return table_in(grid, text.source.label, FORMATS.get(separator, "CSV"), mapped)
+    return find_table(grid, text.source.label, FORMATS.get(separator, "CSV"), mapped)
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -45,34 +47,34 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
 
 def _first_lines(head: str, separator: str) -> list[Line]:
     records = (cells for cells in _reader(head.split("\n"), separator) if any(cells))
-    return list(enumerate(islice(records, HEADER_WITHIN)))
+    return list(enumerate(islice(records, MAX_HEADER_LINE)))
 
 
 def _refuse_other_separators(head: str, label: str, mapped: Sequence[str]) -> None:
-    for separator, name in NOT_READ.items():
+    for separator, name in UNSUPPORTED.items():
         if lines := _first_lines(head, separator):
             place, score = find_header(lines, mapped)
             below = [cells for _, cells in lines[place + 1 :]]
-            split = sum(len(cells) > 1 and any(read_number(c) is not None for c in cells) for cells in below)
-            if score >= names.DECISIVE and split > len(below) / 2:
+            split = sum(len(cells) > 1 and any(parse_number(c) is not None for c in cells) for cells in below)
+            if score >= names.HEADER_MIN_SCORE and split > len(below) / 2:
                 raise BadInput(
                     f"{label} has its columns separated by {name}. "
                     "Save it with commas, tabs, semicolons or bars between them."
                 )
 
 
-def _fit(head: str, separator: str, mapped: Sequence[str]) -> tuple[int, int, int]:
-    """The right separator gives known column names, and rows as wide as the header."""
+def _score_separator(head: str, separator: str, mapped: Sequence[str]) -> tuple[int, int, int]:
+    """Score a separator. The right one gives known column names, and rows as wide as the header."""
     lines = _first_lines(head, separator)
     if not lines:
         return 0, 0, 0
     place, score = find_header(lines, mapped)
     width = len(lines[place][1])
     as_wide = Counter(len(cells) for _, cells in lines)[width] if width > 1 else 0
-    return score if score >= names.DECISIVE else 0, as_wide, width
+    return score if score >= names.HEADER_MIN_SCORE else 0, as_wide, width
 
 
-def _records(text: Text, separator: str) -> Iterator[Line]:
+def _read_records(text: Text, separator: str) -> Iterator[Line]:
     taken: list[str] = []
     number = 1
 
@@ -81,15 +83,17 @@ def _records(text: Text, separator: str) -> Iterator[Line]:
         for line in text.lines():
             size = size + len(line) if taken else len(line)
             if size > limits.LINE_BYTES:
-                raise too_long(text.source, number)
+                raise line_too_long_error(text.source, number)
             taken.append(line)
             yield line
 
     for record in _reader(feed(), separator):
-        if len(taken) > 1 and (not _quotes_close(taken, separator) or _are_rows(taken, record, separator)):
+        if len(taken) > 1 and (
+            not _quotes_close(taken, separator) or _are_separate_rows(taken, record, separator)
+        ):
             raise BadInput(
                 f"{text.source.label}, line {number}: a quote opens and is not closed, so the rows below "
-                'would be lost in it. Close it, or write a quote inside a text as "".'
+                'would be read as part of one cell. Close it, or write a quote inside a text as "".'
             )
         if len(record) > limits.COLUMNS:
             raise TooLarge(
@@ -97,14 +101,14 @@ def _records(text: Text, separator: str) -> Iterator[Line]:
             )
         cells = [cell.strip(PADDING) for cell in record]
         if "'" in taken[0] or len(taken) > 1:
-            cells = [unguarded(cell) for cell in cells]
+            cells = [unescape_formula(cell) for cell in cells]
         yield number, cells
         number += len(taken)
         taken.clear()
 
 
 def _quotes_close(lines: list[str], separator: str) -> bool:
-    """Sloppy quoting does no harm within a line, but across lines it swallows rows."""
+    """Whether a record of several lines is strictly quoted. If not, a stray quote has swallowed rows."""
     try:
         list(_reader((line.replace(" ", "") for line in lines), separator, strict=True))
     except csv.Error:
@@ -112,9 +116,12 @@ def _quotes_close(lines: list[str], separator: str) -> bool:
     return True
 
 
-def _are_rows(lines: list[str], record: list[str], separator: str) -> bool:
-    """Two stray quotes pair up, as in a TSV that was written without quoting, and hide the rows between."""
+def _are_separate_rows(lines: list[str], record: list[str], separator: str) -> bool:
+    """Whether the lines of one record are really separate rows, joined by two stray quotes.
+
+    That happens in a TSV that was written without quoting.
+    """
     rows = [line.split(separator) for line in lines if line.strip()]
     return all(len(row) == len(record) for row in rows) and any(
-        all(read_number(cell) is not None for cell in column) for column in zip(record, *rows, strict=True)
+        all(parse_number(cell) is not None for cell in column) for column in zip(record, *rows, strict=True)
     )

@@ -1,4 +1,4 @@
-"""Finds the table in a grid of cells: below its titles, and above its totals."""
+"""Finds the table in a grid of cells from a CSV or a sheet: skips titles, comments and totals."""
 
 import math
 import re
@@ -8,11 +8,11 @@ from itertools import islice
 
 from ingest.files.columns import names
 from ingest.files.formats.table import SAMPLE_ROWS, Line, Row, Table, add_samples
-from ingest.files.values.cells import is_score, number, score, share
+from ingest.files.values.cells import is_score, parse_number, parse_score, parse_share
 from monitor.core.errors import BadInput
 from monitor.reporting.words import DEFAULT_WORDS
 
-HEADER_WITHIN = 100
+MAX_HEADER_LINE = 100
 # A code fence, or the rule below a Markdown table's header.
 DECORATION = re.compile(r"```\w*|:?-{3,}:?")
 
@@ -27,7 +27,7 @@ SUBTOTALS = ("Subtotal", "Sub-total", "subtotal", "SUBTOTAL")
 
 
 def find_header(head: Sequence[Line], mapped: Sequence[str]) -> tuple[int, int]:
-    """The header's place among these lines, and how sure that is."""
+    """Return the header's index among these lines, and its `header_score`."""
     widths = [sum(map(bool, cells)) for _, cells in head]
     usual_width = Counter(widths).most_common(1)[0][0]
     # A title, or a line such as "Model: gpt-4", is narrower than the table below it.
@@ -40,39 +40,39 @@ def find_header(head: Sequence[Line], mapped: Sequence[str]) -> tuple[int, int]:
         0 if points and any(map(_is_confidence, cells)) else points
         for (_, cells), points in zip(head[1:], scores[1:], strict=True)
     ]
-    if max(scores) >= names.DECISIVE:
+    if max(scores) >= names.HEADER_MIN_SCORE:
         return scores.index(max(scores)), max(scores)
     place = next(place for place, width in enumerate(widths) if width >= usual_width)
     return place, scores[place]
 
 
 def _is_confidence(cell: str) -> bool:
-    value = number(cell.rstrip("% "))
+    value = parse_number(cell.rstrip("% "))
     return cell.lower() in DEFAULT_WORDS if value is None else 0 <= value <= 100
 
 
-def head_of(grid: Grid) -> list[Line]:
-    return list(islice((line for line in grid() if any(line[1])), HEADER_WITHIN))
+def first_lines(grid: Grid) -> list[Line]:
+    return list(islice((line for line in grid() if any(line[1])), MAX_HEADER_LINE))
 
 
-def table_in(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) -> Table:
-    head = head_of(grid)
+def find_table(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) -> Table:
+    head = first_lines(grid)
     if not head:
         raise BadInput(f"{label} is empty.")
     place, certainty = find_header(head, mapped)
     header_line, header = head[place]
-    if place == 0 and any(0 < (number(cell) or 0) < 1 for cell in header) and not certainty:
+    if place == 0 and any(0 < (parse_number(cell) or 0) < 1 for cell in header) and not certainty:
         raise BadInput(f"{label} has no header. Add a first line that names its columns: confidence,outcome.")
     has_row_names = _has_row_names(header, [cells for _, cells in head[place + 1 :]])
     named = ["", *header] if has_row_names else header
     columns = _column_names(named)
 
-    def below(passed_over: Counter[str]) -> Iterator[Line]:
-        return _without_clutter((each for each in grid() if each[0] > header_line), header, passed_over)
+    def below(ignored: Counter[str]) -> Iterator[Line]:
+        return _skip_clutter((each for each in grid() if each[0] > header_line), header, ignored)
 
-    def rows(passed_over: Counter[str]) -> Iterator[Row]:
+    def rows(ignored: Counter[str]) -> Iterator[Row]:
         width = len(columns)
-        for line, cells in without_totals(below(passed_over), lambda: below(Counter()), passed_over):
+        for line, cells in _skip_totals(below(ignored), lambda: below(Counter()), ignored):
             surplus = tuple(filter(None, cells[width:])) if len(cells) > width else ()
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
@@ -82,25 +82,25 @@ def table_in(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) ->
     for row in islice(rows(Counter()), SAMPLE_ROWS):
         add_samples(samples, row)
     shown = [column for column, name in zip(columns, named, strict=False) if name or samples[column]]
-    notes = [f"The header is on line {header_line}; what is above it was passed over."] if place else []
+    notes = [f"The header is on line {header_line}; the lines above it were ignored."] if place else []
     if has_row_names:
         notes.append("The header is one name short, so the first column was taken as row names.")
     return Table(format_name, shown, samples, rows, notes)
 
 
 def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
-    """R writes no name above its row names, so every value is one place right of its own."""
+    """Whether each row starts with a name that the header lacks, as R writes tables."""
     places = [header.index(name) for name in names.candidates("confidence", header)]
     if not places or any(len(cells) != len(header) + 1 for cells in rows):
         return False
     under, beside = (
-        any(0 < (number(cells[at]) or 0) < 1 for cells in rows) for at in (places[0], places[0] + 1)
+        any(0 < (parse_number(cells[at]) or 0) < 1 for cells in rows) for at in (places[0], places[0] + 1)
     )
     return beside and not under
 
 
 def _column_names(header: list[str]) -> list[str]:
-    """Blank and repeated names get one that `--map` can use. Blank ones at the end are no columns."""
+    """Give blank and repeated headings a name that `--map` can use, and drop blank ones at the end."""
     last = max(place for place, name in enumerate(header) if name)
     columns: dict[str, None] = {}
     for place, cell in enumerate(header[: last + 1], start=1):
@@ -111,57 +111,61 @@ def _column_names(header: list[str]) -> list[str]:
     return list(columns)
 
 
-def _without_clutter(lines: Iterator[Line], header: list[str], passed_over: Counter[str]) -> Iterator[Line]:
+def _skip_clutter(lines: Iterator[Line], header: list[str], ignored: Counter[str]) -> Iterator[Line]:
+    """Skip blank rows, repeated headers, comments and Markdown rules."""
     for line in lines:
         cells = line[1]
         first = next(filter(None, cells), None)
         if first is None:
             continue
         if cells == header:
-            passed_over["repeated header"] += 1
+            ignored["repeated header"] += 1
         elif first[0] in "`-:" and all(DECORATION.fullmatch(cell) for cell in cells if cell):
             continue
         elif first.startswith("# ") and len(cells) == 1:
-            passed_over["comment"] += 1
+            ignored["comment"] += 1
         else:
             yield line
 
 
-def without_totals(
-    lines: Iterator[Line], again: Callable[[], Iterator[Line]], passed_over: Counter[str]
+def _skip_totals(
+    lines: Iterator[Line], reread: Callable[[], Iterator[Line]], ignored: Counter[str]
 ) -> Iterator[Line]:
-    """`again` gives the same lines anew, for checking a last row that has no label."""
+    """Skip subtotals, footers and totals. `reread` gives the lines again, to check an unlabelled total."""
     last: Line | None = None
     above: list[str] = []
-    for line in _without_footer(_without_subtotals(lines, passed_over), passed_over):
+    for line in _skip_footer(_skip_subtotals(lines, ignored), ignored):
         if last:
             above = last[1]
             yield last
         last = line
     if last is None:
         return
-    earlier = (cells for at, cells in again() if at < last[0])
-    if _breaks_verdicts(last[1], above) and _sums_up(last[1], earlier):
-        passed_over[f"totals with no label (line {last[0]})"] += 1
+    earlier = (cells for at, cells in reread() if at < last[0])
+    if _may_be_unlabelled_total(last[1], above) and _is_sum_or_mean(last[1], earlier):
+        ignored[f"totals with no label (line {last[0]})"] += 1
     else:
         yield last
 
 
-def _without_subtotals(lines: Iterator[Line], passed_over: Counter[str]) -> Iterator[Line]:
+def _skip_subtotals(lines: Iterator[Line], ignored: Counter[str]) -> Iterator[Line]:
     above: list[str] = []
     for line in lines:
         label = next(filter(None, line[1]))
         named = label in SUBTOTALS or (label.endswith(GROUP_TOTALS) and label.rpartition(" ")[0] in above)
-        if named and all(_amount(cell) is not None for cell in line[1] if cell and cell != label):
-            passed_over["subtotal"] += 1
+        if named and all(_parse_amount(cell) is not None for cell in line[1] if cell and cell != label):
+            ignored["subtotal"] += 1
         else:
             above = line[1]
             yield line
 
 
-def _without_footer(lines: Iterator[Line], passed_over: Counter[str]) -> Iterator[Line]:
-    """Totals come last, under a label that no claim has: "average" may also be a class."""
-    held: list[Line] = []
+def _skip_footer(lines: Iterator[Line], ignored: Counter[str]) -> Iterator[Line]:
+    """Skip the last rows if they are totals or notes.
+
+    A label that an earlier claim has does not count, since "average" may also be a class.
+    """
+    held_back: list[Line] = []
     labels_of_claims: set[str] = set()
     claim_width = 0
     for line in lines:
@@ -169,63 +173,63 @@ def _without_footer(lines: Iterator[Line], passed_over: Counter[str]) -> Iterato
         if (
             _may_be_footer(filled, claim_width)
             and filled[0] not in labels_of_claims
-            and len(held) < FOOTER_ROWS
+            and len(held_back) < FOOTER_ROWS
         ):
-            held.append(line)
+            held_back.append(line)
             continue
-        for earlier in held:
+        for earlier in held_back:
             labels_of_claims.update(cell for cell in earlier[1] if TOTALS.fullmatch(cell))
             yield earlier
-        held.clear()
+        held_back.clear()
         claim_width = len(filled)
         yield line
-    for at, cells in held:
-        passed_over[f"totals or footer ({next(filter(None, cells))[:40]!r}, line {at})"] += 1
+    for at, cells in held_back:
+        ignored[f"totals or footer ({next(filter(None, cells))[:40]!r}, line {at})"] += 1
 
 
 def _may_be_footer(filled: list[str], claim_width: int) -> bool:
     label = filled[0]
     if not TOTALS.fullmatch(label):
         return len(filled) == 1 and " " in label and not label[0].isdigit()
-    return "total" in label.lower() or len(filled) < claim_width or not any(map(_is_verdict, filled))
+    return "total" in label.lower() or len(filled) < claim_width or not any(map(_is_boolean, filled))
 
 
-def _breaks_verdicts(cells: list[str], above: list[str]) -> bool:
-    """Whether it is all numbers, with one that is no verdict where the row above has one, or nothing."""
-    return all(_amount(cell) is not None for cell in cells if cell) and any(
-        cell and not _is_verdict(cell) and (not upper or _is_verdict(upper))
+def _may_be_unlabelled_total(cells: list[str], above: list[str]) -> bool:
+    """Whether the row is all numbers, and has one other than 0 or 1 below a boolean or an empty cell."""
+    return all(_parse_amount(cell) is not None for cell in cells if cell) and any(
+        cell and not _is_boolean(cell) and (not upper or _is_boolean(upper))
         for cell, upper in zip(cells, above, strict=False)
     )
 
 
-def _sums_up(cells: list[str], rows: Iterable[list[str]]) -> bool:
-    """Whether each cell is its column's sum or mean, and one of those columns holds only verdicts."""
+def _is_sum_or_mean(cells: list[str], rows: Iterable[list[str]]) -> bool:
+    """Whether each cell is its column's sum or mean, and one of those columns holds only booleans."""
     sums = {place: 0.0 for place, cell in enumerate(cells) if cell}
     counts: Counter[int] = Counter()
-    of_verdicts = {place for place in sums if not _is_verdict(cells[place])}
+    boolean_columns = {place for place in sums if not _is_boolean(cells[place])}
     for row in rows:
         for place in sums:
             cell = row[place] if place < len(row) else ""
-            if (value := score(cell) if _is_verdict(cell) else _amount(cell)) is not None:
+            if (value := parse_score(cell) if _is_boolean(cell) else _parse_amount(cell)) is not None:
                 sums[place] += value
                 counts[place] += 1
-                of_verdicts -= set() if value in (0, 1) else {place}
-    return bool(of_verdicts) and all(
-        counts[place] and (_rounds(total, cells[place]) or _rounds(total / counts[place], cells[place]))
+                boolean_columns -= set() if value in (0, 1) else {place}
+    return bool(boolean_columns) and all(
+        counts[place] and (_rounds_to(total, cells[place]) or _rounds_to(total / counts[place], cells[place]))
         for place, total in sums.items()
     )
 
 
-def _rounds(value: float, cell: str) -> bool:
-    """Whether the cell shows this value, to as many places as it has."""
+def _rounds_to(value: float, cell: str) -> bool:
+    """Whether the value rounds to the cell, at the cell's number of decimals."""
     places = len(cell.rstrip("% ").replace(",", ".").partition(".")[2]) + 2 * cell.endswith("%")
-    return math.isclose(value, _amount(cell) or 0, abs_tol=0.51 * 10**-places)
+    return math.isclose(value, _parse_amount(cell) or 0, abs_tol=0.51 * 10**-places)
 
 
-def _amount(cell: str) -> float | None:
-    value = number(cell)
-    return share(cell) if value is None else value
+def _parse_amount(cell: str) -> float | None:
+    value = parse_number(cell)
+    return parse_share(cell) if value is None else value
 
 
-def _is_verdict(cell: str) -> bool:
-    return is_score(cell) and score(cell) in (0, 1)
+def _is_boolean(cell: str) -> bool:
+    return is_score(cell) and parse_score(cell) in (0, 1)

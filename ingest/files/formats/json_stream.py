@@ -1,22 +1,22 @@
-"""Walks a JSON document of any size, one list item at a time."""
+"""Parses a JSON document of any size, one list item at a time, so that memory stays bounded."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ingest.files.formats.text import too_long
+from ingest.files.formats.text import line_too_long_error
 from ingest.files.source import Source
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 
 READ_CHARS = 256 * 1024
-# Also what hand-edited and pasted files have between values: comments and code fences.
+# Whitespace, and the comments and code fences that edited or pasted files have between values.
 FILLER = re.compile(r"(?:[\s\ufeff]+|//[^\n]*|```\w*)*+")
 DECODER = json.JSONDecoder(strict=False)
 
 
-def too_deep(source: Source, line: int) -> TooLarge:
+def too_deep_error(source: Source, line: int) -> TooLarge:
     return TooLarge(
         f"{source.label}, line {line}: JSON is nested past the limit of {limits.JSON_DEPTH} levels."
     )
@@ -31,17 +31,18 @@ class JsonStream:
         self.line = 1
 
     def values(self) -> Iterator[tuple[int, Any]]:
-        """Each top-level value, whole."""
+        """Yield each top-level value with its line."""
         while self.peek():
             yield self.line, self.value()
             self._take(",")
 
     def items(self) -> Iterator[tuple[str, int, Any]]:
-        """Each item of each list that is not inside another, with the list's dotted path and the line."""
+        """Yield the items of every outermost list, each with the list's dotted path and its own line."""
         while self.peek():
             yield from self._walk(())
 
     def peek(self) -> str:
+        """Skip whitespace and comments, and return the next character, or "" at the end."""
         while True:
             filler = FILLER.match(self._buffer, self._at)
             end = filler.end() if filler else self._at
@@ -56,7 +57,7 @@ class JsonStream:
             try:
                 value, end = DECODER.raw_decode(self._buffer, self._at)
             except RecursionError as error:
-                raise too_deep(self._source, self.line) from error
+                raise too_deep_error(self._source, self.line) from error
             except json.JSONDecodeError as error:
                 if not (self._may_be_cut_off(error) and self._read_more()):
                     self._advance(error.pos)
@@ -73,7 +74,7 @@ class JsonStream:
 
     def _walk(self, path: tuple[str, ...]) -> Iterator[tuple[str, int, Any]]:
         if len(path) > limits.JSON_DEPTH:
-            raise too_deep(self._source, self.line)
+            raise too_deep_error(self._source, self.line)
         if self._take("["):
             for _ in self._members("]"):
                 yield ".".join(path), self.line, self.value()
@@ -104,7 +105,7 @@ class JsonStream:
     def _read_more(self) -> bool:
         unread = len(self._buffer) - self._at
         if unread > limits.LINE_BYTES:
-            raise too_long(self._source, self.line)
+            raise line_too_long_error(self._source, self.line)
         if more := self._stream.read(READ_CHARS):
             self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)

@@ -1,4 +1,4 @@
-"""SignalBrain ledgers, in which only measured rows that are not pins count."""
+"""Reads SignalBrain ledgers. Pins and unmeasured rows become excluded claims."""
 
 import json
 from collections import Counter
@@ -10,8 +10,8 @@ from ingest.files.values import cells
 
 PIN = "invariant_pin"
 UNMEASURED = "unmeasured"
-ADDED = ["receipt_id", "excluded", "reason"]
-FOLDED_IN = ["claim", "scored_by", "claim_kind", "measure_errors"]
+ADDED_COLUMNS = ["receipt_id", "excluded", "reason"]
+REPLACED_COLUMNS = ["claim", "scored_by", "claim_kind", "measure_errors"]
 
 
 def is_ledger(table: Table) -> bool:
@@ -19,23 +19,25 @@ def is_ledger(table: Table) -> bool:
     return {"confidence", "held", "scored_by"} <= columns and bool({"receipt_id", "claim"} & columns)
 
 
-def ledger_table(table: Table) -> Table:
-    """The same rows, with the ledger's rules spelled out as ordinary columns."""
+def read_ledger(table: Table) -> Table:
+    """Return the table with the ledger's rules applied, as ordinary `excluded` and `reason` columns."""
 
-    def rows(passed_over: Counter[str]) -> Iterator[Row]:
-        return map(_spell_out, table.rows(passed_over))
+    def rows(ignored: Counter[str]) -> Iterator[Row]:
+        return map(_apply_rules, table.rows(ignored))
 
-    columns = ADDED + [column for column in table.columns if column not in ADDED + FOLDED_IN]
+    columns = ADDED_COLUMNS + [
+        column for column in table.columns if column not in ADDED_COLUMNS + REPLACED_COLUMNS
+    ]
     samples = {column: table.samples.get(column, []) for column in columns}
     return replace(table, format="SignalBrain ledger", columns=columns, samples=samples, rows=rows)
 
 
-def _spell_out(row: Row) -> Row:
+def _apply_rules(row: Row) -> Row:
     if row.fault:
         return row
     receipt = row.cells.get("receipt_id") or row.cells.get("claim") or ""
-    excluded = _why_excluded(row, receipt)
-    # The receipt may be measured later, and must then find its own id free.
+    excluded = _exclusion_reason(row, receipt)
+    # The suffix keeps the receipt's own id free, in case it is measured later.
     row.cells["receipt_id"] = f"{receipt}:{UNMEASURED}" if receipt and excluded == UNMEASURED else receipt
     row.cells["excluded"] = excluded
     errors = (row.record or {}).get("measure_errors")
@@ -46,9 +48,9 @@ def _spell_out(row: Row) -> Row:
     return row
 
 
-def _why_excluded(row: Row, receipt: str) -> str:
+def _exclusion_reason(row: Row, receipt: str) -> str:
     def keyword(column: str) -> str:
-        return cells.folded(row.cells.get(column) or "")
+        return cells.fold_keyword(row.cells.get(column) or "")
 
     if keyword("scored_by") != "measured":
         return UNMEASURED

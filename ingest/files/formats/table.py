@@ -1,4 +1,4 @@
-"""The one shape that every format is read into: named columns, and rows of text."""
+"""The shape that every format is read into: named columns, and rows of text."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ SAMPLE_VALUES = 50
 
 # None is JSON's null. A cell that is empty is "", and one that a record lacks is left out.
 Cell = str | None
-Line = tuple[int, list[str]]  # of a grid: its number, and its cells without stray spaces
+Line = tuple[int, list[str]]  # a grid's line number, and its cells
 
 
 @dataclass(slots=True)
@@ -27,7 +27,7 @@ class Table:
     format: str
     columns: list[str]
     samples: dict[str, list[str]]  # each column's first few filled cells
-    # Starts from the top at each call. What is passed over, such as a totals row, is counted by kind.
+    # Each call starts from the top, and counts the rows that it ignores, such as totals, by kind.
     rows: Callable[[Counter[str]], Iterator[Row]]
     notes: list[str] = field(default_factory=list)
 

@@ -55,12 +55,12 @@ class Text:
             while line := stream.readline(limits.LINE_BYTES + 1):
                 number += 1
                 if len(line) > limits.LINE_BYTES:
-                    raise too_long(self.source, number)
+                    raise line_too_long_error(self.source, number)
                 # Files joined with `cat` have a byte-order mark in the middle.
                 yield line.removeprefix("\ufeff")
 
 
-def too_long(source: Source, line: int) -> TooLarge:
+def line_too_long_error(source: Source, line: int) -> TooLarge:
     return TooLarge(
         f"{source.label}, line {line}: the row is over the limit of {megabytes(limits.LINE_BYTES)}. "
         "Look there for a quote or bracket that is never closed."

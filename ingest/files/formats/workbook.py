@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""Reads Excel workbooks (xlsx), after checking that they fit in memory."""
 
 import datetime
 import io
@@ -13,14 +13,14 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from ingest.files.columns import names
 from ingest.files.formats.delimited import PADDING
-from ingest.files.formats.grid import Grid, find_header, head_of, table_in
+from ingest.files.formats.grid import Grid, find_header, find_table, first_lines
 from ingest.files.formats.table import Line, Table
 from ingest.files.phrasing import flag, list_names
 from ingest.files.source import CHUNK_BYTES, Source, megabytes
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 
-# A cell that is only formatted closes its own tag, and takes no room.
+# A cell that is only formatted has a self-closing tag, and takes no memory.
 FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d{1,12})["'][^<>]*(?<!/)>""")
 SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s>/]")
 SHARED_TEXT_USE = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
@@ -30,10 +30,10 @@ UNCALCULATED_NOTE = (
     "Some formulas have no saved result, and were read as empty. Open the file in a spreadsheet and save it."
 )
 ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?\bt=["'])e(?=["'])""")
-LONGEST_TAG = 512
+MAX_TAG_BYTES = 512
 
 
-def workbook_table(source: Source, sheet: str | None, mapped: Sequence[str]) -> Table:
+def read_workbook(source: Source, sheet: str | None, mapped: Sequence[str]) -> Table:
     content = io.BytesIO()
     for chunk in source.chunks():
         content.write(chunk)
@@ -44,17 +44,21 @@ def workbook_table(source: Source, sheet: str | None, mapped: Sequence[str]) -> 
         content = _with_errors_as_text(content)
         content.seek(0)
         workbook = CalamineWorkbook.from_filelike(content)
-        name = _named_sheet(source, workbook, sheet) if sheet else _sheet_of_claims(source, workbook, mapped)
-        grid = _grid(workbook, name)
+        name = (
+            _find_named_sheet(source, workbook, sheet)
+            if sheet
+            else _find_claim_sheet(source, workbook, mapped)
+        )
+        grid = _read_grid(workbook, name)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise BadInput(f"{source.label} is not a workbook that can be read ({error}).") from error
-    table = table_in(grid, source.label, f"xlsx, sheet {name!r}", mapped)
+    table = find_table(grid, source.label, f"xlsx, sheet {name!r}", mapped)
     table.notes += [UNCALCULATED_NOTE] if uncalculated else []
     return table
 
 
 def _has_uncalculated(content: IO[bytes]) -> bool:
-    """The start of each sheet is enough, since a column's formula fills it from the top."""
+    """Whether a formula has no saved result. Only each sheet's start is read: formulas fill a column."""
     with zipfile.ZipFile(content) as archive:
         for name in archive.namelist():
             with archive.open(name) as member:
@@ -64,17 +68,17 @@ def _has_uncalculated(content: IO[bytes]) -> bool:
 
 
 def _with_errors_as_text(content: io.BytesIO) -> io.BytesIO:
-    """The reader gives #REF! and its kin as empty cells, which would pass for pending outcomes."""
+    """Rewrite error cells such as #REF! as text. Calamine reads them as empty, which means pending."""
     with zipfile.ZipFile(content) as archive:
         sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
         if not any(b't="e"' in xml or b"t='e'" in xml for xml in map(archive.read, sheets)):
             return content
-        mended = io.BytesIO()
-        with zipfile.ZipFile(mended, "w") as copy:
+        fixed = io.BytesIO()
+        with zipfile.ZipFile(fixed, "w") as copy:
             for name in dict.fromkeys(archive.namelist()):
                 xml = archive.read(name)
                 copy.writestr(name, ERROR_TYPE.sub(rb"\1str", xml) if name in sheets else xml)
-    return mended
+    return fixed
 
 
 def _check_size(source: Source, size: int) -> None:
@@ -104,7 +108,10 @@ def _check_archive(source: Source, content: IO[bytes]) -> None:
 
 
 def _check_sheet(source: Source, sheet: IO[bytes], text_sizes: list[int]) -> None:
-    """The reader allocates the whole rectangle and copies a text for each use, however small the file."""
+    """Refuse a sheet that would take too much memory.
+
+    Calamine allocates the whole rectangle and copies a shared text for each use, however small the file.
+    """
     height = width = text_size = 0
     carried = b""
     while chunk := sheet.read(CHUNK_BYTES):
@@ -115,7 +122,7 @@ def _check_sheet(source: Source, sheet: IO[bytes], text_sizes: list[int]) -> Non
         used = map(int, SHARED_TEXT_USE.findall(chunk))
         text_size += sum(text_sizes[index] for index in used if index < len(text_sizes))
         _check_size(source, text_size)
-        carried = chunk[-LONGEST_TAG:]
+        carried = chunk[-MAX_TAG_BYTES:]
         if height * width > limits.SHEET_CELLS:
             raise TooLarge(
                 f"{source.label} has a sheet that reaches row {height:,} and column {width:,}; the limit is "
@@ -127,7 +134,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:8])))
 
 
-def _named_sheet(source: Source, workbook: CalamineWorkbook, wanted: str) -> str:
+def _find_named_sheet(source: Source, workbook: CalamineWorkbook, wanted: str) -> str:
     for name in workbook.sheet_names:
         if name.strip().casefold() == wanted.strip().casefold():
             return name
@@ -136,16 +143,16 @@ def _named_sheet(source: Source, workbook: CalamineWorkbook, wanted: str) -> str
     )
 
 
-def _sheet_of_claims(source: Source, workbook: CalamineWorkbook, mapped: Sequence[str]) -> str:
+def _find_claim_sheet(source: Source, workbook: CalamineWorkbook, mapped: Sequence[str]) -> str:
     scores = {}
     for sheet in workbook.sheets_metadata:
         shown = sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        if shown and (head := head_of(_grid(workbook, sheet.name))):
+        if shown and (head := first_lines(_read_grid(workbook, sheet.name))):
             scores[sheet.name] = find_header(head, mapped)[1]
     if not scores:
         raise BadInput(f"{source.label} is empty.")
     # A sheet of notes may mention "confidence", but a table of claims has a second known name.
-    likely = [name for name, score in scores.items() if score > names.DECISIVE + 1]
+    likely = [name for name, score in scores.items() if score > names.HEADER_MIN_SCORE + 1]
     if len(likely) > 1:
         raise BadInput(
             f"{source.label} has claims on the sheets {list_names(likely)}. "
@@ -154,8 +161,8 @@ def _sheet_of_claims(source: Source, workbook: CalamineWorkbook, mapped: Sequenc
     return max(scores, key=scores.__getitem__)
 
 
-def _grid(workbook: CalamineWorkbook, name: str) -> Grid:
-    """A cell merged down several rows, as an agent's or a class's often is, counts in each of them."""
+def _read_grid(workbook: CalamineWorkbook, name: str) -> Grid:
+    """Return a sheet's cells as text. A cell that is merged down several rows is repeated in each."""
     sheet = workbook.get_sheet_by_name(name)
     merged = defaultdict(list)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
@@ -166,7 +173,7 @@ def _grid(workbook: CalamineWorkbook, name: str) -> Grid:
             return
         filling: dict[int, tuple[str, int]] = {}  # by column: the value, and the last row that it covers
         for row, values in enumerate(sheet.iter_rows()):
-            cells = [_text(value) for value in values]
+            cells = [_cell_text(value) for value in values]
             filling = {column: (text, last) for column, (text, last) in filling.items() if last >= row}
             for column, (text, _) in filling.items():
                 cells[column] = cells[column] or text
@@ -179,7 +186,7 @@ def _grid(workbook: CalamineWorkbook, name: str) -> Grid:
     return grid
 
 
-def _text(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime.date | datetime.time):

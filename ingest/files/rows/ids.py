@@ -1,4 +1,4 @@
-"""Ids for rows that bring none. They are stored, so the recipe must never change."""
+"""Makes ids for rows that have none. The ids are stored, so the way they are made must never change."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -10,17 +10,17 @@ from ingest.files.formats.table import Row
 from ingest.files.values import cells
 from monitor.core.times import to_microseconds
 
-LONGEST_CACHED = 40
+MAX_CACHED_CHARS = 40
 
-# Which time this is, from 1, that a fingerprint has come up.
+# Counts a fingerprint, and returns how many times it has now been seen.
 RepeatCounter = Callable[[bytes], int]
 
 
 class RowIds:
-    """A row is known by its source, its cells apart from the outcome, and which repeat of those it is."""
+    """Makes an id from a row's source, its cells other than the outcome, and its count among equal rows."""
 
     def __init__(self, source: str, columns: Iterable[str], count_repeat: RepeatCounter) -> None:
-        self._source = cells.label(source)
+        self._source = cells.normalize_name(source)
         self._keyed = sorted((names.exact_key(column), column) for column in columns)
         self._count_repeat = count_repeat
 
@@ -29,7 +29,7 @@ class RowIds:
         for key, column in self._keyed:
             cell = row.cells.get(column)
             # Empty cells are left out, so that a log may gain a column.
-            if cell and (text := (_short_text if len(cell) <= LONGEST_CACHED else _text)(cell)):
+            if cell and (text := (_short_text if len(cell) <= MAX_CACHED_CHARS else _text)(cell)):
                 parts += key, text
         fingerprint = blake2b("\x1f".join(parts).encode(errors="surrogatepass"), digest_size=10).digest()
         if claimed_at:
@@ -39,7 +39,7 @@ class RowIds:
 
 
 def _text(cell: str) -> str:
-    return "" if cells.is_missing(cell) else cells.canonical(cell)
+    return "" if cells.is_missing(cell) else cells.canonicalize(cell)
 
 
 _short_text = lru_cache(maxsize=4096)(_text)

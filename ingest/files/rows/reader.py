@@ -1,4 +1,4 @@
-"""Turns the rows of one file into claims."""
+"""Turns the rows of one file into claims and outcomes."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ from monitor.core.values import shown
 
 T = TypeVar("T")
 TIME_FIELDS = ("claimed_at", "checked_at")
-# Marks a line of a JSONL export, and says which of these it is.
+# The key that marks a line of a JSONL export. Its value is "claim" or "outcome".
 KIND_KEY = "calibsite"
 SCHEMAS: dict[str, type[ExportedClaim | ExportedOutcome]] = {
     "claim": ExportedClaim,
@@ -36,7 +36,7 @@ Record = ExportedClaim | ExportedOutcome
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """Fields as the API would take them, not yet validated."""
+    """A claim's or an outcome's fields, as the API would take them, not yet validated."""
 
     kind: str
     fields: dict[str, Any]
@@ -47,6 +47,8 @@ class Draft:
 
 
 class BadRow(Exception):
+    """A row that cannot be stored. The message names the column and the value."""
+
     def __init__(self, message: str, column: str | None = None, value: str | None = None) -> None:
         where = [] if column is None else [f"column {shown(column)}"]
         where += [] if value is None else [f"value {shown(value)}"]
@@ -54,7 +56,11 @@ class BadRow(Exception):
 
 
 class Reader:
-    """`survey` and `settle` come before `drafts`: the scale and the order of dates need the whole file."""
+    """Reads one file's rows into drafts.
+
+    Call `scan` and then `finish_scan` before `parse_row`: the scale and the order of dates depend on the
+    whole file.
+    """
 
     def __init__(self, source: Source, table: Table, options: Options, count_repeat: RepeatCounter) -> None:
         self.source = source
@@ -71,22 +77,26 @@ class Reader:
             for name in TIME_FIELDS
             if name in columns
         }
-        self._details = [(name, columns[name][0]) for name in details.READERS if name in columns]
-        apart = {column for name in (*names.OUTCOME_FIELDS, "claimed_at") for column in self.layout.of(name)}
-        known_by = [column for column in self.table.columns if column not in apart]
-        self._row_ids = RowIds(options.source or source.stem, known_by, count_repeat)
-        self.summary = self._describe()
+        self._details = [(name, columns[name][0]) for name in details.PARSERS if name in columns]
+        not_in_id = {
+            column
+            for name in (*names.OUTCOME_FIELDS, "claimed_at")
+            for column in self.layout.columns_for(name)
+        }
+        id_columns = [column for column in self.table.columns if column not in not_in_id]
+        self._row_ids = RowIds(options.source or source.stem, id_columns, count_repeat)
+        self.summary = self._start_summary()
 
     def rows(self) -> Iterator[Row]:
         return self.table.rows(Counter())
 
-    def survey(self) -> Iterator[int]:
-        """Yields the number of rows so far."""
+    def scan(self) -> Iterator[int]:
+        """Show every row to the confidence and time columns, and yield the number of rows so far."""
         if self.layout.questions:
             # The notes may hold the cause: the wrong encoding, or the wrong line taken as the header.
             lines = [f"{self.source.label}: {each}" for each in self.layout.questions.values()]
             raise BadInput("\n".join([*lines, *self.table.notes]))
-        for row in self.table.rows(self.summary.passed_over):
+        for row in self.table.rows(self.summary.ignored):
             self.summary.rows += 1
             for confidence in self._confidences:
                 if cell := row.cells.get(confidence.name):
@@ -95,16 +105,16 @@ class Reader:
                 time.observe(row.line, self._joined(row, name, " "))
             yield self.summary.rows
 
-    def settle(self) -> None:
-        surveyed: list[ConfidenceColumn | TimeColumn] = [*self._confidences, *self._times.values()]
-        self.summary.notes += filter(None, [column.settle(self.source.label) for column in surveyed])
+    def finish_scan(self) -> None:
+        scanned: list[ConfidenceColumn | TimeColumn] = [*self._confidences, *self._times.values()]
+        self.summary.notes += filter(None, [column.finish_scan(self.source.label) for column in scanned])
 
-    def drafts(self, row: Row) -> list[Draft]:
-        """One for each confidence column that is filled. Raises `BadRow`."""
+    def parse_row(self, row: Row) -> list[Draft]:
+        """Return a draft for each filled confidence column, or one outcome. Raises `BadRow`."""
         if row.fault:
             raise BadRow(row.fault)
         if self.is_export:
-            return [self._exported(row)]
+            return [self._parse_exported(row)]
         if row.surplus:
             self._check_surplus(row)
         if not self._confidences:
@@ -124,7 +134,7 @@ class Reader:
 
     def _claim(self, row: Row, confidence: ConfidenceColumn, shared: dict[str, Any]) -> Draft:
         cell = row.cells.get(confidence.name)
-        value = None if cells.is_missing(cell) else _read(confidence.read, confidence.name, cell or "")
+        value = None if cells.is_missing(cell) else _parse_cell(confidence.parse, confidence.name, cell or "")
         if len(self._confidences) == 1:
             agent = self._agent(row)
         elif self.options.agent or "agent" in self.layout.columns:
@@ -133,22 +143,24 @@ class Reader:
             agent = confidence.name
         return Draft("claim", {**shared, "agent": agent, "confidence": value})
 
-    def _exported(self, row: Row) -> Draft:
+    def _parse_exported(self, row: Row) -> Draft:
         fields = dict(row.record or {})
         kind = str(fields.pop(KIND_KEY, None))
         if kind not in SCHEMAS:
-            raise BadRow('every line of an export says "claim" or "outcome" here.', KIND_KEY, kind)
+            raise BadRow('must be "claim" or "outcome" on every line of an export.', KIND_KEY, kind)
         if self.options.agent:
             fields["agent"] = self.options.agent
         if self.options.class_name and kind == "claim":
             fields["class"] = self.options.class_name
         if not fields.get("agent") or fields.get("id") is None:
-            raise BadRow("every line of an export has an agent and an id.")
+            raise BadRow("every line of an export needs an agent and an id.")
         return Draft(kind, fields)
 
-    def _joined(self, row: Row, name: str, joint: str) -> str:
-        parts = [cells.label(row.cells.get(column) or "") for column in self.layout.columns.get(name, ())]
-        return joint.join(parts) if any(parts) else ""
+    def _joined(self, row: Row, name: str, joiner: str) -> str:
+        parts = [
+            cells.normalize_name(row.cells.get(column) or "") for column in self.layout.columns.get(name, ())
+        ]
+        return joiner.join(parts) if any(parts) else ""
 
     def _agent(self, row: Row) -> str:
         if "agent" not in self.layout.columns:
@@ -172,19 +184,19 @@ class Reader:
     def _time(self, row: Row, name: str) -> datetime | None:
         time = self._times.get(name)
         text = self._joined(row, name, " ").strip() if time else ""
-        return None if time is None or cells.is_missing(text) else _read(time.read, time.name, text)
+        return None if time is None or cells.is_missing(text) else _parse_cell(time.parse, time.name, text)
 
     def _outcome(self, row: Row) -> dict[str, Any]:
-        """Nothing while it is pending, whatever else the row says of the check."""
+        """Return the outcome's fields, or none while it is pending, even if the row gives other details."""
         columns = self.layout.columns.get("outcome", [])
         given = [row.cells.get(column, "") for column in columns]
         value: float | None
         if len(given) == 2 and given[0] and given[1]:
-            value = float(cells.canonical(given[0]) == cells.canonical(given[1]))
+            value = float(cells.canonicalize(given[0]) == cells.canonicalize(given[1]))
         elif given == [None]:
             value = None
         elif len(given) == 1 and not cells.is_pending(given[0] or ""):
-            value = _read(cells.score, columns[0], given[0] or "")
+            value = _parse_cell(cells.parse_score, columns[0], given[0] or "")
         else:
             return {}
         return {"outcome": value, "checked_at": self._time(row, "checked_at"), **self._details_of(row, True)}
@@ -193,27 +205,30 @@ class Reader:
         fields: dict[str, Any] = {}
         for name, column in self._details:
             if (name in names.OUTCOME_FIELDS) == outcome and (cell := row.cells.get(column)):
-                value = _read(details.READERS[name], column, cell)
-                if name in details.LONGEST and len(value) > details.LONGEST[name]:
-                    value = value[: details.LONGEST[name]]
-                    self.summary.cut_short[column] += 1
+                value = _parse_cell(details.PARSERS[name], column, cell)
+                if name in details.MAX_CHARS and len(value) > details.MAX_CHARS[name]:
+                    value = value[: details.MAX_CHARS[name]]
+                    self.summary.truncated[column] += 1
                 if value is not None:
                     fields["word" if name == "confidence_word" else name] = value
         for name, members in self.layout.members.items():
             if (name in names.OUTCOME_FIELDS) == outcome:
                 for key, column in members.items():
                     cell = row.cells.get(column)
-                    if cell and (value := _read(details.MEMBER_READERS[name], column, cell)) is not None:
+                    if (
+                        cell
+                        and (value := _parse_cell(details.MEMBER_PARSERS[name], column, cell)) is not None
+                    ):
                         fields.setdefault(name, {})[key] = value
         return fields
 
     def _check_surplus(self, row: Row) -> None:
-        """A note beside the table is harmless. A value that an unquoted comma has pushed out is not."""
+        """Refuse extra cells that an unquoted separator pushed out. A note beside the table is allowed."""
         values = [cell or "" for cell in row.cells.values()] + list(row.surplus)
         places = [list(row.cells).index(confidence.name) for confidence in self._confidences]
         split_number = any(values[at].isdigit() and values[at + 1].rstrip("%").isdigit() for at in places)
         if split_number or any(
-            cells.number(cell) is not None or cells.is_score(cell) for cell in row.surplus
+            cells.parse_number(cell) is not None or cells.is_score(cell) for cell in row.surplus
         ):
             raise BadRow(
                 "the row has more cells than the header. Quote any value that holds the separator.",
@@ -221,7 +236,7 @@ class Reader:
             )
         self.summary.with_surplus += 1
 
-    def _describe(self) -> Summary:
+    def _start_summary(self) -> Summary:
         options, layout = self.options, self.layout
         taken = {name: spec for name in names.FIELDS if (spec := layout.spec(name))}
         return Summary(
@@ -232,15 +247,15 @@ class Reader:
             unused=layout.unused,
             notes=[*self.table.notes, *layout.notes],
             only_agent=options.agent
-            or ("" if self.is_export or "agent" in taken else cells.label(self.source.stem)),
+            or ("" if self.is_export or "agent" in taken else cells.normalize_name(self.source.stem)),
             agent_is_given=bool(options.agent),
             only_class=options.class_name or "",
             agents_by_column=len(self._confidences) > 1,
         )
 
 
-def _read(read: Callable[[str], T], column: str, cell: str) -> T:
+def _parse_cell(parse: Callable[[str], T], column: str, cell: str) -> T:
     try:
-        return read(cell)
+        return parse(cell)
     except BadCell as error:
         raise BadRow(str(error), column, cell) from error

@@ -1,4 +1,4 @@
-"""Judges a row whose id an earlier row of the same agent has."""
+"""Compares a row with earlier rows that have the same agent and id."""
 
 from collections.abc import Iterable, Sequence
 
@@ -18,7 +18,7 @@ def results_of(record: Record) -> list[Result]:
 
 
 def history_of(records: Iterable[Record]) -> list[Result]:
-    """Raises `precedence.Tie`."""
+    """Return the outcomes that these records add up to. Raises `precedence.Tie` if two conflict."""
     history: list[Result] = []
     for record in records:
         for offered in results_of(record):
@@ -27,8 +27,8 @@ def history_of(records: Iterable[Record]) -> list[Result]:
     return history
 
 
-def difference(earlier: Sequence[Record], record: Record) -> str | None:
-    """The field in which a row contradicts the earlier ones, if it does."""
+def find_conflict(earlier: Sequence[Record], record: Record) -> str | None:
+    """Return the field in which a record contradicts the earlier ones, or None."""
     first = next((each for each in earlier if isinstance(each, ExportedClaim)), None)
     if first and isinstance(record, ExportedClaim):
         if first.segment_class != record.segment_class:
@@ -43,16 +43,18 @@ def difference(earlier: Sequence[Record], record: Record) -> str | None:
     return None
 
 
-def wider_id(reader: Reader, first: Row, second: Row) -> str:
-    """The flag that would tell two rows apart."""
+def suggest_id_flag(reader: Reader, first: Row, second: Row) -> str:
+    """Suggest a `--map id=` flag that would give two rows different ids."""
     layout = reader.layout
-    scored = {column for name in ("confidence", *names.OUTCOME_FIELDS) for column in layout.of(name)}
+    scored = {column for name in ("confidence", *names.OUTCOME_FIELDS) for column in layout.columns_for(name)}
     differing = [
         column
-        for column in [*layout.of("class"), *reader.table.columns]
+        for column in [*layout.columns_for("class"), *reader.table.columns]
         if column not in scored
-        and cells.canonical(first.cells.get(column) or "") != cells.canonical(second.cells.get(column) or "")
+        and cells.canonicalize(first.cells.get(column) or "")
+        != cells.canonicalize(second.cells.get(column) or "")
     ]
-    if not differing or not layout.of("id"):
+    if not differing or not layout.columns_for("id"):
         return "--map id=A+B, or do without ids: --map id="
-    return f"--map id=A+B, here perhaps {flag('--map', 'id=' + '+'.join([*layout.of('id'), differing[0]]))}"
+    joined = "+".join([*layout.columns_for("id"), differing[0]])
+    return f"--map id=A+B, here perhaps {flag('--map', f'id={joined}')}"

@@ -1,4 +1,4 @@
-"""Holds checked rows in a temporary file until all are known to be good, so that memory stays flat."""
+"""Holds validated rows in a temporary SQLite file until all have passed, so that memory stays flat."""
 
 import pickle
 import sqlite3
@@ -21,6 +21,8 @@ ENTRY = "number, file, row, line, is_repeat, kind, fields"
 
 
 class Place(NamedTuple):
+    """Where a row came from."""
+
     file: int
     # Counted apart from the line, since a JSON document may be all on one.
     row: int
@@ -46,6 +48,7 @@ class Stage:
         self._db.close()
 
     def count_repeat(self, fingerprint: bytes) -> int:
+        """Count a fingerprint, and return how many times it has now been seen."""
         if self._db.execute("INSERT OR IGNORE INTO repeat VALUES (?, 1)", (fingerprint,)).rowcount:
             return 1
         self._db.execute("UPDATE repeat SET n = n + 1 WHERE fingerprint = ?", (fingerprint,))
@@ -68,7 +71,7 @@ class Stage:
         return [_entry(*values) for values in found]
 
     def batches(self, size: int) -> Iterator[list[Entry]]:
-        """In the order of the rows. A batch is of one file and one kind."""
+        """Yield the entries in row order. Each batch is of one file and one kind."""
         query, after = f"SELECT {ENTRY} FROM entry WHERE number > ? ORDER BY number LIMIT ?", 0
         while entries := [_entry(*values) for values in self._db.execute(query, (after, size))]:
             after = entries[-1].number
@@ -76,7 +79,7 @@ class Stage:
                 yield list(alike)
 
     def by_id(self) -> Iterator[list[Entry]]:
-        """The entries of each id together, agent by agent."""
+        """Yield the entries of each id together, agent by agent."""
         found = self._db.execute(f"SELECT agent, id, {ENTRY} FROM entry ORDER BY agent, id, number")
         for _, same in groupby(found, lambda values: values[:2]):
             yield [_entry(*values[2:]) for values in same]

@@ -1,4 +1,4 @@
-"""The ways in which people write a number, a yes or no, and nothing."""
+"""Parses numbers, booleans, outcomes and missing values, in the ways that people write them."""
 
 import re
 import unicodedata
@@ -29,7 +29,7 @@ MISSING = frozenset(
 )
 PENDING = MISSING | {"pending", "tbd", "unknown", "unresolved"}
 NOT_CHECKED = frozenset({"not checked", "not_checked", "unchecked"})
-# With what Excel writes in other languages.
+# These include Excel's TRUE and FALSE in other languages.
 YES = frozenset(
     {"true", "t", "yes", "y", "pass", "passed", "correct", "right", "held", "success", "succeeded", "ok"}
     | {"✓", "✔", "✅", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "verdadeiro", "vero", "waar"}
@@ -40,29 +40,29 @@ NO = frozenset(
 )
 FRACTION = re.compile(r"(\d{1,3}(?:\.\d+)?) ?/ ?(5|10|100)")
 WHOLE_NUMBER = re.compile(r"(-?\d+)(\.0)?")
-LONGEST_KEYWORD = 40
+MAX_KEYWORD_CHARS = 40
 
 
 class BadCell(ValueError):
-    """The message says what is wrong with the value, and how to mend it."""
+    """A value that cannot be parsed. The message says what is wrong and how to fix it."""
 
 
-def folded(cell: str) -> str:
-    """A keyword without its case, width or final period."""
+def fold_keyword(cell: str) -> str:
+    """Normalize a keyword for matching: drop its case, character width and final period."""
     text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\ufe0f", "")
     return text.casefold().strip().removesuffix(".")
 
 
-def number(cell: str) -> float | None:
-    """A bare number. A comma is a decimal comma, since no confidence or score runs to thousands."""
-    text = folded(cell).replace(",", ".")
-    return float(text) if len(text) <= LONGEST_KEYWORD * 10 and NUMBER.fullmatch(text) else None
+def parse_number(cell: str) -> float | None:
+    """Parse a plain number. A comma is a decimal comma, since no confidence or score reaches 1,000."""
+    text = fold_keyword(cell).replace(",", ".")
+    return float(text) if len(text) <= MAX_KEYWORD_CHARS * 10 and NUMBER.fullmatch(text) else None
 
 
-def share(cell: str) -> float | None:
-    """A number that brings its own scale: 85% or 7/10."""
-    text = folded(cell)
-    if text.endswith("%") and (percent := number(text[:-1])) is not None:
+def parse_share(cell: str) -> float | None:
+    """Parse a number that states its own scale, such as 85% or 7/10, into a fraction."""
+    text = fold_keyword(cell)
+    if text.endswith("%") and (percent := parse_number(text[:-1])) is not None:
         return percent / 100
     if fraction := FRACTION.fullmatch(text):
         return float(fraction[1]) / float(fraction[2])
@@ -70,23 +70,23 @@ def share(cell: str) -> float | None:
 
 
 def is_missing(cell: str | None) -> bool:
-    return cell is None or folded(cell) in MISSING
+    return cell is None or fold_keyword(cell) in MISSING
 
 
 def is_pending(cell: str) -> bool:
-    return folded(cell) in PENDING
+    return fold_keyword(cell) in PENDING
 
 
 @lru_cache(maxsize=256)
-def score(cell: str) -> float | None:
-    """An outcome that is not pending. None is "not checked"."""
-    text = folded(cell)
+def parse_score(cell: str) -> float | None:
+    """Parse an outcome that is not pending. None means "not checked"."""
+    text = fold_keyword(cell)
     if text in YES or text in NO:
         return float(text in YES)
     if text in NOT_CHECKED:
         return None
-    value = number(cell)
-    value = share(cell) if value is None else value
+    value = parse_number(cell)
+    value = parse_share(cell) if value is None else value
     if value is None or not 0 <= value <= 1:
         raise BadCell("an outcome is true or false, yes or no, pass or fail, or a score from 0 to 1.")
     return value
@@ -94,37 +94,40 @@ def score(cell: str) -> float | None:
 
 def is_score(cell: str) -> bool:
     try:
-        score(cell)
+        parse_score(cell)
     except BadCell:
         return False
     return True
 
 
-def boolean(cell: str) -> bool:
-    text = folded(cell)
-    if text in YES or number(cell) == 1:
+def parse_boolean(cell: str) -> bool:
+    text = fold_keyword(cell)
+    if text in YES or parse_number(cell) == 1:
         return True
-    if text in NO or number(cell) == 0:
+    if text in NO or parse_number(cell) == 0:
         return False
     raise BadCell("must be true or false.")
 
 
-def label(cell: str) -> str:
-    """A name or id, whichever program saved it: pandas writes 12 as 12.0, and macOS splits accents."""
+def normalize_name(cell: str) -> str:
+    """Undo what programs do to a name or id: pandas writes 12 as 12.0, and macOS splits accents."""
     if not cell.isascii():
         return unicodedata.normalize("NFC", cell).replace("\xa0", " ")
     whole = WHOLE_NUMBER.fullmatch(cell) if cell.endswith(".0") else None
     return whole[1] if whole else cell
 
 
-def canonical(cell: str) -> str:
-    """What survives being opened and saved by a spreadsheet. Ids depend on this: never change it."""
-    text = folded(cell)
-    if len(text) <= LONGEST_KEYWORD:
+def canonicalize(cell: str) -> str:
+    """Return a form of the cell that stays the same when a spreadsheet opens and saves it.
+
+    Stored row ids are made from it, so it must never change.
+    """
+    text = fold_keyword(cell)
+    if len(text) <= MAX_KEYWORD_CHARS:
         if whole := WHOLE_NUMBER.fullmatch(text):
             return str(int(whole[1]))
-        value = number(text)
-        value = share(text) if value is None else value
+        value = parse_number(text)
+        value = parse_share(text) if value is None else value
         if value is not None:
             return str(int(value)) if value.is_integer() else f"{value:.9g}"
     return " ".join(text.split())

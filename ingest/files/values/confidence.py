@@ -1,4 +1,4 @@
-"""Reads a confidence column, once the whole of it has shown which scale it is on."""
+"""Parses a column of confidences. The whole column is scanned first, to find its scale."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,15 @@ from monitor.core.errors import BadInput
 from monitor.core.values import shown
 
 PERCENT = 100
-HIGHEST_RATING = 10
+MAX_RATING = 10
 # A softmax in single precision can come out just above 1.
 ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Seen:
+class Example:
+    """A cell and its line, to quote in a message."""
+
     line: int
     cell: str
 
@@ -29,22 +31,22 @@ class ConfidenceColumn:
         self._given = scale is not None
         self._scale = scale or 1.0
         self._largest = 0.0
-        self._seen: dict[str, Seen] = {}
+        self._seen: dict[str, Example] = {}
 
     def observe(self, line: int, cell: str) -> None:
-        value = cells.number(cell)
+        value = cells.parse_number(cell)
         if value is None or not 0 < value <= PERCENT:
             return
         if value <= 1 + ROUNDING:
             kind = "fraction" if value < 1 else "one"
         else:
-            kind = "rating" if value <= HIGHEST_RATING else "percent"
+            kind = "rating" if value <= MAX_RATING else "percent"
         if kind not in self._seen:
-            self._seen[kind] = Seen(line, cell)
+            self._seen[kind] = Example(line, cell)
         self._largest = max(self._largest, value)
 
-    def settle(self, file: str) -> str | None:
-        """Fixes the scale, and returns what the summary must say of it. Stops where it is ambiguous."""
+    def finish_scan(self, file: str) -> str | None:
+        """Decide the scale, and return a note for the summary. Raises `BadInput` if it is ambiguous."""
         where = f"{file}, column {shown(self.name)}"
         if self._given:
             return None if self._scale == 1 else f"{self.name} was read as out of {self._scale:g}."
@@ -56,9 +58,9 @@ class ConfidenceColumn:
             raise BadInput(
                 f"{where}: its largest value is {self._largest:g}, and {above_one} is above 1. "
                 "Is that a rating or a percent? Say which with --scale 5, --scale 10 or --scale 100; "
-                "if it runs to 1 and this is a mistake, mend it or use --scale 1 --skip-bad."
+                "if it runs to 1 and this is a mistake, fix it or use --scale 1 --skip-bad."
             )
-        # Among 2, 5 and 85, a 1 is 1%. Beside 85 and 90 alone, it may well mean certain.
+        # Among 2, 5 and 85, a 1 is 1%. Among only 85 and 90, it may mean 100%, which is ambiguous.
         below = seen.get("fraction") or (None if "rating" in seen else seen.get("one"))
         if below:
             raise BadInput(
@@ -68,16 +70,16 @@ class ConfidenceColumn:
         self._scale = PERCENT
         return f"{self.name} runs to {self._largest:g}, so it was read as percent; --scale overrides that."
 
-    def read(self, cell: str) -> float | str:
-        """A number from 0 to 1, or a word."""
-        value = cells.number(cell)
+    def parse(self, cell: str) -> float | str:
+        """Parse a cell into a number from 0 to 1, or a confidence word."""
+        value = cells.parse_number(cell)
         if value is not None:
             if not 0 <= value / self._scale <= 1 + ROUNDING:
                 raise BadCell(f"a confidence here runs from 0 to {self._scale:g}; --scale sets that.")
             return min(value / self._scale, 1.0)
-        value = cells.share(cell)
+        value = cells.parse_share(cell)
         if value is None:
-            return cells.folded(cell)
+            return cells.fold_keyword(cell)
         if not 0 <= value <= 1:
             raise BadCell("a percent runs from 0% to 100%.")
         return value

@@ -1,4 +1,4 @@
-"""Reads the optional fields of a claim from cells."""
+"""Parses the optional fields of a claim, such as its text, tags and signals."""
 
 import json
 from collections.abc import Callable
@@ -9,29 +9,29 @@ from ingest.files.values import cells
 from ingest.files.values.cells import BadCell
 from monitor.core import limits
 
-# Free text that is longer is cut, since it changes no figure.
-LONGEST = dict.fromkeys(("text", "reason", "verification_reason"), limits.TEXT_CHARS) | dict.fromkeys(
+# Longer text is truncated and not refused, since it changes no figure.
+MAX_CHARS = dict.fromkeys(("text", "reason", "verification_reason"), limits.TEXT_CHARS) | dict.fromkeys(
     ("checked_by", "truth", "url"), limits.VALUE_CHARS
 )
 
 
-def _text(cell: str) -> str:
+def _parse_text(cell: str) -> str:
     return cell.replace("\x00", "").encode(errors="replace").decode()
 
 
-def _unless_missing(read: Callable[[str], Any]) -> Callable[[str], Any]:
-    return lambda cell: None if cells.is_missing(cell) else read(cell)
+def _unless_missing(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    return lambda cell: None if cells.is_missing(cell) else parse(cell)
 
 
-def _excluded(cell: str) -> str | None:
-    """The reason; or, in a column of yes and no, whether."""
+def _parse_excluded(cell: str) -> str | None:
+    """Return the reason for an exclusion. The column may hold reasons, or just yes and no."""
     with suppress(BadCell):
-        return "excluded" if cells.boolean(cell) else None
+        return "excluded" if cells.parse_boolean(cell) else None
     return cell
 
 
-def _json(kind: type, example: str) -> Callable[[str], Any]:
-    def read(cell: str) -> Any:
+def _json_parser(kind: type, example: str) -> Callable[[str], Any]:
+    def parse(cell: str) -> Any:
         with suppress(ValueError, RecursionError):
             value = json.loads(cell)
             if isinstance(value, list) and kind is list and not any(map(_is_nested, value)):
@@ -40,54 +40,54 @@ def _json(kind: type, example: str) -> Callable[[str], Any]:
                 return {key: member for key, member in value.items() if member is not None}
         raise BadCell(f"must be flat JSON, such as {example}.")
 
-    return read
+    return parse
 
 
 def _is_nested(value: object) -> bool:
     return isinstance(value, dict | list)
 
 
-def _tag(cell: str) -> str | int | float | bool:
-    """A number only where it would be written back the same, so that 007 and 1.10 stay as they are."""
+def _parse_tag(cell: str) -> str | int | float | bool:
+    """Parse a tag. It is a number only if it would be written back the same, so 007 and 1.10 stay text."""
     if cell in ("true", "false"):
         return cell == "true"
     for kind in (int, float):
         with suppress(ValueError):
             if cell[-1].isdigit() and str(kind(cell)) == cell:
                 return kind(cell)
-    return cells.label(_text(cell))
+    return cells.normalize_name(_parse_text(cell))
 
 
-def _signal(cell: str) -> float | str:
-    value = cells.number(cell)
-    value = cells.share(cell) if value is None else value
+def _parse_signal(cell: str) -> float | str:
+    value = cells.parse_number(cell)
+    value = cells.parse_share(cell) if value is None else value
     return cell if value is None else value
 
 
-# None leaves the field out.
-READERS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(LONGEST, _text),
-    **dict.fromkeys(("tags", "views", "signals", "parts"), _unless_missing(_json(dict, '{"a": 1}'))),
-    "candidates": _unless_missing(_json(list, '["a", "b"]')),
-    "abstained": _unless_missing(cells.boolean),
-    "verified": _unless_missing(cells.boolean),
-    "excluded": _unless_missing(_excluded),
-    "confidence_word": cells.folded,
+# A parser that returns None leaves the field out.
+PARSERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(MAX_CHARS, _parse_text),
+    **dict.fromkeys(("tags", "views", "signals", "parts"), _unless_missing(_json_parser(dict, '{"a": 1}'))),
+    "candidates": _unless_missing(_json_parser(list, '["a", "b"]')),
+    "abstained": _unless_missing(cells.parse_boolean),
+    "verified": _unless_missing(cells.parse_boolean),
+    "excluded": _unless_missing(_parse_excluded),
+    "confidence_word": cells.fold_keyword,
 }
-# For a map whose entries each have a column.
-MEMBER_READERS: dict[str, Callable[[str], Any]] = {
-    "tags": _tag,
-    "views": _text,
-    "signals": _unless_missing(_signal),
-    "parts": _unless_missing(cells.score),
+# For a map with a column for each key, such as tags.model.
+MEMBER_PARSERS: dict[str, Callable[[str], Any]] = {
+    "tags": _parse_tag,
+    "views": _parse_text,
+    "signals": _unless_missing(_parse_signal),
+    "parts": _unless_missing(cells.parse_score),
 }
 
 
-def fits(field: str, samples: list[str]) -> bool:
-    """A column that merely shares a field's name is left alone."""
+def can_parse(field: str, samples: list[str]) -> bool:
+    """Whether every sample parses as the field. A column that only shares its name is not used."""
     try:
         for cell in samples:
-            READERS[field](cell)
+            PARSERS[field](cell)
     except BadCell:
         return False
     return True

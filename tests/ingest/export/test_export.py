@@ -1,3 +1,5 @@
+"""Exports and downloads hold the stored claims, and load back."""
+
 import csv
 import io
 import json
@@ -32,9 +34,9 @@ def contents(model, *left_out):
 
 
 def downloaded(client, query):
-    answer = client.get(f"/download?{query}")
-    assert answer.streaming
-    return answer.getvalue().decode("utf-8-sig")
+    response = client.get(f"/download?{query}")
+    assert response.streaming
+    return response.getvalue().decode("utf-8-sig")
 
 
 @pytest.fixture
@@ -70,7 +72,7 @@ def stored(monkeypatch):
     add_outcomes([{"id": "early", "outcome": False}])
 
 
-def test_jsonl_into_an_empty_server_gives_everything_back(stored, files):
+def test_a_jsonl_export_loads_into_an_empty_server_unchanged(stored, files):
     def everything():
         synthetic = dict(Agent.objects.values_list("name", "synthetic"))
         return reports(), contents(Claim), contents(Outcome, "sent_by"), synthetic, exported("jsonl")
@@ -150,5 +152,5 @@ def test_a_mistaken_download_is_refused(signed_in, query, status):
 def test_a_download_needs_a_login_and_has_a_plain_name(client, signed_in):
     add_claims([{"confidence": 0.9}], agent='team/"bot"\nx')
     assert client.get("/download").status_code == 302
-    answer = signed_in("viewer").get("/download", {"agent": 'team/"bot"\nx'})
-    assert answer["Content-Disposition"] == 'attachment; filename="team-bot-x-claims.csv"'
+    response = signed_in("viewer").get("/download", {"agent": 'team/"bot"\nx'})
+    assert response["Content-Disposition"] == 'attachment; filename="team-bot-x-claims.csv"'

@@ -1,4 +1,4 @@
-"""Whatever a file holds, it is read rightly or refused with a message."""
+"""Whatever a file holds, it is read correctly or refused with a message."""
 
 import csv
 import io
@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.files.spreadsheet import guarded, unguarded
+from ingest.files.spreadsheet import escape_formula, unescape_formula
 from ingest.files.values.cells import BadCell
-from ingest.files.values.times import read_time
+from ingest.files.values.times import parse_time
 from monitor.core.errors import BadInput
 from tests.support.files import Files, jsonl, workbook
 
@@ -57,11 +57,11 @@ def assert_read_or_refused(files, content):
     try:
         read = files.read(content, "--skip-bad")
     except BadInput as error:
-        said = str(error)
+        summary = str(error)
     else:
-        said = read.said
+        summary = read.summary
         assert all(isinstance(each, str | None) or 0 <= each <= 1 for each in read.column("confidence"))
-    assert said.replace("\n", "").isprintable()
+    assert summary.replace("\n", "").isprintable()
 
 
 @quick
@@ -69,26 +69,26 @@ def assert_read_or_refused(files, content):
     st.sampled_from([b"", b"confidence,outcome\n", b"\xff\xfe", b"[{", b"PK\x03\x04", b"\x1f\x8b"]),
     st.binary(),
 )
-def test_any_bytes(files, start, rest):
+def test_any_bytes_are_read_or_refused(files, start, rest):
     assert_read_or_refused(files, start + rest)
 
 
 @quick
 @given(st.lists(name, max_size=4), st.lists(st.lists(cell, max_size=6), max_size=5), st.sampled_from(",;\t"))
-def test_any_cells(files, names, rows, separator):
+def test_any_cells_are_read_or_refused(files, names, rows, separator):
     assert_read_or_refused(files, "\n".join(map(separator.join, [["confidence", *names], *rows])))
 
 
 @quick
 @given(st.lists(st.dictionaries(name | st.just("confidence"), json_value), max_size=3), st.booleans())
-def test_any_json(files, records, as_lines):
+def test_any_json_is_read_or_refused(files, records, as_lines):
     records = [{"confidence": 0.5, "outcome": 1, **each} for each in records]
     assert_read_or_refused(files, jsonl(records) if as_lines else json.dumps(records))
 
 
 @quick
 @given(st.integers(0, len(BOOK) - 1), st.binary(min_size=1, max_size=4))
-def test_any_damage_to_a_workbook(files, at, damage):
+def test_a_damaged_workbook_is_read_or_refused(files, at, damage):
     assert_read_or_refused(files, BOOK[:at] + damage + BOOK[at + len(damage) :])
 
 
@@ -118,19 +118,21 @@ def test_what_a_csv_writer_wrote_is_read_back(files, rows, separator, encoding, 
         ["%d/%m/%Y %H:%M", "%d.%m.%y %H:%M:00", "%b %d, %Y %I:%M %p", "%Y/%m/%d %H:%M", "%Y%m%d%H%M00"]
     ),
 )
-def test_a_time_is_read_back_in_any_spelling(moment, spelling):
-    assert read_time(moment.strftime(spelling), "dmy") == moment.replace(second=0, microsecond=0, tzinfo=UTC)
+def test_a_time_is_read_back_in_any_spelling(timestamp, spelling):
+    assert parse_time(timestamp.strftime(spelling), "dmy") == timestamp.replace(
+        second=0, microsecond=0, tzinfo=UTC
+    )
 
 
 @quick
 @given(st.text("0123456789/.-: +TZeJan", max_size=24))
 def test_any_time_is_in_utc_or_refused(text):
     with suppress(BadCell):
-        assert read_time(text, "mdy").tzinfo is UTC
+        assert parse_time(text, "mdy").tzinfo is UTC
 
 
 @quick
 @given(st.text("'=+-@\t\r a", max_size=5))
-def test_guarded_text_is_no_formula_and_comes_back(text):
-    assert not guarded(text).lstrip(" ").startswith(tuple("=+-@\t\r"))
-    assert unguarded(guarded(text)) == text
+def test_escaped_text_is_not_a_formula_and_unescapes_to_the_original(text):
+    assert not escape_formula(text).lstrip(" ").startswith(tuple("=+-@\t\r"))
+    assert unescape_formula(escape_formula(text)) == text

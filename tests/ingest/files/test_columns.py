@@ -1,3 +1,5 @@
+"""Columns are matched to fields by name or by flag, and the summary says how."""
+
 from datetime import UTC, datetime
 
 import pytest
@@ -7,11 +9,13 @@ from tests.support.shared import CASES
 
 
 def test_the_summary_says_what_was_taken_and_what_became_of_the_rows(files):
-    said = files.read("Model,id,note,Probability,passed\na,1,x,0.9,1\na,1,x,0.9,1\na,2,,0.8,\na,3,,,1\n").said
-    assert "4 rows: 2 new, 1 repeated, 1 pending, 1 skipped" in said
-    assert "agent = Model, id = id, confidence = Probability, outcome = passed" in said
-    assert "Not used: note" in said
-    assert "Skipped 1 row with no confidence, first on line 5" in said
+    summary = files.read(
+        "Model,id,note,Probability,passed\na,1,x,0.9,1\na,1,x,0.9,1\na,2,,0.8,\na,3,,,1\n"
+    ).summary
+    assert "4 rows: 2 new, 1 repeated, 1 pending, 1 skipped" in summary
+    assert "agent = Model, id = id, confidence = Probability, outcome = passed" in summary
+    assert "Not used: note" in summary
+    assert "Skipped 1 row with no confidence, first on line 5" in summary
 
 
 def test_the_agent_is_the_files_name_unless_given(files):
@@ -33,15 +37,15 @@ def test_the_agent_is_the_files_name_unless_given(files):
         ("probability,y_true,y_pred", ["--map outcome=y_true==y_pred"]),
     ],
 )
-def test_an_unclear_column_gets_the_flag_to_type(files, header, flags):
+def test_an_ambiguous_column_is_refused_with_the_flag_to_use(files, header, flags):
     message = files.refusal(f"{header}\n0.5{',1' * header.count(',')}\n")
     assert all(flag in message for flag in flags)
 
 
-def test_a_column_with_the_fields_own_name_wins_aloud(files):
+def test_a_column_with_the_fields_own_name_wins_and_the_summary_says_so(files):
     read = files.read("agent,model,confidence,outcome\nbot,v2,0.9,1\n")
     assert read.column("agent") == ["bot"]
-    assert "--map agent=model" in read.said
+    assert "--map agent=model" in read.summary
 
 
 def test_map_overrides_in_any_case_and_joins_columns(files):
@@ -68,7 +72,7 @@ def test_a_mistaken_flag_is_explained(files, flags, words):
     assert words in files.refusal("score,a,b\n0.9,1,1\n", *flags)
 
 
-def test_a_claim_held_where_two_columns_are_equal(files):
+def test_the_outcome_can_be_whether_two_columns_are_equal(files):
     content = "true_label,pred_label,confidence\n3,3.0,0.9\ncat,Cat,0.8\n4,5,0.7\n,5,0.6\n"
     assert files.read(content).column("outcome") == [1, 1, 0, None]
     assert files.read("a,b,probability\nx,y,0.9\n", "--map", "outcome=a==b").column("outcome") == [0]
@@ -89,7 +93,7 @@ def test_a_date_and_a_clock_time_are_joined(files):
 def test_columns_that_only_share_a_name_are_left_alone(files):
     read = files.read("time,tags,verified,result,confidence,correct\n1.52,a;b,by Ann,Paris,0.9,1\n")
     assert read.column("claimed_at") == [None]
-    assert "Not used: time, tags, verified and result" in read.said
+    assert "Not used: time, tags, verified and result" in read.summary
 
 
 def test_details_are_kept(files):
@@ -125,10 +129,10 @@ def test_a_claim_is_not_mistaken_for_the_header(files):
     assert "--map outcome=grade" in files.refusal(content)
 
 
-def test_a_very_long_text_is_cut_aloud(files):
+def test_a_very_long_text_is_truncated_with_a_note(files):
     read = files.read(f"confidence,outcome,text\n0.9,1,{'x' * 200_000}\n")
     assert len(read.claims[0].text) == 20_000
-    assert "Cut 1 long text in text short" in read.said
+    assert "Truncated 1 long text in text" in read.summary
 
 
 def test_two_sheets_or_lists_of_claims_need_a_choice(files):

@@ -84,19 +84,19 @@ def test_memory_does_not_grow_with_the_file(files, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252"])
 def test_the_summary_names_an_encoding_other_than_utf_8(files, encoding):
-    assert f"read as {encoding}. " in files.read(table("Zoé").encode(encoding)).said
+    assert f"read as {encoding}. " in files.read(table("Zoé").encode(encoding)).summary
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_summary_says_nothing_of_utf_8(files, encoding):
-    assert "--encoding" not in files.read(table("Zoé").encode(encoding)).said
+    assert "--encoding" not in files.read(table("Zoé").encode(encoding)).summary
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("łódź", "cp1250"), ("請求書の確認", "shift_jis")])
 def test_any_encoding_can_be_named(files, name, encoding):
     read = files.read(table(name).encode(encoding), "--encoding", encoding)
     assert read.column("class_name") == [name]
-    assert f"read as {encoding}. " in read.said
+    assert f"read as {encoding}. " in read.summary
 
 
 def test_a_wrong_or_unknown_encoding_is_refused(files):

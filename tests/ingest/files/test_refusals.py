@@ -1,4 +1,4 @@
-"""What is ambiguous or wrong is named, and never read in silence."""
+"""An ambiguous or bad file is refused with a message that names the cause."""
 
 import gzip
 import io
@@ -39,16 +39,16 @@ def test_ambiguity_stops_even_with_skip_bad(files, content, words):
     assert all(word in message for word in words), message
 
 
-def test_a_scale_settles_it(files):
+def test_the_scale_flag_resolves_an_ambiguous_column(files):
     assert files.read(confidences(85, 1), "--scale", 100).column("confidence") == [0.85, 0.01]
     assert files.read(confidences(7, "50%", "9/10"), "--scale", 10).column("confidence") == [0.7, 0.5, 0.9]
     assert files.read(confidences(3, 7, name="Confidence (%)")).column("confidence") == [0.03, 0.07]
 
 
-def test_a_column_that_runs_to_100_is_percent_aloud(files):
+def test_a_column_that_runs_to_100_is_read_as_percent_with_a_note(files):
     read = files.read(confidences(0, 1, 5, 57.3, 100))
     assert read.column("confidence") == [0, 0.01, 0.05, 0.573, 1]
-    assert "read as percent" in read.said
+    assert "read as percent" in read.summary
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_column_that_runs_to_100_is_percent_aloud(files):
         (dates("05/05/2026"), [], date(2026, 5, 5)),
     ],
 )
-def test_the_order_of_dates_is_settled(files, content, flags, first):
+def test_the_date_order_comes_from_the_flag_or_the_column(files, content, flags, first):
     assert files.read(content, *flags).claims[0].claimed_at.date() == first
 
 
@@ -126,9 +126,9 @@ def test_a_missing_file_and_a_folder_are_named(files):
     assert "is a folder" in files.refusal(files.folder)
 
 
-def test_a_files_text_cannot_steer_the_terminal(files):
+def test_control_characters_are_escaped_in_messages(files):
     assert "\x1b" not in files.refusal("\x1b[2Jp,outcome\n0.5,1\n")
-    assert "\x1b" not in files.read("\x1b[2Jp,confidence,outcome\nx,0.5,1\n").said
+    assert "\x1b" not in files.read("\x1b[2Jp,confidence,outcome\nx,0.5,1\n").summary
 
 
 def test_skip_bad_also_gets_past_a_damaged_first_line(files):
@@ -136,7 +136,7 @@ def test_skip_bad_also_gets_past_a_damaged_first_line(files):
 
 
 @pytest.mark.parametrize("second", ["1,b,0.8,1", "1,b,0.9,0"])
-def test_ids_that_clash_get_a_wider_id(files, second):
+def test_conflicting_ids_are_refused_with_a_suggested_id_flag(files, second):
     content = f"id,run,confidence,outcome\n1,a,0.9,1\n{second}\n"
     message = files.refusal(content)
     assert "line 3" in message
@@ -187,7 +187,7 @@ OVERSIZED = {
 
 
 @pytest.mark.parametrize("what", OVERSIZED)
-def test_past_a_limit_the_refusal_names_it(files, what):
+def test_a_file_over_a_limit_is_refused_with_that_limit(files, what):
     assert "limit" in files.refusal(OVERSIZED[what]())
 
 

@@ -1,4 +1,4 @@
-"""A file as people save it reads the same as a clean one."""
+"""A file reads the same however a person or a program saved it."""
 
 import gzip
 import json
@@ -18,19 +18,19 @@ bot,billing,3,2026-02-04,1,
 """
 HEADER, *ROWS = CLEAN.splitlines()
 BODY = "\n".join(ROWS) + "\n"
-RIGHT = [
+EXPECTED = [
     ("Zoé", "billing", "1", datetime(2026, 1, 31, tzinfo=UTC), 0.85, 1.0),
     ("Zoé", "outage", "2", datetime(2026, 2, 3, tzinfo=UTC), 0.6, 0.0),
     ("bot", "billing", "3", datetime(2026, 2, 4, tzinfo=UTC), 1.0, None),
 ]
 CELLS = [
     [agent, name, int(id_), day.date(), c, o if o is None else bool(o)]
-    for agent, name, id_, day, c, o in RIGHT
+    for agent, name, id_, day, c, o in EXPECTED
 ]
 RECORDS = [
     {"agent": agent, "class": name, "id": int(id_), "date": f"{day:%F}", "confidence": c}
     | ({} if o is None else {"outcome": bool(o)})
-    for agent, name, id_, day, c, o in RIGHT
+    for agent, name, id_, day, c, o in EXPECTED
 ]
 
 
@@ -134,9 +134,9 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_reads_the_same(files, form):
+def test_every_saved_form_gives_the_same_claims(files, form):
     claims = files.read(FORMS[form]).claims
-    assert [(c.agent, c.class_name, c.id, c.claimed_at, c.confidence, c.outcome) for c in claims] == RIGHT
+    assert [(c.agent, c.class_name, c.id, c.claimed_at, c.confidence, c.outcome) for c in claims] == EXPECTED
     assert not claims[2].checks()
 
 
@@ -146,7 +146,7 @@ def test_rows_with_no_id_keep_theirs_when_saved_another_way(files, form):
     assert files.read(files.write(FORMS[form], "claims.xlsx"), "--map", "id=").column("id") == ids
 
 
-def test_the_recipe_for_ids_does_not_change(files):
+def test_generated_ids_do_not_change(files):
     assert files.read("date,confidence\n2026-01-02,0.9\n").column("id") == [
         "0006475c63f7a0004dd4d3511d11f110652d-1"
     ]
@@ -157,8 +157,8 @@ def test_the_recipe_for_ids_does_not_change(files):
 
 
 def test_names_that_differ_only_in_case_are_pointed_out(files):
-    said = files.read("class,confidence,outcome\nOUTAGE,0.9,1\noutage,0.9,1\nother,0.9,1\n").said
-    assert "different classes: 'OUTAGE' and 'outage'." in said
+    summary = files.read("class,confidence,outcome\nOUTAGE,0.9,1\noutage,0.9,1\nother,0.9,1\n").summary
+    assert "different classes: 'OUTAGE' and 'outage'." in summary
 
 
 def test_a_merged_cell_counts_in_each_of_its_rows(files):
@@ -168,7 +168,7 @@ def test_a_merged_cell_counts_in_each_of_its_rows(files):
     book.active.merge_cells("B3:B4")
     read = files.read(saved(book))
     assert read.column("class_name") == ["qa", "qa", None]
-    assert "1 row had no class" in read.said
+    assert "1 row had no class" in read.summary
 
 
 def test_a_class_may_be_called_average(files):
@@ -188,7 +188,7 @@ def test_a_last_row_that_only_resembles_the_mean_is_a_claim(files, rows):
     assert len(files.read("confidence,outcome\n" + rows).claims) == rows.count("\n")
 
 
-def test_a_comment_may_stand_under_the_confidence(files):
+def test_a_comment_in_the_confidence_column_is_ignored(files):
     assert files.read("confidence,outcome\n0.9,1\n# restarted\n0.8,0\n").column("confidence") == [0.9, 0.8]
 
 
@@ -207,12 +207,12 @@ def test_stray_quotes_hide_no_row_and_real_ones_may_span_lines(files):
     ],
     ids=["durations", "what happened", "formulas"],
 )
-def test_a_reading_that_may_be_wrong_is_said(files, content, words):
-    assert words in files.read(content).said
+def test_a_doubtful_reading_gets_a_note(files, content, words):
+    assert words in files.read(content).summary
 
 
-def test_what_is_passed_over_is_said(files):
-    assert "totals or footer ('Total', line 5)" in files.read(FORMS["totals"]).said
+def test_the_summary_lists_ignored_rows(files):
+    assert "totals or footer ('Total', line 5)" in files.read(FORMS["totals"]).summary
 
 
 def test_a_long_json_document_is_read_across_its_buffers(files, monkeypatch):

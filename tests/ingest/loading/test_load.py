@@ -1,3 +1,5 @@
+"""Loading is all or nothing, and loading again adds only what is missing."""
+
 import csv
 from datetime import timedelta
 
@@ -34,11 +36,11 @@ def test_identical_rows_are_separate_claims_that_share_one_time(files):
     assert all(Outcome.objects.values_list("independent", flat=True))
 
 
-def test_a_byte_identical_copy_is_skipped_with_a_word(files):
+def test_a_byte_identical_copy_is_skipped_with_a_note(files):
     files.load(LOG)
-    said = files.load(files.write(LOG, "copy.csv"))
-    assert "identical to claims.csv" in said
-    assert "--source" in said
+    summary = files.load(files.write(LOG, "copy.csv"))
+    assert "identical to claims.csv" in summary
+    assert "--source" in summary
     assert (Claim.objects.count(), Load.objects.count()) == (4, 1)
 
 
@@ -64,7 +66,7 @@ def test_a_grown_log_loads_again_once_the_import_of_its_first_rows_is_deleted(fi
     assert "identical" in files.load(grown)
 
 
-def test_a_file_that_repeated_another_of_its_load_loads_again_once_that_is_deleted(files):
+def test_a_file_loads_again_after_rows_it_shared_with_another_are_deleted(files):
     first = files.write("agent,id,confidence\nbot,1,0.9\n", "first.csv")
     second = files.write("agent,id,confidence\nbot,1,0.9\nother,1,0.8\nother,1,0.8\n", "second.csv")
     files.load(first, second)
@@ -82,12 +84,12 @@ def test_outcomes_that_waited_load_again_once_their_agent_is_deleted(files):
 
 def test_a_grown_log_adds_its_new_rows_and_filled_in_outcomes(files):
     files.load(LOG)
-    said = files.load(LOG.replace("0.9,\n", "0.90,FALSE\n") + "0.9,true\n")
+    summary = files.load(LOG.replace("0.9,\n", "0.90,FALSE\n") + "0.9,true\n")
     assert outcomes() == [1, 1, 0, 0, 1]
-    assert "1 new, 4 repeated" in said
-    assert "Took 4 rows as already loaded" in said
-    assert "--source NAME" in said
-    assert "Added 1 outcome" in said
+    assert "1 new, 4 repeated" in summary
+    assert "Took 4 rows as already loaded" in summary
+    assert "--source NAME" in summary
+    assert "Added 1 outcome" in summary
 
 
 def test_files_of_one_name_in_two_folders_are_both_loaded(files):
@@ -132,7 +134,7 @@ def test_a_row_that_contradicts_the_store_stores_nothing(files, monkeypatch, row
         assert [(each["id"], each["rejected_line"]) for each in csv.DictReader(rejects)] == [("9", "7")]
 
 
-def test_a_mended_row_joins_the_others_in_its_place(files):
+def test_a_fixed_row_is_added_without_repeating_the_others(files):
     files.load("confidence,outcome\n0.9,eh\n0.9,false\n", "--skip-bad")
     assert "1 new, 1 repeated" in files.load("confidence,outcome\n0.9,true\n0.9,false\n")
     assert outcomes() == [0, 1]
@@ -149,17 +151,17 @@ def test_correct_dates_changed_outcomes_and_a_replay_undoes_nothing(files):
     assert [(each.value, bool(each.checked_at)) for each in history] == [(0, False), (1, True)]
 
 
-def test_a_change_of_mind_within_a_file_is_loaded_once(files):
+def test_an_outcome_corrected_within_a_file_is_loaded_once(files):
     content = "id,confidence,outcome\n1,0.9,true\n1,0.9,false\n"
     files.load(content, "--correct")
     files.load(content, "--correct")
     assert (outcomes(), Outcome.objects.count()) == ([0], 1)
 
 
-def test_a_file_of_outcomes_alone(files):
+def test_a_file_of_only_outcomes_resolves_claims_by_id(files):
     files.load("id,confidence\n1,0.9\n", "--agent", "bot")
-    said = files.load("id,passed\n1,yes\n2,no\n3,\n", "--agent", "bot", "--map", "confidence=")
-    assert "1 outcome will wait" in said
+    summary = files.load("id,passed\n1,yes\n2,no\n3,\n", "--agent", "bot", "--map", "confidence=")
+    assert "1 outcome will wait" in summary
     files.load("id,confidence\n2,0.9\n", "--agent", "bot")
     assert outcomes() == [1, 0]
 

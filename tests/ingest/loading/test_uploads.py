@@ -1,3 +1,5 @@
+"""The upload pages, and the worker that loads an upload."""
+
 import html
 from datetime import timedelta
 
@@ -26,7 +28,7 @@ def text_of(client, url):
     return html.unescape(client.get(url, follow=True).text)
 
 
-def test_a_viewer_cannot_upload_or_look(signed_in, member):
+def test_a_viewer_cannot_make_or_see_uploads(signed_in, member):
     url, viewer = send(member, LOG), signed_in("viewer")
     for route in ("/upload", url, f"{url}/progress", f"{url}/rejects", f"{url}/discard"):
         assert viewer.get(route).status_code == viewer.post(route).status_code == 403
@@ -68,8 +70,8 @@ def test_columns_can_be_corrected(member):
 
 def test_a_mistaken_option_is_explained(member):
     url = send(member, LOG)
-    answer = member.post(url, {"more": "100%=x", "load": ""})
-    assert (answer.status_code, "is not a field" in answer.text) == (400, True)
+    response = member.post(url, {"more": "100%=x", "load": ""})
+    assert (response.status_code, "is not a field" in response.text) == (400, True)
     member.post(url, {"more": "confidence=nothing"})
     assert "has no column 'nothing'" in text_of(member, url)
 
@@ -96,14 +98,14 @@ def test_a_files_text_stays_text(member):
     assert not any(markup in pages for markup in ("<b>x", "<script>a", "<img src=x", "<i>.csv"))
 
 
-def test_an_upload_whose_worker_died_is_taken_again_but_not_for_ever(member):
+def test_an_upload_whose_worker_died_is_retried_up_to_a_limit(member):
     member.post(send(member, LOG), {"load": ""})
     now = timezone.now()
     Upload.objects.update(state="loading", attempts=1, lease_until=now + timedelta(minutes=1))
     assert not uploads.run_waiting_upload()
-    Upload.objects.update(attempts=uploads.MOST_ATTEMPTS, lease_until=now)
+    Upload.objects.update(attempts=uploads.MAX_ATTEMPTS, lease_until=now)
     assert uploads.run_waiting_upload()
-    assert "cut off" in Upload.objects.get().failure
+    assert "interrupted" in Upload.objects.get().failure
     Upload.objects.update(state="loading", attempts=1, lease_until=now)
     assert uploads.run_waiting_upload()
     assert (Upload.objects.get().state, Claim.objects.count()) == ("done", 2)
@@ -118,8 +120,8 @@ def test_a_worker_that_cannot_see_the_file_says_why(member):
 
 def test_a_file_over_the_limit_is_refused(member, monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 10)
-    answer = member.post("/upload", {"file": SimpleUploadedFile("run.csv", LOG)})
-    assert (answer.status_code, "over the limit" in answer.text, Upload.objects.count()) == (400, True, 0)
+    response = member.post("/upload", {"file": SimpleUploadedFile("run.csv", LOG)})
+    assert (response.status_code, "over the limit" in response.text, Upload.objects.count()) == (400, True, 0)
 
 
 def test_discarded_and_abandoned_files_are_removed(member):

@@ -1,3 +1,5 @@
+"""`calibsite report` prints verdicts for files, with no database."""
+
 import csv
 import json
 
@@ -43,14 +45,14 @@ def test_json_is_sorted_and_the_same_each_time(report, files):
 
 
 def test_the_ledger_gives_its_stated_result(files):
-    whole = files.reports(CASES / "ledger-57.jsonl", "--agent", "coder")["coder", None]
-    assert [(each["held"], each["n"]) for each in whole["bins"] if each["n"]] == [
+    aggregate = files.reports(CASES / "ledger-57.jsonl", "--agent", "coder")["coder", None]
+    assert [(each["held"], each["n"]) for each in aggregate["bins"] if each["n"]] == [
         (1, 2),
         (25, 29),
         (19, 23),
         (1, 3),
     ]
-    assert (whole["counts"]["excluded"], whole["ordering"]["verdict"]) == (4, "suspected")
+    assert (aggregate["counts"]["excluded"], aggregate["ordering"]["verdict"]) == (4, "suspected")
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,7 @@ def test_the_ledger_gives_its_stated_result(files):
         ("ledger-57.jsonl", "suspected", 1),
     ],
 )
-def test_fail_on(report, name, verdict, status):
+def test_fail_on_exits_1_for_the_named_verdict(report, name, verdict, status):
     assert report(CASES / name, "--fail-on", verdict)[0] == status
 
 
@@ -127,6 +129,8 @@ def test_the_niamey_forecasts_give_the_papers_figures(files):
     ],
 )
 def test_real_files_give_their_known_figures(files, name, flags, n, figures):
-    whole, _ = files.reports(shared_path(f"data/{name}"), *flags, bins="10").values()
-    assert whole["counts"]["resolved"] == n
-    assert {score: whole["scores"][score]["value"] for score in figures} == pytest.approx(figures, abs=6e-5)
+    aggregate, _ = files.reports(shared_path(f"data/{name}"), *flags, bins="10").values()
+    assert aggregate["counts"]["resolved"] == n
+    assert {score: aggregate["scores"][score]["value"] for score in figures} == pytest.approx(
+        figures, abs=6e-5
+    )
