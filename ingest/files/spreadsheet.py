@@ -8,7 +8,7 @@ from collections.abc import Iterable
 # Without it, Excel reads UTF-8 as the local code page.
 BYTE_ORDER_MARK = "\ufeff"
 # Text that already starts with apostrophes gets one more, so that taking one off is always right.
-FORMULA = re.compile(r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")  # noqa: RUF001
+FORMULA = re.compile(r"'*(\s*[=+\-@＝＋－＠]| *[\t\r]|\n)")  # noqa: RUF001
 
 
 def escape_formula(text: str) -> str:

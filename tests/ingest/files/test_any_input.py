@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ingest.files.spreadsheet import escape_formula, unescape_formula
@@ -132,6 +132,7 @@ def test_any_time_is_in_utc_or_refused(text):
 
 
 @quick
+@example(" \r")
 @given(st.text("'=+-@\t\r a", max_size=5))
 def test_escaped_text_is_not_a_formula_and_unescapes_to_the_original(text):
     assert not escape_formula(text).lstrip(" ").startswith(tuple("=+-@\t\r"))
