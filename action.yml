@@ -41,7 +41,7 @@ outputs:
 runs:
   using: composite
   steps:
-    # Its own environment leaves the project's packages as they are. -P keeps the checkout off sys.path,
+    # A separate environment leaves the project's packages unchanged. -P keeps the checkout off sys.path,
     # where a pull request could put a module of the same name.
     - name: Install the client
       shell: bash

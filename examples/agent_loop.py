@@ -16,7 +16,7 @@ from calibsite_client import Client, Decision, blend, python_imports_resolve, py
 AGENT = "example-fixer (synthetic)"
 CLASS = "python-fix"
 ROUNDS = 3
-TASKS_A_ROUND = 100
+TASKS_PER_ROUND = 100
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,16 @@ class Task:
 
 
 class SyntheticModel:
-    """Right less often on harder tasks, and a little too sure of itself."""
+    """A fake model that is right less often on harder tasks, and slightly overconfident."""
 
-    def __init__(self, chance: random.Random) -> None:
-        self._chance = chance
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
 
     def draft(self, task: Task) -> str:
-        if self._chance.random() > task.difficulty:
+        if self._rng.random() > task.difficulty:
             return task.right_fix
-        wrong = f"RETRIES = {self._chance.randrange(10, 99)}"
-        return self._chance.choice([wrong, wrong, "RETRIES = (", "from retry_helpers import RETRIES"])
+        wrong = f"RETRIES = {self._rng.randrange(10, 99)}"
+        return self._rng.choice([wrong, wrong, "RETRIES = (", "from retry_helpers import RETRIES"])
 
     def stated_confidence(self, task: Task) -> float:
         return round(0.99 - 0.8 * task.difficulty, 2)
@@ -64,11 +64,11 @@ def handle(task: Task, model: SyntheticModel, calib: Client) -> tuple[str, str, 
 
 
 def main() -> None:
-    chance = random.Random(1)
-    model = SyntheticModel(chance)
+    rng = random.Random(1)
+    model = SyntheticModel(rng)
     with Client(agent=AGENT, timeout=30) as calib:
         for number in range(1, ROUNDS + 1):
-            tasks = [Task(chance.random() ** 4 * 0.9, "RETRIES = 3") for _ in range(TASKS_A_ROUND)]
+            tasks = [Task(rng.random() ** 4 * 0.9, "RETRIES = 3") for _ in range(TASKS_PER_ROUND)]
             handled = [handle(task, model, calib) for task in tasks]
             routes = Counter(f"{decision.action} ({decision.reason})" for _, _, decision in handled)
             print(f"Round {number}:", ", ".join(f"{count} {route}" for route, count in routes.most_common()))
@@ -77,7 +77,9 @@ def main() -> None:
             for task, (claim_id, fix, _) in zip(tasks, handled, strict=True):
                 calib.outcome(claim_id, fix == task.right_fix)
             if not calib.flush(30) or calib.dropped:
-                raise SystemExit("The server did not take the claims. Check CALIBSITE_URL and CALIBSITE_KEY.")
+                raise SystemExit(
+                    "The server did not accept the claims. Check CALIBSITE_URL and CALIBSITE_KEY."
+                )
             if number < ROUNDS:
                 time.sleep(1)  # the server counts new outcomes about a second after they arrive
 

@@ -1,3 +1,5 @@
+"""Fixtures for the client's tests: servers, a git project and the `calibctl` command."""
+
 import os
 import socket
 import sys
@@ -13,7 +15,7 @@ from tests.support.server import Site
 
 
 @pytest.fixture(autouse=True)
-def own_environment(monkeypatch):
+def isolated_environment(monkeypatch):
     for name in ("CALIBSITE_URL", "CALIBSITE_KEY", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -34,7 +36,7 @@ def scripted():
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
-    """One real server for all these tests. Each test keeps to an agent of its own."""
+    """One real server for all these tests. Each test uses its own agent."""
     with Site(tmp_path_factory.mktemp("site")) as site:
         site.serve()
         site.scorer_key = site.create_key("--scorer")
@@ -51,7 +53,7 @@ def agent(site, request, monkeypatch):
 
 @pytest.fixture
 def dead_url():
-    """A port that is held, and refuses every connection."""
+    """The URL of a reserved port that refuses every connection."""
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}"

@@ -1,4 +1,4 @@
-"""An HTTP server that answers as a test says, for faults that a real one will not produce on demand."""
+"""An HTTP server with scripted responses, for faults that a real one will not produce on demand."""
 
 import json
 import threading
@@ -27,15 +27,15 @@ class ScriptedServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answer = lambda request: ok()
+        self.respond = lambda request: ok()
         self.requests = []
         self.accepted = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def answer_in_turn(self, *answers):
-        """The last answer is repeated."""
-        left = list(answers)
-        self.answer = lambda request: left.pop(0) if len(left) > 1 else left[0]
+    def respond_in_order(self, *responses):
+        """Give these responses in order, and then repeat the last."""
+        left = list(responses)
+        self.respond = lambda request: left.pop(0) if len(left) > 1 else left[0]
 
     @property
     def accepted_ids(self):
@@ -48,7 +48,7 @@ class _Handler(BaseHTTPRequestHandler):
         route = self.path.removeprefix("/api/v1/").partition("?")[0]
         request = Received(route, json.loads(content or "null"), time.monotonic())
         self.server.requests.append(request)
-        status, body, headers = self.server.answer(request)
+        status, body, headers = self.server.respond(request)
         if status == 200 and isinstance(body, dict) and isinstance(request.body, list):
             self.server.accepted += request.body
         self.send_response(status)

@@ -109,7 +109,7 @@ def test_it_scores_after_merge_and_gates_a_pull_request(action, project):
         assert obstacle in unscorable.summary
 
 
-def test_with_no_server_it_fails_closed_and_names_stay_text(action, project, dead_url):
+def test_it_fails_closed_without_a_server_and_escapes_names(action, project, dead_url):
     done = action(mode="gate", url=dead_url, enforce="false", agent="$(touch ran)\n| <b>[a](b)")
     assert (done.code, done.eligible) == (2, "false")
     assert r"\$(touch ran) \| \<b\>\[a\](b) is not eligible" in done.summary

@@ -1,3 +1,5 @@
+"""`run_checks` and the two built-in Python checks."""
+
 import asyncio
 import threading
 from functools import partial
@@ -63,7 +65,7 @@ def test_one_budget_covers_all_candidates_even_if_a_check_hangs():
     assert "never" not in seen
 
 
-def test_async_and_plain_checks_mix():
+def test_async_and_sync_checks_run_together():
     async def check(answer):
         await asyncio.sleep(30 if answer == "slow" else 0)
         return False
@@ -76,7 +78,7 @@ def test_async_and_plain_checks_mix():
 
 
 @pytest.mark.parametrize("source", ["def f(:\n", "return 1\n", "x = 1\0", "x = '\ud800'"])
-def test_broken_python_fails_with_its_place(source):
+def test_invalid_python_fails_with_its_file_and_line(source):
     result = python_parses({"app/fix.py": source})
     assert result.verified is False
     assert result.reason.startswith("app/fix.py:")
@@ -116,7 +118,7 @@ PROJECT = {
         ("from app.store import save", "app.store does not define save"),
         ("from .store import local", "does not define local"),
         ("from . import cache", "does not define cache"),
-        ("from ..... import x", "climbs above"),
+        ("from ..... import x", "goes above"),
     ],
 )
 def test_imports_resolve_within_the_files_given(source, problem):
@@ -126,5 +128,5 @@ def test_imports_resolve_within_the_files_given(source, problem):
     assert (problem or "resolve") in checked.reason
 
 
-def test_a_package_cannot_vouch_for_its_own_missing_module():
+def test_a_package_importing_its_own_missing_module_fails():
     assert python_imports_resolve({"app/__init__.py": "from . import gone\n"}).verified is False

@@ -1,3 +1,5 @@
+"""`consistency` and `blend`."""
+
 import asyncio
 
 import pytest
@@ -20,11 +22,11 @@ def test_consistency_is_the_share_of_the_commonest_answer(samples, share):
     assert consistency(iter(samples)) == share
 
 
-def test_the_caller_may_say_what_agrees():
+def test_consistency_takes_a_custom_normaliser():
     assert consistency([1.01, 0.99, 2.0, 1.2], normalise=round) == 0.75
 
 
-def test_no_samples_are_not_perfect_agreement():
+def test_consistency_rejects_an_empty_list():
     with pytest.raises(ValueError, match="at least one"):
         consistency([])
 
@@ -35,7 +37,7 @@ def test_outside_the_band_nothing_is_sampled(verbal):
     assert (result.confidence, result.signals) == (verbal, {"verbal": verbal})
 
 
-def test_inside_the_band_the_two_are_weighted():
+def test_inside_the_band_stated_confidence_and_consistency_are_weighted():
     result = blend(0.9, iter("aaabc").__next__, weight=0.25)
     assert (result.confidence, result.signals) == (0.825, {"verbal": 0.9, "consistency": 0.6})
 

@@ -14,7 +14,7 @@ def score(calibctl, agent):
 
 @pytest.fixture
 def gate(calibctl, agent):
-    """The exit code, and how many claims it rests on. Asked at once, as a pipeline would."""
+    """Asks the gate right away, as a pipeline would, and returns its exit code and n."""
 
     def ask():
         done = calibctl("gate", "--agent", agent, "--class", "bugfix", "--wait", "60", "--json")
@@ -29,7 +29,7 @@ def merge_many(project, name, count, *commands):
     return files
 
 
-def test_ten_merged_receipts_earn_the_gate_a_miss_loses_it_and_no_trick_helps(
+def test_ten_held_receipts_open_the_gate_one_failure_closes_it_and_gaming_has_no_effect(
     project, score, gate, site, agent
 ):
     assert score(*merge_many(project, "fix", 9, PASSES)).returncode == 0
@@ -67,12 +67,12 @@ def test_ten_merged_receipts_earn_the_gate_a_miss_loses_it_and_no_trick_helps(
     assert (missed.returncode, "failed" in missed.stdout) == (0, True)
     project.git("restore", "fail.sh")
 
-    # Nor does a flood elsewhere wash the miss out.
+    # Many successes in another class do not push the failure out of the window.
     score(*merge_many(project, "config", 20, PASSES))
     assert gate() == (1, 11)
 
 
-def test_what_is_posted_and_that_scoring_twice_changes_nothing(project, score, site, agent):
+def test_scoring_posts_the_claim_and_scoring_again_changes_nothing(project, score, site, agent):
     files = [
         project.receipt("1-fix", PASSES, FAILS, confidence="92%"),
         project.receipt("2-fix", "not measured"),
@@ -96,7 +96,7 @@ def test_what_is_posted_and_that_scoring_twice_changes_nothing(project, score, s
     project.write("fail.sh", "sleep 60")
     project.merge()
     assert "already scored" in score(*files).stdout
-    assert "The earlier result stands" in score(files[0], "--rescore", "--timeout", "0.1").stdout
+    assert "The earlier result is kept" in score(files[0], "--rescore", "--timeout", "0.1").stdout
     assert site.every("claims", agent=agent) == before
 
     project.write("fail.sh", "exit 0")
@@ -105,9 +105,7 @@ def test_what_is_posted_and_that_scoring_twice_changes_nothing(project, score, s
     assert site.every("claims", agent=agent) == [failed | {"outcome": 1}, unchecked]
 
 
-def test_the_author_s_own_key_earns_nothing_and_does_not_keep_the_scorer_away(
-    project, score, site, agent, monkeypatch
-):
+def test_a_self_reported_outcome_does_not_count_or_block_the_scorer(project, score, site, agent, monkeypatch):
     name = project.merged("1-fix", FAILS)
     claim = {"agent": agent, "id": "1-fix", "class": "bugfix", "confidence": 0.9}
     site.post("claims", claim | {"outcome": True})
@@ -136,7 +134,7 @@ def test_a_scorer_that_cannot_read_still_scores_once(project, score, site, agent
     assert "Use --rescore" in again.stdout
 
 
-def test_check_adds_the_record_of_receipts_like_this_one(project, calibctl, site, agent):
+def test_check_shows_the_record_of_similar_receipts(project, calibctl, site, agent):
     claim = {"agent": agent, "class": "bugfix", "confidence": 0.9}
     site.post("claims", [claim | {"tags": {"commands": 1}, "outcome": True}] * 20)
     site.post("claims", [claim | {"tags": {"commands": 2}, "outcome": number < 4} for number in range(10)])

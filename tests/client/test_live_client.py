@@ -37,19 +37,19 @@ def test_no_claim_is_lost_or_doubled_when_the_server_is_killed_mid_stream(site, 
             wait_for(lambda: site.get("claims", agent=agent, id=burst[0])["results"])
             site.kill_server()
             before_restart = len(sent)
-            while_away = client.decide(0.8).reason, client.gate(wait=0).eligible
+            while_down = client.decide(0.8).reason, client.gate(wait=0).eligible
             site.serve()
         finally:
             stop.set()
             for worker in workers:
                 worker.join()
         assert len(sent) > before_restart
-    assert (while_away, client.dropped) == (("unavailable", False), 0)
+    assert (while_down, client.dropped) == (("unavailable", False), 0)
     found = Counter((claim["id"], claim["outcome"]) for claim in site.every("claims", agent=agent))
     assert found == Counter([*sent.items(), *((claim_id, None) for claim_id in burst)])
 
 
-def test_bad_rows_do_not_sink_their_batch(site, agent, caplog):
+def test_bad_rows_are_dropped_and_the_rest_of_their_batch_is_stored(site, agent, caplog):
     with Client(agent=agent, timeout=60) as client:
         client.claim(0.9, id="first")
         client.claim(85, id="percent")
@@ -71,7 +71,7 @@ def test_bad_rows_do_not_sink_their_batch(site, agent, caplog):
     assert "'percent'. confidence: 85 is above 1" in caplog.text
 
 
-def test_a_wrong_key_is_logged_and_decides_nothing(site, caplog):
+def test_a_wrong_key_is_logged_and_fails_closed(site, caplog):
     with Client(site.url, "cs_wrong", agent="nobody", timeout=60) as client:
         client.claim(0.9)
         assert client.decide(0.9).reason == "refused"
@@ -118,7 +118,7 @@ def test_a_call_is_audited_or_refused_with_the_cause(site, agent):
             client.audit_call("c2", goal="The fee is $5.", transcript=[{"speaker": "narrator", "text": "Hi"}])
 
 
-def test_the_commands_record_and_ask(site, agent, calibctl):
+def test_the_commands_record_decide_and_gate(site, agent, calibctl):
     about = ["--agent", agent, "--class", "db"]
     claimed = run_python("-m", "calibsite_client", "claim", *about, "--confidence", "85%", "--tag", "q=a=b")
     claim_id = claimed.stdout.strip()

@@ -1,3 +1,5 @@
+"""`calibctl receipt new` and `calibctl receipt check`."""
+
 import json
 from pathlib import Path
 
@@ -41,7 +43,7 @@ def test_it_runs_nothing_and_names_every_line_that_cannot_run(project, calibctl)
     assert not (project.root / "ran").exists()
 
 
-def test_the_risks_that_show_before_merge(project, calibctl):
+def test_it_reports_each_risk_before_merge(project, calibctl):
     project.write("tests/test_new.py", "def test_new(): ...")
     assert risks(calibctl, project.receipt("1", PASSES, PASSES)) == ["several_commands"]
     assert risks(calibctl, project.receipt("2", PASSES, confidence="95%")) == ["very_high_confidence"]

@@ -1,3 +1,5 @@
+"""Parsing a receipt and its command lines."""
+
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,7 +43,7 @@ def measures(*lines):
     ],
     ids=lambda variant: "",
 )
-def test_spellings_that_parse_the_same(variant):
+def test_equivalent_spellings_parse_the_same(variant):
     receipt = parse(variant)
     assert receipt == parse(PLAIN)
     assert (receipt.id, receipt.verdict) == ("0042-retry", "improvement")
@@ -49,7 +51,7 @@ def test_spellings_that_parse_the_same(variant):
 
 
 @pytest.mark.parametrize(("written", "value"), [("0", 0), ("1", 1), ("1.0", 1), ("1%", 0.01), ("57%", 0.57)])
-def test_the_ends_of_the_scale(written, value):
+def test_a_confidence_is_read_from_0_to_1(written, value):
     assert parse(receipt_text(confidence=written)).claim.confidence == value
 
 
@@ -103,7 +105,7 @@ def test_the_first_group_with_a_word_in_the_name_gives_the_class(receipt_id, nam
     assert class_from_id(receipt_id) == name
 
 
-def test_commands_with_variables_comments_and_continued_lines():
+def test_it_parses_variables_comments_and_continued_lines():
     found = measures(
         "## Confidence is only a comment here",
         'export A="one two" B=2',
@@ -135,12 +137,12 @@ def test_a_shell_operator_fails_the_claim(rest):
 @pytest.mark.parametrize(
     "line", ["npm test", "cd api", "bash -c true", "python", "A=1", "export A", "pytest 'a"]
 )
-def test_any_other_line_is_named(line):
+def test_an_unsupported_line_is_reported(line):
     [bad] = measures("pytest", line).bad_lines
     assert (bad.line.number, bad.line.text, bad.fails) == (7, line, False)
 
 
-def test_which_blocks_are_read():
+def test_only_bash_sh_and_unmarked_blocks_are_run():
     found = measures("pytest a", "```", "```text", "3 passed", "```", "#### More", "```shell", "pytest b")
     assert [command.line.text for command in found.commands] == ["pytest a"]
     assert [bad.line.text for bad in found.bad_lines] == ["pytest b"]

@@ -39,7 +39,7 @@ def statuses(done):
     return [result["status"] for result in json.loads(done.stdout)["receipts"]]
 
 
-def test_an_honest_failure_exits_0_with_its_command_and_output(project, score, ledger):
+def test_a_failed_claim_exits_0_and_shows_its_command_and_output(project, score, ledger):
     done = score(project.merged("1-fix", PASSES, FAILS))
     assert done.returncode == 0
     assert done.stdout == "receipts/1-fix.md: failed: bash fail.sh -> exit 1\n  | expected 3, got 4\n"
@@ -94,7 +94,7 @@ def test_each_guard_has_its_exit_code_and_stops_only_its_own_receipt(project, sc
     assert held(ledger) == [("1-good", True)]
 
 
-def test_converted_line_ends_are_no_edit(project, score, ledger, monkeypatch):
+def test_converted_line_ends_do_not_count_as_an_edit(project, score, ledger, monkeypatch):
     name = project.merged("1", PASSES)
     project.write(name, receipt_text(PASSES).replace("\n", "\r\n"))
     monkeypatch.chdir(project.root.parent)
@@ -168,7 +168,7 @@ def has_ended(pid):
     return False
 
 
-def test_a_rescore_keeps_its_place_and_needs_a_result(project, score, ledger):
+def test_a_rescore_keeps_the_row_in_place_and_an_unfinished_one_changes_nothing(project, score, ledger):
     earlier = (REPOSITORY / "tests/cases/ledger-57.jsonl").read_text()
     ledger.write_text(earlier.rstrip())
     first, second = project.merged("first", FAILS), project.merged("second", PASSES)
@@ -179,7 +179,7 @@ def test_a_rescore_keeps_its_place_and_needs_a_result(project, score, ledger):
     project.write("fail.sh", "sleep 60")
     project.merge()
     assert statuses(score(first, second, "--json")) == ["already_scored"] * 2
-    assert "The earlier result stands" in score(first, "--rescore", "--timeout", "0.1").stdout
+    assert "The earlier result is kept" in score(first, "--rescore", "--timeout", "0.1").stdout
     assert ledger.read_text() == before
 
     project.write("fail.sh", "exit 0")
@@ -241,7 +241,7 @@ CLAIMS = [
 ]
 
 
-def test_a_pin_runs_only_tests_that_came_with_it_even_from_another_commit_of_its_branch(project):
+def test_a_receipt_is_a_pin_if_its_branch_added_every_test_that_it_runs(project):
     project.git("switch", "--quiet", "--create", "change")
     project.write("tests/test_new.py", "def test_new(): ...")
     project.write("tests/new/test_more.py", "def test_more(): ...")

@@ -1,3 +1,5 @@
+"""Buffering, batching and retries of `claim` and `outcome`."""
+
 import threading
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -20,7 +22,7 @@ def client(scripted):
         yield client
 
 
-def test_rows_share_requests_and_keep_their_order(scripted, client):
+def test_rows_are_batched_in_order(scripted, client):
     ids = [client.claim(0.9) for _ in range(2_500)]
     assert client.flush(30)
     assert scripted.accepted_ids == ids
@@ -30,14 +32,14 @@ def test_rows_share_requests_and_keep_their_order(scripted, client):
 
 def test_a_row_is_sent_without_a_flush(scripted, client):
     arrived = threading.Event()
-    scripted.answer = lambda request: arrived.set() or ok()
+    scripted.respond = lambda request: arrived.set() or ok()
     client.claim(0.9)
     assert arrived.wait(30)
 
 
 def test_recording_returns_while_the_server_hangs(scripted, client):
     release = threading.Event()
-    scripted.answer = lambda request: release.wait(30) and ok()
+    scripted.respond = lambda request: release.wait(30) and ok()
     ids = [client.claim(0.9)]
     assert not client.flush(0.05)
     ids.append(client.claim(0.9))
@@ -58,7 +60,7 @@ def test_zero_false_and_none_each_keep_their_meaning(scripted, client):
     assert unchecked["outcome"] is None
 
 
-def test_values_are_taken_as_they_were_when_recorded(scripted, client):
+def test_values_are_copied_when_recorded(scripted, client):
     tags = {"step": np.int64(1), "cost": Decimal("0.5")}
     client.claim(np.float32(0.5), tags=tags, verified=np.True_)
     tags["step"] = 2
@@ -68,7 +70,7 @@ def test_values_are_taken_as_they_were_when_recorded(scripted, client):
 
 
 @pytest.mark.parametrize("confidence", [float("nan"), object()])
-def test_a_row_that_json_cannot_hold_is_logged_and_not_raised(scripted, client, caplog, confidence):
+def test_a_row_that_cannot_be_encoded_is_logged_and_not_raised(scripted, client, caplog, confidence):
     client.claim(confidence, id="bad")
     client.claim(0.9, id="good")
     client.flush()
@@ -77,7 +79,7 @@ def test_a_row_that_json_cannot_hold_is_logged_and_not_raised(scripted, client, 
 
 
 def test_a_retry_waits_as_long_as_the_server_asks(scripted, client):
-    scripted.answer_in_turn(error(429, headers={"Retry-After": "0.4"}), ok())
+    scripted.respond_in_order(error(429, headers={"Retry-After": "0.4"}), ok())
     claim_id = client.claim(0.9)
     while not client.flush(0.05):
         pass
@@ -87,7 +89,7 @@ def test_a_retry_waits_as_long_as_the_server_asks(scripted, client):
     assert scripted.accepted_ids == [claim_id]
 
 
-def test_retry_after_may_be_a_date_or_nonsense():
+def test_retry_after_is_parsed_as_seconds_or_a_date_and_ignored_if_invalid():
     def wait_for(header):
         with pytest.raises(Unavailable) as raised:
             read(httpx.Response(503, headers={"Retry-After": header}))
@@ -103,8 +105,8 @@ def test_backoff_doubles_up_to_a_ceiling():
 
 
 @pytest.mark.parametrize("status", [200, 404, 502])
-def test_a_proxy_s_page_is_not_taken_for_an_answer(scripted, client, status):
-    scripted.answer_in_turn((status, b"<html>One moment</html>", {}), ok())
+def test_it_retries_after_an_html_page_from_a_proxy(scripted, client, status):
+    scripted.respond_in_order((status, b"<html>One moment</html>", {}), ok())
     claim_id = client.claim(0.9)
     assert client.flush(30)
     assert (scripted.accepted_ids, client.dropped) == ([claim_id], 0)
@@ -112,7 +114,7 @@ def test_a_proxy_s_page_is_not_taken_for_an_answer(scripted, client, status):
 
 @pytest.mark.parametrize("status", [400, 413])
 def test_a_bad_row_is_found_even_when_the_server_does_not_name_it(scripted, client, status):
-    scripted.answer = lambda request: error(status) if any(row["id"] == 5 for row in request.body) else ok()
+    scripted.respond = lambda request: error(status) if any(row["id"] == 5 for row in request.body) else ok()
     for number in range(9):
         client.claim(0.9, id=number)
     assert client.flush(30)
@@ -120,19 +122,19 @@ def test_a_bad_row_is_found_even_when_the_server_does_not_name_it(scripted, clie
 
 
 def test_a_row_that_crashes_the_server_is_kept_and_blocks_no_other(scripted, client):
-    scripted.answer = lambda request: error(500) if any(row["id"] == 0 for row in request.body) else ok()
+    scripted.respond = lambda request: error(500) if any(row["id"] == 0 for row in request.body) else ok()
     for number in range(4):
         client.claim(0.9, id=number)
     while len(scripted.accepted) < 3:
         assert not client.flush(0.02)
-    scripted.answer = lambda request: ok()
+    scripted.respond = lambda request: ok()
     assert client.flush(30)
     assert sorted(scripted.accepted_ids) == [0, 1, 2, 3]
 
 
-def test_the_buffer_is_bounded_and_says_what_it_drops(scripted, caplog):
+def test_the_buffer_is_bounded_and_logs_what_it_drops(scripted, caplog):
     release = threading.Event()
-    scripted.answer = lambda request: release.wait(30) and ok()
+    scripted.respond = lambda request: release.wait(30) and ok()
     with Client(scripted.url, "key", buffer_bytes=2_000) as client:
         ids = [client.claim(0.9) for _ in range(500)]
         release.set()

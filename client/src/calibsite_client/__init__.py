@@ -1,4 +1,4 @@
-"""Record an agent's claims in Calibsite, and ask what its confidence has earned."""
+"""The Calibsite client: record an agent's claims and outcomes, and ask whether to trust its confidence."""
 
 from calibsite_client.answers import Decision, Earned, Gate
 from calibsite_client.checks import Checked, CheckResult, run_checks, run_checks_async

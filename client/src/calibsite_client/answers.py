@@ -1,4 +1,4 @@
-"""The server's decisions, and the closed answers that stand in when it gives none."""
+"""The results of `decide` and `gate`, including the fail-closed ones used when a request fails."""
 
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
@@ -15,7 +15,7 @@ STALE = "stale"
 
 @dataclass(frozen=True)
 class Earned:
-    """What a stated confidence has been worth. `value` is None where there is no record."""
+    """How often claims at a stated confidence have held. `value` is None when there are no outcomes."""
 
     value: float | None = None
     lower: float | None = None
@@ -25,7 +25,7 @@ class Earned:
 
 @dataclass(frozen=True)
 class Decision:
-    """True only when the agent may answer."""
+    """Whether to answer, escalate or abstain, and why. Truthy only when the agent may answer."""
 
     action: Action
     reason: str
@@ -38,10 +38,10 @@ class Decision:
         return self.action == "answer"
 
     @classmethod
-    def _read(cls, body: Json) -> Self:
+    def _from_json(cls, body: Json) -> Self:
         earned = body.get("earned") or {}
         if body.get("action") not in get_args(Action) or not isinstance(earned, dict):
-            raise Unavailable("The server's answer is not a decision. Check CALIBSITE_URL.")
+            raise Unavailable("The server's response is not a decision. Check CALIBSITE_URL.")
         return cls(
             body["action"],
             body.get("reason", ""),
@@ -54,13 +54,13 @@ class Decision:
         )
 
     @classmethod
-    def _closed(cls, error: CalibsiteError) -> Self:
-        return cls("escalate", _reason(error), str(error))
+    def _from_error(cls, error: CalibsiteError) -> Self:
+        return cls("escalate", _error_reason(error), str(error))
 
 
 @dataclass(frozen=True)
 class Gate:
-    """True only when the agent is eligible."""
+    """Whether an agent may act without review, and why. Truthy only when it is eligible."""
 
     eligible: bool
     reason: str
@@ -71,16 +71,16 @@ class Gate:
     lower_bound: float | None = None
     # How many more high-confidence claims must hold in a row.
     needed: int | None = None
-    # The gate's record is of claims stated at this or more, and says nothing of others.
+    # The gate counts only claims stated at this confidence or higher.
     min_confidence: float | None = None
 
     def __bool__(self) -> bool:
         return self.eligible
 
     @classmethod
-    def _read(cls, body: Json) -> Self:
+    def _from_json(cls, body: Json) -> Self:
         if not isinstance(body.get("eligible"), bool):
-            raise Unavailable("The server's answer is not a gate. Check CALIBSITE_URL.")
+            raise Unavailable("The server's response is not a gate. Check CALIBSITE_URL.")
         return cls(
             body["eligible"],
             body.get("reason", ""),
@@ -94,14 +94,14 @@ class Gate:
         )
 
     @classmethod
-    def _closed(cls, error: CalibsiteError) -> Self:
-        return cls(False, _reason(error), str(error))
+    def _from_error(cls, error: CalibsiteError) -> Self:
+        return cls(False, _error_reason(error), str(error))
 
 
 def is_verdict(answer: Decision | Gate) -> bool:
-    """Whether the answer rests on the agent's record, and not on a failure to read it."""
+    """Return whether the result is based on the agent's record, and not on an error or stale data."""
     return answer.reason not in (UNAVAILABLE, REFUSED, STALE)
 
 
-def _reason(error: CalibsiteError) -> str:
+def _error_reason(error: CalibsiteError) -> str:
     return REFUSED if isinstance(error, Refused) else UNAVAILABLE

@@ -1,4 +1,4 @@
-"""Mechanical checks on an agent's candidates, under one time budget."""
+"""Runs the caller's checks on an agent's candidate answers, under one time budget."""
 
 import asyncio
 import contextvars
@@ -18,7 +18,7 @@ CAP = 0.15
 
 @dataclass(frozen=True)
 class CheckResult:
-    """For a check that can say why. `verified` is None when the check does not apply."""
+    """A check's result with its reason. `verified` is None when the check does not apply."""
 
     verified: bool | None
     reason: str
@@ -29,6 +29,8 @@ Finding = CheckResult | bool | None
 
 @dataclass(frozen=True)
 class Checked(Generic[Answer]):
+    """A candidate after its checks, with its confidence capped if one failed."""
+
     answer: Answer
     confidence: float
     verified: bool | None
@@ -44,11 +46,11 @@ def run_checks(
 ) -> list[Checked[Answer]]:
     """Check each (answer, confidence) in the order given, and return within `budget` seconds.
 
-    A candidate is false if any check fails it, and its confidence is then at most `cap`. It is true
-    if a check passed it and all others passed or did not apply. Otherwise it is None.
+    `verified` is False if any check fails, and the confidence is then at most `cap`. It is True if
+    one check passed and the others passed or did not apply. Otherwise it is None.
     """
-    named = [(_name(check), check) for check in checks]
-    return _run(list(candidates), named, time.monotonic() + budget, cap)
+    named = [(_check_name(check), check) for check in checks]
+    return _check_candidates(list(candidates), named, time.monotonic() + budget, cap)
 
 
 async def run_checks_async(
@@ -58,22 +60,22 @@ async def run_checks_async(
     budget: float = BUDGET,
     cap: float = CAP,
 ) -> list[Checked[Answer]]:
-    """As `run_checks`. Plain checks stay off the event loop; async ones are cancelled at the deadline."""
+    """Like `run_checks`, for asyncio. Sync checks run on a thread; async ones are cancelled on timeout."""
     loop = asyncio.get_running_loop()
     deadline = time.monotonic() + budget
 
-    def finish(check: Callable[[Answer], Finding | Awaitable[Finding]], answer: Answer) -> Finding:
-        found = check(answer)
-        if not inspect.isawaitable(found):
-            return found
-        bounded = asyncio.wait_for(found, deadline - time.monotonic())
+    def call_check(check: Callable[[Answer], Finding | Awaitable[Finding]], answer: Answer) -> Finding:
+        returned = check(answer)
+        if not inspect.isawaitable(returned):
+            return returned
+        bounded = asyncio.wait_for(returned, deadline - time.monotonic())
         return asyncio.run_coroutine_threadsafe(bounded, loop).result()
 
-    named = [(_name(check), partial(finish, check)) for check in checks]
-    return await asyncio.to_thread(_run, list(candidates), named, deadline, cap)
+    named = [(_check_name(check), partial(call_check, check)) for check in checks]
+    return await asyncio.to_thread(_check_candidates, list(candidates), named, deadline, cap)
 
 
-def _run(
+def _check_candidates(
     candidates: list[tuple[Answer, float]],
     checks: Sequence[tuple[str, Callable[[Answer], Finding]]],
     deadline: float,
@@ -81,12 +83,12 @@ def _run(
 ) -> list[Checked[Answer]]:
     results: list[CheckResult] = []
 
-    def work() -> None:
+    def check_all() -> None:
         for answer, _ in candidates:
-            results.append(_judge(answer, checks, deadline))
+            results.append(_check_candidate(answer, checks, deadline))
 
-    # Python cannot stop a function, so one that overruns is left behind on a thread that will not delay exit.
-    worker = threading.Thread(target=partial(contextvars.copy_context().run, work), daemon=True)
+    # Python cannot interrupt a function, so checks run on a daemon thread that is abandoned at the deadline.
+    worker = threading.Thread(target=partial(contextvars.copy_context().run, check_all), daemon=True)
     worker.start()
     worker.join(max(deadline - time.monotonic(), 0))
     finished = results.copy()
@@ -102,40 +104,42 @@ def _run(
 _OUT_OF_TIME = CheckResult(None, "out of time")
 
 
-def _judge(
+def _check_candidate(
     answer: Answer, checks: Sequence[tuple[str, Callable[[Answer], Finding]]], deadline: float
 ) -> CheckResult:
-    passed, broken = [], []
+    passed, errors = [], []
     for name, check in checks:
         if time.monotonic() >= deadline:
             return _OUT_OF_TIME
         try:
             result = _as_result(check(answer), name)
-        except Exception as error:  # a broken check says nothing about the candidate
+        except Exception as error:  # a check that crashes neither passes nor fails the candidate
             if time.monotonic() >= deadline:
                 return _OUT_OF_TIME
-            broken.append(f"{name} raised {type(error).__name__}: {error}")
+            errors.append(f"{name} raised {type(error).__name__}: {error}")
             continue
         if result.verified is False:
             return result
         if result.verified:
             passed.append(result.reason)
-    if broken:
-        return CheckResult(None, "; ".join(broken))
+    if errors:
+        return CheckResult(None, "; ".join(errors))
     return CheckResult(True, "; ".join(passed)) if passed else CheckResult(None, "no check applies")
 
 
-def _as_result(found: object, name: str) -> CheckResult:
-    verified = found.verified if isinstance(found, CheckResult) else found
-    # Comparing admits numpy's booleans. Truthiness would take an error message for a pass.
+def _as_result(returned: object, name: str) -> CheckResult:
+    verified = returned.verified if isinstance(returned, CheckResult) else returned
+    # Equality accepts numpy's booleans. Truthiness would count an error message as a pass.
     if verified not in (True, False, None):
         raise TypeError(f"a check returns True, False, None or a CheckResult, not {type(verified).__name__}")
     reason = (
-        found.reason if isinstance(found, CheckResult) else f"{name} {'passed' if verified else 'failed'}"
+        returned.reason
+        if isinstance(returned, CheckResult)
+        else f"{name} {'passed' if verified else 'failed'}"
     )
     return CheckResult(None if verified is None else bool(verified), reason)
 
 
-def _name(check: object) -> str:
+def _check_name(check: object) -> str:
     function = check.func if isinstance(check, partial) else check
     return getattr(function, "__name__", type(function).__name__)

@@ -1,4 +1,4 @@
-"""The two clients. They record alike, and differ only in how they wait for an answer."""
+"""The sync and async clients. They share the recording code, and differ in how they await a response."""
 
 import asyncio
 import time
@@ -18,7 +18,7 @@ GATE_WAIT = 10.0
 GATE_POLL = 0.25
 REPEAT_WARNING_AFTER = 10.0
 
-_UNSENT = "Rows recorded here have not reached the server, and one of them may be a miss."
+_UNSENT_MESSAGE = "Some recorded rows have not reached the server, and one of them may be a failed outcome."
 
 
 class _BaseClient(ABC):
@@ -31,7 +31,7 @@ class _BaseClient(ABC):
         timeout: float = TIMEOUT,
         buffer_bytes: int = BUFFER_BYTES,
     ) -> None:
-        """`url` and `key` default to CALIBSITE_URL and CALIBSITE_KEY. Nothing is sent yet."""
+        """Validate the settings; send nothing. `url` and `key` default to CALIBSITE_URL and CALIBSITE_KEY."""
         self._server = Server.find(url, key, timeout)
         self._agent = agent
         self._outbox = Outbox(self._server, buffer_bytes, exit_timeout=timeout)
@@ -43,17 +43,17 @@ class _BaseClient(ABC):
 
     @property
     def dropped(self) -> int:
-        """How many rows were given up on. The logger `calibsite_client` says which, and why."""
+        """How many rows were dropped unsent. The logger `calibsite_client` says which, and why."""
         return self._outbox.dropped
 
     def claim(self, confidence: float | str | None, **fields: Unpack[ClaimFields]) -> str:
-        """Record a claim, and return its id. None means that the agent declined. Never waits or raises."""
+        """Record a claim, and return its id. None means that the agent declined. Never blocks or raises."""
         row = claim_row(self._agent, confidence, fields)
         self._outbox.put("claims", row)
         return str(row["id"])
 
     def outcome(self, id: str | int, outcome: bool | float | None, **fields: Unpack[OutcomeFields]) -> None:
-        """Record how a claim turned out. None means not checked. Never waits or raises."""
+        """Record how a claim turned out. None means not checked. Never blocks or raises."""
         self._outbox.put("outcomes", outcome_row(self._agent, id, outcome, fields))
 
     def _decide_request(
@@ -78,14 +78,14 @@ class _BaseClient(ABC):
 
     def _escalate(self, error: CalibsiteError) -> Decision:
         self._warn(f"Escalating without a decision. {error}")
-        return Decision._closed(error)
+        return Decision._from_error(error)
 
     def _close_gate(self, error: CalibsiteError) -> Gate:
         self._warn(f"Treating the gate as closed. {error}")
-        return Gate._closed(error)
+        return Gate._from_error(error)
 
     def _warn(self, message: str) -> None:
-        # In an outage every question fails alike, and each answer carries the cause anyway.
+        """Log a warning unless it was just logged. In an outage every request fails the same way."""
         last, at = self._last_warning
         if message != last or time.monotonic() - at > REPEAT_WARNING_AFTER:
             self._last_warning = message, time.monotonic()
@@ -93,7 +93,7 @@ class _BaseClient(ABC):
 
 
 class Client(_BaseClient):
-    """Safe to share between threads, and to use after a fork."""
+    """The blocking client. Safe to share between threads, and to use after a fork."""
 
     def _connect(self) -> None:
         self._connection = Connection(self._server)
@@ -108,26 +108,26 @@ class Client(_BaseClient):
         verified: bool | None = None,
         views: Mapping[str, str] | None = None,
     ) -> Decision:
-        """Whether to answer, escalate or abstain. Escalates when the server cannot be asked."""
+        """Ask whether to answer, escalate or abstain. Never raises: any error gives `escalate`."""
         try:
             request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
-            return Decision._read(self._connection.ask(request))
+            return Decision._from_json(self._connection.ask(request))
         except CalibsiteError as error:
             return self._escalate(error)
 
     def gate(
         self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
     ) -> Gate:
-        """Whether the agent may act alone. Closed when the server cannot be asked.
+        """Ask whether the agent may act without review. Never raises: any error gives a closed gate.
 
-        Waits up to `wait` seconds for what was recorded to be sent and counted.
+        Waits up to `wait` seconds for recorded rows to be sent and counted.
         """
         deadline = time.monotonic() + wait
         try:
             if not self.flush(wait):
-                raise Unavailable(_UNSENT)
+                raise Unavailable(_UNSENT_MESSAGE)
             while True:
-                gate = Gate._read(self._connection.ask(self._gate_request(class_name, agent)))
+                gate = Gate._from_json(self._connection.ask(self._gate_request(class_name, agent)))
                 if gate.reason != STALE or time.monotonic() >= deadline:
                     return gate
                 time.sleep(GATE_POLL)
@@ -143,7 +143,7 @@ class Client(_BaseClient):
         return self._outbox.flush(timeout)
 
     def close(self) -> None:
-        """Flush, and drop what is still unsent after the client's timeout. Also happens at exit."""
+        """Flush, and drop what is still unsent after the client's timeout. Also runs at exit."""
         self._outbox.close()
         self._connection.close()
 
@@ -155,7 +155,7 @@ class Client(_BaseClient):
 
 
 class AsyncClient(_BaseClient):
-    """Client for asyncio. `claim` and `outcome` never wait, so they are not awaited."""
+    """The client for asyncio. `claim` and `outcome` never block, so they are not awaited."""
 
     def _connect(self) -> None:
         self._connection = AsyncConnection(self._server)
@@ -170,23 +170,23 @@ class AsyncClient(_BaseClient):
         verified: bool | None = None,
         views: Mapping[str, str] | None = None,
     ) -> Decision:
-        """As Client.decide."""
+        """Async version of Client.decide."""
         try:
             request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
-            return Decision._read(await self._connection.ask(request))
+            return Decision._from_json(await self._connection.ask(request))
         except CalibsiteError as error:
             return self._escalate(error)
 
     async def gate(
         self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
     ) -> Gate:
-        """As Client.gate."""
+        """Async version of Client.gate."""
         deadline = time.monotonic() + wait
         try:
             if not await self.flush(wait):
-                raise Unavailable(_UNSENT)
+                raise Unavailable(_UNSENT_MESSAGE)
             while True:
-                gate = Gate._read(await self._connection.ask(self._gate_request(class_name, agent)))
+                gate = Gate._from_json(await self._connection.ask(self._gate_request(class_name, agent)))
                 if gate.reason != STALE or time.monotonic() >= deadline:
                     return gate
                 await asyncio.sleep(GATE_POLL)
@@ -196,15 +196,15 @@ class AsyncClient(_BaseClient):
     async def audit_call(
         self, id: str | int, *, goal: Any, transcript: Any, **fields: Unpack[CallFields]
     ) -> Json:
-        """As Client.audit_call."""
+        """Async version of Client.audit_call."""
         return await self._connection.ask(self._call_request(id, goal, transcript, fields))
 
     async def flush(self, timeout: float = TIMEOUT) -> bool:
-        """As Client.flush."""
+        """Async version of Client.flush."""
         return await asyncio.to_thread(self._outbox.flush, timeout)
 
     async def close(self) -> None:
-        """As Client.close."""
+        """Async version of Client.close."""
         await asyncio.to_thread(self._outbox.close)
         await self._connection.close()
 

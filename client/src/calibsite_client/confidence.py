@@ -1,4 +1,4 @@
-"""Confidence from agreement between samples, for any model: the caller does the sampling."""
+"""Estimates confidence from agreement between samples. The caller samples, so any model works."""
 
 import asyncio
 import unicodedata
@@ -16,23 +16,27 @@ WEIGHT = 0.5
 
 @dataclass(frozen=True)
 class Blend:
+    """A blended confidence and its inputs. `consistency` is None if no samples were drawn."""
+
     confidence: float
     verbal: float
     consistency: float | None = None
 
     @property
     def signals(self) -> dict[str, float]:
-        """For a claim's `signals`, so that the dashboard can show which of the two knows more."""
+        """Return the inputs as a claim's `signals`, so that the dashboard can compare them."""
         sampled = {} if self.consistency is None else {"consistency": self.consistency}
         return {"verbal": self.verbal} | sampled
 
 
-def _plain(answer: object) -> str:
+def _normalise_text(answer: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(answer)).casefold().split()).rstrip(". ")
 
 
-def consistency(samples: Iterable[Answer], *, normalise: Callable[[Answer], Hashable] = _plain) -> float:
-    """The share of samples that agree with the commonest answer.
+def consistency(
+    samples: Iterable[Answer], *, normalise: Callable[[Answer], Hashable] = _normalise_text
+) -> float:
+    """Return the share of samples that agree with the most common answer.
 
     By default, case, spacing and a final full stop make no difference. None is a sample that gave
     no answer: it counts in the total and agrees with nothing.
@@ -48,16 +52,16 @@ def blend(
     samples: int = SAMPLES,
     band: tuple[float, float] = BAND,
     weight: float = WEIGHT,
-    normalise: Callable[[Answer], Hashable] = _plain,
+    normalise: Callable[[Answer], Hashable] = _normalise_text,
 ) -> Blend:
-    """Mix stated confidence with consistency, paying for samples only when `verbal` is inside `band`.
+    """Mix stated confidence with consistency, drawing samples only when `verbal` is inside `band`.
 
     `weight` is consistency's share. Given the drafted `answer`, samples count only if they agree
-    with it, since five that agree on something else are no support.
+    with it, since samples that agree on a different answer do not support the draft.
     """
-    if not _worth_sampling(verbal, samples, band, weight):
+    if not _should_sample(verbal, samples, band, weight):
         return Blend(verbal, verbal)
-    return _mix(verbal, _agreement([sample() for _ in range(samples)], answer, normalise), weight)
+    return _weighted_blend(verbal, _agreement([sample() for _ in range(samples)], answer, normalise), weight)
 
 
 async def blend_async(
@@ -68,13 +72,13 @@ async def blend_async(
     samples: int = SAMPLES,
     band: tuple[float, float] = BAND,
     weight: float = WEIGHT,
-    normalise: Callable[[Answer], Hashable] = _plain,
+    normalise: Callable[[Answer], Hashable] = _normalise_text,
 ) -> Blend:
-    """As `blend`, with all the samples drawn at once."""
-    if not _worth_sampling(verbal, samples, band, weight):
+    """Like `blend`, but draw all the samples concurrently."""
+    if not _should_sample(verbal, samples, band, weight):
         return Blend(verbal, verbal)
     drawn = await asyncio.gather(*(sample() for _ in range(samples)))
-    return _mix(verbal, _agreement(drawn, answer, normalise), weight)
+    return _weighted_blend(verbal, _agreement(drawn, answer, normalise), weight)
 
 
 def _agreement(
@@ -87,7 +91,8 @@ def _agreement(
     return agreeing / len(samples)
 
 
-def _worth_sampling(verbal: float, samples: int, band: tuple[float, float], weight: float) -> bool:
+def _should_sample(verbal: float, samples: int, band: tuple[float, float], weight: float) -> bool:
+    """Validate the options, and return whether `verbal` is inside `band`."""
     low, high = band
     for name, value in (("verbal", verbal), ("weight", weight), ("band", low), ("band", high)):
         if not 0 <= value <= 1:
@@ -99,5 +104,5 @@ def _worth_sampling(verbal: float, samples: int, band: tuple[float, float], weig
     return low <= verbal <= high
 
 
-def _mix(verbal: float, agreement: float, weight: float) -> Blend:
+def _weighted_blend(verbal: float, agreement: float, weight: float) -> Blend:
     return Blend(round((1 - weight) * verbal + weight * agreement, 9), verbal, agreement)

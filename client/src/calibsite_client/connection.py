@@ -1,4 +1,4 @@
-"""HTTP to one server."""
+"""HTTP connections to a Calibsite server, sync and async."""
 
 import asyncio
 import os
@@ -18,30 +18,35 @@ TIMEOUT = 5.0
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 30.0
 
-# The transport lets the last two through: a missing certificate file, and text that no URL can hold.
+# httpx does not wrap the last two: a missing certificate file, and text that cannot be encoded in a URL.
 _TRANSPORT_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError)
-# Apart from the global generator, whose sequence the agent may have seeded.
+# Separate from the global generator, which the agent may have seeded.
 _jitter = random.SystemRandom()
 
 
 @dataclass(frozen=True)
 class Server:
+    """A server's address, with the API key and timeout to use for it."""
+
     url: str
     key: str = field(repr=False)
     timeout: float = TIMEOUT
 
     @classmethod
     def find(cls, url: str | None = None, key: str | None = None, timeout: float = TIMEOUT) -> Self:
+        """Validate the settings, taking any that are missing from the environment."""
         url = (url or os.environ.get("CALIBSITE_URL", "")).strip().rstrip("/")
         key = (key or os.environ.get("CALIBSITE_KEY", "")).strip()
         if not url:
-            raise CalibsiteError("No server is named. Set CALIBSITE_URL to its address.")
-        if not _is_web_address(url):
+            raise CalibsiteError("No server address was given. Set CALIBSITE_URL.")
+        if not _is_http_url(url):
             raise CalibsiteError("CALIBSITE_URL must be an address that starts with http:// or https://.")
         if not key:
-            raise CalibsiteError("No key is given. Set CALIBSITE_KEY to one from `calibsite key create`.")
+            raise CalibsiteError(
+                "No API key was given. Set CALIBSITE_KEY to one from `calibsite key create`."
+            )
         if not (key.isascii() and key.isprintable()):
-            raise CalibsiteError("CALIBSITE_KEY holds a character that no key has. Copy it again.")
+            raise CalibsiteError("CALIBSITE_KEY contains an invalid character. Copy it again.")
         return cls(url.removesuffix("/api/v1"), key, timeout)
 
     def http_options(self) -> dict[str, Any]:
@@ -51,21 +56,22 @@ class Server:
             "Content-Type": "application/json",
             "User-Agent": "calibsite-client",
         }
-        tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
         return {"base_url": f"{self.url}/api/v1/", "headers": headers, "timeout": self.timeout, "verify": tls}
 
     def unreachable(self, error: Exception) -> Unavailable:
+        """Wrap a transport error, leaving any password out of the address."""
         address = httpx.URL(self.url).copy_with(userinfo=b"")
         return Unavailable(f"Could not reach {address}: {str(error) or type(error).__name__}")
 
 
 @cache
-def _tls(*certificate_settings: str | None) -> ssl.SSLContext:
-    """Reading the certificates is most of what a new pool costs, and it would block an event loop."""
+def _tls_context(*certificate_settings: str | None) -> ssl.SSLContext:
+    """Return a TLS context, cached for each setting. Loading certificates is slow and would block a loop."""
     return httpx.create_ssl_context()
 
 
-def _is_web_address(url: str) -> bool:
+def _is_http_url(url: str) -> bool:
     try:
         parsed = httpx.URL(url)
     except (httpx.InvalidURL, UnicodeError):
@@ -74,7 +80,7 @@ def _is_web_address(url: str) -> bool:
 
 
 def backoff(failures: int, error: Unavailable) -> float:
-    """Seconds to wait after this many failures in a row. Jitter keeps a fleet from returning at once."""
+    """Return the seconds to wait after this many failures in a row. Jitter spreads out clients' retries."""
     ceiling = min(FIRST_BACKOFF * 2.0 ** min(failures, 20), LONGEST_BACKOFF)
     return error.retry_after + _jitter.uniform(ceiling / 2, ceiling)
 
@@ -86,8 +92,9 @@ class Connection:
         self._pid = os.getpid()
 
     def ask(self, request: Request) -> Json:
+        """Send one request and return its JSON response. Raises Refused or Unavailable."""
         try:
-            response = self._pool().request(
+            response = self._http_client().request(
                 request.method, request.route, content=request.body, params=request.query
             )
         except _TRANSPORT_ERRORS as error:
@@ -95,7 +102,7 @@ class Connection:
         return read(response)
 
     def insist(self, request: Request, patience: float) -> Json:
-        """Ask, and retry for up to `patience` seconds while the server is away."""
+        """Like `ask`, but retry for up to `patience` seconds while the server is unavailable."""
         deadline = time.monotonic() + patience
         failures = 0
         while True:
@@ -113,8 +120,8 @@ class Connection:
         if http is not None and self._pid == os.getpid():
             http.close()
 
-    def _pool(self) -> httpx.Client:
-        # A forked child that shared its parent's sockets could read its parent's answers.
+    def _http_client(self) -> httpx.Client:
+        # A forked child that shared its parent's sockets could read its parent's responses.
         if self._http is None or self._pid != os.getpid():
             self._http, self._pid = httpx.Client(**self._server.http_options()), os.getpid()
         return self._http
@@ -123,11 +130,11 @@ class Connection:
 class AsyncConnection:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._pools: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
+        self._http_clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 
     async def ask(self, request: Request) -> Json:
         try:
-            response = await self._pool().request(
+            response = await self._http_client().request(
                 request.method, request.route, content=request.body, params=request.query
             )
         except _TRANSPORT_ERRORS as error:
@@ -135,14 +142,14 @@ class AsyncConnection:
         return read(response)
 
     async def close(self) -> None:
-        if http := self._pools.pop(asyncio.get_running_loop(), None):
+        if http := self._http_clients.pop(asyncio.get_running_loop(), None):
             await http.aclose()
 
-    def _pool(self) -> httpx.AsyncClient:
+    def _http_client(self) -> httpx.AsyncClient:
         # Sockets belong to the loop that opened them, and a program may run many loops.
         loop = asyncio.get_running_loop()
-        if loop not in self._pools:
-            for ended in [other for other in list(self._pools) if other.is_closed()]:
-                self._pools.pop(ended, None)
-            self._pools[loop] = httpx.AsyncClient(**self._server.http_options())
-        return self._pools[loop]
+        if loop not in self._http_clients:
+            for ended in [other for other in list(self._http_clients) if other.is_closed()]:
+                self._http_clients.pop(ended, None)
+            self._http_clients[loop] = httpx.AsyncClient(**self._server.http_options())
+        return self._http_clients[loop]

@@ -1,14 +1,14 @@
-"""What can go wrong, split by whether trying again can help."""
+"""The client's exceptions, split by whether a retry can help."""
 
 from collections.abc import Mapping
 
 
 class CalibsiteError(Exception):
-    """The message names the cause, and can be shown as it is."""
+    """Base class of the client's errors. The message names the cause, and can be shown to a user."""
 
 
 class Unavailable(CalibsiteError):
-    """The server gave no usable answer. The same request may work later."""
+    """The server gave no usable response. A retry may work."""
 
     def __init__(self, message: str, status: int | None = None, retry_after: float = 0.0) -> None:
         super().__init__(message)
@@ -17,7 +17,7 @@ class Unavailable(CalibsiteError):
 
 
 class Refused(CalibsiteError):
-    """The request is at fault. `rows` maps the index of each bad row to its problem."""
+    """The request was rejected, and a retry will not help. `rows` maps each bad row's index to its error."""
 
     def __init__(
         self, message: str, status: int | None = None, rows: Mapping[int, str] | None = None

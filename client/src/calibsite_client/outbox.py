@@ -1,4 +1,4 @@
-"""Rows that wait to be sent, and the thread that sends them."""
+"""The in-memory buffer of recorded rows, and the background thread that sends them."""
 
 import atexit
 import logging
@@ -17,15 +17,16 @@ from calibsite_client.wire import Json, Request, encode
 
 log = logging.getLogger("calibsite_client")
 
-# The second fits under the default body limit of common proxies.
+# BATCH_BYTES fits under the default body limit of common proxies.
 BATCH_ROWS = 1_000
 BATCH_BYTES = 900_000
 # How long a row waits for others to share its request.
 LINGER = 0.2
-# An idle thread ends, so that a client that nobody closed can be collected.
+# The thread exits after this many idle seconds, so that an unclosed client can be garbage-collected.
 IDLE = 30.0
-# A full buffer drops rows as fast as they come; a line for each would flood the agent's log.
+# Seconds between warnings about a full buffer. One for each dropped row would flood the agent's log.
 OVERFLOW_LOG_INTERVAL = 10.0
+# How many row ids one warning lists.
 NAMED_IN_LOG = 10
 
 
@@ -37,6 +38,8 @@ class Row:
 
 @dataclass(eq=False)
 class Batch:
+    """Rows to send in one request. `number` is the order of creation, and is kept when a batch is split."""
+
     route: str
     number: int
     rows: list[Row] = field(default_factory=list)
@@ -61,16 +64,19 @@ class Batch:
 
 
 class Outbox:
-    """A batch stays in the queue until the server has answered for it, so a resend is the worst case."""
+    """A bounded queue of batches, sent by a background thread.
+
+    A batch stays queued until the server responds to it, so a network error can only cause a resend.
+    """
 
     def __init__(self, server: Server, capacity: int, exit_timeout: float) -> None:
         self._connection = Connection(server)
         self._capacity = capacity
         self._exit_timeout = exit_timeout
-        self._start_empty()
+        self._reset()
         _outboxes.add(self)
 
-    def _start_empty(self) -> None:
+    def _reset(self) -> None:
         self.dropped = 0
         self._changed = threading.Condition()
         self._queue: deque[Batch] = deque()
@@ -85,7 +91,7 @@ class Outbox:
         self._next_overflow_log = 0.0
 
     def put(self, route: str, fields: Json) -> None:
-        """Encodes now, so that the caller may go on changing what it passed."""
+        """Queue a row. It is encoded now, so the caller may go on changing what it passed."""
         try:
             row = Row(str(fields["id"]), encode(fields))
         except Exception as error:  # the caller's objects can raise anything, and recording must not
@@ -93,7 +99,7 @@ class Outbox:
             return
         with self._changed:
             if self._size + len(row.json) > self._capacity:
-                self._overflow(route, row)
+                self._drop_overflow(route, row)
                 return
             batch = self._filling.get(route)
             if batch is None or not batch.fits(row):
@@ -106,16 +112,17 @@ class Outbox:
             self._ensure_thread()
 
     def flush(self, timeout: float) -> bool:
-        """Wait for the rows put so far. Rows that other threads put meanwhile do not hold it up."""
+        """Wait until the rows queued so far are stored or dropped. Rows queued later are not waited for."""
         with self._changed:
             last = self._batches_made
             self._filling.clear()
-            # Someone is waiting, so cut our own backoff short, though never the server's Retry-After.
+            # A caller is waiting, so skip our own backoff, but still respect the server's Retry-After.
             self._retry_at, self._failures = self._retry_allowed_at, min(self._failures, 1)
             self._changed.notify_all()
             return self._changed.wait_for(lambda: all(batch.number > last for batch in self._queue), timeout)
 
     def close(self) -> None:
+        """Flush, then drop and log whatever is still unsent."""
         self.flush(self._exit_timeout)
         with self._changed:
             for batch in self._queue:
@@ -131,35 +138,36 @@ class Outbox:
     def _ensure_thread(self) -> None:
         if self._thread is not None:
             return
-        self._thread = threading.Thread(target=self._run, name="calibsite-outbox", daemon=True)
+        self._thread = threading.Thread(target=self._send_batches, name="calibsite-outbox", daemon=True)
         try:
             self._thread.start()
         except RuntimeError as error:  # out of threads, or the interpreter is ending
             self._thread = None
             log.warning("Could not start sending: %s", error)
-        _close_when_worker_ends()
+        _register_worker_exit_hook()
 
-    def _run(self) -> None:
+    def _send_batches(self) -> None:
         while batch := self._next_batch():
             try:
                 self._connection.ask(batch.request())
             except Unavailable as error:
-                self._postpone(batch, error)
+                self._schedule_retry(batch, error)
             except Refused as error:
-                self._settle(batch, self._salvage(batch, error))
-            except Exception as error:  # were this thread to die, every later row would be lost
-                self._postpone(batch, Unavailable(repr(error)))
+                self._dequeue(batch, self._drop_rejected(batch, error))
+            except Exception as error:  # if this thread died, every later row would be lost
+                self._schedule_retry(batch, Unavailable(repr(error)))
             else:
-                self._settle(batch, [])
+                self._dequeue(batch, [])
 
     def _next_batch(self) -> Batch | None:
+        """Wait until a batch is due and return it. None tells the sending thread to exit."""
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._replaced(), IDLE)
+            self._changed.wait_for(lambda: self._queue or self._should_stop(), IDLE)
             self._changed.wait_for(lambda: not self._queue or not self._is_filling(self._queue[0]), LINGER)
-            while not self._replaced() and (pause := self._retry_at - time.monotonic()) > 0:
+            while not self._should_stop() and (pause := self._retry_at - time.monotonic()) > 0:
                 self._changed.wait(pause)
-            if self._replaced() or not self._queue:
-                if not self._replaced():
+            if self._should_stop() or not self._queue:
+                if not self._should_stop():
                     self._thread = None
                 if self._thread is None:
                     self._connection.close()
@@ -169,14 +177,15 @@ class Outbox:
                 del self._filling[batch.route]
             return batch
 
-    def _replaced(self) -> bool:
+    def _should_stop(self) -> bool:
+        """Return whether this is no longer the sending thread, as happens after `close`."""
         return self._thread is not threading.current_thread()
 
     def _is_filling(self, batch: Batch) -> bool:
         return self._filling.get(batch.route) is batch
 
-    def _salvage(self, batch: Batch, error: Refused) -> list[Batch]:
-        """Drop the rows at fault, and return the rest to be sent again."""
+    def _drop_rejected(self, batch: Batch, error: Refused) -> list[Batch]:
+        """Drop the rejected rows and return the rest to resend. Bisect if the server did not name them."""
         bad = {index: problem for index, problem in error.rows.items() if 0 <= index < len(batch.rows)}
         if bad:
             for index, problem in bad.items():
@@ -188,9 +197,10 @@ class Outbox:
         self._drop(batch.route, batch.rows, str(error))
         return []
 
-    def _settle(self, batch: Batch, unsent: list[Batch]) -> None:
+    def _dequeue(self, batch: Batch, unsent: list[Batch]) -> None:
+        """Replace the batch at the head of the queue with its parts that are still unsent."""
         with self._changed:
-            if self._replaced():
+            if self._should_stop():
                 return
             self._queue.popleft()
             self._queue.extendleft(reversed(unsent))
@@ -198,12 +208,12 @@ class Outbox:
             self._failures = 0
             self._changed.notify_all()
 
-    def _postpone(self, batch: Batch, error: Unavailable) -> None:
+    def _schedule_retry(self, batch: Batch, error: Unavailable) -> None:
         with self._changed:
-            if self._replaced():
+            if self._should_stop():
                 return
             if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
-                # One row may be the cause. Narrow it down, and let the others go first.
+                # One row may be the cause. Split the batch, and send the other batches first.
                 self._queue.popleft()
                 self._queue.extend(batch.halves())
             self._failures += 1
@@ -211,29 +221,29 @@ class Outbox:
             self._retry_at = time.monotonic() + backoff(self._failures, error)
             first = self._failures == 1
         if first:
-            log.warning("Keeping the %s to send later. %s", batch.route, error)
+            log.warning("Could not send the %s; will retry. %s", batch.route, error)
 
-    def _overflow(self, route: str, row: Row) -> None:
+    def _drop_overflow(self, route: str, row: Row) -> None:
         if time.monotonic() < self._next_overflow_log:
             self.dropped += 1
             self._unlogged_overflow += 1
             log.debug("Dropped from %s: %r. The buffer is full.", route, row.id)
             return
-        more = f", as were {self._unlogged_overflow} more rows" if self._unlogged_overflow else ""
+        more = f" {self._unlogged_overflow} more rows were dropped." if self._unlogged_overflow else ""
         self._next_overflow_log = time.monotonic() + OVERFLOW_LOG_INTERVAL
         self._unlogged_overflow = 0
-        self._drop(route, [row], f"It was over the buffer's {self._capacity:,} bytes{more}.")
+        self._drop(route, [row], f"The buffer of {self._capacity:,} bytes is full.{more}")
 
-    def _drop(self, route: str, rows: list[Row], why: str) -> None:
+    def _drop(self, route: str, rows: list[Row], reason: str) -> None:
         with self._changed:
             self.dropped += len(rows)
         named = ", ".join(repr(row.id) for row in rows[:NAMED_IN_LOG])
         more = f" and {len(rows) - NAMED_IN_LOG} more" if len(rows) > NAMED_IN_LOG else ""
-        log.warning("Dropped from %s: %s%s. %s", route, named, more, why)
+        log.warning("Dropped from %s: %s%s. %s", route, named, more, reason)
 
 
 _outboxes: WeakSet[Outbox] = WeakSet()
-_finalized_pids: set[int] = set()
+_hooked_pids: set[int] = set()
 
 
 def _close_all() -> None:
@@ -241,19 +251,19 @@ def _close_all() -> None:
         outbox.close()
 
 
-def _close_when_worker_ends() -> None:
-    # A multiprocessing worker leaves through os._exit, which skips atexit.
-    if multiprocessing.parent_process() is not None and os.getpid() not in _finalized_pids:
-        _finalized_pids.add(os.getpid())
+def _register_worker_exit_hook() -> None:
+    # A multiprocessing worker exits through os._exit, which skips atexit.
+    if multiprocessing.parent_process() is not None and os.getpid() not in _hooked_pids:
+        _hooked_pids.add(os.getpid())
         multiprocessing.util.Finalize(None, _close_all, exitpriority=0)
 
 
-def _leave_rows_to_parent() -> None:
-    # The thread did not survive the fork, and may have held the lock.
+def _reset_after_fork() -> None:
+    # The parent sends the rows buffered before the fork. Its thread is gone here, and may have held the lock.
     for outbox in list(_outboxes):
-        outbox._start_empty()
+        outbox._reset()
 
 
 atexit.register(_close_all)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_rows_to_parent)
+    os.register_at_fork(after_in_child=_reset_after_fork)

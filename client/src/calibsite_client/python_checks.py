@@ -8,34 +8,34 @@ from pathlib import PurePosixPath
 
 from calibsite_client.checks import CheckResult
 
-_NO_PYTHON = CheckResult(None, "there is no Python file")
+_NO_PYTHON_FILES = CheckResult(None, "there is no Python file")
 _CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 _MODULE_ATTRIBUTES = {"__doc__", "__file__", "__name__", "__package__", "__path__", "__spec__"}
 
 
 def python_parses(files: Mapping[str, str]) -> CheckResult:
-    """Whether every .py file is valid for the running Python version."""
+    """Check that every .py file is valid for the running Python version."""
     sources = _python_files(files)
     for path, source in sources.items():
         try:
-            # Compiling also finds what parsing lets through, such as a `return` outside a function.
+            # Compiling also finds errors that parsing misses, such as a `return` outside a function.
             compile(source, str(path), "exec", dont_inherit=True)
         except SyntaxError as error:
             return CheckResult(False, f"{path}:{error.lineno or 1}: {error.msg}")
         except ValueError as error:
             return CheckResult(False, f"{path}: {error}")
-    return CheckResult(True, "it parses") if sources else _NO_PYTHON
+    return CheckResult(True, "it parses") if sources else _NO_PYTHON_FILES
 
 
 def python_imports_resolve(files: Mapping[str, str], *, external: Collection[str] = ()) -> CheckResult:
-    """Whether each import names the standard library, an `external` package, or something in `files`."""
+    """Check that each import names the standard library, an `external` package, or something in `files`."""
     parsed = python_parses(files)
     if not parsed.verified:
         return parsed
     project = _Project(_python_files(files), {*sys.stdlib_module_names, *external})
     for path, source in project.sources.items():
         for statement in _required_imports(ast.parse(source)):
-            if problem := project.problem_with(statement, path):
+            if problem := project.import_error(statement, path):
                 return CheckResult(False, f"{path}:{statement.lineno}: {problem}")
     return CheckResult(True, "its imports resolve")
 
@@ -46,16 +46,18 @@ def _python_files(files: Mapping[str, str]) -> dict[PurePosixPath, str]:
 
 
 def _required_imports(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
-    """Every import but those whose failure the code expects."""
+    """Yield every import, except those in a `try` that catches ImportError."""
     if isinstance(node, ast.Import | ast.ImportFrom):
         yield node
-    optional = node.body if isinstance(node, ast.Try) and any(map(_forgives_import, node.handlers)) else []
+    optional = (
+        node.body if isinstance(node, ast.Try) and any(map(_catches_import_error, node.handlers)) else []
+    )
     for child in ast.iter_child_nodes(node):
         if child not in optional and not isinstance(child, ast.expr):
             yield from _required_imports(child)
 
 
-def _forgives_import(handler: ast.ExceptHandler) -> bool:
+def _catches_import_error(handler: ast.ExceptHandler) -> bool:
     if handler.type is None:
         return True
     return any(
@@ -64,36 +66,38 @@ def _forgives_import(handler: ast.ExceptHandler) -> bool:
 
 
 class _Project:
-    def __init__(self, sources: dict[PurePosixPath, str], outside: set[str]) -> None:
+    """Resolves imports against a set of source files and a list of external packages."""
+
+    def __init__(self, sources: dict[PurePosixPath, str], external: set[str]) -> None:
         self.sources = sources
-        self._outside = outside
+        self._external = external
         self._folders = {folder for path in sources for folder in path.parents}
         # Any folder that is not a package may be on sys.path: the top, src/, or a script's own.
         self._roots = sorted(
             folder for folder in self._folders if not folder.name or folder / "__init__.py" not in sources
         )
 
-    def problem_with(self, statement: ast.Import | ast.ImportFrom, importer: PurePosixPath) -> str | None:
+    def import_error(self, statement: ast.Import | ast.ImportFrom, importer: PurePosixPath) -> str | None:
         if isinstance(statement, ast.Import):
-            problems = (self._missing(alias.name, self._roots, []) for alias in statement.names)
+            problems = (self._find_missing(alias.name, self._roots, []) for alias in statement.names)
             return next(filter(None, problems), None)
         names = [alias.name for alias in statement.names if alias.name != "*"]
         if statement.level > len(importer.parents):
-            return "the relative import climbs above the files given"
+            return "the relative import goes above the top folder of the files given"
         roots = [importer.parents[statement.level - 1]] if statement.level else self._roots
-        return self._missing("." * statement.level + (statement.module or ""), roots, names, importer)
+        return self._find_missing("." * statement.level + (statement.module or ""), roots, names, importer)
 
-    def _missing(
+    def _find_missing(
         self, module: str, roots: list[PurePosixPath], names: list[str], importer: PurePosixPath | None = None
     ) -> str | None:
-        if module.partition(".")[0] in self._outside:
+        if module.partition(".")[0] in self._external:
             return None
         places = [root.joinpath(*module.split(".")) for root in roots]
         found = [place for place in places if self._exists(place)]
         if not found:
             return f"there is no module {module} in the files given, the standard library or `external`"
         for name in names:
-            if not any(self._offers(place, name, importer) for place in found):
+            if not any(self._defines(place, name, importer) for place in found):
                 return f"{module} does not define {name}"
         return None
 
@@ -104,14 +108,14 @@ class _Project:
         options = (module / "__init__.py", module.parent / f"{module.name}.py")
         return next((path for path in options if path in self.sources), None)
 
-    def _offers(self, module: PurePosixPath, name: str, importer: PurePosixPath | None) -> bool:
+    def _defines(self, module: PurePosixPath, name: str, importer: PurePosixPath | None) -> bool:
         if name in _MODULE_ATTRIBUTES or self._exists(module / name):
             return True
         path = self._file_of(module)
         if path is None:
             return False
         source = self.sources[path]
-        # `from . import x` in a package's own __init__ binds x there, which is no proof that x exists.
+        # `from . import x` in a package's own __init__ binds x there, which does not prove that x exists.
         bound = {
             symbol.get_name()
             for symbol in symtable.symtable(source, str(path), "exec").get_symbols()

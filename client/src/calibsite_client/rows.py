@@ -1,4 +1,4 @@
-"""Claims and outcomes as the API takes them. The server alone judges their values."""
+"""Builds claim and outcome rows for the API. Validation is left to the server."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -42,7 +42,7 @@ class CallFields(TypedDict, total=False):
 
 
 def claim_row(agent: str | None, confidence: float | str | None, fields: Mapping[str, Any]) -> Json:
-    # The id makes a retry a duplicate, and the time stays right however late the row is sent.
+    # Set the id and time now, so that a resend is deduplicated and a late row keeps its real time.
     row = without_nulls({"agent": agent, "id": uuid4().hex, "claimed_at": datetime.now(UTC)})
     stated: Json = {"abstained": True} if confidence is None else {"confidence": confidence}
     row |= stated | without_nulls(fields)
@@ -54,6 +54,6 @@ def claim_row(agent: str | None, confidence: float | str | None, fields: Mapping
 def outcome_row(
     agent: str | None, claim_id: str | int, outcome: bool | float | None, fields: Mapping[str, Any]
 ) -> Json:
-    # The time lets a correction win over the outcome it corrects, in whichever order they arrive.
+    # Set the time now, so that a correction replaces the earlier outcome whichever arrives first.
     row = without_nulls({"agent": agent, "checked_at": datetime.now(UTC)})
     return row | without_nulls(fields) | {"id": claim_id, "outcome": outcome}

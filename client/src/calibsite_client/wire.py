@@ -1,4 +1,4 @@
-"""Requests and responses as plain values, shared by the sync and async connections."""
+"""Encodes requests and parses responses, for both the sync and async connections."""
 
 import json
 import math
@@ -19,7 +19,7 @@ from calibsite_client.errors import Refused, Unavailable
 
 Json = dict[str, Any]
 
-# A mistaken header must not stop recording for a day.
+# The cap on Retry-After, in seconds. A mistaken header must not stop recording for a day.
 LONGEST_RETRY_AFTER = 600.0
 
 
@@ -48,12 +48,12 @@ def without_nulls(fields: Mapping[str, Any]) -> Json:
 
 def encode(body: Json) -> bytes:
     try:
-        return json.dumps(body, allow_nan=False, separators=(",", ":"), default=_as_json).encode()
+        return json.dumps(body, allow_nan=False, separators=(",", ":"), default=_to_json_value).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise Refused(f"It cannot be sent as JSON: {error}") from error
 
 
-def _as_json(value: object) -> object:
+def _to_json_value(value: object) -> object:
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Enum):
@@ -66,11 +66,11 @@ def _as_json(value: object) -> object:
         return dict(value)
     if hasattr(value, "tolist"):  # numpy and torch values, without importing either
         return value.tolist()
-    raise TypeError(f"JSON has no form for a {type(value).__name__}")
+    raise TypeError(f"a {type(value).__name__} has no JSON form")
 
 
 def read(response: httpx.Response) -> Json:
-    """The answer's JSON object, or the error that says why there is none."""
+    """Return the response's JSON object, or raise Refused or Unavailable with the cause."""
     try:
         body = response.json()
     except ValueError:
@@ -82,22 +82,23 @@ def read(response: httpx.Response) -> Json:
     error = body.get("error") if isinstance(body, dict) else None
     if not (isinstance(error, dict) and isinstance(error.get("message"), str)):
         error = None
-    message = f"The server answered {status}: {error['message'] if error else _foreign(response)}"
-    passing = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+    message = f"The server answered {status}: {error['message'] if error else _describe_unexpected(response)}"
+    retryable = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
     # Some proxies answer 404 while the server behind them restarts.
-    unrouted = status == HTTPStatus.NOT_FOUND and error is None
-    if response.is_client_error and not passing and not unrouted:
-        raise Refused(message, status, _bad_rows(error or {}))
-    raise Unavailable(message, status, _retry_after(response.headers.get("Retry-After", "")))
+    from_proxy = status == HTTPStatus.NOT_FOUND and error is None
+    if response.is_client_error and not retryable and not from_proxy:
+        raise Refused(message, status, _row_errors(error or {}))
+    raise Unavailable(message, status, _parse_retry_after(response.headers.get("Retry-After", "")))
 
 
-def _foreign(response: httpx.Response) -> str:
+def _describe_unexpected(response: httpx.Response) -> str:
+    """Describe a response that did not come from Calibsite, such as a proxy's error page."""
     if response.has_redirect_location:
         return f"it redirects to {response.headers['Location']}. Check CALIBSITE_URL."
     return f"{response.reason_phrase}, and not in Calibsite's format. Check CALIBSITE_URL and any proxy."
 
 
-def _bad_rows(error: Json) -> dict[int, str]:
+def _row_errors(error: Json) -> dict[int, str]:
     rows: dict[int, str] = {}
     for detail in error.get("details") or []:
         if isinstance(detail, dict) and isinstance(detail.get("index"), int):
@@ -106,7 +107,8 @@ def _bad_rows(error: Json) -> dict[int, str]:
     return rows
 
 
-def _retry_after(header: str) -> float:
+def _parse_retry_after(header: str) -> float:
+    """Parse a Retry-After header, in seconds or as a date. An invalid one gives 0."""
     try:
         seconds = float(header)
     except ValueError:

@@ -1,1 +1,1 @@
-"""The `calibctl` command. Its flags and output are public; these modules are not."""
+"""The `calibctl` command."""

@@ -35,7 +35,7 @@ def main() -> int:
             raise CalibsiteError("The input `agent` is required.")
         return _score(agent) if mode == "score" else _gate(agent)
     except CalibsiteError as error:
-        _summarise("### Calibsite could not finish", _literal(str(error)))
+        _write_summary("### Calibsite could not finish", _escape_markdown(str(error)))
         raise
 
 
@@ -43,7 +43,7 @@ def _score(agent: str) -> int:
     repository = Repository(Path(), _input("ref", DEFAULT_REF))
     scorer = Scorer(repository, ServerStore(connect(), agent), _timeout(), _flag("rescore", default=False))
     results = []
-    for result in scorer.score(_receipts()):
+    for result in scorer.score(_receipt_files()):
         show_result(result)
         results.append(result)
     rows = [
@@ -52,63 +52,66 @@ def _score(agent: str) -> int:
         if result.status not in ("already_scored", "not_applicable")
     ]
     table = _table(("Receipt", "Result", "Detail"), rows) if rows else "There is no new receipt to score."
-    _summarise(f"### Receipts of {_literal(agent)}", table)
+    _write_summary(f"### Receipts of {_escape_markdown(agent)}", table)
     return worst_exit_code(results)
 
 
 def _gate(agent: str) -> int:
-    _append("GITHUB_OUTPUT", "eligible=false\n")
+    _append_to_file("GITHUB_OUTPUT", "eligible=false\n")
     enforce = _flag("enforce", default=True)
-    reviews = _reviews_of_change(agent)
+    reviews = _review_changed_receipts(agent)
     classes: list[str | None] = [*sorted({r.receipt.claim.class_name for r in reviews if r.receipt.claim})]
     if required := _input("class"):
         classes = [required, *(name for name in classes if name != required)]
     with Client(agent=agent, timeout=TIMEOUT) as client:
         gates = {name: client.gate(class_name=name) for name in classes or [None]}
 
-    obstacles = [
-        f"{found.receipt.file} {why}." for found in reviews if (why := _stakes_nothing(found, gates))
-    ]
+    obstacles = [f"{found.receipt.file} {why}." for found in reviews if (why := _why_uncounted(found, gates))]
     eligible = all(gates.values()) and not obstacles
     verdict = "eligible" if eligible else "not eligible"
     say(verdict, *(f"- {line}" for line in [*(gate.message for gate in gates.values()), *obstacles]))
-    _summarise(
-        f"### {_literal(agent)} is {verdict} for auto-merge", _gate_table(gates), *map(_literal, obstacles)
+    _write_summary(
+        f"### {_escape_markdown(agent)} is {verdict} for auto-merge",
+        _gate_table(gates),
+        *map(_escape_markdown, obstacles),
     )
     for found in reviews:
-        _summarise(_table(("Receipt", found.receipt.file), review_facts(found)))
+        _write_summary(_table(("Receipt", found.receipt.file), review_facts(found)))
     if eligible:
-        _append("GITHUB_OUTPUT", "eligible=true\n")
+        _append_to_file("GITHUB_OUTPUT", "eligible=true\n")
     if not all(map(is_verdict, gates.values())):
         return CANNOT
     return YES if eligible or not enforce else NO
 
 
-def _reviews_of_change(agent: str) -> list[Review]:
+def _review_changed_receipts(agent: str) -> list[Review]:
     ref = _input("ref", DEFAULT_REF)
     changed = set(Repository(Path(), ref).changed_files())
     reviews = [
-        review(file, Path(), ref) for file in _receipts() if file.parent.resolve() / file.name in changed
+        review(file, Path(), ref) for file in _receipt_files() if file.parent.resolve() / file.name in changed
     ]
     for found in reviews:
         add_track_record(found, connect(), agent)
     return reviews
 
 
-def _stakes_nothing(found: Review, gates: dict[str | None, Gate]) -> str | None:
-    """A claim that could never count as a miss must not merge on its class's record. Says why it cannot."""
+def _why_uncounted(found: Review, gates: dict[str | None, Gate]) -> str | None:
+    """Return why this receipt could never count as a failure at the gate, or None if it could.
+
+    Such a receipt risks nothing, so it must not be auto-merged on its class's record.
+    """
     claim, risks = found.receipt.claim, {risk.code for risk in found.risks}
     if claim is None:
         return None
     if claim.measures.bad_lines or not claim.measures.commands:
         return "cannot be scored as it is written"
     if "edited_after_merge" in risks:
-        return "is merged already, and an edit makes no new claim"
+        return "is merged already, and editing it does not make a new claim"
     if "invariant_pin" in risks:
-        return "is a pin, which the gate leaves out"
-    least = gates[claim.class_name].min_confidence
-    if least is not None and claim.confidence < least:
-        return f"states {claim.confidence:g}, and the gate judges only claims of {least:g} or more"
+        return "is a pin, which the gate does not count"
+    minimum = gates[claim.class_name].min_confidence
+    if minimum is not None and claim.confidence < minimum:
+        return f"states {claim.confidence:g}, and the gate judges only claims of {minimum:g} or more"
     return None
 
 
@@ -125,7 +128,7 @@ def _gate_table(gates: dict[str | None, Gate]) -> str:
     return _table(("Class", "Gate", "Record", "Why"), rows)
 
 
-def _receipts() -> list[Path]:
+def _receipt_files() -> list[Path]:
     patterns = [line.strip() for line in _input("receipts", DEFAULT_RECEIPTS).splitlines() if line.strip()]
     try:
         return sorted({file for pattern in patterns for file in Path().glob(pattern) if not file.is_dir()})
@@ -154,21 +157,26 @@ def _timeout() -> float:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [map(_literal, header), ["---"] * len(header), *(map(_literal, row) for row in rows[:TABLE_ROWS])]
+    lines = [
+        map(_escape_markdown, header),
+        ["---"] * len(header),
+        *(map(_escape_markdown, row) for row in rows[:TABLE_ROWS]),
+    ]
     more = f"\n\nThe log has {len(rows) - TABLE_ROWS} more." if len(rows) > TABLE_ROWS else ""
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) + more
 
 
-def _literal(text: str) -> str:
-    """Markdown that shows this text and does nothing else: no link, image, tag or new cell."""
+def _escape_markdown(text: str) -> str:
+    """Escape text for Markdown, so that it cannot become a link, image, tag or table cell."""
     return re.sub(r"[\\`*_\[\]<>|&~#!@$:]", r"\\\g<0>", printable(" ".join(text.split())[:CELL_CHARS]))
 
 
-def _summarise(*paragraphs: str) -> None:
-    _append("GITHUB_STEP_SUMMARY", "".join(f"{paragraph}\n\n" for paragraph in paragraphs))
+def _write_summary(*paragraphs: str) -> None:
+    _append_to_file("GITHUB_STEP_SUMMARY", "".join(f"{paragraph}\n\n" for paragraph in paragraphs))
 
 
-def _append(variable: str, text: str) -> None:
+def _append_to_file(variable: str, text: str) -> None:
+    """Append to the file that a GitHub environment variable names, if it is set."""
     if path := os.environ.get(variable):
         with Path(path).open("a", encoding="utf-8", errors="replace") as file:
             file.write(text)

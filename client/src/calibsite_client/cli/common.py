@@ -15,14 +15,14 @@ from calibsite_client.receipts.repository import DiffersFromMerged, MissingRef, 
 Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 YES, NO, CANNOT = 0, 1, 2
-_GUARD_CODES: dict[type[CalibsiteError], int] = {NotMerged: 3, DiffersFromMerged: 4, MissingRef: 5}
+_EXIT_CODES: dict[type[CalibsiteError], int] = {NotMerged: 3, DiffersFromMerged: 4, MissingRef: 5}
 
-# A command has no agent to hold up, so it waits longer for an answer than the library does.
+# Longer than the library's timeout, since a command does not block a running agent.
 TIMEOUT = 30.0
 
 
 def exit_code(error: CalibsiteError) -> int:
-    return _GUARD_CODES.get(type(error), CANNOT)
+    return _EXIT_CODES.get(type(error), CANNOT)
 
 
 def add_command(
@@ -42,7 +42,7 @@ def connect() -> Connection:
 
 
 def name(text: str) -> str:
-    """An unset shell variable must not turn a question about one class into one about all."""
+    """Parse a name, rejecting a blank one: an unset shell variable must not select every class."""
     if not text.strip():
         raise argparse.ArgumentTypeError("must not be blank")
     return text
@@ -59,6 +59,7 @@ def seconds(text: str) -> float:
 
 
 def say(*lines: str) -> None:
+    """Print lines to stdout, without control characters."""
     print(printable("\n".join(lines)), flush=True)
 
 
@@ -67,4 +68,5 @@ def say_json(value: object) -> None:
 
 
 def complain(problem: object) -> None:
+    """Print an error to stderr."""
     print(printable(f"calibctl: {problem}"), file=sys.stderr)

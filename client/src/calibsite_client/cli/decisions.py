@@ -1,4 +1,4 @@
-"""`calibctl decide` and `calibctl gate`. Only a yes exits 0."""
+"""`calibctl decide` and `calibctl gate`. They exit 0 only for `answer` and for eligible."""
 
 import argparse
 from dataclasses import asdict
@@ -29,7 +29,7 @@ def add_to(commands: Subcommands) -> None:
         "decide",
         _decide,
         "Ask whether to answer, escalate or abstain.",
-        "Exits 0 for answer, 1 for escalate or abstain, and 2 when it could not ask.",
+        "Exits 0 for answer, 1 for escalate or abstain, and 2 when the request failed.",
     )
     decide.add_argument("--agent", type=name, help="needed unless the key is bound to one")
     decide.add_argument("--class", dest="class_name", metavar="CLASS", type=name)
@@ -44,11 +44,15 @@ def add_to(commands: Subcommands) -> None:
         "gate",
         _gate,
         "Ask whether an agent has earned autonomy.",
-        "Exits 0 for eligible, 1 for not eligible, and 2 when it could not ask.",
+        "Exits 0 for eligible, 1 for not eligible, and 2 when the request failed.",
     )
     gate.add_argument("--agent", type=name, help="needed unless the key is bound to one")
     gate.add_argument(
-        "--class", dest="class_name", metavar="CLASS", type=name, help="the whole agent if left out"
+        "--class",
+        dest="class_name",
+        metavar="CLASS",
+        type=name,
+        help="all the agent's classes together if left out",
     )
     gate.add_argument(
         "--wait",
@@ -70,19 +74,20 @@ def _decide(args: argparse.Namespace) -> int:
             views=values.as_map(args.view),
         )
     lines = [f"{decision.action} ({decision.reason})", decision.message]
-    return _report(decision, [*lines, f"Earned confidence: {earned_text(decision.earned)}"], args.json)
+    return _print_result(decision, [*lines, f"Earned confidence: {earned_text(decision.earned)}"], args.json)
 
 
 def _gate(args: argparse.Namespace) -> int:
     with Client(agent=args.agent, timeout=TIMEOUT) as client:
         gate = client.gate(class_name=args.class_name, wait=args.wait)
     verdict = "eligible" if gate else f"not eligible ({gate.reason})"
-    return _report(
+    return _print_result(
         gate, [verdict, gate.message, f"Under the rule {gate.rule}: {gate_record(gate)}"], args.json
     )
 
 
-def _report(answer: Decision | Gate, lines: list[str], as_json: bool) -> int:
+def _print_result(answer: Decision | Gate, lines: list[str], as_json: bool) -> int:
+    """Print a decision or gate, and return the exit code."""
     if as_json:
         say_json(asdict(answer))
     else:

@@ -17,7 +17,7 @@ from calibsite_client.outbox import log
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="calibctl",
-        description="Record an agent's claims in Calibsite, and ask what its confidence has earned.",
+        description="Record an agent's claims in Calibsite, and ask whether to trust its confidence.",
         epilog="The server and key come from CALIBSITE_URL and CALIBSITE_KEY.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -28,24 +28,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run_as_command(run: Callable[[], int]) -> int:
-    # A command reports its own errors, once.
+    """Call `run`, and turn errors and signals into messages and exit codes."""
+    # The command prints errors itself, so stop the library's logger from repeating them.
     quiet = logging.NullHandler()
     log.addHandler(quiet)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # A cancelled job must still end its commands and remove its worktree.
-    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    previous_handler = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         return run()
     except CalibsiteError as error:
         complain(error)
         return exit_code(error)
     except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would otherwise fail again when it flushes at exit.
+        # The reader, such as `head`, closed the pipe. Redirect stdout, or the flush at exit fails too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return CANNOT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGTERM, previous_handler)
         log.removeHandler(quiet)

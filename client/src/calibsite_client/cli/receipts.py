@@ -41,7 +41,9 @@ def add_to(commands: Subcommands) -> None:
 
     new = add_command(actions, "new", _new, "Write a receipt to fill in, and print its path.")
     new.add_argument("title", nargs="*", help="a few words on the change, which also name the file")
-    new.add_argument("--class", dest="class_name", metavar="CLASS", type=name, help="guessed if left out")
+    new.add_argument(
+        "--class", dest="class_name", metavar="CLASS", type=name, help="from the title if left out"
+    )
     new.add_argument("--dir", type=Path, default=Path("receipts"), help="default: receipts")
 
     check = add_command(
@@ -51,7 +53,7 @@ def add_to(commands: Subcommands) -> None:
         "Show how receipts will be read, and their risks. Runs nothing.",
         "Exits 0 if every line can run, 1 if one cannot, and 2 for a malformed receipt.",
     )
-    _add_shared(check, "add this agent's record, from the server in CALIBSITE_URL")
+    _add_shared_options(check, "add this agent's record, from the server in CALIBSITE_URL")
 
     score = add_command(
         actions,
@@ -61,7 +63,7 @@ def add_to(commands: Subcommands) -> None:
         "Exits 0 whether a claim held, failed or was not checked; 2 for bad input or no server; "
         "3 if a receipt is not merged; 4 if it differs from the merged copy; 5 if the ref is missing.",
     )
-    _add_shared(score, "whose receipts these are; not needed with --ledger")
+    _add_shared_options(score, "whose receipts these are; not needed with --ledger")
     score.add_argument(
         "--timeout",
         type=seconds,
@@ -75,7 +77,7 @@ def add_to(commands: Subcommands) -> None:
     )
 
 
-def _add_shared(parser: argparse.ArgumentParser, agent_help: str) -> None:
+def _add_shared_options(parser: argparse.ArgumentParser, agent_help: str) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--agent", type=name, help=agent_help)
     parser.add_argument("--root", type=Path, default=Path(), help="the git checkout (default: this folder)")
@@ -84,7 +86,7 @@ def _add_shared(parser: argparse.ArgumentParser, agent_help: str) -> None:
 
 
 def _files(args: argparse.Namespace) -> list[Path]:
-    """A relative path is looked for under --root, then here."""
+    """Resolve the FILE arguments: a relative path is tried under --root, then in the current folder."""
     return [args.root / file if os.path.lexists(args.root / file) else file for file in args.files]
 
 

@@ -1,4 +1,4 @@
-"""`calibctl claim` and `calibctl outcome`. Unlike the library, they wait for the server's word."""
+"""`calibctl claim` and `calibctl outcome`. Unlike the library, they wait for the server's response."""
 
 import argparse
 
@@ -7,6 +7,7 @@ from calibsite_client.cli.common import YES, Subcommands, add_command, connect, 
 from calibsite_client.rows import claim_row, outcome_row
 from calibsite_client.wire import post
 
+# Seconds to retry while the server is unavailable.
 PATIENCE = 3.0
 
 
@@ -14,7 +15,7 @@ def add_to(commands: Subcommands) -> None:
     claim = add_command(commands, "claim", _claim, "Record a claim, and print its id.")
     claim.add_argument("--agent", type=name, help="needed unless the key is bound to one")
     claim.add_argument("--class", dest="class_name", metavar="CLASS", type=name)
-    claim.add_argument("--id", type=name, help="made up if left out")
+    claim.add_argument("--id", type=name, help="generated if left out")
     values.add_statement(claim)
     claim.add_argument("--verification-reason", metavar="TEXT")
     claim.add_argument("--text", help="what was claimed")
@@ -55,6 +56,8 @@ def _claim(args: argparse.Namespace) -> int:
 def _outcome(args: argparse.Namespace) -> int:
     fields = {field: getattr(args, field) for field in ("checked_at", "checked_by", "reason", "truth")}
     row = outcome_row(args.agent, args.id, args.outcome, fields | {"parts": values.as_map(args.part)})
-    answer = connect().insist(post("outcomes", row), PATIENCE)
-    say("Recorded. No claim has this id yet, so it waits for one." if answer.get("waiting") else "Recorded.")
+    response = connect().insist(post("outcomes", row), PATIENCE)
+    say(
+        "Recorded. No claim has this id yet, so it waits for one." if response.get("waiting") else "Recorded."
+    )
     return YES

@@ -1,4 +1,4 @@
-"""Answers in words, for the terminal and the job summary."""
+"""Formats results as text, for the terminal and the job summary."""
 
 import math
 import re
@@ -13,12 +13,12 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Receipts and names come from others, and must not drive the terminal."""
+    """Replace control characters, so that untrusted text cannot send commands to the terminal."""
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def percent(share: float) -> str:
-    """Only none reads 0%, and only all reads 100%."""
+    """Format a share as a percentage. Only exactly 0 and 1 are shown as 0% and 100%."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share * 100:.{0 if 0.1 <= share <= 0.9 else 1}f}".removesuffix(".0") + "%"
@@ -39,6 +39,7 @@ def gate_record(gate: Gate) -> str:
 
 
 def review_facts(review: Review) -> list[tuple[str, str]]:
+    """Return the (label, text) rows that describe a checked receipt."""
     claim = review.receipt.claim
     facts = [("verdict", review.receipt.verdict + ("" if claim else ", so it is never scored"))]
     if claim is None:
@@ -64,11 +65,11 @@ def _similar_text(review: Review) -> str:
 
 
 def result_label(result: Result) -> str:
-    return result.status.replace("_", " ") + (" (a pin: recorded, and earns nothing)" if result.pin else "")
+    return result.status.replace("_", " ") + (" (a pin: recorded, but not counted)" if result.pin else "")
 
 
 def result_lines(result: Result) -> list[str]:
     lines = [f"{result.file}: {result_label(result)}" + (f": {result.detail}" if result.detail else "")]
-    # The bar also keeps a CI runner from reading a line of output as an order.
+    # The bar also keeps a CI runner from reading a line of output as a workflow command.
     lines += [f"  | {line}" for line in result.output_end.splitlines()[-SHOWN_OUTPUT_LINES:]]
     return lines + ([f"  {result.note}"] if result.note else [])

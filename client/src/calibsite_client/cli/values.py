@@ -1,4 +1,4 @@
-"""Turns flags into the API's values."""
+"""Parses command-line flags into the API's values."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -21,6 +21,8 @@ def outcome(text: str) -> bool | float | None:
 
 
 def pair(convert: Callable[[str], object] = str) -> Callable[[str], tuple[str, object]]:
+    """Return an argparse type that parses NAME=VALUE."""
+
     def name_and_value(text: str) -> tuple[str, object]:
         name, equals, value = text.partition("=")
         if not (name and equals):
@@ -33,6 +35,7 @@ def pair(convert: Callable[[str], object] = str) -> Callable[[str], tuple[str, o
 def add_map(
     parser: argparse.ArgumentParser, flag: str, summary: str, convert: Callable[[str], object] = str
 ) -> None:
+    """Add a repeatable NAME=VALUE option."""
     parser.add_argument(
         flag, action="append", type=pair(convert), metavar="NAME=VALUE", help=f"{summary}; repeatable"
     )
@@ -43,9 +46,11 @@ def as_map(pairs: Sequence[tuple[str, Any]] | None) -> dict[str, Any] | None:
 
 
 def add_statement(parser: argparse.ArgumentParser) -> None:
-    """What an agent says of one answer. With --abstained, the confidence is None."""
+    """Add the options that describe one answer. With --abstained, the confidence is None."""
     stated = parser.add_mutually_exclusive_group(required=True)
     stated.add_argument("--confidence", help="0 to 1, a percentage such as 85%%, or a word such as high")
     stated.add_argument("--abstained", action="store_true", help="the agent declined")
-    parser.add_argument("--verified", type=truth, metavar="true|false|null", help="a check before release")
-    add_map(parser, "--view", "one independent instrument's answer")
+    parser.add_argument(
+        "--verified", type=truth, metavar="true|false|null", help="the result of a check on the answer"
+    )
+    add_map(parser, "--view", "the answer from one independent source")

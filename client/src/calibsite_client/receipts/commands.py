@@ -1,4 +1,4 @@
-"""The lines under "How measured". They look like shell, and no shell ever reads them."""
+"""Parses the command lines under "How measured". They use shell syntax, but never run in a shell."""
 
 import re
 import shlex
@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from calibsite_client.receipts.markdown import Block, Line
 
 RUN_LANGUAGES = ("", "bash", "sh")
-# Plainly meant to run. Passing over one would let a claim hold on part of its evidence.
+# Blocks in these languages are reported: skipping one would let a claim hold on part of its evidence.
 OTHER_SHELLS = ("shell", "zsh", "console", "shell-session", "fish", "powershell")
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII)
-# Quotes, escapes, and the brackets of a pytest id such as test_pipe[a|b].
+# Text in which an operator is literal: quotes, escapes, and a pytest id's brackets, as in test_pipe[a|b].
 _LITERAL = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\[[^][\s]*]""")
 _OPERATOR = re.compile(r"&&|\|\||>>|[|<>;]")
 _COMMENT = re.compile(r"\s#")
-_FORMS = "only pytest, python, python3, bash SCRIPT and export VAR=value can run"
+_SUPPORTED_COMMANDS = "only pytest, python, python3, bash SCRIPT and export VAR=value can run"
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Command:
 
     @property
     def pytest_arguments(self) -> tuple[str, ...] | None:
+        """The arguments passed to pytest, or None if this is not a pytest command."""
         if self.argv[0] == "pytest":
             return self.argv[1:]
         if self.argv[0] == "bash":
@@ -39,6 +40,8 @@ class Command:
 
 @dataclass(frozen=True)
 class BadLine:
+    """A line that cannot be run, and why."""
+
     line: Line
     cause: str
     # A shell operator fails the claim. Any other bad line leaves it unchecked.
@@ -47,6 +50,8 @@ class BadLine:
 
 @dataclass
 class Measures:
+    """A receipt's commands, and its lines that cannot be run."""
+
     commands: list[Command] = field(default_factory=list)
     bad_lines: list[BadLine] = field(default_factory=list)
 
@@ -55,7 +60,7 @@ def read_measures(blocks: list[Block]) -> Measures:
     measures = Measures()
     exported: dict[str, str] = {}
     for block in blocks:
-        lines = list(_joined(block.lines))
+        lines = list(_logical_lines(block.lines))
         if not lines or lines[0].text.lower().startswith("not measured"):
             continue
         if block.language in OTHER_SHELLS:
@@ -63,33 +68,34 @@ def read_measures(blocks: list[Block]) -> Measures:
             measures.bad_lines += [BadLine(line, cause) for line in lines]
         elif block.language in RUN_LANGUAGES:
             for line in lines:
-                found = _read_line(line, exported)
-                if isinstance(found, Command):
-                    measures.commands.append(found)
-                elif found:
-                    measures.bad_lines.append(found)
+                parsed = _parse_line(line, exported)
+                if isinstance(parsed, Command):
+                    measures.commands.append(parsed)
+                elif parsed:
+                    measures.bad_lines.append(parsed)
     return measures
 
 
-def _joined(lines: list[Line]) -> Iterator[Line]:
+def _logical_lines(lines: list[Line]) -> Iterator[Line]:
+    """Yield logical lines: skip blanks and comments, and join lines that end in a backslash."""
     parts: list[Line] = []
     for line in lines:
         if not line.text or line.text.startswith("#"):
             continue
         parts.append(line)
         if not line.text.endswith("\\"):
-            yield _as_one(parts)
+            yield _join_lines(parts)
             parts = []
     if parts:
-        yield _as_one(parts)
+        yield _join_lines(parts)
 
 
-def _as_one(parts: list[Line]) -> Line:
+def _join_lines(parts: list[Line]) -> Line:
     return Line(parts[0].number, " ".join(part.text.removesuffix("\\").strip() for part in parts))
 
 
-def _read_line(line: Line, exported: dict[str, str]) -> Command | BadLine | None:
-    """An export adds to `exported`, and gives nothing to run."""
+def _parse_line(line: Line, exported: dict[str, str]) -> Command | BadLine | None:
+    """Parse one logical line. An `export` updates `exported` and returns None."""
     unquoted = _COMMENT.split(_LITERAL.sub(lambda literal: "_" * len(literal[0]), line.text))[0]
     try:
         words = shlex.split(line.text[: len(unquoted)])
@@ -108,7 +114,7 @@ def _read_line(line: Line, exported: dict[str, str]) -> Command | BadLine | None
         exported.update(assigned)
         return None
     if is_export or not _can_run(argv):
-        return BadLine(line, _FORMS)
+        return BadLine(line, _SUPPORTED_COMMANDS)
     return Command(line, tuple(argv), exported | assigned)
 
 

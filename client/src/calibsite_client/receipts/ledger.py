@@ -1,4 +1,4 @@
-"""A store in SignalBrain's ledger format: JSON Lines, in claim order."""
+"""Stores scored receipts in a SignalBrain ledger file: JSON Lines, in claim order."""
 
 import json
 import os
@@ -21,12 +21,12 @@ MEASURED = "measured"
 class Ledger:
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
-        # A ledger that cannot be read should stop the run before any command does.
-        self._read()
+        # Fail on an unreadable ledger now, before any command runs.
+        self._read_rows()
 
     def find(self, receipt_id: str) -> Stored | None:
-        for _, row in self._read():
-            if _id_of(row) == receipt_id and row.get("scored_by") == MEASURED:
+        for _, row in self._read_rows():
+            if _receipt_id(row) == receipt_id and row.get("scored_by") == MEASURED:
                 class_name = row.get("change_class") or class_from_id(receipt_id)
                 pin = row.get("claim_kind") == INVARIANT_PIN
                 return Stored(row.get("confidence"), class_name, pin, scored=True)
@@ -35,19 +35,20 @@ class Ledger:
     def save(self, entry: Entry, earlier: Stored | None, rescore: bool) -> str | None:
         if entry.measurement.held is None:
             return "It is left out of the ledger, which cannot hold an unchecked claim."
-        with self._rewriting() as file:
+        with self._atomic_rewrite() as file:
             written = False
-            for line, row in self._read():
-                if _id_of(row) != entry.receipt.id:
+            for line, row in self._read_rows():
+                if _receipt_id(row) != entry.receipt.id:
                     file.write(line)
                 elif not written:
-                    file.write(json.dumps(row | _row(entry)) + "\n")
+                    file.write(json.dumps(row | _ledger_row(entry)) + "\n")
                     written = True
             if not written:
-                file.write(json.dumps(_row(entry)) + "\n")
+                file.write(json.dumps(_ledger_row(entry)) + "\n")
         return None
 
-    def _read(self) -> list[tuple[str, Json]]:
+    def _read_rows(self) -> list[tuple[str, Json]]:
+        """Return each line with its parsed row, so that untouched lines can be written back unchanged."""
         try:
             content = self._path.read_bytes() if self._path.exists() else b""
         except OSError as error:
@@ -66,8 +67,8 @@ class Ledger:
         return rows
 
     @contextmanager
-    def _rewriting(self) -> Iterator[TextIO]:
-        """As git does it: the lock file becomes the new ledger, so a crash leaves the old one whole."""
+    def _atomic_rewrite(self) -> Iterator[TextIO]:
+        """Replace the ledger atomically: write a lock file, then rename it. A crash leaves the old ledger."""
         lock = self._path.with_name(f"{self._path.name}.lock")
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -89,11 +90,11 @@ class Ledger:
             raise CalibsiteError(f"{self._path} cannot be written: {cause}.") from error
 
 
-def _id_of(row: Json) -> str:
+def _receipt_id(row: Json) -> str:
     return str(row.get("receipt_id") or row.get("claim"))
 
 
-def _row(entry: Entry) -> Json:
+def _ledger_row(entry: Entry) -> Json:
     row = {
         "claim": entry.receipt.id,
         "receipt_id": entry.receipt.id,

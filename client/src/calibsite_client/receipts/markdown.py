@@ -1,4 +1,4 @@
-"""As much of Markdown as a receipt uses: headings, prose and fenced blocks, with their line numbers."""
+"""Parses the Markdown that receipts use: headings, prose and fenced blocks, with their line numbers."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Malformed(CalibsiteError):
+    """A syntax error in a receipt or ledger, with its file and line."""
+
     def __init__(self, file: str, line: int, cause: str) -> None:
         super().__init__(f"{file}:{line}: {cause}")
 
@@ -42,15 +44,15 @@ class Section:
 
 
 def read_sections(text: str, file: str) -> list[Section]:
-    """Blank lines and comments are left out. What precedes the first heading is a section of level 0."""
+    """Split text at its headings, dropping blanks and comments. Text before the first heading is level 0."""
     sections = [Section(0, Line(1, ""))]
     lines = (Line(number, line.strip()) for number, line in enumerate(_LINE_END.split(text), start=1))
     for line in lines:
         if fence := _FENCE.fullmatch(line.text):
             language = fence[2].lower().split()[:1] or [""]
-            sections[-1].blocks.append(Block(language[0], _fenced(lines, line, fence[1], file)))
+            sections[-1].blocks.append(Block(language[0], _read_code_block(lines, line, fence[1], file)))
             continue
-        visible = _without_comment(line, lines, file)
+        visible = _strip_comment(line, lines, file)
         if heading := _HEADING.fullmatch(visible):
             sections.append(Section(len(heading[1]), Line(line.number, heading[2].strip("#*: \t"))))
         elif visible:
@@ -58,7 +60,7 @@ def read_sections(text: str, file: str) -> list[Section]:
     return sections
 
 
-def _fenced(lines: Iterator[Line], opening: Line, fence: str, file: str) -> list[Line]:
+def _read_code_block(lines: Iterator[Line], opening: Line, fence: str, file: str) -> list[Line]:
     inside: list[Line] = []
     for line in lines:
         if line.text.startswith(fence) and not line.text.strip(fence[0]):
@@ -67,8 +69,8 @@ def _fenced(lines: Iterator[Line], opening: Line, fence: str, file: str) -> list
     raise Malformed(file, opening.number, f"this code block is never closed. End it with {fence}.")
 
 
-def _without_comment(line: Line, following: Iterator[Line], file: str) -> str:
-    """A line that opens a comment takes the following lines with it, up to the comment's end."""
+def _strip_comment(line: Line, following: Iterator[Line], file: str) -> str:
+    """Strip an HTML comment from a line. One that starts the line consumes `following` up to its end."""
     if not line.text.startswith("<!--"):
         return line.text.partition("<!--")[0].strip()
     last: Line | None = line

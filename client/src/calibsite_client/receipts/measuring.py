@@ -17,9 +17,9 @@ DEFAULT_TIMEOUT = 180.0
 # Keeps a reason, with the end of the output, inside the server's limit on text.
 SHOWN_COMMAND_CHARS = 1_000
 
-_PYTEST_IS_ABSENT = re.compile(r"\S*python\S*: No module named pytest")
+_PYTEST_MISSING = re.compile(r"\S*python\S*: No module named pytest")
 # Prints where the commands' Python imports from: its path, and the projects installed as editable.
-_IMPORT_SOURCES = """
+_PRINT_IMPORT_PATHS = """
 import importlib.metadata, json, sys, urllib.parse
 origins = [json.loads(d.read_text("direct_url.json") or "{}") for d in importlib.metadata.distributions()]
 urls = [origin["url"] for origin in origins if origin.get("dir_info", {}).get("editable")]
@@ -29,7 +29,7 @@ print(json.dumps(sys.path[1:] + [urllib.parse.unquote(urllib.parse.urlparse(url)
 
 @dataclass(frozen=True)
 class Measurement:
-    # None is "not checked", which is neither of the others.
+    # None means "not checked", which counts as neither held nor failed.
     held: bool | None
     summary: str
     output_end: str = ""
@@ -40,6 +40,7 @@ class Measurement:
 
 
 def measure(measures: Measures, repository: Repository, timeout: float) -> Measurement:
+    """Run the commands in a clean worktree of the merged ref. The claim holds if all exit 0."""
     if measures.bad_lines:
         worst = max(measures.bad_lines, key=lambda bad: bad.fails)
         summary = f"line {worst.line.number}, {worst.line.text[:SHOWN_COMMAND_CHARS]} -> {worst.cause}"
@@ -49,10 +50,10 @@ def measure(measures: Measures, repository: Repository, timeout: float) -> Measu
 
     unfinished = None
     with repository.clean_worktree() as tree:
-        env = _environment(repository.root, tree)
-        # A failure settles the claim even when an earlier command could not finish.
+        env = _command_environment(repository.root, tree)
+        # A failure decides the result even when an earlier command could not finish.
         for command in measures.commands:
-            result = _run(command, tree, env, timeout)
+            result = _run_command(command, tree, env, timeout)
             if result.held is False:
                 return result
             if result.held is None:
@@ -63,7 +64,7 @@ def measure(measures: Measures, repository: Repository, timeout: float) -> Measu
     )
 
 
-def _run(command: Command, tree: Path, env: dict[str, str], timeout: float) -> Measurement:
+def _run_command(command: Command, tree: Path, env: dict[str, str], timeout: float) -> Measurement:
     shown = command.line.text[:SHOWN_COMMAND_CHARS]
     try:
         finished = processes.run(command.argv, tree, env | command.env, timeout)
@@ -74,16 +75,19 @@ def _run(command: Command, tree: Path, env: dict[str, str], timeout: float) -> M
     if (
         finished.exit_code
         and command.pytest_arguments is not None
-        and _PYTEST_IS_ABSENT.fullmatch(finished.output_end)
+        and _PYTEST_MISSING.fullmatch(finished.output_end)
     ):
         return Measurement(None, f"{shown} -> could not start: pytest is not installed")
     return Measurement(finished.exit_code == 0, f"{shown} -> exit {finished.exit_code}", finished.output_end)
 
 
-def _environment(checkout: Path, tree: Path) -> dict[str, str]:
-    """Points at the clean tree whatever would lead back into the checkout, where files may be uncommitted."""
+def _command_environment(checkout: Path, tree: Path) -> dict[str, str]:
+    """Build the commands' environment, with import paths redirected from the checkout to the worktree.
 
-    def moved(entry: str) -> str | None:
+    Otherwise a command could import uncommitted code.
+    """
+
+    def in_worktree(entry: str) -> str | None:
         path = Path(entry).resolve()
         if Path(entry).is_absolute() and path.is_relative_to(checkout):
             return str(tree / path.relative_to(checkout))
@@ -93,9 +97,9 @@ def _environment(checkout: Path, tree: Path) -> dict[str, str]:
     # A virtual environment inside the checkout is not in the tree, so its programs must stay where they are.
     programs = [os.path.abspath(entry) for entry in os.get_exec_path(env)]  # noqa: PTH100 - keeps links
     env["PATH"] = os.pathsep.join(programs)
-    given = [moved(entry) or entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    given = [in_worktree(entry) or entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     installed = [
-        place for place in map(moved, _import_sources(env["PATH"])) if place and Path(place).is_dir()
+        place for place in map(in_worktree, _import_paths(env["PATH"])) if place and Path(place).is_dir()
     ]
     if given or installed:
         env["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(given + installed))
@@ -103,12 +107,13 @@ def _environment(checkout: Path, tree: Path) -> dict[str, str]:
 
 
 @cache
-def _import_sources(search_path: str) -> list[str]:
+def _import_paths(search_path: str) -> list[str]:
+    """Return the folders that the Python on `search_path` imports from."""
     python = shutil.which("python", path=search_path) or shutil.which("python3", path=search_path)
     if python is None:
         return []
     try:
-        probe = [python, "-E", "-c", _IMPORT_SOURCES]
+        probe = [python, "-E", "-c", _PRINT_IMPORT_PATHS]
         printed = subprocess.run(probe, cwd=os.sep, env=child_environment(), capture_output=True, timeout=60)
         return [str(entry) for entry in json.loads(printed.stdout)]
     except (OSError, ValueError, subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""A store that is a Calibsite server, and what that server knows of receipts like a given one."""
+"""Stores scored receipts on a Calibsite server, and fetches an agent's record for a receipt."""
 
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -11,7 +11,7 @@ from calibsite_client.receipts.receipt import Claim
 from calibsite_client.receipts.scoring import Entry, Stored
 from calibsite_client.wire import Json, Request, get, post, without_nulls
 
-# A measurement may have taken minutes, so it is worth waiting out a restart.
+# Seconds to retry. A measurement may have taken minutes, so saving it waits out a server restart.
 SAVE_PATIENCE = 30.0
 FIND_PATIENCE = 3.0
 TITLE_CHARS = 1_000
@@ -23,7 +23,7 @@ class ServerStore:
         self._agent = agent
 
     def find(self, receipt_id: str) -> Stored | None:
-        """A key that cannot read finds nothing. The server then tells a repeat for itself."""
+        """Return the stored claim, or None. Without the read scope it is None, and `save` detects repeats."""
         try:
             request = get("claims", {"agent": self._agent, "id": receipt_id})
             listed = self._connection.insist(request, FIND_PATIENCE)
@@ -41,37 +41,37 @@ class ServerStore:
     def save(self, entry: Entry, earlier: Stored | None, rescore: bool) -> str | None:
         if earlier and earlier.pin != entry.pin and not earlier.scored:
             raise CalibsiteError(
-                f"another sender recorded its id as {'excluded' if earlier.pin else 'no pin'}."
+                f"another sender recorded its id as {'excluded' if earlier.pin else 'an ordinary claim'}."
             )
-        claim, outcome = self._claim(entry), _outcome(entry, rescore)
-        # The id may be taken, unseen, by a claim that is not excluded. An outcome would make it count.
+        claim, outcome = self._claim_fields(entry), _outcome_fields(entry, rescore)
+        # An ordinary claim that this key cannot read may have the id. The pin's outcome would then count.
         if entry.pin and earlier is None and not self._send(post("claims", claim)).get("created"):
-            return "It was already on record."
+            return "It was already recorded."
         try:
             self._send(post("claims", claim | outcome))
         except Refused as error:
             if error.status == HTTPStatus.CONFLICT and "checked_at" in error.rows.get(0, ""):
-                return "Another result is on record, and stands. Use --rescore to replace it."
+                return "Another result is already recorded, and is kept. Use --rescore to replace it."
             raise
         stored = self.find(entry.receipt.id)
         if stored and not stored.scored and entry.measurement.held is not None:
-            return "It is self-reported, and earns no autonomy. Use a key made with `key create --scorer`."
+            return "It is self-reported, so the gate ignores it. Use a key made with `key create --scorer`."
         return None
 
-    def _claim(self, entry: Entry) -> Json:
+    def _claim_fields(self, entry: Entry) -> Json:
         tags = {
             "commands": len(entry.claim.measures.commands),
             "commit": entry.added_in,
             "verdict": entry.receipt.verdict,
         }
-        # The server dates it. A commit's date is the author's to set, and an old one could hide a miss.
+        # Let the server date the claim. An author could backdate a commit to hide a failure from the gate.
         return without_nulls(
             {
                 "agent": self._agent,
                 "id": entry.receipt.id,
                 "class": entry.claim.class_name,
                 "confidence": entry.claim.confidence,
-                "text": _storable(entry.receipt.title or "")[:TITLE_CHARS] or None,
+                "text": _strip_nuls(entry.receipt.title or "")[:TITLE_CHARS] or None,
                 "tags": tags,
                 "excluded": INVARIANT_PIN if entry.pin else None,
             }
@@ -81,27 +81,28 @@ class ServerStore:
         return self._connection.insist(request, SAVE_PATIENCE)
 
 
-def _outcome(entry: Entry, rescore: bool) -> Json:
+def _outcome_fields(entry: Entry, rescore: bool) -> Json:
     outcome = {
         "outcome": entry.measurement.held,
-        "reason": _storable(entry.measurement.reason),
+        "reason": _strip_nuls(entry.measurement.reason),
         "checked_by": f"calibctl receipt score at {entry.measured_at}",
     }
-    # Only a dated outcome replaces another, so of two scorers that race, the first stands.
+    # Only an outcome with a time replaces another, so when two scorers race, the first result is kept.
     return outcome | ({"checked_at": datetime.now(UTC)} if rescore else {})
 
 
-def _storable(text: str) -> str:
+def _strip_nuls(text: str) -> str:
     return text.replace("\0", "")
 
 
 def earned_by(connection: Connection, agent: str, claim: Claim) -> Earned:
+    """Return how often the agent's claims at this confidence, in this class, have held."""
     body = {"agent": agent, "class": claim.class_name, "confidence": claim.confidence}
-    return Decision._read(connection.ask(post("decide", body))).earned
+    return Decision._from_json(connection.ask(post("decide", body))).earned
 
 
 def record_of_similar(connection: Connection, agent: str, claim: Claim) -> Json | None:
-    """The n, hold rate and interval of the agent's receipts in this class with as many commands."""
+    """Return the n, hold rate and interval of the agent's receipts in this class with as many commands."""
     query = {"agent": agent, "class": claim.class_name, "by": "tag:commands"}
     try:
         groups: list[Json] = connection.ask(get("breakdown", query)).get("groups", [])

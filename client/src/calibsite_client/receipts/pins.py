@@ -1,4 +1,4 @@
-"""Invariant pins: receipts proved only by tests that came with them, which hold by construction."""
+"""Detects invariant pins: receipts that run only tests added with them, and so are certain to hold."""
 
 import ast
 import posixpath
@@ -13,7 +13,7 @@ INVARIANT_PIN = "invariant_pin"
 # A path's content in some state of the repository, or None if it is not there.
 Tree = Callable[[str], bytes | None]
 
-# pytest's options, and its common plugins', whose value could be taken for a target.
+# pytest's options, and its common plugins', whose value could be mistaken for a target.
 _OPTIONS_WITH_VALUES = {
     *("-c", "-k", "-m", "-o", "-p", "-W", "--basetemp", "--confcutdir", "--config-file", "--deselect"),
     *("--ignore", "--ignore-glob", "--junit-xml", "--junitxml", "--log-file", "--override-ini", "--rootdir"),
@@ -26,36 +26,40 @@ def named_as_pin(receipt_id: str) -> bool:
 
 
 def merged_with_its_tests(commands: list[Command], repository: Repository, merge: Merge) -> bool:
+    """Return whether the commit that added a receipt also added every test that it runs."""
     before: Tree = partial(repository.read, merge.parent) if merge.parent else lambda path: None
     return only_added_tests(commands, before, partial(repository.read, merge.commit))
 
 
 def only_added_tests(commands: list[Command], before: Tree, after: Tree) -> bool:
-    """Whether every command is pytest, and every target is in `after` and not in `before`."""
+    """Return whether every command is pytest, and every target is in `after` and not in `before`."""
     for command in commands:
-        targets = list(_targets(command.pytest_arguments or (), after))
+        targets = list(_pytest_targets(command.pytest_arguments or (), after))
         # With no target, pytest runs the whole suite.
-        if not targets or not all(_holds(after, target) and not _holds(before, target) for target in targets):
+        if not targets or not all(
+            _has_target(after, target) and not _has_target(before, target) for target in targets
+        ):
             return False
     return bool(commands)
 
 
-def _targets(arguments: tuple[str, ...], tree: Tree) -> Iterator[str]:
+def _pytest_targets(arguments: tuple[str, ...], tree: Tree) -> Iterator[str]:
     for previous, word in zip(("", *arguments), arguments, strict=False):
         if word.startswith("-") or previous in _OPTIONS_WITH_VALUES:
             continue
-        # A word that names nothing is the value of some other option, as in `--tb short`.
-        if "::" in word or word.endswith(".py") or tree(_path_of(word)) is not None:
+        # A word that is not a path is the value of some other option, as in `--tb short`.
+        if "::" in word or word.endswith(".py") or tree(_target_path(word)) is not None:
             yield word
 
 
-def _path_of(target: str) -> str:
+def _target_path(target: str) -> str:
     path = posixpath.normpath(target.partition("::")[0])
     return "" if path == "." else path
 
 
-def _holds(tree: Tree, target: str) -> bool:
-    source = tree(_path_of(target))
+def _has_target(tree: Tree, target: str) -> bool:
+    """Return whether a pytest target, a path or `path::name`, exists in the tree."""
+    source = tree(_target_path(target))
     names = target.partition("::")[2].partition("[")[0]
     if source is None or not names:
         return source is not None
@@ -65,15 +69,15 @@ def _holds(tree: Tree, target: str) -> bool:
         # The tests may be written for a newer Python than this one.
         return f" {names.rpartition('::')[2]}(".encode() in source
     for name in names.split("::"):
-        scope = scope and _definition(scope, name)
+        scope = scope and _find_definition(scope, name)
     return scope is not None
 
 
-def _definition(scope: ast.AST, name: str) -> ast.AST | None:
+def _find_definition(scope: ast.AST, name: str) -> ast.AST | None:
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             if node.name == name:
                 return node
-        elif not isinstance(node, ast.expr) and (nested := _definition(node, name)):
+        elif not isinstance(node, ast.expr) and (nested := _find_definition(node, name)):
             return nested
     return None

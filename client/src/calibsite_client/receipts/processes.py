@@ -1,4 +1,4 @@
-"""Runs one command under a time limit, and leaves none of its processes behind."""
+"""Runs one command under a time limit, and then kills every process that it started."""
 
 import os
 import re
@@ -23,8 +23,8 @@ class Finished:
 
 
 def run(argv: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float) -> Finished:
-    """Raises OSError or ValueError if the command cannot start."""
-    # A pipe would stay open, and keep us waiting, for as long as any stray child lived.
+    """Return the exit code and the end of the output. Raises OSError or ValueError if it cannot start."""
+    # Use a file: reading a pipe would block for as long as any stray child kept it open.
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
             argv,
@@ -40,35 +40,36 @@ def run(argv: Sequence[str], folder: Path, env: Mapping[str, str], timeout: floa
         except subprocess.TimeoutExpired:
             exit_code = None
         finally:
-            _end_tree(process)
+            _kill_process_tree(process)
         output.seek(max(output.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
         text = output.read(TAIL_BYTES).decode(errors="replace")
     return Finished(exit_code, _TERMINAL_CODES.sub("", text).strip())
 
 
-def _end_tree(process: subprocess.Popen[bytes]) -> None:
-    # Descendants may have left the process group. Each is stopped when found, so none can fork out of reach.
+def _kill_process_tree(process: subprocess.Popen[bytes]) -> None:
+    # Descendants may have left the process group. Stop each when found, so that it cannot fork again.
     tree: set[int] = set()
     found = {process.pid} if process.returncode is None else set()
     while found:
         for pid in found:
-            _signal(pid, signal.SIGSTOP)
+            _send_signal(pid, signal.SIGSTOP)
         tree |= found
-        found = {pid for pid, parent in _parents().items() if parent in tree} - tree
+        found = {pid for pid, parent in _parent_pids().items() if parent in tree} - tree
     for pid in tree | {process.pid}:
-        _signal(-pid, signal.SIGKILL)
+        _send_signal(-pid, signal.SIGKILL)
     for pid in tree:
-        _signal(pid, signal.SIGKILL)
+        _send_signal(pid, signal.SIGKILL)
     process.wait()
 
 
-def _signal(pid: int, number: int) -> None:
-    """A negative id names the group that the process leads, if it leads one."""
+def _send_signal(pid: int, number: int) -> None:
+    """Send a signal, ignoring a process that is gone. A negative `pid` means that process's group."""
     with suppress(ProcessLookupError, PermissionError):
         os.kill(pid, number)
 
 
-def _parents() -> dict[int, int]:
+def _parent_pids() -> dict[int, int]:
+    """Map each running process's id to its parent's."""
     parents = {}
     # Slim Linux images have no ps, and macOS has no /proc.
     for stat in Path("/proc").glob("[0-9]*/stat"):

@@ -9,7 +9,7 @@ from calibsite_client.errors import CalibsiteError
 from calibsite_client.receipts.commands import Measures, read_measures
 from calibsite_client.receipts.markdown import Block, Line, Malformed, Section, read_sections
 
-# A receipt is a page of prose.
+# The size limit. A real receipt is about a page of text.
 RECEIPT_BYTES = 1024 * 1024
 
 NOT_APPLICABLE = "not_applicable"
@@ -24,8 +24,8 @@ CLASS_WORDS = {
 _VERDICT = re.compile(rf"(?<![a-z])(?:{'|'.join(VERDICTS)})(?![a-z])")
 _CLASS = re.compile(r"\w[\w-]*")
 _NUMBER = re.compile(r"([-−]?)([0-9]*\.[0-9]+|[0-9]+)\s*(%?)")
-# What would make the first number part of something else: 0,9 or 1/2 or 0.8-0.9 or 1e-1 or 1 in 10.
-_NUMBER_GOES_ON = re.compile(r"(?:[,.e–-]-?|\s*/\s*|\s*(?:to|in|of|out of)\s+)\.?[0-9]|\s+[–-]\s+0?\.[0-9]")
+# Text that makes the first number part of a longer expression: 0,9 or 1/2 or 0.8-0.9 or 1e-1 or 1 in 10.
+_NUMBER_CONTINUES = re.compile(r"(?:[,.e–-]-?|\s*/\s*|\s*(?:to|in|of|out of)\s+)\.?[0-9]|\s+[–-]\s+0?\.[0-9]")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def parse_receipt(content: bytes, path: Path) -> Receipt:
 
 
 def class_from_id(receipt_id: str) -> str:
+    """Return the first class with a keyword in the receipt's id, or `unclassified`."""
     named = (name for name, words in CLASS_WORDS.items() if any(word in receipt_id.lower() for word in words))
     return next(named, "unclassified")
 
@@ -81,6 +82,8 @@ def decode_text(content: bytes, file: str) -> str:
 
 
 class _Document:
+    """Reads a receipt's fields from its Markdown sections."""
+
     def __init__(self, file: str, text: str) -> None:
         self._file = file
         self._sections = read_sections(text, file)
@@ -90,7 +93,7 @@ class _Document:
 
     def verdict(self) -> str:
         advice = f"Write one of {', '.join(VERDICTS)}."
-        line = self._required("Verdict", advice)
+        line = self._required_line("Verdict", advice)
         named: list[str] = _VERDICT.findall(line.text.lower().replace("not applicable", NOT_APPLICABLE))
         if not named or len(set(named)) == len(VERDICTS):
             raise self._malformed(line, f"{line.text!r} is not a verdict. {advice}")
@@ -98,9 +101,9 @@ class _Document:
 
     def confidence(self) -> float:
         advice = "Write one number from 0 to 1, such as 0.9, or a percentage."
-        line = self._required("Confidence", advice)
+        line = self._required_line("Confidence", advice)
         number = _NUMBER.search(line.text)
-        if not number or _NUMBER_GOES_ON.match(line.text, number.end(3) if number[3] else number.end(2)):
+        if not number or _NUMBER_CONTINUES.match(line.text, number.end(3) if number[3] else number.end(2)):
             raise self._malformed(line, f"{line.text!r} is not a confidence. {advice}")
         value = float(number[2]) / (100 if number[3] else 1)
         if number[1] or value > 1:
@@ -111,7 +114,7 @@ class _Document:
         return round(value, 9)
 
     def change_class(self) -> str | None:
-        section = self._section("change[_ ]class")
+        section = self._find_section("change[_ ]class")
         if section is None or (line := section.first_line) is None:
             return None
         word = line.text.strip("`* ").lower()
@@ -128,15 +131,15 @@ class _Document:
                 blocks += section.blocks
         return blocks
 
-    def _required(self, name: str, advice: str) -> Line:
-        section = self._section(name)
+    def _required_line(self, name: str, advice: str) -> Line:
+        section = self._find_section(name)
         if section is None:
             raise Malformed(self._file, 1, f"the heading '## {name}' is missing.")
         if section.first_line is None:
             raise self._malformed(section.heading, f"'## {name}' is empty. {advice}")
         return section.first_line
 
-    def _section(self, name: str) -> Section | None:
+    def _find_section(self, name: str) -> Section | None:
         named = [
             s for s in self._sections if s.level > 1 and re.fullmatch(name, s.heading.text, re.IGNORECASE)
         ]

@@ -1,4 +1,4 @@
-"""All that can be said of a receipt without running it."""
+"""Reviews a receipt without running it: how it parses, its risks, and its author's record."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +20,7 @@ class Review:
     # Both are None when no server was asked.
     earned: Earned | None = None
     similar: Json | None = None
-    # What could not be looked at, and why.
+    # What could not be checked, and why.
     notes: list[str] = field(default_factory=list)
 
 
@@ -37,6 +37,7 @@ def review(file: Path, root: Path, ref: str) -> Review:
 
 
 def add_track_record(found: Review, connection: Connection, agent: str) -> None:
+    """Add the agent's record from the server to a review, or a note if the request fails."""
     if claim := found.receipt.claim:
         try:
             earned = earned_by(connection, agent, claim)

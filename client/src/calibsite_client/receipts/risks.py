@@ -1,4 +1,4 @@
-"""Signs, readable before merge, that a receipt will fail or earn nothing."""
+"""Finds signs, before merge, that a receipt will fail or will not count."""
 
 import re
 from dataclasses import dataclass
@@ -39,32 +39,35 @@ def risks_in_text(receipt: Receipt, claim: Claim) -> list[Risk]:
             Risk("unexpanded_variable", "There is no shell, so a $NAME is passed on as it is written.")
         )
     if named_as_pin(receipt.id):
-        risks.append(Risk("invariant_pin", "Its name marks it as a pin, which earns nothing."))
+        risks.append(Risk("invariant_pin", "Its name marks it as a pin, which does not count."))
     return risks
 
 
 def risks_in_history(file: Path, content: bytes, claim: Claim, repository: Repository) -> list[Risk]:
-    """Raises CalibsiteError when the history at hand cannot tell."""
+    """Return the risks that git's history shows. Raises CalibsiteError if it is too shallow to say."""
     commands = claim.measures.commands
     try:
         pin = merged_with_its_tests(commands, repository, repository.merge_of(file, content))
     except DiffersFromMerged:
         return [
-            Risk("edited_after_merge", f"It differs from the copy on {repository.ref}, which alone counts.")
+            Risk(
+                "edited_after_merge",
+                f"It differs from the copy on {repository.ref}, and only that is scored.",
+            )
         ]
     except NotMerged:
         pin = only_added_tests(
             commands,
             before=lambda path: repository.read(repository.head, path),
-            after=lambda path: _on_disk(repository.root / path),
+            after=lambda path: _read_from_disk(repository.root / path),
         )
     message = (
-        "It runs only tests that this change adds, so it is a pin and earns nothing. Add an existing test."
+        "It runs only tests that this change adds, so it is a pin and will not count. Add an existing test."
     )
     return [Risk("invariant_pin", message)] if pin else []
 
 
-def _on_disk(path: Path) -> bytes | None:
+def _read_from_disk(path: Path) -> bytes | None:
     try:
         return path.read_bytes() if path.is_file() else b"" if path.is_dir() else None
     except OSError as error:

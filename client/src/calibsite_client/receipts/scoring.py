@@ -28,6 +28,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Stored:
+    """What a store already has for a receipt's id."""
+
     confidence: float | None
     class_name: str
     pin: bool
@@ -36,14 +38,18 @@ class Stored:
 
 
 class Store(Protocol):
+    """Where results are kept: a server or a ledger file."""
+
     def find(self, receipt_id: str) -> Stored | None: ...
 
     def save(self, entry: Entry, earlier: Stored | None, rescore: bool) -> str | None:
-        """Keeps an earlier claim in its place. Returns anything the user should know."""
+        """Save a result, keeping an earlier claim's position. Return a note for the user, if there is one."""
 
 
 @dataclass(frozen=True)
 class Result:
+    """What happened to one receipt, for display."""
+
     file: str
     status: Status
     detail: str = ""
@@ -61,7 +67,10 @@ class Scorer:
     rescore: bool
 
     def score(self, files: list[Path]) -> Iterator[Result]:
-        """One bad receipt does not stop the rest. A server that is away does, since order matters."""
+        """Score receipts in merge order, yielding a result for each.
+
+        A bad receipt does not stop the rest. An unavailable server does, since order matters.
+        """
         merged: dict[str, tuple[Receipt, Merge]] = {}
         for file in {file.parent.resolve() / file.name: file for file in files}.values():
             try:
@@ -74,7 +83,7 @@ class Scorer:
             except CalibsiteError as error:
                 yield Result(str(file), "refused", str(error), error=error)
 
-        # The gate looks at the latest claims, and a file's name is the author's to choose.
+        # Sort by merge, not by name: the gate counts the latest claims, and the author chooses the name.
         for receipt, merge in sorted(merged.values(), key=lambda pair: (pair[1].position, pair[0].id)):
             try:
                 yield self._score(receipt, merge)
@@ -99,7 +108,7 @@ class Scorer:
         measurement = measure(claim.measures, self.repository, self.timeout)
         note: str | None
         if measurement.held is None and earlier and earlier.scored:
-            note = "The earlier result stands."
+            note = "The earlier result is kept."
         else:
             entry = Entry(receipt, claim, pin, merge.commit, self.repository.head, measurement)
             note = self.store.save(entry, earlier, self.rescore)
@@ -112,6 +121,6 @@ class Scorer:
 def _require_same_claim(earlier: Stored, claim: Claim) -> None:
     if (earlier.confidence, earlier.class_name) != (claim.confidence, claim.class_name):
         raise CalibsiteError(
-            f"its id is on record at {earlier.confidence} in {earlier.class_name}, and the receipt says "
-            f"{claim.confidence} in {claim.class_name}. A claim cannot be restated, so the first stands."
+            f"its id is recorded at {earlier.confidence} in {earlier.class_name}, and the receipt says "
+            f"{claim.confidence} in {claim.class_name}. A claim cannot be changed, so the first is kept."
         )

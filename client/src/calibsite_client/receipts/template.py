@@ -9,7 +9,7 @@ from calibsite_client.receipts.receipt import class_from_id
 
 SLUG_CHARS = 60
 
-# The verdict and confidence are left empty, so that an unfilled receipt cannot pass for a claim.
+# The verdict and confidence are left empty, so that an unfilled receipt is rejected as malformed.
 TEMPLATE = """\
 # {number} {title}
 
@@ -47,6 +47,7 @@ TEMPLATE = """\
 
 
 def write_template(folder: Path, title: str, class_name: str | None) -> Path:
+    """Write an unfilled receipt with the next free number, and return its path."""
     title = " ".join(title.split())
     slug = "-".join(re.findall(r"\w+", title.lower()))[:SLUG_CHARS].rstrip("-") or "change"
     try:
