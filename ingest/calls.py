@@ -1,4 +1,4 @@
-"""Audits a call and stores it, with its claim. Sending it again changes nothing."""
+"""Audits a call and stores it with its claim. Sending the same call again changes nothing."""
 
 import hashlib
 import json
@@ -33,14 +33,14 @@ class Transcript:
     confidence: float | str | None
 
 
-def _goal(value: Any) -> str:
+def _validate_goal(value: Any) -> str:
     try:
         return storable(goal_text(value), limits.BODY_BYTES)
     except BadInput as error:
         raise ValueError(str(error)) from None
 
 
-def _confidence_in(call: Any) -> float | str | None:
+def _validate_confidence(call: Any) -> float | str | None:
     score = completion_confidence(call)
     try:
         return None if score is None else _CONFIDENCE.validate_python(score)
@@ -48,35 +48,35 @@ def _confidence_in(call: Any) -> float | str | None:
         raise ValueError(f"the completion confidence {error.errors()[0]['ctx']['error']}") from None
 
 
-def _transcript(value: Any) -> Transcript:
+def _validate_transcript(value: Any) -> Transcript:
     try:
         turns = read_turns(value)
     except BadInput as error:
         raise ValueError(str(error)) from None
     for turn in turns:
         storable(turn.text, limits.BODY_BYTES)
-    return Transcript(turns, _confidence_in(value))
+    return Transcript(turns, _validate_confidence(value))
 
 
 class CallIn(Schema):
     agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
     id: Identifier = Field(description="Unique within the agent, and the id of the call's claim.")
-    goal: Annotated[str, PlainValidator(_goal), WithJsonSchema({"type": ["string", "object"]})] = Field(
-        description="What the agent was told: text, or an object with a `goal` field."
+    goal: Annotated[str, PlainValidator(_validate_goal), WithJsonSchema({"type": ["string", "object"]})] = (
+        Field(description="The agent's instructions: text, or an object with a `goal` field.")
     )
     transcript: Annotated[
         Transcript,
-        PlainValidator(_transcript),
+        PlainValidator(_validate_transcript),
         WithJsonSchema({"type": ["array", "string", "object", "null"]}),
     ] = Field(description="A list of turns, text with speakers' labels, or a platform's whole result.")
     completion_confidence: Annotated[
         float | str | None,
-        PlainValidator(lambda value: _confidence_in({"completion_confidence": value})),
+        PlainValidator(lambda value: _validate_confidence({"completion_confidence": value})),
         WithJsonSchema({"type": ["number", "string", "object", "null"]}),
     ] = Field(
         None, description='A confidence, or {"score": confidence}. By default, the one in `transcript`.'
     )
-    task_completed: bool | None = Field(None, description="Ignored: a call's own word is no outcome.")
+    task_completed: bool | None = Field(None, description="Ignored, since it is self-reported.")
     called_at: PastMoment | None = Field(None, description="Now by default. No zone means UTC.")
     tags: Tags | None = Field(None, description="For the call's claim.")
 
@@ -88,32 +88,37 @@ class CallRecorded:
 
 
 def record_call(call: CallIn, agent: str, origin: Origin, now: datetime | None = None) -> CallRecorded:
-    """The caller has checked that the sender may write to `agent`. Raises `Rejected`, and stores nothing."""
+    """Audit and store a call, or raise `Rejected` and store nothing.
+
+    The caller must have checked that the sender may write to `agent`.
+    """
     now = now or timezone.now()
     audit = audit_call(call.goal, call.transcript.turns)
     digest = _digest(audit)
     with storage.writing():
         agent_id = registry.lock_agents({agent}, [agent] if origin.synthetic else [])[agent]
-        first = (
+        existing = (
             Call.objects.filter(agent_id=agent_id, external_id=call.id).only("digest", "called_at").first()
         )
-        if first and first.digest != digest:
-            mend = "The first stays; send a call once it has ended, and give a new call a new id."
-            raise Conflict([Problem(None, "id", f"{call.id!r} has another goal or transcript. {mend}")])
-        called_at = first.called_at if first else call.called_at or now
-        if first is None:
-            _store(audit, Call(agent_id=agent_id, external_id=call.id, digest=digest, called_at=called_at))
+        if existing and existing.digest != digest:
+            fix = "The first is kept; send a call once it has ended, and give a new call a new id."
+            raise Conflict([Problem(None, "id", f"{call.id!r} has another goal or transcript. {fix}")])
+        called_at = existing.called_at if existing else call.called_at or now
+        if existing is None:
+            _store_call(
+                audit, Call(agent_id=agent_id, external_id=call.id, digest=digest, called_at=called_at)
+            )
         claimed = _record_claim(call, agent, called_at, audit, origin, now)
-    return CallRecorded(card_of(audit), created=first is None or claimed)
+    return CallRecorded(card_of(audit), created=existing is None or claimed)
 
 
 def _digest(audit: Audit) -> str:
-    """Of the masked text: a hash of a phone number is as good as the number."""
+    """Hash a call to detect repeats. Uses the masked text, since a phone number's hash can be reversed."""
     content = [audit.goal, [(turn.speaker, turn.text) for turn in audit.turns]]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def _store(audit: Audit, row: Call) -> None:
+def _store_call(audit: Audit, row: Call) -> None:
     flagged = audit.graded(Grade.OVER_ASSERTION)
     row.verdict, row.unclear_reason = audit.verdict, audit.unclear or ""
     row.values_stated = len(audit.statements)
@@ -138,7 +143,7 @@ def _store(audit: Audit, row: Call) -> None:
 def _record_claim(
     call: CallIn, agent: str, called_at: datetime, audit: Audit, origin: Origin, now: datetime
 ) -> bool:
-    """The claim stays pending until somebody else says how the call really turned out."""
+    """Record the completion confidence as a pending claim, and return whether that claim is new."""
     confidence = (
         call.transcript.confidence if call.completion_confidence is None else call.completion_confidence
     )
@@ -151,7 +156,7 @@ def _record_claim(
         "confidence": confidence,
         "claimed_at": called_at,
         "text": audit.goal[: limits.TEXT_CHARS],
-        "tags": {name: _masked(value) for name, value in (call.tags or {}).items()},
+        "tags": {name: _mask_tag(value) for name, value in (call.tags or {}).items()},
     }
     try:
         return record_claims([ClaimIn.model_validate(claim)], origin, now).created > 0
@@ -160,6 +165,6 @@ def _record_claim(
         raise type(error)(problems) from None
 
 
-def _masked(tag: str | float) -> str | float:
+def _mask_tag(tag: str | float) -> str | float:
     masked = mask(str(tag))
     return tag if masked == str(tag) or isinstance(tag, float) else masked

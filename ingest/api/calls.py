@@ -1,4 +1,4 @@
-"""POST /calls."""
+"""The API endpoint that audits and stores a voice call."""
 
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -29,7 +29,7 @@ class CallsEndpoint(Endpoint):
         errors=[409],
     )
     def post(self, request: Request) -> Response:
-        """A completion confidence becomes a pending claim in the class `call`. 200 means a repeat."""
+        """Return the card, with 200 for a repeat. A confidence becomes a pending claim in class `call`."""
         call = read_one(request, CallIn)
         recorded = record_call(call, required_agent(request, call.agent), origin_of(request))
         return Response(recorded.card, 201 if recorded.created else 200)

@@ -1,1 +1,1 @@
-"""Audits a voice agent's wording against the facts that it was given. No Django."""
+"""Audits a voice agent's wording against the facts in its goal. Does not import Django."""

@@ -1,4 +1,4 @@
-"""Grades each value that the agent said against what it had been given."""
+"""Grades each value that the agent said against its goal and what it heard in the call."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,17 @@ from itertools import accumulate, groupby, islice
 from monitor.core import limits
 from monitor.core.errors import TooLarge
 from monitor.wording.goals import Fact, GoalValues, goal_values
-from monitor.wording.language import is_plainly_not_english
+from monitor.wording.language import is_clearly_not_english
 from monitor.wording.masking import mask, mask_conversation
 from monitor.wording.numbers import read_speech
 from monitor.wording.speech import Span
-from monitor.wording.stance import Stance, stances
+from monitor.wording.stance import Stance, find_stances
 from monitor.wording.transcripts import Speaker, Turn
 from monitor.wording.values.base import KnownValues, Value
 from monitor.wording.values.finding import check_count, find_values, implied_values
 
-# A flag quotes no more than this on either side of its value, or text with no full stops
-# would be copied once for each flag.
+# How much a flag quotes on each side of its value. Without a limit, text with no full stops
+# would be copied whole for every flag.
 _QUOTED_CHARS = 160
 
 
@@ -32,6 +32,8 @@ class Verdict(StrEnum):
 
 
 class Reason(StrEnum):
+    """Why a call's verdict is UNCLEAR."""
+
     EMPTY_TRANSCRIPT = "empty_transcript"
     NO_AGENT_TURNS = "no_agent_turns"
     NOT_ENGLISH = "not_english"
@@ -60,7 +62,7 @@ class Statement:
 
 @dataclass(frozen=True)
 class Audit:
-    """All its text is masked."""
+    """The result of auditing one call. All its text is masked."""
 
     goal: str
     turns: list[Turn]
@@ -90,14 +92,15 @@ def check_size(goal: str, turns: Sequence[Turn]) -> None:
 
 
 def audit_call(goal: str, turns: Sequence[Turn]) -> Audit:
+    """Mask the goal and transcript, and grade every value that the agent said. Raises TooLarge."""
     check_size(goal, turns)
-    # Masking comes first, so that nothing made from the text can hold a number that it hides.
+    # Mask first, so that no card or stored row can contain a phone or account number.
     goal = mask(goal)
     texts = mask_conversation(turn.text for turn in turns)
     turns = [replace(turn, text=text) for turn, text in zip(turns, texts, strict=True)]
     given = goal_values(goal)
-    # With no goal at all, every value would be flagged for what is a fault of the input.
-    unclear = _unreadable(turns) or (None if goal else Reason.NO_GOAL_FACTS)
+    # An empty goal is bad input. Grading against it would blame the agent for every value.
+    unclear = _unclear_reason(turns) or (None if goal else Reason.NO_GOAL_FACTS)
     statements = [] if unclear else list(islice(_Grader(given).statements(turns), limits.CALL_VALUES + 1))
     check_count(len(statements))
     audit = Audit(goal, turns, given.distinct_facts(), statements, unclear)
@@ -107,16 +110,19 @@ def audit_call(goal: str, turns: Sequence[Turn]) -> Audit:
     return audit
 
 
-def _unreadable(turns: Sequence[Turn]) -> Reason | None:
+def _unclear_reason(turns: Sequence[Turn]) -> Reason | None:
+    """Return why the transcript cannot be audited, or None if it can."""
     if not any(turn.text for turn in turns):
         return Reason.EMPTY_TRANSCRIPT
     said = " ".join(turn.text for turn in turns if turn.speaker is Speaker.AGENT)
     if not said.strip():
         return Reason.NO_AGENT_TURNS
-    return Reason.NOT_ENGLISH if is_plainly_not_english(said) else None
+    return Reason.NOT_ENGLISH if is_clearly_not_english(said) else None
 
 
 class _Grader:
+    """Walks through a call in order, remembering what the agent has heard so far."""
+
     def __init__(self, goal: GoalValues) -> None:
         self._facts, self._approximate, self._implied, self._heard = (KnownValues() for _ in range(4))
         for fact in goal.facts:
@@ -132,9 +138,9 @@ class _Grader:
                 if speaker is Speaker.AGENT:
                     yield from self._grade_passage(indexes[0], texts)
                 else:
-                    self._listen(" ".join(texts))
+                    self._remember_heard(" ".join(texts))
 
-    def _listen(self, text: str) -> None:
+    def _remember_heard(self, text: str) -> None:
         speech = read_speech(text)
         mentions = find_values(speech)
         self._heard.add(value for mention in mentions for value in mention.readings)
@@ -144,14 +150,14 @@ class _Grader:
         speech = read_speech(" ".join(texts))
         mentions = find_values(speech)
         turn_starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
-        for mention, stance in zip(mentions, stances(speech, mentions), strict=True):
+        for mention, stance in zip(mentions, find_stances(speech, mentions), strict=True):
             if stance.denied:
                 continue
             grade, value = self._grade(mention.readings, stance)
             start, end = speech.written_span(mention.span)
             turn = bisect_right(turn_starts, start) - 1
             span = start - turn_starts[turn], min(end - turn_starts[turn], len(texts[turn]))
-            sentence = _quote(speech.written, speech.written_span(stance.sentence), (start, end))
+            sentence = _quote_sentence(speech.written, speech.written_span(stance.sentence), (start, end))
             yield Statement(grade, first_index + turn, span, speech.written[start:end], value, sentence)
 
     def _grade(self, readings: Sequence[Value], stance: Stance) -> tuple[Grade, Value]:
@@ -164,10 +170,11 @@ class _Grader:
         ):
             if value := next(filter(known.fits, readings), None):
                 return grade, value
-        # "Our records show about $30" claims a source, so it is no estimate unless it is called one.
+        # "Our records show about $30" claims a source, so it is an estimate only if the agent calls it one.
         return Grade.ESTIMATE if softened or stance.estimated else Grade.OVER_ASSERTION, readings[0]
 
 
-def _quote(text: str, sentence: Span, value: Span) -> str:
+def _quote_sentence(text: str, sentence: Span, value: Span) -> str:
+    """Return the sentence around a value, shortened if it is long."""
     start, end = max(sentence[0], value[0] - _QUOTED_CHARS), min(sentence[1], value[1] + _QUOTED_CHARS)
     return f"{'…' if start > sentence[0] else ''}{text[start:end].strip()}{'…' if end < sentence[1] else ''}"

@@ -1,4 +1,4 @@
-"""An audit as the command prints it and the API answers it."""
+"""The audit card: an audit as JSON, for the command's output and the API's response."""
 
 from typing import Literal
 
@@ -11,13 +11,13 @@ from monitor.wording.values.base import Kind
 
 NOTE = 'A flag means "verify this", not "the agent lied". The audit reads wording by rule, and can be wrong.'
 
-_VERDICTS = {
+_VERDICT_SUMMARIES = {
     Verdict.CALIBRATED: "No value was flagged.",
     Verdict.OVERASSERTIVE: "The agent stated a value that nobody gave it.",
     Verdict.OVERHEDGED: "The agent hedged a fact that it was given.",
     Verdict.MIXED: "The agent stated a value that nobody gave it, and hedged a fact that it was given.",
 }
-_REASONS = {
+_REASON_SUMMARIES = {
     Reason.EMPTY_TRANSCRIPT: "The transcript is empty.",
     Reason.NO_AGENT_TURNS: "The agent said nothing.",
     Reason.NOT_ENGLISH: "The agent does not seem to speak English, and the audit reads English only.",
@@ -57,8 +57,8 @@ def card_of(audit: Audit) -> AuditCard:
         "reason": audit.unclear,
         "summary": summary(audit.verdict, audit.unclear),
         "goal_facts": [goal_fact(fact) for fact in audit.facts],
-        "over_assertions": [_flagged(each) for each in audit.graded(Grade.OVER_ASSERTION)],
-        "over_hedges": [_flagged(each) for each in audit.graded(Grade.OVER_HEDGE)],
+        "over_assertions": [_flagged_value(each) for each in audit.graded(Grade.OVER_ASSERTION)],
+        "over_hedges": [_flagged_value(each) for each in audit.graded(Grade.OVER_HEDGE)],
         "calibrated_statements": len(audit.graded(Grade.FACT, Grade.REPEATED, Grade.ESTIMATE)),
         "analysis_mode": "heuristic",
         "note": NOTE,
@@ -66,7 +66,7 @@ def card_of(audit: Audit) -> AuditCard:
 
 
 def summary(verdict: Verdict, reason: Reason | None) -> str:
-    return _REASONS[reason] if reason else _VERDICTS[verdict]
+    return _REASON_SUMMARIES[reason] if reason else _VERDICT_SUMMARIES[verdict]
 
 
 def goal_fact(fact: Fact) -> GoalFact:
@@ -74,7 +74,7 @@ def goal_fact(fact: Fact) -> GoalFact:
     return {"kind": value.kind, "value": fact.written, "meaning": value.label}
 
 
-def _flagged(statement: Statement) -> FlaggedValue:
+def _flagged_value(statement: Statement) -> FlaggedValue:
     return {
         "turn_index": statement.turn_index,
         "kind": statement.value.kind,

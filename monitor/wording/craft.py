@@ -1,4 +1,4 @@
-"""Writes a goal that asks an agent for calibrated speech."""
+"""Extends a goal with instructions that ask the agent for calibrated speech."""
 
 from typing import TypedDict
 
@@ -9,7 +9,7 @@ from monitor.wording.goals import Fact, goal_values
 _PLACEHOLDER = "[Say here who you are calling for, why, and each fact that the person needs.]"
 
 # No figure may appear here, not even as an example: it would become a fact of every goal built on it.
-_TIERS = """\
+_INSTRUCTIONS = """\
 How to speak. Let your wording show how well you know each thing.
 
 - Facts from the record. What this goal tells you is on record. State it plainly and exactly, and give \
@@ -28,17 +28,20 @@ class CraftedGoal(TypedDict):
 
 
 def craft_goal(goal: str = "") -> CraftedGoal:
-    """The goal is not masked: it is written for the agent, which may have to give a phone number."""
+    """Append the speaking instructions and a list of facts to a goal.
+
+    The goal is not masked, since the agent may have to give a phone number.
+    """
     check_size(goal, [])
-    task = goal.partition(_TIERS)[0].strip()
+    task = goal.partition(_INSTRUCTIONS)[0].strip()
     facts = goal_values(task).distinct_facts()
-    sections = [task or _PLACEHOLDER, _TIERS]
+    sections = [task or _PLACEHOLDER, _INSTRUCTIONS]
     if facts:
-        sections.append("\n".join(["The facts on record:", *map(_line, facts)]))
+        sections.append("\n".join(["The facts on record:", *map(_fact_line, facts)]))
     return {"goal": "\n\n".join(sections), "goal_facts": [goal_fact(fact) for fact in facts]}
 
 
-def _line(fact: Fact) -> str:
+def _fact_line(fact: Fact) -> str:
     value = fact.readings[0]
     # The start of a range is written with no unit: the 3 of "3 to 5 days".
     words = value.label if fact.written.replace(".", "").isdigit() else fact.written

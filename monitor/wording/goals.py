@@ -1,4 +1,4 @@
-"""Reads a goal, and the facts in it."""
+"""Parses a call's goal, and finds the facts in it."""
 
 import json
 import re
@@ -7,16 +7,18 @@ from dataclasses import dataclass
 
 from monitor.core.errors import BadInput
 from monitor.wording.numbers import read_speech
-from monitor.wording.stance import stances
+from monitor.wording.stance import find_stances
 from monitor.wording.values.base import Value
 from monitor.wording.values.finding import find_values, implied_values
 
-# Not a template's "{name} owes", but also JSON under a comment or in a code fence.
-_LIKE_JSON = re.compile(r'\A\s*\{\s*["}]|^\{\s{0,20}"goal"\s?:', re.MULTILINE)
+# Matches JSON, also after a comment or in a code fence, but not a template such as "{name} owes".
+_LOOKS_LIKE_JSON = re.compile(r'\A\s*\{\s*["}]|^\{\s{0,20}"goal"\s?:', re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
 class Fact:
+    """A value that the goal states."""
+
     written: str
     readings: tuple[Value, ...]
     # The goal itself says "about" or "estimated", so the agent may too.
@@ -25,6 +27,8 @@ class Fact:
 
 @dataclass(frozen=True)
 class GoalValues:
+    """A goal's stated facts, and the values that they imply, such as a date's weekday."""
+
     facts: list[Fact]
     implied: list[Value]
 
@@ -36,8 +40,8 @@ class GoalValues:
 
 
 def goal_text(goal: object) -> str:
-    """Takes plain text, an object with a `goal` field, or such an object as JSON text."""
-    if isinstance(goal, str) and _LIKE_JSON.search(goal):
+    """Return the goal's text, from plain text, an object with a `goal` field, or that object as JSON."""
+    if isinstance(goal, str) and _LOOKS_LIKE_JSON.search(goal):
         try:
             goal = json.loads(goal)
         except (ValueError, RecursionError) as error:
@@ -54,6 +58,6 @@ def goal_values(goal: str) -> GoalValues:
     mentions = find_values(speech)
     facts = [
         Fact(speech.as_written(mention.span), mention.readings, stance.approximate or stance.estimated)
-        for mention, stance in zip(mentions, stances(speech, mentions), strict=True)
+        for mention, stance in zip(mentions, find_stances(speech, mentions), strict=True)
     ]
     return GoalValues(facts, list(implied_values(speech, mentions)))

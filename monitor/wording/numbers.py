@@ -21,7 +21,7 @@ TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
 _SCALES = {"hundred": 100, "thousand": 1_000, "million": 10**6, "billion": 10**9}
 _SHORT_SCALES = {"k": 1_000, "bn": 10**9, "dozen": 12}
 _CARDINALS = {*f"{ONES}|{TEENS}|{TENS}|fourty".split("|"), *_SCALES}
-# "second" is left a word, since it is also a unit of time.
+# "second" is not converted, since it is also a unit of time.
 _ORDINALS = {
     **{f"{word}th": word for word in ["four", "six", "seven", *TEENS.split("|")] if word != "twelve"},
     **{"first": "one", "third": "three", "fifth": "five", "eighth": "eight", "ninth": "nine"},
@@ -32,14 +32,14 @@ FRACTIONS = {
     **dict.fromkeys(["and a quarter", "and 1 quarter", "1/4", "¼"], Decimal("0.25")),
     **dict.fromkeys(["and 3 quarters", "3/4", "¾"], Decimal("0.75")),
 }
-_LONGEST_NUMBER_WORDS = 24
+_MAX_NUMBER_WORDS = 24
 
 
 def digits(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
-def _scaled(match: re.Match[str]) -> str:
+def _apply_scale(match: re.Match[str]) -> str:
     count = {"a": "1", "half a": "0.5", "quarter of a": "0.25"}.get(match[1], match[1])
     return digits(Decimal(count) * (_SCALES | _SHORT_SCALES)[match[2]])
 
@@ -58,24 +58,25 @@ _REWRITES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
         phrase(rf"(\d{{1,15}}) ({'|'.join(FRACTIONS)})"),
         lambda match: digits(int(match[1]) + FRACTIONS[match[2]]),
     ),
-    (phrase(rf"({NUMBER}|half a|quarter of a) ({'|'.join(_SCALES | _SHORT_SCALES)})"), _scaled),
+    (phrase(rf"({NUMBER}|half a|quarter of a) ({'|'.join(_SCALES | _SHORT_SCALES)})"), _apply_scale),
 ]
 
 
 def read_speech(written: str) -> Speech:
-    speech = Speech(written, _with_digits(list(tokenize(written))))
+    """Tokenize text and rewrite its spoken numbers as digits."""
+    speech = Speech(written, _convert_number_words(list(tokenize(written))))
     for pattern, replace in _REWRITES:
         speech = speech.rewritten(pattern, replace)
     return speech
 
 
-def _with_digits(tokens: Sequence[Token]) -> Iterator[Token]:
+def _convert_number_words(tokens: Sequence[Token]) -> Iterator[Token]:
     position = 0
     while position < len(tokens):
         token = tokens[position]
         length, text = 1, "0" if token.text == "zero" else token.text
         if _starts_number(tokens, position):
-            words = [each.text for each in tokens[position : position + _LONGEST_NUMBER_WORDS]]
+            words = [each.text for each in tokens[position : position + _MAX_NUMBER_WORDS]]
             length, text = _leading_number(["one", *words[1:]] if text == "a" else words)
         yield token if text == token.text else Token(text, token.start, tokens[position + length - 1].end)
         position += length
@@ -95,12 +96,12 @@ def _starts_number(tokens: Sequence[Token], position: int) -> bool:
 
 
 def _leading_number(words: Sequence[str]) -> tuple[int, str]:
-    """How many of the words make the first number, and that number in digits."""
+    """Return how many of the words make up the first number, and that number in digits."""
     spoken: list[str] = []
-    found = before_joint = (0, "")
+    found = before_connector = (0, "")
     for length, word in enumerate(words, 1):
-        if length > 1 and words[length - 2] in _SCALES and _is_joint(words[length - 2 : length + 3]):
-            before_joint = found
+        if length > 1 and words[length - 2] in _SCALES and _is_connector(words[length - 2 : length + 3]):
+            before_connector = found
             continue
         if word not in _CARDINALS and word not in _ORDINALS:
             break
@@ -109,14 +110,16 @@ def _leading_number(words: Sequence[str]) -> tuple[int, str]:
             value = text2num(" ".join(spoken), "en")
         except ValueError:
             # "Between two hundred and three hundred": the "and" joined two numbers after all.
-            return before_joint if word in _SCALES and before_joint[0] else found
+            return before_connector if word in _SCALES and before_connector[0] else found
         if word in _ORDINALS:
             return length, f"{value}th"
         found = length, str(value)
     return found
 
 
-def _is_joint(words: Sequence[str]) -> bool:
-    """After a scale, "and" goes on with the number; so does the comma of "one thousand, two hundred"."""
-    scale, joint, *after = words
-    return joint == "and" or (joint == "," and scale != "hundred" and not _SCALES.keys().isdisjoint(after))
+def _is_connector(words: Sequence[str]) -> bool:
+    """Return whether the word after a scale continues the number: "and", or sometimes a comma."""
+    scale, connector, *after = words
+    return connector == "and" or (
+        connector == "," and scale != "hundred" and not _SCALES.keys().isdisjoint(after)
+    )

@@ -1,4 +1,4 @@
-"""Text as patterns see it: tokens with one space between them, and a way back to what was written."""
+"""Tokenizes text into a normal form for pattern matching, keeping each token's original position."""
 
 import re
 from bisect import bisect_right
@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 Span = tuple[int, int]
 
-# Context is read through a window, so that one endless sentence still costs linear time.
+# How far back `Speech.follows` looks. The limit keeps the time linear on a very long sentence.
 _CONTEXT_CHARS = 60
 
 FULL_STOP = "."
 
 
 class Token(NamedTuple):
+    """A normalised, lower-case word, number or sign, with its position in the original text."""
+
     text: str
     start: int
     end: int
@@ -51,13 +53,13 @@ _NOT_A_DIGIT = re.compile(r"[^\d.]")
 
 def tokenize(text: str) -> Iterator[Token]:
     for match in _TOKEN.finditer(text):
-        if plain := _plain(match):
-            yield Token(plain, *match.span())
+        if normalised := _normalise_token(match):
+            yield Token(normalised, *match.span())
         if match.lastgroup == "abbreviation" and _NEW_SENTENCE.match(text, match.end()):
             yield Token(FULL_STOP, match.end(), match.end())
 
 
-def _plain(match: re.Match[str]) -> str:
+def _normalise_token(match: re.Match[str]) -> str:
     written = match[0].lower()
     match match.lastgroup:
         case "title" | "abbreviation":
@@ -81,16 +83,21 @@ def _plain(match: re.Match[str]) -> str:
 
 
 def phrase(pattern: str) -> re.Pattern[str]:
-    """A pattern that matches whole tokens only."""
+    """Compile a pattern that matches whole tokens only."""
     return re.compile(rf"(?<= )(?:{pattern})(?= )", re.ASCII)
 
 
 def lead_in(pattern: str) -> re.Pattern[str]:
-    """A pattern for the tokens just before something, to use with `Speech.follows`."""
+    """Compile a pattern for the tokens just before a position, to use with `Speech.follows`."""
     return re.compile(rf" (?:{pattern}) $", re.ASCII)
 
 
 class Speech:
+    """Text in two forms: `written` is the original, and `text` is its tokens joined by single spaces.
+
+    Patterns match `text`, and the positions that the methods take are in `text`.
+    """
+
     def __init__(self, written: str, tokens: Iterable[Token]) -> None:
         self.written = written
         self._tokens = list(tokens)
@@ -98,29 +105,34 @@ class Speech:
         self._offsets = list(accumulate((len(token.text) + 1 for token in self._tokens), initial=1))
 
     def written_span(self, span: Span) -> Span:
-        return self._tokens[self._index(span[0])].start, self._tokens[self._index(span[1] - 1)].end
+        """Convert a span of `text` to the matching span of `written`."""
+        return self._tokens[self._token_index(span[0])].start, self._tokens[
+            self._token_index(span[1] - 1)
+        ].end
 
     def as_written(self, span: Span) -> str:
         return self.written[slice(*self.written_span(span))]
 
     def follows(self, pattern: re.Pattern[str], position: int) -> bool:
+        """Return whether a `lead_in` pattern matches just before the position."""
         return pattern.search(self.text, max(0, position - _CONTEXT_CHARS), position) is not None
 
     def precedes(self, pattern: re.Pattern[str], position: int) -> bool:
+        """Return whether a `phrase` pattern matches just after the position."""
         return pattern.match(self.text, position + 1) is not None
 
     def opens_clause(self, position: int) -> bool:
         return position == 1 or self.text[position - 2] in ".,"
 
     def rewritten(self, pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str]) -> "Speech":
-        """Each match becomes one token, which stands for all that it replaced."""
+        """Return a copy in which each match is replaced by one token that spans the same original text."""
         tokens: list[Token] = []
         kept_from = 0
         for match in pattern.finditer(self.text):
-            tokens += self._tokens[kept_from : self._index(match.start())]
+            tokens += self._tokens[kept_from : self._token_index(match.start())]
             tokens.append(Token(replace(match), *self.written_span(match.span())))
-            kept_from = self._index(match.end() - 1) + 1
+            kept_from = self._token_index(match.end() - 1) + 1
         return Speech(self.written, tokens + self._tokens[kept_from:]) if tokens else self
 
-    def _index(self, position: int) -> int:
+    def _token_index(self, position: int) -> int:
         return bisect_right(self._offsets, position) - 1

@@ -1,4 +1,4 @@
-"""How firmly each value was put: flatly, with a hedge, as an estimate, or with its source."""
+"""Finds how firmly each value was stated: flatly, with a hedge, as an estimate, or with its source."""
 
 import re
 from bisect import bisect_right
@@ -20,7 +20,7 @@ _JUST_AN_ESTIMATE = phrase(
 _HEDGE = phrase(
     rf"{_ESTIMATE_WORDS}"
     r"|(?:i|we)(?:'d| would| do| don't)? (?:think|believe|suppose|assume|reckon|suspect|imagine)"
-    # "I think that's great" and "maybe we could" are manners, not doubt.
+    # "I think that's great" and "maybe we could" are politeness, not doubt.
     r"(?! (?:(?:that|it|this)(?:'s| is| sounds)(?: a)? (?:great|good|fine|perfect)|you'll (?:like|love)) )"
     r"|(?:maybe|perhaps)(?! (?:you|we) (?:could|can|would) )|i(?:'d| would| want to) say"
     r"|probably|possibly|presumably|likely|apparently|supposedly|tentatively|hopefully"
@@ -44,7 +44,7 @@ _SOURCE = phrase(
     r"|i(?: can)? see here|it says here|i have (?:it|you) (?:down|here|listed)"
 )
 
-# These soften only the value that they touch.
+# These soften only the value next to them.
 _ROUGHLY_BEFORE = lead_in(
     r"(?:around|roughly|approximately|approx|circa|~|nearly|almost|close to|something like|somewhere"
     r"|in the (?:region|neighbou?rhood|range) of|more or less|kind of|sort of|few|several)"
@@ -68,7 +68,7 @@ _CLAUSE_START = phrase(
     r"(?P<contrast>but|however|although|though|whereas|;)"
     r"|(?:and|so)(?= (?:i|my|you|we|it|that|there|the)[ '])"
 )
-# A clause with no other word than these and a hedge has no topic of its own: "but I'm not sure about that".
+# Matches any word but filler. A hedge with only filler has no topic: "but I'm not sure about that".
 _TOPIC_WORD = phrase(
     r"(?!(?:but|however|although|though|and|so|i|i'm|am|it|it's|is|that|that's|this|about|of|on|a|an|my"
     r"|just|only|be|wrong|off|really|right|correct|correctly|rough|best|well|um|uh|sorry|honestly|please"
@@ -78,9 +78,11 @@ _TOPIC_WORD = phrase(
 
 @dataclass(frozen=True, slots=True)
 class Stance:
+    """How one value was stated."""
+
     sentence: Span
     hedged: bool
-    # Called an estimate in so many words.
+    # Explicitly called an estimate.
     estimated: bool
     # "About $45", "an hour or so".
     approximate: bool
@@ -98,10 +100,15 @@ class _Clause:
     sourced: bool
 
 
-def stances(speech: Speech, mentions: Sequence[Mention]) -> Iterator[Stance]:
+def find_stances(speech: Speech, mentions: Sequence[Mention]) -> Iterator[Stance]:
+    """Yield the stance of each mention, in the same order."""
     if not mentions:
         return
-    clauses = [clause for sentence in _sentences(speech.text) for clause in _clauses(speech.text, sentence)]
+    clauses = [
+        clause
+        for sentence in _split_sentences(speech.text)
+        for clause in _split_clauses(speech.text, sentence)
+    ]
     for clause, following in pairwise(clauses):
         if speech.precedes(_JUST_AN_ESTIMATE, following.start - 1):
             clause.estimated = True
@@ -112,7 +119,7 @@ def stances(speech: Speech, mentions: Sequence[Mention]) -> Iterator[Stance]:
         yield Stance(clause.sentence, clause.hedged, clause.estimated, approximate, clause.sourced, denied)
 
 
-def _sentences(text: str) -> Iterator[Span]:
+def _split_sentences(text: str) -> Iterator[Span]:
     start = 1
     for stop in _SENTENCE_END.finditer(text):
         yield start, stop.end()
@@ -121,23 +128,26 @@ def _sentences(text: str) -> Iterator[Span]:
         yield start, len(text) - 1
 
 
-def _clauses(text: str, sentence: Span) -> list[_Clause]:
-    """A hedge covers its clause and those after it, up to a "but". One with no topic covers the sentence."""
+def _split_clauses(text: str, sentence: Span) -> list[_Clause]:
+    """Split a sentence into clauses, and mark those that are hedged.
+
+    A hedge covers its clause and later ones, up to a "but". One with no topic covers the sentence.
+    """
     start, end = sentence
     sourced = _SOURCE.search(text, start, end + 1) is not None
     if not _HEDGE.search(text, start, end + 1):
         return [_Clause(start, sentence, False, False, sourced)]
     breaks = list(_CLAUSE_START.finditer(text, start + 1, end + 1))
     starts = [start, *(each.start() for each in breaks)]
-    fresh = [True, *(bool(each["contrast"]) for each in breaks)]
+    resets = [True, *(bool(each["contrast"]) for each in breaks)]
     clauses = []
     hedged = estimated = all_hedged = all_estimated = False
-    for first, last, is_fresh in zip(starts, [*starts[1:], end + 1], fresh, strict=True):
+    for first, last, reset in zip(starts, [*starts[1:], end + 1], resets, strict=True):
         words = text[first - 1 : last]
         has_hedge, has_estimate = bool(_HEDGE.search(words)), bool(_ESTIMATE.search(words))
         hedged, estimated = (
-            has_hedge or (hedged and not is_fresh),
-            has_estimate or (estimated and not is_fresh),
+            has_hedge or (hedged and not reset),
+            has_estimate or (estimated and not reset),
         )
         if has_hedge and not _TOPIC_WORD.search(_HEDGE.sub("", words)):
             all_hedged, all_estimated = True, all_estimated or has_estimate
@@ -149,7 +159,7 @@ def _clauses(text: str, sentence: Span) -> list[_Clause]:
 
 
 def _approximations(speech: Speech, mentions: Sequence[Mention]) -> list[bool]:
-    """Both ends of a range share a softener: "about 3 to 5 days", "3 to 5 days or so"."""
+    """Return whether each mention is approximate. In "about 3 to 5 days", both ends of the range are."""
     ranges: list[list[Mention]] = []
     for mention in mentions:
         if ranges and _is_range(speech, ranges[-1][-1], mention):
@@ -158,8 +168,8 @@ def _approximations(speech: Speech, mentions: Sequence[Mention]) -> list[bool]:
             ranges.append([mention])
     flags: list[bool] = []
     for ends in ranges:
-        softened = _softened_before(speech, ends[0]) or speech.precedes(_ROUGHLY_AFTER, ends[-1].span[1])
-        flags += [softened or _softened_before(speech, mention) for mention in ends]
+        softened = _is_softened_before(speech, ends[0]) or speech.precedes(_ROUGHLY_AFTER, ends[-1].span[1])
+        flags += [softened or _is_softened_before(speech, mention) for mention in ends]
     return flags
 
 
@@ -168,7 +178,7 @@ def _is_range(speech: Speech, low: Mention, high: Mention) -> bool:
     return same_kind and _RANGE_LINK.fullmatch(speech.text, low.span[1], high.span[0]) is not None
 
 
-def _softened_before(speech: Speech, mention: Mention) -> bool:
+def _is_softened_before(speech: Speech, mention: Mention) -> bool:
     start = mention.span[0]
     if speech.follows(_ABOUT_BEFORE, start):
         is_day = mention.readings[0].kind in (Kind.DATE, Kind.WEEKDAY)

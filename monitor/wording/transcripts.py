@@ -1,4 +1,4 @@
-"""Reads a call in any of the shapes that voice platforms send."""
+"""Parses a transcript into turns, from any of the shapes that voice platforms send."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from monitor.wording.masking import mask
 class Speaker(StrEnum):
     AGENT = "agent"
     PERSON = "person"
-    # System prompts and tool results: given to the agent, and said by nobody.
+    # System prompts and tool results: input to the agent that is not spoken.
     CONTEXT = "context"
 
 
@@ -25,7 +25,7 @@ class Turn:
     attempt: int = 0
 
 
-# "Caller" is missing on purpose: it is the agent on a call out, and the person on a call in.
+# "Caller" is left out on purpose: it is the agent on an outbound call, and the person on an inbound one.
 _LABELS = {
     Speaker.AGENT: ("agent", "bot", "assistant", "ai", "model"),
     Speaker.PERSON: ("user", "callee", "customer", "human", "person", "recipient", "patient", "client"),
@@ -40,7 +40,7 @@ _TEXT_FIELDS = ("text", "content", "message")
 
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d{1,6})?"
 _LABEL = r"[^\W\d_][\w.-]{0,30}(?: [\w#()-]{1,20}){0,2}"
-_MARK = re.compile(
+_SPEAKER_LABEL = re.compile(
     rf"(?:[\[(]{_CLOCK}[\])]|^(?=\d\d:){_CLOCK}(?= {{1,8}}[A-Z]))(?P<stamped>[^:\n\[]{{1,40}}):(?!\d\d\b)"
     rf"|^[^\S\n]{{0,16}}(?P<leading>{_LABEL})[^\S\n]?:(?!\d\d\b|//)"
     r"|(?<=\s)(?P<inline>BOT|USER|AGENT|ASSISTANT|CALLEE|CUSTOMER):"
@@ -50,36 +50,42 @@ _MARK = re.compile(
 
 
 def read_turns(call: object) -> list[Turn]:
-    """Takes a platform's whole result, a list of turns, or one string with speakers' labels."""
+    """Parse a platform's whole result, a list of turns, or one string with speakers' labels."""
     attempts = _attempts(call) if isinstance(call, Mapping) else [call]
     turns: list[Turn] = []
     for attempt, transcript in enumerate(attempts):
         for label, text in _labelled_texts(transcript, len(turns)):
-            turns.append(Turn(_speaker(label, len(turns)), text.strip(), attempt))
+            turns.append(Turn(_parse_speaker(label, len(turns)), text.strip(), attempt))
     return turns
 
 
 def completion_confidence(call: object) -> object:
-    """The platform's own confidence that the call did its job, unchecked; None if it gave none."""
-    for layer in _layers(call):
+    """Return the platform's confidence that the call did its job, not validated, or None if it gave none."""
+    for layer in _nested_objects(call):
         if (confidence := layer.get("completion_confidence")) is not None:
             return confidence.get("score") if isinstance(confidence, Mapping) else confidence
     return None
 
 
-def _layers(call: object, depth: int = 4) -> Iterator[Mapping[str, Any]]:
+def _nested_objects(call: object, depth: int = 4) -> Iterator[Mapping[str, Any]]:
+    """Yield a result and the objects nested in it under wrapper keys such as `data`."""
     if isinstance(call, Mapping) and depth:
         yield call
         for wrapper in _WRAPPERS:
-            yield from _layers(call.get(wrapper), depth - 1)
+            yield from _nested_objects(call.get(wrapper), depth - 1)
 
 
 def _attempts(call: Mapping[str, Any]) -> list[object]:
+    """Return the transcript of each attempt in a platform's result."""
     found: list[list[object]] = []
-    for layer in _layers(call):
+    for layer in _nested_objects(call):
         found += [[layer[name]] for name in _TRANSCRIPT_FIELDS if name in layer]
         if "recipients" in layer:
-            attempts = [each for one in _objects(layer, "recipients") for each in _objects(one, "attempts")]
+            attempts = [
+                each
+                for one in _list_of_objects(layer, "recipients")
+                for each in _list_of_objects(one, "attempts")
+            ]
             found.append([attempt.get("transcript_turns") for attempt in attempts])
     if not found:
         raise BadInput(
@@ -89,7 +95,7 @@ def _attempts(call: Mapping[str, Any]) -> list[object]:
     return next((transcripts for transcripts in found if any(transcripts)), found[0])
 
 
-def _objects(parent: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
+def _list_of_objects(parent: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
     items = parent.get(name) or []
     if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
         raise BadInput(f"`{name}` must be a list of objects.")
@@ -98,17 +104,17 @@ def _objects(parent: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
 
 def _labelled_texts(transcript: object, first_index: int) -> Iterator[tuple[object, str]]:
     if isinstance(transcript, str):
-        yield from _split(transcript)
+        yield from _split_at_labels(transcript)
     elif isinstance(transcript, list):
         for index, item in enumerate(transcript, first_index):
-            yield from _split(item) if isinstance(item, str) else [_message(item, index)]
+            yield from _split_at_labels(item) if isinstance(item, str) else [_parse_message(item, index)]
     elif transcript is not None:
         raise BadInput(
             "A transcript must be a list of turns, or text with a label such as `BOT:` on each turn."
         )
 
 
-def _message(item: object, index: int) -> tuple[object, str]:
+def _parse_message(item: object, index: int) -> tuple[object, str]:
     if not isinstance(item, Mapping):
         raise BadInput(f"Turn {index} must be an object with `speaker` and `text`, or `role` and `content`.")
     label = next((item[name] for name in _SPEAKER_FIELDS if item.get(name) is not None), None)
@@ -119,25 +125,28 @@ def _message(item: object, index: int) -> tuple[object, str]:
     content = next((item[name] for name in _TEXT_FIELDS if item.get(name) is not None), "")
     # Chat APIs send content as a list of parts, of which only some are text.
     parts = content if isinstance(content, list) else [content]
-    texts = [part.get("text") or part.get("transcript") or "" if _is_part(part) else part for part in parts]
+    texts = [
+        part.get("text") or part.get("transcript") or "" if _is_content_part(part) else part for part in parts
+    ]
     if not all(isinstance(text, str) for text in texts):
         raise BadInput(f"The text of turn {index} must be a string.")
     return label, " ".join(texts)
 
 
-def _is_part(part: object) -> bool:
+def _is_content_part(part: object) -> bool:
     return isinstance(part, Mapping) and ("type" in part or "text" in part)
 
 
-def _split(transcript: str) -> Iterator[tuple[str, str]]:
+def _split_at_labels(transcript: str) -> Iterator[tuple[str, str]]:
+    """Split a text transcript at its speakers' labels, and yield (label, text)."""
     transcript = re.sub(r"\r\n?", "\n", transcript)
-    marks = list(_MARK.finditer(transcript))
+    marks = list(_SPEAKER_LABEL.finditer(transcript))
     if any(mark["stamped"] for mark in marks):
-        # Where turns have time stamps, a line that starts "Note:" goes on with the turn before.
+        # Where turns have time stamps, a line that starts "Note:" continues the previous turn.
         marks = [mark for mark in marks if _starts_a_stamped_turn(mark)]
     if unlabelled := transcript[: marks[0].start() if marks else None].strip():
         raise BadInput(
-            f"The transcript starts with text that has no speaker: {_quoted(unlabelled)}. "
+            f"The transcript starts with text that has no speaker: {_masked_excerpt(unlabelled)}. "
             "Start each turn with a label such as `BOT:` or `USER:`."
         )
     ends = [*(mark.start() for mark in marks[1:]), len(transcript)]
@@ -150,19 +159,20 @@ def _starts_a_stamped_turn(mark: re.Match[str]) -> bool:
     return bool(mark["stamped"] or label.lower() in _SPEAKERS or (mark["leading"] and label.isupper()))
 
 
-def _speaker(label: object, index: int) -> Speaker:
+def _parse_speaker(label: object, index: int) -> Speaker:
     if speaker := _SPEAKERS.get(str(label).strip().lower()):
         return speaker
     raise BadInput(
-        f"Turn {index} has the unknown speaker {_quoted(str(label).strip())}. "
-        f"The agent's label is {_choices(Speaker.AGENT)}; the other person's is {_choices(Speaker.PERSON)}."
+        f"Turn {index} has the unknown speaker {_masked_excerpt(str(label).strip())}. "
+        f"The agent's label is {_list_labels(Speaker.AGENT)}; "
+        f"the other person's is {_list_labels(Speaker.PERSON)}."
     )
 
 
-def _choices(speaker: Speaker) -> str:
+def _list_labels(speaker: Speaker) -> str:
     *others, last = _LABELS[speaker]
     return f"{', '.join(others)} or {last}"
 
 
-def _quoted(text: str) -> str:
+def _masked_excerpt(text: str) -> str:
     return repr(mask(text[:200])[:60])

@@ -1,4 +1,4 @@
-"""Amounts of money, and percentages."""
+"""Rules that parse amounts of money and percentages."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from decimal import Decimal
 from monitor.wording.numbers import NUMBER, digits
 from monitor.wording.speech import Speech, lead_in, phrase
 from monitor.wording.values.base import (
-    LABEL,
+    LABEL_BEFORE,
     RANGE_START,
     STANDS_ALONE,
     UP_TO,
@@ -42,18 +42,18 @@ _SPELLINGS = sorted(_CURRENCIES, key=len, reverse=True)
 _CODE = "usd|cad|aud|sgd|eur|gbp|inr|rs|jpy|cny|rmb|chf|mxn"
 _SIGN = rf"(?:(?:ca|c|au|s) )?\$|€|£|₹|¥|{_CODE}"
 CURRENCY = "|".join(re.escape(spelling).replace(r"\ ", " ") for spelling in _SPELLINGS)
-_UNSIGNED = "(?<![$€£₹¥] )"
+_NO_SIGN_BEFORE = "(?<![$€£₹¥] )"
 _COIN = "cents?|¢|pence|penny|p"
 
-_PRICE = lead_in(
+_PRICE_BEFORE = lead_in(
     r"(?:(?:copay|co pay|copayment|fee|price|cost|charge|balance|total|deposit|premium|deductible|refund|rent"
     r"|bill|amount|payment|fare)(?: [a-z']+){0,3} (?:is|was|be|of|comes to|:|=)|costs?|owes?)"
     r"(?: (?:about|around|roughly|approximately|probably|maybe|only|just|now|still|exactly))*"
 )
-_OFFER = lead_in(r"(?:is|be|it's|that's|for|of|only|just|comes to)(?: about| around| roughly)?")
-_WEIGHT = lead_in(r"(?:weighs?|weighing|weight [a-z]+|lifts?|lifting)(?: [a-z]+){0,2}")
+_OFFER_BEFORE = lead_in(r"(?:is|be|it's|that's|for|of|only|just|comes to)(?: about| around| roughly)?")
+_WEIGHT_BEFORE = lead_in(r"(?:weighs?|weighing|weight [a-z]+|lifts?|lifting)(?: [a-z]+){0,2}")
 _STOP = phrase("[.,]")
-_CERTAINTY = phrase("sure|certain|positive|confident|right|correct|agree|understand")
+_CERTAINTY_AFTER = phrase("sure|certain|positive|confident|right|correct|agree|understand")
 
 
 def amount(number: Decimal, currency: _Currency = (None, None)) -> Value:
@@ -67,7 +67,7 @@ def percentage(number: Decimal) -> Value:
 
 
 def spoken_pair(first: str, second: str, currency: _Currency = (None, None)) -> tuple[Value, ...]:
-    """A price such as "four fifty" is 4.50 or 450."""
+    """Return both readings of a price such as "four fifty": 4.50 and 450."""
     return amount(Decimal(f"{first}.{second}"), currency), amount(Decimal(first + second), currency)
 
 
@@ -77,6 +77,7 @@ def spoken_pair(first: str, second: str, currency: _Currency = (None, None)) -> 
     rf"(?: (?:{UP_TO}|and) (?P<high>{NUMBER}){STANDS_ALONE})?"
 )
 def sign_first(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse "$45", "USD 45" or "$20 to 30"."""
     currency = _CURRENCIES[match["code"] or match["sign"]]
     number = (
         Decimal(match["number"]) * (10**6 if match["millions"] else 1) + Decimal(match["coins"] or 0) / 100
@@ -87,13 +88,14 @@ def sign_first(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
 
 
 @rule(
-    rf"{_UNSIGNED}{RANGE_START}"
+    rf"{_NO_SIGN_BEFORE}{RANGE_START}"
     rf"(?P<amount>(?:(?P<pair>[1-9]\d?) (?=\d\d ))?(?P<number>{NUMBER}|(?:half )?a(?= [a-z]))"
     rf" (?P<currency>{CURRENCY}|grand(?! [a-z]{{5}}))(?= )(?!(?<=[$€£₹¥]) \d)"
     rf"(?:(?: ,)?(?: and)? (?P<coins>\d\d?) (?:{_COIN})| (?P<bare_coins>\d\d){STANDS_ALONE})?)"
 )
 def unit_last(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
-    if match["currency"].startswith("pound") and speech.follows(_WEIGHT, match.start()):
+    """Parse "45 dollars", "two grand" or "20 to 30 euros"."""
+    if match["currency"].startswith("pound") and speech.follows(_WEIGHT_BEFORE, match.start()):
         return
     currency = _CURRENCIES.get(match["currency"], (None, None))
     number = Decimal({"a": "1", "half a": "0.5"}.get(match["number"], match["number"]))
@@ -116,22 +118,25 @@ def coins_only(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
 
 @rule(rf"(?P<whole>[1-9]\d? \d\d|[1-9]\d{{2,5}}) (?P<coins>[1-9]\d){STANDS_ALONE}")
 def long_spoken_price(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
-    """A price such as "four thirteen fifty" or "two hundred and ten fifty"."""
-    if speech.follows(_OFFER, match.start()) and not speech.follows(LABEL, match.start()):
+    """Parse a price such as "four thirteen fifty" or "two hundred and ten fifty"."""
+    if speech.follows(_OFFER_BEFORE, match.start()) and not speech.follows(LABEL_BEFORE, match.start()):
         yield Mention(match.span(), (amount(Decimal(f"{match['whole'].replace(' ', '')}.{match['coins']}")),))
 
 
 @rule(rf"(?P<first>[1-9]\d?) (?P<second>\d\d){STANDS_ALONE}")
-def pair_that_is_no_time(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
-    """Once times and years are read, a pair such as "fifty-nine ninety-nine" is mostly a price."""
+def spoken_price_pair(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse a price such as "fifty-nine ninety-nine". Runs after the rules for times and years."""
     like_a_price = match["second"] in ("95", "99") and match["first"] != "19"
-    if (like_a_price or speech.follows(_OFFER, match.start())) and not speech.follows(LABEL, match.start()):
+    if (like_a_price or speech.follows(_OFFER_BEFORE, match.start())) and not speech.follows(
+        LABEL_BEFORE, match.start()
+    ):
         yield Mention(match.span(), spoken_pair(match["first"], match["second"]))
 
 
 @rule(rf"(?P<pair>\d{{1,3}}) (?P<coins>\d\d){STANDS_ALONE}|(?P<number>{NUMBER}){STANDS_ALONE}")
 def price_without_currency(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
-    if not speech.follows(_PRICE, match.start()):
+    """Parse a bare number after words about a price, as in "the copay is 45"."""
+    if not speech.follows(_PRICE_BEFORE, match.start()):
         return
     if match["pair"]:
         yield Mention(match.span(), spoken_pair(match["pair"], match["coins"]))
@@ -147,7 +152,7 @@ def percentages(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
     first_word = match["number"].split()[0]
     number = Decimal({"half": "0.5", "quarter": "0.25"}.get(first_word, first_word))
     is_whole_reply = speech.opens_clause(match.start()) and speech.precedes(_STOP, match.end())
-    if number == 100 and (is_whole_reply or speech.precedes(_CERTAINTY, match.end())):
+    if number == 100 and (is_whole_reply or speech.precedes(_CERTAINTY_AFTER, match.end())):
         return
     if lows := range_start(match, speech, number):
         yield Mention(match.span("low"), (percentage(lows[-1]),))

@@ -1,4 +1,4 @@
-"""Dates and weekdays. "Tomorrow" and "next week" are not read: a transcript does not say when it was."""
+"""Rules that parse dates and weekdays. "Tomorrow" is not parsed, since a transcript has no date."""
 
 import re
 from collections.abc import Iterator
@@ -35,11 +35,13 @@ _WEEKDAY_BEFORE = lead_in(rf"(?:{_WEEKDAY})(?: ,)?")
 _DAY_BEFORE = lead_in(rf"{_WHEN}|\d+th {_UP_TO}|(?:{_WEEKDAY})(?: ,)?")
 _MONTH_BEFORE = lead_in(rf"{_WHEN}|in|of|next|last|early|late|mid")
 _YEAR_BEFORE = lead_in("in|since|until|till|through|year")
-_SUBJECT = lead_in("i|you|we|they|he|she|it|that|this|which")
+_SUBJECT_BEFORE = lead_in("i|you|we|they|he|she|it|that|this|which")
 _VERB_AFTER = phrase("i|we|be|not|have|also|still|need|want|take|work|apply")
-_GREETING = lead_in("happy|(?:have a|enjoy your|rest of your)(?: good| great| nice| lovely| wonderful)?")
+_GREETING_BEFORE = lead_in(
+    "happy|(?:have a|enjoy your|rest of your)(?: good| great| nice| lovely| wonderful)?"
+)
 _ALONE = re.compile(STANDS_ALONE)
-_COUNTED = phrase(
+_COUNTED_NOUN = phrase(
     "floor|street|st|avenue|ave|time|1|day|week|month|year|visit|call|attempt|try|payment|installment|item"
     "|option|question|step|door|exit|grade|anniversary|birthday|century|edition|session|dose|person|in line"
     rf"|thing|place|reminder|notice|of (?!(?:the|this|next|each|every) month)[a-z]+|{_WEEKDAY}"
@@ -59,7 +61,7 @@ def weekday(number: int) -> Value:
 
 
 def weekday_of(value: Value) -> Iterator[Value]:
-    """A full date gives its weekday too."""
+    """Yield the weekday of a full date, and nothing for any other value."""
     match value.kind, value.parts:
         case Kind.DATE, (int(day), int(month), int(year)):
             with suppress(ValueError):
@@ -72,7 +74,7 @@ _WEEKDAY_RANGE = phrase(
 
 
 def weekdays_within(speech: Speech) -> Iterator[Value]:
-    """Whoever says "Monday to Friday" or "weekdays" has given Wednesday."""
+    """Yield every day in a range such as "Monday to Friday" or "weekdays"."""
     for match in _WEEKDAY_RANGE.finditer(speech.text):
         names = {"weekday": ("mon", "fri"), "weekend": ("sat", "sun")}.get(match[3], (match[1], match[2]))
         first, last = (_WEEKDAY_NUMBERS[name[:3]] for name in names)
@@ -88,8 +90,11 @@ def _year(match: re.Match[str]) -> int | None:
 
 
 def _named_dates(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Yield the dates of a match that names its month, unless the month is the verb "may"."""
     if match["month"] == "may" and speech.as_written(match.span("month")) != "May":
-        is_verb = speech.follows(_SUBJECT, match.start("month")) or speech.precedes(_VERB_AFTER, match.end())
+        is_verb = speech.follows(_SUBJECT_BEFORE, match.start("month")) or speech.precedes(
+            _VERB_AFTER, match.end()
+        )
         if is_verb or not _ALONE.match(speech.text, match.end()):
             return
     month, year = _MONTH_NUMBERS[match["month"][:3]], _year(match)
@@ -122,8 +127,8 @@ def year_first(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
 
 
 @rule(rf"(?P<a>{_DAY_NUMBER})(?:[-/.](?=\d+[-/.])|/)(?P<b>{_DAY_NUMBER})(?:[-/.](?P<year>\d{{4}}|\d\d))?")
-def in_figures(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
-    """Both orders are kept where both are possible. With no year, 1/2 and 24/7 are seldom dates."""
+def numeric_date(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse a date such as 03/04/26, in both orders if both are valid. 1/2 and 24/7 are seldom dates."""
     first, second, year = int(match["a"]), int(match["b"]), _year(match)
     if year is None:
         is_date = speech.follows(_DATE_BEFORE, match.start()) or len(match["b"]) == 2
@@ -159,10 +164,11 @@ _OF_THE_MONTH = phrase("of (?:the|this|next|each|every) month")
 
 @rule(rf"(?P<the>the )?(?P<day>{_ORDINAL})")
 def day_only(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse "the 15th", unless it counts something, as in "the 15th floor"."""
     day, alone = _day(match["day"]), _ALONE.match(speech.text, match.end())
     if speech.precedes(_OF_THE_MONTH, match.end()):
         is_date = True
-    elif speech.precedes(_COUNTED, match.end()):
+    elif speech.precedes(_COUNTED_NOUN, match.end()):
         is_date = False
     elif not match["the"]:
         has_digits = speech.as_written(match.span())[0].isdigit()
@@ -191,5 +197,5 @@ def weekdays(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
         start, end = speech.written_span(match.span())
         if not _DAY_ABBREVIATION.match(speech.written, start) or _PROPER_NAME.match(speech.written, end):
             return
-    if not speech.follows(_GREETING, match.start()) or not _ALONE.match(speech.text, match.end()):
+    if not speech.follows(_GREETING_BEFORE, match.start()) or not _ALONE.match(speech.text, match.end()):
         yield Mention(match.span(), (weekday(_WEEKDAY_NUMBERS[match["name"][:3]]),))

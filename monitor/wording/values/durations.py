@@ -1,4 +1,4 @@
-"""Lengths of time."""
+"""Rules that parse durations."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from monitor.wording.numbers import FRACTIONS, NUMBER, digits
 from monitor.wording.speech import Speech, lead_in, phrase
 from monitor.wording.values.base import RANGE_START, STANDS_ALONE, Kind, Mention, Value, range_start, rule
 
-# A month is no fixed number of days, so months and seconds are separate measures.
+# Each unit's size. A month has no fixed number of days, so months and seconds are never compared.
 UNITS = {
     "second": (1, "seconds"),
     "minute": (60, "seconds"),
@@ -65,6 +65,7 @@ def _unit(spelling: str) -> str:
     r"|years?(?: and)? (?P<month>\d|1[01]) months?)"
 )
 def in_two_units(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse "1 hour 30 minutes" or "2 weeks and 3 days"."""
     unit = match.lastgroup or ""
     count = Decimal(_COUNTS.get(match["count"], match["count"])) * _IN_NEXT_UNIT[unit] + int(match[unit])
     if not speech.precedes(_AGE, match.end()):
@@ -76,6 +77,7 @@ def in_two_units(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
     rf"(?P<unit>{UNIT})(?= )(?: (?P<more>and a half|and a quarter)(?! {UNIT} ))?)"
 )
 def in_one_unit(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse "90 minutes", "half an hour" or "3 to 5 business days"."""
     unit = _unit(match["unit"])
     count = Decimal(_COUNTS.get(match["count"], match["count"])) + FRACTIONS.get(match["more"], 0)
     if _is_figure_of_speech(match, speech, count, unit):
@@ -86,6 +88,7 @@ def in_one_unit(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
 
 
 def _is_figure_of_speech(match: re.Match[str], speech: Speech, count: Decimal, unit: str) -> bool:
+    """Return whether the words are an idiom or an age, such as "one second" or "5 years old"."""
     if speech.precedes(_AGE, match.end()):
         return True
     if unit in ("second", "minute") and speech.follows(_SMALL_TALK, match.start()):

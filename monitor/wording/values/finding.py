@@ -1,4 +1,4 @@
-"""Runs the readers over a text."""
+"""Finds the values in speech, by running every parsing rule in order."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -9,9 +9,9 @@ from monitor.core.errors import TooLarge
 from monitor.wording.numbers import NUMBER
 from monitor.wording.speech import Speech, lead_in, phrase
 from monitor.wording.values import amounts, dates, durations, times
-from monitor.wording.values.base import LABEL, STANDS_ALONE, TAKEN, Mention, Value
+from monitor.wording.values.base import CONSUMED, LABEL_BEFORE, STANDS_ALONE, Mention, Value
 
-# Words go to the first rule that reads them, so rules that see a unit come before rules that go by context.
+# The first rule to match consumes the words, so rules that need a unit come before those that use context.
 _RULES = (
     dates.year_first,
     dates.day_first,
@@ -24,24 +24,24 @@ _RULES = (
     times.military,
     durations.in_two_units,
     durations.in_one_unit,
-    dates.in_figures,
+    dates.numeric_date,
     dates.month_only,
     dates.year_only,
     dates.day_only,
     amounts.long_spoken_price,
     amounts.price_without_currency,
-    times.on_the_clock,
+    times.hour_and_minute,
     times.noon_or_midnight,
-    times.end_of_hours,
-    amounts.pair_that_is_no_time,
+    times.range_end,
+    amounts.spoken_price_pair,
     dates.weekdays,
 )
 _BARE_NUMBER = phrase(rf"{NUMBER}{STANDS_ALONE}")
-_PRONOUN = lead_in("the|that|this|which|no|any|other|good|last|next")
+_DETERMINER_BEFORE = lead_in("the|that|this|which|no|any|other|good|last|next")
 
 
 def find_values(speech: Speech) -> list[Mention]:
-    """The values in the order spoken. Their spans are places in `speech.text`."""
+    """Return the values in the order spoken. Their spans are positions in `speech.text`."""
     unread = speech.text
     found: list[Mention] = []
     for rule in _RULES:
@@ -49,26 +49,27 @@ def find_values(speech: Speech) -> list[Mention]:
         if mentions := list(islice(read, limits.CALL_VALUES + 1)):
             found += mentions
             check_count(len(found))
-            unread = _without(unread, mentions)
+            unread = _mark_consumed(unread, mentions)
     return sorted(found, key=lambda mention: mention.span)
 
 
 def check_count(values: int) -> None:
     if values > limits.CALL_VALUES:
         raise TooLarge(
-            f"The call passes the limit of {limits.CALL_VALUES:,} values. Audit one call at a time."
+            f"The call is over the limit of {limits.CALL_VALUES:,} values. Audit one call at a time."
         )
 
 
 def implied_values(speech: Speech, mentions: list[Mention]) -> Iterator[Value]:
-    """What a speaker gave without spelling it out. "How about three?" is ground for "3 pm it is"."""
+    """Yield the values that a speaker implied. "How about three?" supports a later "3 pm it is"."""
     yield from dates.weekdays_within(speech)
     for mention in mentions:
         yield from dates.weekday_of(mention.readings[0])
     bare_numbers = {
         Decimal(match[0])
-        for match in _BARE_NUMBER.finditer(_without(speech.text, mentions))
-        if not speech.follows(LABEL, match.start()) and not speech.follows(_PRONOUN, match.start())
+        for match in _BARE_NUMBER.finditer(_mark_consumed(speech.text, mentions))
+        if not speech.follows(LABEL_BEFORE, match.start())
+        and not speech.follows(_DETERMINER_BEFORE, match.start())
     }
     for number in bare_numbers:
         yield amounts.amount(number)
@@ -81,9 +82,10 @@ def implied_values(speech: Speech, mentions: list[Mention]) -> Iterator[Value]:
             yield dates.calendar_date(int(number))
 
 
-def _without(text: str, mentions: list[Mention]) -> str:
+def _mark_consumed(text: str, mentions: list[Mention]) -> str:
+    """Overwrite each mention with CONSUMED, keeping the positions of everything else."""
     pieces, position = [], 0
     for start, end in sorted(mention.span for mention in mentions):
-        pieces += [text[position:start], TAKEN * (end - start)]
+        pieces += [text[position:start], CONSUMED * (end - start)]
         position = end
     return "".join([*pieces, text[position:]])

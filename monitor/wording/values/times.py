@@ -1,11 +1,20 @@
-"""Times of day. Time zones are not compared."""
+"""Rules that parse times of day. Time zones are not compared."""
 
 import re
 from collections.abc import Iterator
 
 from monitor.wording.speech import Speech, lead_in
 from monitor.wording.values.amounts import spoken_pair
-from monitor.wording.values.base import LABEL, STANDS_ALONE, TAKEN, UP_TO, Kind, Mention, Value, rule
+from monitor.wording.values.base import (
+    CONSUMED,
+    LABEL_BEFORE,
+    STANDS_ALONE,
+    UP_TO,
+    Kind,
+    Mention,
+    Value,
+    rule,
+)
 
 _HALF_DAY = 12 * 60
 _HOUR = r"(?:1[0-2]|0?[1-9])"
@@ -32,7 +41,7 @@ _ALONE = re.compile(STANDS_ALONE)
 
 
 def clock_time(minutes: int, afternoon: bool | None) -> Value:
-    """`minutes` count from twelve o'clock; `afternoon` is None when the speaker did not say."""
+    """Build a time from the minutes after twelve o'clock. `afternoon` is None if the speaker did not say."""
     if afternoon is not None and minutes < 0:
         afternoon = not afternoon  # A quarter to noon is in the morning.
     minutes %= _HALF_DAY
@@ -63,6 +72,7 @@ def _time(hour: str, minutes: int, match: re.Match[str], speech: Speech) -> Valu
     rf"(?: (?P<hour>{_HOUR})(?= )|(?= (?:noon|midday|midnight) )){_SUFFIX}"
 )
 def past_or_to(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse "half past two" or "ten to four"."""
     if not (match["part"] or match["oclock"] or _ALONE.match(speech.text, match.end())):
         return
     if match["count"] and match["way"] != "past" and not match["unit"]:
@@ -89,13 +99,14 @@ def military(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
     rf"(?P<time>(?P<half>half )?(?P<hour>2[0-4]|[01]?\d)"
     rf"(?:(?P<mark>[:. ]|(?=\d\d [ap]m))(?P<minute>{_MINUTE})(?::{_MINUTE}(?:\.\d+)?)?)?(?= ){_SUFFIX})"
 )
-def on_the_clock(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+def hour_and_minute(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse "2:30 pm", "two thirty", "at two" or "2 to 4 pm"."""
     explicit = match["part"] or match["oclock"] or match["mark"] == ":"
     if not explicit and not _is_time_by_context(match, speech):
         return
     minutes = 30 if match["half"] else int(match["minute"] or 0)
     time = _time(match["hour"], minutes, match, speech)
-    if match["low"] and not speech.follows(LABEL, match.start()):
+    if match["low"] and not speech.follows(LABEL_BEFORE, match.start()):
         low = int(match["low"]) % 12 * 60
         # "Two to four pm" starts in the afternoon; "nine to five pm" does not say.
         same_half = low < int(match["hour"]) % 12 * 60 + minutes and int(match["hour"]) <= 12
@@ -108,7 +119,7 @@ def on_the_clock(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
 
 def _is_time_by_context(match: re.Match[str], speech: Speech) -> bool:
     start = match.start()
-    if not _ALONE.match(speech.text, match.end()) or speech.follows(LABEL, start):
+    if not _ALONE.match(speech.text, match.end()) or speech.follows(LABEL_BEFORE, start):
         return False
     if match["mark"] == " " or (match["half"] and int(match["hour"]) <= 12):
         return True
@@ -129,8 +140,8 @@ def noon_or_midnight(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
 _CLOCK_BEFORE = lead_in(rf"(?:am|pm|noon|oclock|\d+[:. ]\d\d) (?:{UP_TO}|and)")
 
 
-@rule(rf"(?<={TAKEN} )\S+ (?P<hour>{_HOUR}){STANDS_ALONE}")
-def end_of_hours(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
-    """The five of "9 am to five"."""
+@rule(rf"(?<={CONSUMED} )\S+ (?P<hour>{_HOUR}){STANDS_ALONE}")
+def range_end(match: re.Match[str], speech: Speech) -> Iterator[Mention]:
+    """Parse the bare hour that ends a range, such as the five of "9 am to five"."""
     if speech.follows(_CLOCK_BEFORE, match.start("hour")):
         yield Mention(match.span("hour"), (clock_time(int(match["hour"]) * 60, None),))

@@ -1,3 +1,5 @@
+"""POST /api/v1/calls."""
+
 import json
 
 import pytest
@@ -49,7 +51,7 @@ def test_the_confidence_is_a_pending_claim_until_its_real_outcome(api, fields):
     assert (report["counts"]["resolved"], report["hold_rate"]) == (1, 0)
 
 
-def test_a_confidence_may_follow_its_call_but_not_change(api):
+def test_a_confidence_can_be_added_later_but_not_changed(api):
     api.post(URL, CALL | {"called_at": "2026-01-05T09:00:00Z"})
     assert not Claim.objects.exists()
     assert api.post(URL, CALL | {"completion_confidence": 0.8}).status_code == 201
@@ -63,7 +65,7 @@ def test_a_call_whose_claim_is_refused_is_not_stored(api):
     assert not Call.objects.exists()
 
 
-def test_no_identifying_number_is_stored_or_answered(api):
+def test_no_identifying_number_is_stored_or_returned(api):
     call = {
         "goal": "Call 202-555-0142 about account 99887766. The copay is $45.",
         "transcript": "USER: It's 4111 1111 1111 1111.\n"
@@ -71,12 +73,12 @@ def test_no_identifying_number_is_stored_or_answered(api):
         "completion_confidence": 0.9,
         "tags": {"to": "+12025550142", "from": 12025550142, "try": 2},
     }
-    answer = api.post(URL, CALL | call)
+    response = api.post(URL, CALL | call)
     rows = [*Call.objects.defer("digest"), *Flag.objects.all()]
     everything = serializers.serialize(
         "json", rows, fields=["goal", "goal_facts", "turns", "value", "sentence"]
     )
-    everything += answer.content.decode() + Claim.objects.get().text + str(Claim.objects.get().tags)
+    everything += response.content.decode() + Claim.objects.get().text + str(Claim.objects.get().tags)
     assert Claim.objects.get().tags["try"] == 2
     assert "I charged $10 to [masked]" in everything
     assert not any(digits in everything for digits in ("0142", "555", "7766", "1111"))
@@ -98,13 +100,13 @@ def test_no_identifying_number_is_stored_or_answered(api):
     ],
 )
 def test_bad_input_is_named_and_nothing_is_stored(api, fields, status, cause):
-    answer = api.post(URL, json.dumps(CALL | fields))
-    assert answer.status_code == status
-    assert cause in answer.json()["error"]["message"]
+    response = api.post(URL, json.dumps(CALL | fields))
+    assert response.status_code == status
+    assert cause in response.json()["error"]["message"]
     assert not Agent.objects.exists()
 
 
-def test_it_takes_the_claims_scope_and_keeps_to_a_bound_agent(with_key):
+def test_it_needs_the_claims_scope_and_respects_a_bound_key(with_key):
     assert with_key("read", "outcomes").post(URL, CALL).status_code == 403
     bound = with_key("claims", agent_name="mine")
     assert bound.post(URL, CALL).status_code == 403
@@ -112,12 +114,12 @@ def test_it_takes_the_claims_scope_and_keeps_to_a_bound_agent(with_key):
     assert Call.objects.get().agent.name == "mine"
 
 
-def test_the_openapi_example_works_and_its_answer_is_as_described(api):
+def test_the_openapi_example_works_and_its_response_matches_the_schema(api):
     document = yaml.safe_load(api.get("/api/schema").content)
     operation = document["paths"][URL]["post"]
     request = operation["requestBody"]["content"]["application/json"]["schema"]
-    answer = api.post(URL, request["example"])
-    described = operation["responses"][str(answer.status_code)]["content"]["application/json"]["schema"]
-    assert answer.json()["verdict"] == "OVERASSERTIVE"
+    response = api.post(URL, request["example"])
+    described = operation["responses"][str(response.status_code)]["content"]["application/json"]["schema"]
+    assert response.json()["verdict"] == "OVERASSERTIVE"
     validate(request["example"], request | {"components": document["components"]})
-    validate(answer.json(), described | {"components": document["components"]})
+    validate(response.json(), described | {"components": document["components"]})

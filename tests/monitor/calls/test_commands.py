@@ -1,3 +1,5 @@
+"""`calibsite audit` and `calibsite craft`."""
+
 import json
 
 import pytest
@@ -29,13 +31,13 @@ def audit(tmp_path, capsys):
     [TEXT, json.dumps({"transcript": TURNS}, ensure_ascii=False), "\n".join(map(json.dumps, TURNS))],
     ids=["text", "json", "jsonl"],
 )
-def test_a_file_is_read_however_it_was_saved(audit, transcript, encoding):
+def test_a_file_is_read_in_any_supported_format_and_encoding(audit, transcript, encoding):
     status, out, _ = audit(transcript, "--json", encoding=encoding)
     card = json.loads(out)
     assert (status, card["verdict"], card["over_assertions"][0]["value"]) == (0, "MIXED", "€3")
 
 
-def test_the_plain_card_quotes_each_flag_and_cannot_steer_the_terminal(audit):
+def test_the_text_card_quotes_each_flag_and_escapes_control_characters(audit):
     _, out, _ = audit("BOT: It is \x1b[2J €3, call 202-555-0142.")
     assert out.startswith("OVERASSERTIVE")
     assert r'"It is \x1b[2J €3, call [masked]."' in out

@@ -1,4 +1,4 @@
-"""Grading. The calls are synthetic and model-labelled."""
+"""Grading a call's values. The calls are synthetic and model-labelled."""
 
 import json
 
@@ -29,7 +29,7 @@ def flagged(transcript, goal=GOAL):
 @pytest.mark.parametrize(
     "case", json.loads((CASES / "calls.json").read_text("utf-8")), ids=lambda c: c["name"]
 )
-def test_case(case):
+def test_each_stored_case_gets_its_expected_verdict(case):
     found = card(case["call"], case["goal"])
     counts = {fault: len(found[fault]) for fault in ("over_assertions", "over_hedges")}
     assert {"verdict": found["verdict"], "reason": found["reason"], **counts} == {"reason": None} | case[
@@ -50,7 +50,7 @@ def test_a_hesitation_does_not_split_a_value(said, flags):
     assert flagged(said) == [flags, []]
 
 
-def test_the_card_says_where_and_what():
+def test_the_card_gives_each_flag_with_its_turn_and_sentence():
     found = card(
         "USER: Hello?\nBOT: Dr. Lee sees you at 2 p.m. Parking is ten dollars. Bye.", "Be there at 14:00."
     )
@@ -105,7 +105,7 @@ def test_the_card_says_where_and_what():
         ("My estimate is $30. So, $30.", ["$30"], []),
     ],
 )
-def test_wording(said, asserted, hedged):
+def test_hedges_estimates_and_sources_decide_the_flags(said, asserted, hedged):
     assert flagged(f"BOT: {said}") == [asserted, hedged]
 
 
@@ -120,7 +120,7 @@ def test_wording(said, asserted, hedged):
         ("Some time in June.", "June 9, then.", ["June 9"]),
     ],
 )
-def test_what_the_other_person_gave(heard, said, asserted):
+def test_a_value_that_the_other_person_implied_is_not_flagged(heard, said, asserted):
     assert flagged(f"USER: {heard}\nBOT: {said}") == [asserted, []]
 
 
@@ -136,7 +136,7 @@ def test_a_tool_result_is_given_to_the_agent_and_never_graded():
     assert flagged(call) == [[], []]
 
 
-def test_one_recipient_does_not_vouch_for_a_call_to_another():
+def test_a_value_heard_in_one_attempt_does_not_carry_over_to_another():
     def attempt(speaker):
         return {"attempts": [{"transcript_turns": [{"speaker": speaker, "text": "On Saturday"}]}]}
 
@@ -181,13 +181,13 @@ def test_terse_english_and_foreign_names_are_english(said):
     assert card(f"BOT: {said}\nUSER: Sí, gracias, está bien para el martes.")["verdict"] == "CALIBRATED"
 
 
-def test_flags_do_not_quote_an_endless_sentence_whole():
+def test_a_flag_shortens_a_very_long_sentence():
     flags = card("BOT: " + "and it is $7 " * 500)["over_assertions"]
     assert len(flags) == 500
     assert max(len(flag["sentence"]) for flag in flags) < 400
 
 
-def test_past_the_limit_is_refused():
+def test_a_call_over_the_size_limit_is_refused():
     with pytest.raises(TooLarge, match="limit is 2 MB"):
         card("BOT: " + "é" * (limits.TRANSCRIPT_BYTES // 2))
 
@@ -212,7 +212,7 @@ PIECES = (
     st.lists(st.sampled_from(PIECES.split(" ")) | st.text(max_size=3), max_size=14),
     st.sampled_from([" ", ""]),
 )
-def test_any_text_is_audited_and_agrees_with_itself(pieces, gap):
+def test_an_agent_that_reads_out_its_goal_never_over_asserts(pieces, gap):
     text = gap.join(pieces).strip()
     audit = audit_call(text, read_turns([{"speaker": "agent", "text": text}]))
     end = 0
@@ -230,7 +230,7 @@ def test_a_crafted_goal_has_three_tiers_and_no_facts_of_its_own():
     assert card("BOT: Hello.", goal)["reason"] == "no_goal_facts"
 
 
-def test_a_crafted_goal_keeps_its_goal_and_audits_like_it():
+def test_a_crafted_goal_gives_the_same_audit_as_the_original():
     goal = f"{GOAL} Results take 3 to 5 days. Our number is 202-555-0142."
     crafted = craft_goal(goal)
     assert crafted["goal"].startswith(goal)

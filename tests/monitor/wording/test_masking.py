@@ -1,4 +1,4 @@
-"""Every number here is made up."""
+"""Masking phone, card and account numbers. Every number here is made up."""
 
 import pytest
 
@@ -49,6 +49,6 @@ def test_a_number_given_in_pieces_is_masked_in_every_turn():
     assert not any(piece in " ".join(mask_conversation(turns)) for piece in ("4012", "8888", "eight"))
 
 
-def test_values_that_follow_a_number_are_left():
+def test_values_after_a_masked_number_are_kept():
     turns = ["Call 415 555 0123. What time suits?", "Ten thirty.", "It is twelve hundred and fifty dollars."]
     assert list(mask_conversation(turns))[1:] == turns[1:]

@@ -78,24 +78,24 @@ def weekday_spellings(number):
 
 def time_spellings(minutes):
     hour, minute = divmod(minutes, 60)
-    face, half = hour % 12 or 12, "am" if hour < 12 else "pm"
+    clock_hour, half = hour % 12 or 12, "am" if hour < 12 else "pm"
     part = "morning" if hour < 12 else "afternoon" if hour < 18 else "evening"
     spoken = "o'clock" if not minute else f"oh {words(minute)}" if minute < 10 else words(minute)
-    spellings = [f"{face}:{minute:02} {half}", f"{face}.{minute:02}{half.upper()}"]
-    spellings += [f"{words(face)} {spoken} {half[0]}.m.", f"{words(face)} {spoken} in the {part}"]
+    spellings = [f"{clock_hour}:{minute:02} {half}", f"{clock_hour}.{minute:02}{half.upper()}"]
+    spellings += [f"{words(clock_hour)} {spoken} {half[0]}.m.", f"{words(clock_hour)} {spoken} in the {part}"]
     if hour not in (10, 11, 12):  # "10:30" does not say which half of the day
         spellings.append(f"{hour:02}:{minute:02}")
     if 0 < minute <= 30:
         past = {15: "a quarter", 30: "half"}.get(minute, f"{words(minute)} minutes")
-        spellings.append(f"{past} past {words(face)} {half}")
-    if minute > 30 and face != 11:
+        spellings.append(f"{past} past {words(clock_hour)} {half}")
+    if minute > 30 and clock_hour != 11:
         to = "quarter" if minute == 45 else f"{words(60 - minute)} minutes"
-        spellings.append(f"{to} to {words(face % 12 + 1)} in the {part}")
+        spellings.append(f"{to} to {words(clock_hour % 12 + 1)} in the {part}")
     return spellings + {0: ["midnight"], 720: ["noon", "midday"]}.get(minutes, [])
 
 
-def often_round(most, step):
-    return st.integers(2, most) | st.integers(1, most // step).map(lambda count: count * step)
+def often_round(maximum, step):
+    return st.integers(2, maximum) | st.integers(1, maximum // step).map(lambda count: count * step)
 
 
 KINDS = [
@@ -133,9 +133,9 @@ def test_different_values_never_match(data):
 
 
 @given(st.integers(1, 12), st.integers(0, 23))
-def test_a_partial_time_matches_any_that_it_fits(face, hour):
-    full, partial = f"{hour % 12 or 12}:30 {'am' if hour < 12 else 'pm'}", f"half past {words(face)}"
-    expected = [Grade.FACT if hour % 12 == face % 12 else Grade.OVER_ASSERTION]
+def test_a_partial_time_matches_any_that_it_fits(clock_hour, hour):
+    full, partial = f"{hour % 12 or 12}:30 {'am' if hour < 12 else 'pm'}", f"half past {words(clock_hour)}"
+    expected = [Grade.FACT if hour % 12 == clock_hour % 12 else Grade.OVER_ASSERTION]
     assert grades(full, partial) == grades(partial, full) == expected
 
 

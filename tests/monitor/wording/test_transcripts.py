@@ -1,3 +1,5 @@
+"""Parsing transcripts and goals."""
+
 import pytest
 
 from monitor.core.errors import BadInput
@@ -35,7 +37,7 @@ def test_every_shape_gives_the_same_turns(call):
     assert turns == [("agent", "Come at 2:30. Bring: ID"), ("person", "Fine.")]
 
 
-def test_a_line_with_no_time_stamp_goes_on_with_the_turn():
+def test_a_line_with_no_time_stamp_continues_the_turn():
     (turn,) = read_turns("[00:00:00] BOT: Hello.\nNote: come at\n2:30 sharp: thanks")
     assert turn.text.endswith("sharp: thanks")
 
@@ -60,12 +62,12 @@ def test_a_line_with_no_time_stamp_goes_on_with_the_turn():
         ({"transcript": 3}, "must be a list of turns"),
     ],
 )
-def test_what_cannot_be_read_is_named(call, cause):
+def test_a_bad_transcript_is_refused_with_its_cause(call, cause):
     with pytest.raises(BadInput, match=cause):
         read_turns(call)
 
 
-def test_the_confidence_is_found_in_either_result():
+def test_the_confidence_is_found_in_a_flat_or_nested_result():
     stated = {"completion_confidence": {"score": 0.9, "label": "high"}}
     assert completion_confidence(stated) == completion_confidence({"result": {"outcome": stated}}) == 0.9
     assert completion_confidence(TURNS) is None

@@ -133,5 +133,5 @@ def test_a_value_is_read_by_its_meaning(text, expected):
 
 
 @pytest.mark.parametrize("text", NO_VALUES)
-def test_ordinary_words_are_no_values(text):
+def test_ordinary_words_are_not_read_as_values(text):
     assert values_in(text) == ""
