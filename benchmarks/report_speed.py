@@ -15,6 +15,7 @@ from monitor.reporting.build import build_report
 from monitor.reporting.shape import Counts, Report
 from monitor.stats.bootstrap import RESAMPLES
 from monitor.stats.intervals import Z_95
+from monitor.stats.ordering import _null_distribution
 from monitor.stats.series import Series
 
 CLAIMS = 1_000_000
@@ -24,6 +25,7 @@ COMPARED_RESAMPLES = 100
 
 
 def report_of(series: Series) -> Report:
+    _null_distribution.cache_clear()  # or only the first report would pay for the ordering test
     n = len(series)
     counts = Counts(claims=n, resolved=n, pending=0, unchecked=0, abstained=0, excluded=0)
     return build_report("agent", None, counts, series, {}, bins="10")

@@ -1,7 +1,8 @@
-"""Brings one segment's alerts, snapshot and decisions up to date with its claims.
+"""Refreshes a segment: brings its alerts, report and decision state up to date with its claims.
 
-Nothing is locked while it computes. Any number of workers may run it: each takes a turn on a segment, and
-only the latest turn can commit, so no older result lands on a newer one.
+Any number of workers may run this, and nothing is locked while they compute. A worker takes a segment by
+raising its `turn`, a fencing token, and may commit only while that token is the latest. So an older result
+never overwrites a newer one.
 """
 
 import logging
@@ -13,7 +14,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from monitor.alerts import lifecycle
+from monitor.alerts import detection
 from monitor.claims import freshness
 from monitor.claims.reports import compute_report, is_large, large_read, scored_series
 from monitor.claims.segments import class_ids
@@ -27,15 +28,15 @@ log = logging.getLogger(__name__)
 
 # Writes that come close together become one refresh.
 DEBOUNCE = timedelta(seconds=0.3)
-# More claims than this in that span is a burst. Refreshes wait for its end, but only so long.
+# More claims than this in that span is a burst. Refreshes wait for it to end, up to BURST_PATIENCE.
 BURST_CLAIMS, BURST_SPAN = 100, timedelta(seconds=1)
 BURST_PATIENCE = timedelta(seconds=10)
-# After a refresh, a segment rests this many times as long as it took, so that a big one hogs no worker.
+# After a refresh, a segment waits this many times as long as it took, so that a big one hogs no worker.
 REST_FACTOR = 3
 # The lease doubles with each attempt, so a slow segment gets time to finish and a failing one backs off.
 LEASE = timedelta(seconds=10)
 LONGEST_LEASE = timedelta(minutes=10)
-# An agent's whole waits for its classes, but not for ever on an agent that never pauses.
+# An agent's aggregate waits this long for its classes, which may never catch up on a busy agent.
 WHOLE_PATIENCE = timedelta(seconds=10)
 # How far down the queue to look, past segments that others take first or that are too large for now.
 CANDIDATES = 25
@@ -44,58 +45,52 @@ _large_refresh = threading.Lock()
 
 
 class LostTurn(Exception):
-    """Another worker took the segment, or a person changed or deleted it."""
-
-
-def waits_out_a_burst(now: datetime) -> bool:
-    """Refreshing in mid-burst slows the senders, and has to be done again afterwards."""
-    newest_first = Claim.objects.order_by("-pk").values_list("received_at", flat=True)
-    in_burst = any(at > now - BURST_SPAN for at in newest_first[BURST_CLAIMS : BURST_CLAIMS + 1])
-    return in_burst and freshness.lag(now) < BURST_PATIENCE
+    """The fencing token is out of date: another worker took the segment, or a person changed it."""
 
 
 def refresh_due(now: datetime) -> bool:
-    """Refreshes one segment that is due, the one longest without a turn. False if none can be had."""
-    for segment in due(now).select_related("agent").order_by("not_before")[:CANDIDATES]:
-        with _room_for(segment) as has_room:
-            if has_room and _take(segment, now):
-                _refresh_or_blame(segment, now)
-                return True
+    """Refresh the due segment that has waited longest. Returns False if none could be taken.
+
+    Results stored by an earlier release come last, so that an upgrade delays no alert.
+    """
+    outdated = Segment.objects.filter(freshness.OUTDATED, not_before__lte=now)
+    for queue in (due(now), outdated):
+        for segment in queue.select_related("agent").order_by("not_before")[:CANDIDATES]:
+            with _memory_slot(segment) as has_slot:
+                if has_slot and _acquire_lease(segment, now):
+                    _refresh_or_record_failure(segment, now)
+                    return True
     return False
 
 
-def _refresh_or_blame(segment: Segment, now: datetime) -> None:
-    try:
-        refresh(segment, now)
-    except LostTurn:
-        log.info("Dropped an overtaken refresh of segment %s", segment.pk)
-    except Exception as error:
-        # If the database is what failed, this raises too, and the segment is not blamed.
-        _while_mine(segment).update(failure=f"{type(error).__name__}: {error}"[:500])
-        log.exception("Could not refresh segment %s", segment.pk)
-
-
 def refresh(segment: Segment, now: datetime) -> None:
+    """Judge the segment's alerts, then store its report and decision state. Raises `LostTurn`."""
     started = time.monotonic()
-    held_until = _held_until(segment, now)
-    revisits = [held_until]
-    if not held_until:
-        # Alerts go first: they read a bounded window, so a page never waits for a big report.
-        findings = lifecycle.assess(segment, now)
-        with _committing(segment):
-            revisits.append(lifecycle.apply(segment, findings, now))
+    load_ends = _running_load_ends(segment, now)
+    revisits = [load_ends]
+    if not load_ends:
+        # Alerts go first: they read a bounded window, so nobody waits for a big report to be notified.
+        assessment = detection.assess(segment, now)
+        with _fenced_transaction(segment):
+            revisits.append(detection.apply(segment, assessment, now))
         segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
 
-    with large_read(segment):
-        series = scored_series(segment)
-        report = compute_report(segment, series)
-        rulings = None if held_until else decisions.assess(segment, series, now)
+    report: Report
+    if only_class := _reusable_only_class(segment):
+        report = only_class.snapshot.report | {"class": None}
+        state = None if load_ends else decisions.assess_from_only_class(segment, only_class, now)
+    else:
+        with large_read(segment):
+            series = scored_series(segment)
+            report = compute_report(segment, series)
+            state = None if load_ends else decisions.assess(segment, series, now)
+
     seconds = time.monotonic() - started
-    with _committing(segment) as current:
-        if rulings is not None:
-            revisits.append(decisions.apply(segment, rulings, now))
+    with _fenced_transaction(segment) as current:
+        if state is not None:
+            revisits.append(decisions.apply(segment, state, now))
         _save_snapshot(segment, report, now, seconds)
-        _while_mine(segment).update(
+        _if_token_is_current(segment).update(
             # Writes that came meanwhile are no older than this refresh.
             stale_since=None if current.version == segment.version else now,
             revisit_at=min(filter(None, revisits), default=None),
@@ -104,12 +99,13 @@ def refresh(segment: Segment, now: datetime) -> None:
             failure="",
         )
         if not segment.is_whole:
-            whole = Segment.objects.wholes().filter(agent_id=segment.agent_id)
-            # Dated back, since the class has sat out the debounce already.
-            freshness.mark_stale(whole.values_list("pk", flat=True), now - DEBOUNCE)
+            aggregate = Segment.objects.wholes().filter(agent_id=segment.agent_id)
+            # Backdated, since the class has already waited out the debounce.
+            freshness.mark_stale(aggregate.values_list("pk", flat=True), now - DEBOUNCE)
 
 
 def due(now: datetime) -> QuerySet[Segment]:
+    """Return the segments that have new writes, or that asked to be looked at again by now."""
     class_is_behind = Segment.objects.classes().filter(
         agent=OuterRef("agent"), stale_since__isnull=False, failure=""
     )
@@ -119,9 +115,44 @@ def due(now: datetime) -> QuerySet[Segment]:
     )
 
 
+def waits_out_a_burst(now: datetime) -> bool:
+    """Whether to put refreshes off during a burst of claims: they would slow it, and need doing again."""
+    newest_first = Claim.objects.order_by("-pk").values_list("received_at", flat=True)
+    in_burst = any(at > now - BURST_SPAN for at in newest_first[BURST_CLAIMS : BURST_CLAIMS + 1])
+    return in_burst and freshness.lag(now) < BURST_PATIENCE
+
+
+def _refresh_or_record_failure(segment: Segment, now: datetime) -> None:
+    try:
+        refresh(segment, now)
+    except LostTurn:
+        log.info("Dropped an overtaken refresh of segment %s", segment.pk)
+    except Exception as error:
+        # If the database is what failed, this raises too, and the segment is not marked as failing.
+        _if_token_is_current(segment).update(failure=f"{type(error).__name__}: {error}"[:500])
+        log.exception("Could not refresh segment %s", segment.pk)
+
+
+def _reusable_only_class(segment: Segment) -> Segment | None:
+    """For the aggregate of a one-class agent, return that class if its stored results can be copied."""
+    if not segment.is_whole or len(ids := class_ids(segment)) != 1:
+        return None
+    usable = Segment.objects.filter(pk__in=ids, snapshot__format=Snapshot.FORMAT, decision_state__void=False)
+    # A busy class is never up to date, but each of its refreshes marks the aggregate stale.
+    if segment.stale_since is None:
+        usable = usable.filter(stale_since=None)
+    return usable.select_related("snapshot", "decision_state").first()
+
+
+def _running_load_ends(segment: Segment, now: datetime) -> datetime | None:
+    """Return when a running load's lease ends. Alerts wait for it, since a file may be sorted by outcome."""
+    loads = Load.objects.running(now).filter(segments__in=class_ids(segment))
+    return loads.order_by("-lease_until").values_list("lease_until", flat=True).first()
+
+
 @contextmanager
-def _room_for(segment: Segment) -> Iterator[bool]:
-    """One large segment at a time in a process, which leaves a thread for the rest."""
+def _memory_slot(segment: Segment) -> Iterator[bool]:
+    """Yield whether the segment may run now. A process takes one large segment at a time."""
     if not is_large(segment):
         yield True
     elif _large_refresh.acquire(blocking=False):
@@ -133,39 +164,34 @@ def _room_for(segment: Segment) -> Iterator[bool]:
         yield False
 
 
-def _take(segment: Segment, now: datetime) -> bool:
+def _acquire_lease(segment: Segment, now: datetime) -> bool:
     lease = min(LEASE * 2 ** min(segment.attempts, 10), LONGEST_LEASE)
     with storage.writing():
-        taken = _while_mine(segment).update(
+        taken = _if_token_is_current(segment).update(
             turn=F("turn") + 1, attempts=F("attempts") + 1, not_before=now + lease
         )
     segment.turn += 1
     return bool(taken)
 
 
-def _while_mine(segment: Segment) -> QuerySet[Segment]:
+def _if_token_is_current(segment: Segment) -> QuerySet[Segment]:
     return Segment.objects.filter(pk=segment.pk, turn=segment.turn)
 
 
 @contextmanager
-def _committing(segment: Segment) -> Iterator[Segment]:
-    """A transaction that holds the segment's row, and gives the row as it is now."""
+def _fenced_transaction(segment: Segment) -> Iterator[Segment]:
+    """Lock the segment's row in a transaction, and yield the row as it is now. Raises `LostTurn`."""
     with storage.writing():
-        current = _while_mine(segment).select_for_update(no_key=True).first()
+        current = _if_token_is_current(segment).select_for_update(no_key=True).first()
         if current is None:
             raise LostTurn
         yield current
 
 
-def _held_until(segment: Segment, now: datetime) -> datetime | None:
-    """Half of a file, sorted who knows how, is no evidence."""
-    loads = Load.objects.running(now).filter(segments__in=class_ids(segment))
-    return loads.order_by("-lease_until").values_list("lease_until", flat=True).first()
-
-
 def _save_snapshot(segment: Segment, report: Report, now: datetime, seconds: float) -> None:
     Snapshot(
         segment=segment,
+        format=Snapshot.FORMAT,
         version=segment.version,
         computed_at=now + timedelta(seconds=seconds),
         seconds=seconds,

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from ingest.files.columns import names
 from monitor.core.errors import BadInput
+from monitor.core.versioned import VersionedJson
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(VersionedJson):
     # Field to COLUMN, A+B or A==B. An empty text says that no column fills the field.
     mapping: dict[str, str] = field(default_factory=dict)
     tags: list[str] = field(default_factory=list)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import F
 
-from monitor.alerts import lifecycle, transitions
+from monitor.alerts import detection, lifecycle
 from monitor.alerts.evidence import finding_in
 from monitor.claims import freshness
 from monitor.core.times import to_microseconds
@@ -43,10 +43,10 @@ def retract_alerts(earliest: Mapping[int, datetime], reason: str, actor: object,
 
     An alert that had read that far is retracted. If the rest supports it, the next refresh opens a new one.
     """
-    for alert in Alert.objects.filter(segment__in=earliest, state=State.OPEN, kind__in=lifecycle.RESTARTS):
+    for alert in Alert.objects.filter(segment__in=earliest, state=State.OPEN, kind__in=detection.RESTARTS):
         if to_microseconds(earliest[alert.segment_id]) <= finding_in(alert.evidence).basis.last:
-            transitions.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
-    for kind, field in lifecycle.RESTARTS.items():
+            lifecycle.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
+    for kind, field in detection.RESTARTS.items():
         restarts = Segment.objects.filter(pk__in=earliest).exclude(**{field: None}).values_list("pk", field)
         for segment_id, restarted_at in restarts:
             if earliest[segment_id] < restarted_at:
@@ -56,7 +56,7 @@ def retract_alerts(earliest: Mapping[int, datetime], reason: str, actor: object,
 def remove_segments(segment_ids: Collection[int], reason: str, actor: object, now: datetime) -> None:
     """Whoever heard of an open alert still hears of its end. The segments must have been suspended."""
     for alert in Alert.objects.filter(segment__in=segment_ids, state=State.OPEN):
-        transitions.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
+        lifecycle.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
     outbox.keep_endings(segment_ids)
     Segment.objects.filter(pk__in=segment_ids).delete()
 

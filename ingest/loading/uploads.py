@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -83,7 +82,7 @@ def set_options(upload: Upload, options: Options, *, start: bool) -> None:
     state = UploadState.WAITING if start else UploadState.CHOOSING
     with storage.writing():
         Upload.objects.filter(pk=upload.pk, state__in=[UploadState.CHOOSING, UploadState.FAILED]).update(
-            options=asdict(options), state=state, attempts=0, failure="", step="", done=0, total=0
+            options=options.to_json(), state=state, attempts=0, failure="", step="", done=0, total=0
         )
         if start:
             freshness.announce_work("upload")
@@ -107,7 +106,7 @@ def run_waiting_upload() -> bool:
             raise BadInput(
                 f"Loading was interrupted {MAX_ATTEMPTS} times. Try again, or use `calibsite load`."
             )
-        sources, options = [source_of(upload)], Options(**upload.options)
+        sources, options = [source_of(upload)], Options.from_json(upload.options)
         loaded = load_files(sources, options, upload.actor, _progress_saver(upload), upload.rejects_path)
     except LeaseLost:
         log.info("Left upload %s to another worker", upload.pk)

@@ -44,7 +44,7 @@ def columns(request: HttpRequest, pk: int) -> HttpResponse:
     upload = get_object_or_404(Upload, pk=pk)
     if not upload.is_editable:
         return redirect("upload-progress", pk)
-    saved = Options(**upload.options)
+    saved = Options.from_json(upload.options)
     try:
         found = preview(uploads.source_of(upload), saved)
     except BadInput as error:

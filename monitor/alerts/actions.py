@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Max
 
 from monitor.accounts import audit_log
-from monitor.alerts import transitions
+from monitor.alerts import lifecycle
 from monitor.claims import freshness
 from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
@@ -27,13 +27,13 @@ def find_alert(alert_id: int) -> Alert:
 def acknowledge(alert: Alert, actor: object, now: datetime) -> None:
     with _while_open(alert) as current:
         if current.acknowledged_at is None:
-            transitions.acknowledge(current, now, actor)
+            lifecycle.acknowledge(current, now, actor)
 
 
 def comment(alert: Alert, text: str, actor: object, now: datetime) -> None:
     if not (text := read_text(text, "The comment", limits.TEXT_CHARS)):
         raise BadInput("The comment is empty.")
-    transitions.note(alert, Action.COMMENTED, now, text, actor)
+    lifecycle.note(alert, Action.COMMENTED, now, text, actor)
 
 
 def silence(alert: Alert, until: datetime, actor: object, now: datetime) -> None:
@@ -42,14 +42,14 @@ def silence(alert: Alert, until: datetime, actor: object, now: datetime) -> None
             f"A silence must end in the future, and within the limit of {limits.SILENCE_DAYS} days."
         )
     with _while_open(alert) as current:
-        transitions.silence(current, until, now, actor)
+        lifecycle.silence(current, until, now, actor)
         audit_log.record(actor, "alert.silenced", _subject(alert), until=until.isoformat())
 
 
 def unsilence(alert: Alert, actor: object, now: datetime) -> None:
     with _while_open(alert) as current:
         if current.silenced_until:
-            transitions.end_silence(current, now, actor)
+            lifecycle.end_silence(current, now, actor)
 
 
 def can_accept(alert: Alert) -> bool:
@@ -64,7 +64,7 @@ def accept(alert: Alert, actor: object, now: datetime) -> None:
         scored = current.segment.claims.filter(status=Status.RESOLVED)
         latest = scored.aggregate(latest=Max("claimed_at"))["latest"] or now
         Segment.objects.filter(pk=current.segment_id).update(drift_baseline_at=min(latest, now) + MICROSECOND)
-        transitions.resolve_alert(current, Resolution.ACCEPTED, "The new level was accepted.", now, actor)
+        lifecycle.resolve_alert(current, Resolution.ACCEPTED, "The new level was accepted.", now, actor)
         audit_log.record(actor, "alert.accepted", _subject(alert))
         freshness.interrupt(current.segment, now)
 
@@ -85,7 +85,7 @@ def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> N
             raise BadInput(f"The fix cannot be earlier than the last restart, at {_in_words(restarted_at)}.")
         Segment.objects.filter(pk=current.segment_id).update(restarted_at=as_of)
         text = f"Marked fixed as of {_in_words(as_of)}. Earlier claims no longer count toward alerts."
-        transitions.resolve_alert(current, Resolution.FIXED, text, now, actor)
+        lifecycle.resolve_alert(current, Resolution.FIXED, text, now, actor)
         audit_log.record(actor, "alert.fixed", _subject(alert), as_of=as_of.isoformat())
         freshness.interrupt(current.segment, now)
 

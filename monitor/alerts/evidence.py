@@ -4,11 +4,11 @@ Beside `finding`, an inversion has `bins`, `contrast` and `words`; a drift, `tre
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from monitor.alerts.rules.steps import Basis, Finding, Raise
+from monitor.alerts.rules.steps import Finding, Raise
 from monitor.core.times import from_microseconds
 from monitor.reporting import phrases
 from monitor.reporting.contrasts import contrast_sentence, describe_contrast
@@ -17,7 +17,6 @@ from monitor.reporting.history import describe_trend
 from monitor.stats.bins import STANDARD
 from monitor.stats.contrasts import Contrast
 from monitor.stats.drift import Change
-from monitor.stats.level import Gap
 from monitor.stats.ordering import Ordering
 from monitor.stats.series import Series
 from monitor.stats.table import ValueTable
@@ -40,16 +39,7 @@ def account_of(step: Raise, words: Mapping[float, str]) -> Account:
 
 
 def finding_in(evidence: Mapping[str, Any]) -> Finding:
-    stored = evidence["finding"]
-    contrast, change = stored["contrast"], stored["change"]
-    return Finding(
-        stored["severity"],
-        Basis(**stored["basis"]),
-        stored["evidence"],
-        stored["p"],
-        contrast and Contrast(**contrast),
-        change and Change(change["onset"], Gap(**change["before"]), Gap(**change["since"])),
-    )
+    return Finding.from_json(evidence["finding"])
 
 
 def _inversion(finding: Finding, contrast: Contrast, series: Series, words: Mapping[float, str]) -> Account:
@@ -58,7 +48,7 @@ def _inversion(finding: Finding, contrast: Contrast, series: Series, words: Mapp
     bins = describe_bins(table, STANDARD, Ordering("inverted", contrast=contrast), words)
     caveat = " Too few to confirm." if finding.severity == "notice" else ""
     evidence = {
-        "finding": asdict(finding),
+        "finding": finding.to_json(),
         "bins": [one for one in bins if one["n"]],
         "contrast": sides,
         "words": {word: value for value, word in words.items() if value in table.confidence},
@@ -76,7 +66,7 @@ def _drift(finding: Finding, change: Change, series: Series) -> Account:
         f"Stated confidence minus hold rate went from {before} to {since}."
     )
     evidence = {
-        "finding": asdict(finding),
+        "finding": finding.to_json(),
         "trend": describe_trend(series),
         "before": _stretch(series[: change.before.n]),
         "since": _stretch(series[change.before.n :]),

@@ -7,7 +7,7 @@ from typing import Literal
 from django.db.models import BigIntegerField, ExpressionWrapper, F, Max, Min, QuerySet
 from django.utils.timesince import timesince
 
-from monitor.alerts import transitions
+from monitor.alerts import lifecycle
 from monitor.alerts.evidence import Account
 from monitor.alerts.rules import silence
 from monitor.claims import freshness
@@ -67,7 +67,7 @@ def _check(whole: Segment, watching_since: datetime, now: datetime) -> None:
         if not overdue or _arrived_after(whole.agent, overdue.stream, overdue.last):
             return
         if not whole.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
-            transitions.open_alert(whole, Kind.NO_DATA, _account(overdue, now), now)
+            lifecycle.open_alert(whole, Kind.NO_DATA, _account(overdue, now), now)
             freshness.mark_stale([whole.pk], now)
 
 

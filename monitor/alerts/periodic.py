@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from monitor.alerts import no_data, transitions
+from monitor.alerts import lifecycle, no_data
 from monitor.claims import freshness
 from monitor.db import storage
 from monitor.models.alerts import Alert, Resolution, Severity, State
@@ -26,8 +26,8 @@ def run(now: datetime) -> None:
         segment__agent__synthetic=False,
     )
     _for_each(still_open.exclude(segment__agent__archived_at=None), _close_archived, now)
-    _for_each(still_open.filter(silenced_until__lte=now), transitions.end_silence, now)
-    _for_each(unanswered, transitions.remind, now)
+    _for_each(still_open.filter(silenced_until__lte=now), lifecycle.end_silence, now)
+    _for_each(unanswered, lifecycle.remind, now)
     weekly.queue_due(now)
     no_data.check_agents(now)
     _forget_old_deliveries(now)
@@ -42,7 +42,7 @@ def _for_each(alerts: QuerySet[Alert], act: Callable[[Alert, datetime], None], n
 
 
 def _close_archived(alert: Alert, now: datetime) -> None:
-    transitions.resolve_alert(alert, Resolution.ARCHIVED, "The agent was archived.", now)
+    lifecycle.resolve_alert(alert, Resolution.ARCHIVED, "The agent was archived.", now)
     freshness.mark_stale([alert.segment_id], now)
 
 

@@ -12,6 +12,7 @@ from monitor.api.auth import agent_asked
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
+from monitor.claims.freshness import STALE
 from monitor.core.values import Name
 from monitor.models.ledger import Outcome, Segment
 from monitor.reporting.shape import Counts, LevelVerdict, OrderingVerdict
@@ -48,7 +49,7 @@ class AgentsEndpoint(Endpoint):
     @documented("List agents", query=AgentsQuery, answers={200: list_of(AgentItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, AgentsQuery)
-        behind = Segment.objects.filter(agent=OuterRef("agent"), stale_since__isnull=False)
+        behind = Segment.objects.filter(STALE, agent=OuterRef("agent"))
         waiting = Outcome.objects.filter(agent=OuterRef("agent"), waiting=True).values("agent")
         wholes = _visible(request, query).filter(class_name=None)
         wholes = wholes.annotate(
@@ -61,16 +62,9 @@ class SegmentsEndpoint(Endpoint):
     @documented("List each agent's classes", query=AgentsQuery, answers={200: list_of(SegmentItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, AgentsQuery)
-        return page_of(
-            request,
-            query,
-            _visible(request, query).exclude(class_name=None),
-            lambda segment: {
-                "class": segment.class_name,
-                **_standing(segment, stale=segment.stale_since is not None),
-                "failing": bool(segment.failure),
-            },
-        )
+        behind = Segment.objects.filter(STALE, pk=OuterRef("pk"))
+        classes = _visible(request, query).exclude(class_name=None).annotate(behind=Exists(behind))
+        return page_of(request, query, classes, _segment_item)
 
 
 def _visible(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
@@ -82,6 +76,14 @@ def _visible(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
 def _agent_item(whole: Any) -> AgentItem:
     standing = _standing(whole, stale=whole.behind)
     return {"name": whole.agent.name, **standing, "waiting_outcomes": whole.waiting or 0}
+
+
+def _segment_item(segment: Any) -> dict[str, Any]:
+    return {
+        "class": segment.class_name,
+        **_standing(segment, segment.behind),
+        "failing": bool(segment.failure),
+    }
 
 
 def _standing(segment: Segment, stale: bool) -> Standing:

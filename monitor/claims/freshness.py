@@ -12,11 +12,14 @@ from django.db.models import F, Min, Q
 from django.dispatch import Signal
 
 from monitor.models.ledger import Segment
+from monitor.models.snapshots import Snapshot
 
 # How far behind its claims a segment may be before its evidence is no longer relied on.
 TOLERATED_LAG = timedelta(minutes=2)
 
-STALE = Q(stale_since__isnull=False)
+# Segments whose results were derived by an earlier release.
+OUTDATED = Q(snapshot__format__lt=Snapshot.FORMAT)
+STALE = Q(stale_since__isnull=False) | OUTDATED
 
 WokenJob = Literal["refresh", "deliver", "upload"]
 

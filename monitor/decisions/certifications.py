@@ -1,9 +1,12 @@
 """When a class's risk curve is frozen anew. Trying until a threshold passes would void its promise."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Self
 
 import numpy as np
 
+from monitor.core.versioned import VersionedJson
 from monitor.models.decisions import Cause, Certification
 from monitor.models.ledger import Segment
 from monitor.stats.threshold import GROWTH, RiskCurve
@@ -11,14 +14,24 @@ from monitor.stats.threshold import GROWTH, RiskCurve
 LIFETIME = timedelta(days=7)
 
 
+@dataclass(frozen=True)
+class StoredCurve(VersionedJson):
+    """A `RiskCurve` as a certification stores it."""
+
+    hundredths: list[int]
+    accepted: list[int]
+    errors: list[float]
+    attempted: float
+
+    @classmethod
+    def of(cls, curve: RiskCurve) -> Self:
+        return cls(curve.hundredths.tolist(), curve.accepted.tolist(), curve.errors.tolist(), curve.attempted)
+
+
 def curve_of(certification: Certification) -> RiskCurve:
-    stored = certification.curve
-    return RiskCurve(
-        np.array(stored["hundredths"], dtype=np.int64),
-        np.array(stored["accepted"], dtype=np.int64),
-        np.array(stored["errors"], dtype=np.float64),
-        stored["attempted"],
-    )
+    stored = StoredCurve.from_json(certification.curve)
+    hundredths, accepted = np.array(stored.hundredths, np.int64), np.array(stored.accepted, np.int64)
+    return RiskCurve(hundredths, accepted, np.array(stored.errors, np.float64), stored.attempted)
 
 
 def renewal(
@@ -42,7 +55,7 @@ def renewal(
         certified_at=now,
         since=since,
         revised_at=segment.revised_at,
-        curve=_as_json(curve),
+        curve=StoredCurve.of(curve).to_json(),
         max_error=max_error,
         threshold=cut.threshold if cut else None,
     )
@@ -50,7 +63,8 @@ def renewal(
 
 def expiry(certification: Certification, curve: RiskCurve) -> datetime | None:
     """When the week is up; never while a new certification would say the same."""
-    return None if certification.curve == _as_json(curve) else certification.certified_at + LIFETIME
+    is_unchanged = StoredCurve.from_json(certification.curve) == StoredCurve.of(curve)
+    return None if is_unchanged else certification.certified_at + LIFETIME
 
 
 def _cause(
@@ -73,12 +87,3 @@ def _cause(
     if curve.outcomes >= max(frozen * GROWTH, 1):
         return Cause.GROWTH
     return Cause.WEEKLY if expires_at and now >= expires_at else None
-
-
-def _as_json(curve: RiskCurve) -> dict[str, object]:
-    return {
-        "hundredths": curve.hundredths.tolist(),
-        "accepted": curve.accepted.tolist(),
-        "errors": curve.errors.tolist(),
-        "attempted": curve.attempted,
-    }

@@ -38,7 +38,7 @@ def earned_table(evidence: Evidence | None) -> EarnedTable | None:
     """None until an outcome is known."""
     if evidence is None or evidence.state is None:
         return None
-    names, held = _bin_names(evidence.segment), evidence.state.track_record["held"]
+    names, held = _bin_names(evidence.segment), TrackRecord.from_json(evidence.state.track_record).held
     rows = [
         EarnedRow(names[index], held[index], earned)
         for index, earned in enumerate(_by_bin(evidence))
@@ -71,5 +71,5 @@ def _bin_names(segment: Segment) -> list[str]:
 def _by_bin(evidence: Evidence) -> list[Earned]:
     if evidence.state is None:
         return [UNKNOWN] * len(STANDARD)
-    agent = TrackRecord(**evidence.agent_state.track_record) if evidence.agent_state else None
-    return earned_by_bin(TrackRecord(**evidence.state.track_record), agent)
+    agent = TrackRecord.from_json(evidence.agent_state.track_record) if evidence.agent_state else None
+    return earned_by_bin(TrackRecord.from_json(evidence.state.track_record), agent)

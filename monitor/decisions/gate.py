@@ -54,7 +54,7 @@ def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate
     if evidence.behind and reread:
         streak = read_streak(evidence.segment, evidence.policy)
     else:
-        streak = Streak(**state.streak) if state else Streak()
+        streak = Streak.from_json(state.streak) if state else Streak()
     gate = judge(streak, evidence.policy, evidence.warnings, now, archived=evidence.archived)
     if gate.eligible and (evidence.outage or not (state and state.eligible)):
         delay = evidence.outage or "its latest outcomes are still being checked"

@@ -1,6 +1,6 @@
 """The workers' part: `assess` reads and computes with no lock held, and `apply` stores and announces."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -15,7 +15,7 @@ from monitor.decisions import certifications, coverage
 from monitor.decisions.evidence import is_inverted, open_warnings
 from monitor.decisions.gate import Gate, judge
 from monitor.decisions.streak import Streak, read_streak
-from monitor.models.alerts import Alert, Severity
+from monitor.models.alerts import Severity
 from monitor.models.decisions import Certification, Change, DecisionEvent, DecisionState
 from monitor.models.ledger import Segment
 from monitor.notifications import outbox
@@ -47,20 +47,20 @@ class Findings:
 
 
 def assess(segment: Segment, series: Series, now: datetime) -> Findings:
-    policy, classes = policy_for(segment), class_ids(segment)
-    whole = Segment.objects.wholes().get(agent_id=segment.agent_id)
-    warnings = open_warnings([*classes, whole.pk])
-    own = [alert for alert in warnings if alert.segment_id == segment.pk]
-    starts = _evidence_starts(classes)
+    """Work out a segment's decision state from its scored claims. It takes no lock and writes nothing."""
+    policy, starts = policy_for(segment), _evidence_starts(class_ids(segment))
     if segment.is_whole:
         counted, threshold = _since_each_start(series, starts), Threshold()
     else:
         counted = series.since(starts[0])
-        threshold = _assess_threshold(segment, counted, starts[0], policy, own, now)
-    track_record = TrackRecord.of(counted, falls=is_inverted(own) or judge_ordering(counted).falls)
-    streak = read_streak(segment, policy)
-    gate = judge(streak, policy, warnings, now, archived=segment.agent.archived_at is not None)
-    return Findings(policy, track_record, streak, gate, bool(own), threshold)
+        threshold = _assess_threshold(segment, counted, starts[0], policy, now)
+    return _findings(segment, policy, TrackRecord.of(counted, judge_ordering(counted).falls), threshold, now)
+
+
+def assess_from_only_class(aggregate: Segment, only_class: Segment, now: datetime) -> Findings:
+    """As `assess`, for a one-class agent, whose track record is that of its class."""
+    track_record = TrackRecord.from_json(only_class.decision_state.track_record)
+    return _findings(aggregate, policy_for(aggregate), track_record, Threshold(), now)
 
 
 def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
@@ -81,10 +81,22 @@ def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
     recent = threshold.recent or coverage.Coverage()
     state.recent_cases, state.recent_covered = recent.cases, recent.covered
     state.version, state.void, state.certification = segment.version, False, threshold.certification
-    state.track_record, state.streak = asdict(found.track_record), asdict(found.streak)
+    state.track_record, state.streak = found.track_record.to_json(), found.streak.to_json()
     state.eligible, state.warned = gate.eligible, found.warned
     state.save()
     return min(filter(None, [threshold.renew_at, gate.expires_at if gate.eligible else None]), default=None)
+
+
+def _findings(
+    segment: Segment, policy: Policy, track_record: TrackRecord, threshold: Threshold, now: datetime
+) -> Findings:
+    aggregate = Segment.objects.wholes().get(agent_id=segment.agent_id)
+    warnings = open_warnings([*class_ids(segment), aggregate.pk])
+    own = [alert for alert in warnings if alert.segment_id == segment.pk]
+    track_record = replace(track_record, falls=track_record.falls or is_inverted(own))
+    streak = read_streak(segment, policy)
+    gate = judge(streak, policy, warnings, now, archived=segment.agent.archived_at is not None)
+    return Findings(policy, track_record, streak, gate, bool(own), threshold)
 
 
 def _evidence_starts(class_ids: list[int]) -> list[datetime | None]:
@@ -103,15 +115,11 @@ def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
 
 
 def _assess_threshold(
-    segment: Segment,
-    counted: Series,
-    since: datetime | None,
-    policy: Policy,
-    warnings: list[Alert],
-    now: datetime,
+    segment: Segment, counted: Series, since: datetime | None, policy: Policy, now: datetime
 ) -> Threshold:
     curve = RiskCurve.of(counted, coverage.attempted_share(segment, since))
     latest = segment.certifications.order_by("pk").last()
+    warnings = open_warnings([segment.pk])
     # Archiving closes a warning without mending what it warned of.
     inverted = is_inverted(warnings) or bool(segment.agent.archived_at and latest and latest.withdrawn_at)
     renewed = certifications.renewal(

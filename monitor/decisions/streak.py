@@ -7,6 +7,7 @@ from django.db.models import Count, Sum
 from monitor.claims.policies import Policy
 from monitor.claims.query import claims_of
 from monitor.core.times import to_microseconds
+from monitor.core.versioned import VersionedJson
 from monitor.models.ledger import Segment, Status
 from monitor.stats.intervals import lower_bound
 
@@ -26,7 +27,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Streak:
+class Streak(VersionedJson):
     """`window` has the latest outcomes, oldest first; None stands for a claim below the gate's confidence.
 
     `lifetime` is [n, held] over all high-confidence claims, where the rule asks for it.

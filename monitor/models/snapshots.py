@@ -6,7 +6,14 @@ from monitor.models.ledger import Segment
 
 
 class Snapshot(models.Model):
+    """A segment's latest report. It is written together with the segment's `DecisionState`."""
+
+    # Raise this when a release changes what a refresh derives: the workers then recompute every segment.
+    # Pages show the older report until then, so if they could not read it, delete it in a migration.
+    FORMAT = 2
+
     segment = models.OneToOneField(Segment, models.CASCADE, primary_key=True, related_name="snapshot")
+    format = models.IntegerField(default=1, db_index=True)
     # The segment's version when its claims were read.
     version = models.BigIntegerField()
     computed_at = models.DateTimeField(db_index=True)

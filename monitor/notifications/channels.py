@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -19,7 +19,7 @@ from monitor.models.alerts import Action, Severity
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
 from monitor.notifications import outbox
 from monitor.notifications.delivery import attempt, running_from
-from monitor.notifications.messages import TELLING, Message, new_message_id
+from monitor.notifications.messages import TELLING, Message, message_of, new_message_id
 from monitor.notifications.transports import pagerduty, webhook
 from monitor.notifications.transports.outbound import checked_url
 
@@ -103,7 +103,7 @@ def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
     )
     # Failed until it is known to have arrived, so that no worker sends it as well.
     delivery = channel.deliveries.create(
-        type=message.type, message=asdict(message), created_at=now, state=DeliveryState.FAILED
+        type=message.type, message=message.to_json(), created_at=now, state=DeliveryState.FAILED
     )
     attempt(channel, [delivery], running_from(now))
     return delivery
@@ -130,15 +130,15 @@ def resend(delivery: Delivery, actor: object, now: datetime) -> None:
 
 def _later_word(delivery: Delivery) -> list[Delivery]:
     """The latest announcement on the same gate or floor, if it says otherwise."""
-    if not Message(**delivery.message).is_announcement:
+    if not message_of(delivery).is_announcement:
         return []
     alike = delivery.channel.deliveries.filter(segment=delivery.segment_id, type=delivery.type).order_by("pk")
-    latest = sorted(alike, key=lambda each: each.message["at"])[-1:]
-    return [each for each in latest if each.message["severity"] != delivery.message["severity"]]
+    latest = sorted(alike, key=lambda each: message_of(each).at)[-1:]
+    return [each for each in latest if message_of(each).severity != message_of(delivery).severity]
 
 
 def _repeat_of(delivery: Delivery) -> Message:
-    message = replace(Message(**delivery.message), reached=[])
+    message = replace(message_of(delivery), reached=[])
     # Receivers drop an id that they have seen, or will have by then.
     is_seen = delivery.state in (DeliveryState.SENT, DeliveryState.WAITING)
     return replace(message, id=new_message_id()) if is_seen else message

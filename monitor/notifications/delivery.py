@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from dataclasses import replace
 from datetime import datetime, timedelta
 from threading import Thread
 from urllib.parse import parse_qsl, urlsplit
@@ -15,7 +16,7 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from monitor.db import storage
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
-from monitor.notifications.messages import FOLLOWING, TELLING, Message, one_line, shortened
+from monitor.notifications.messages import FOLLOWING, TELLING, Message, message_of, one_line, shortened
 from monitor.notifications.transports import TRANSPORTS
 from monitor.notifications.transports.failure import SendFailed
 
@@ -103,7 +104,7 @@ def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]
     # Each subject's messages keep their order, while one that keeps failing makes way for other subjects.
     first_of_each: dict[str, Delivery] = {}
     for delivery in waiting:
-        first_of_each.setdefault(Message(**delivery.message).subject, delivery)
+        first_of_each.setdefault(message_of(delivery).subject, delivery)
     return sorted(first_of_each.values(), key=lambda delivery: delivery.attempts)[:1]
 
 
@@ -115,10 +116,10 @@ def _without_unheard(channel: Channel, batch: Sequence[Delivery]) -> list[Delive
     told = channel.deliveries.filter(
         Q(state=DeliveryState.SENT) | Q(pk__in=[delivery.pk for delivery in batch]),
         type__in=TELLING,
-        event__alert__in=[delivery.message["alert_id"] for delivery in following],
+        event__alert__in=[message_of(delivery).alert_id for delivery in following],
     )
     heard = set(told.values_list("event__alert", flat=True))
-    unheard = [delivery.pk for delivery in following if delivery.message["alert_id"] not in heard]
+    unheard = [delivery.pk for delivery in following if message_of(delivery).alert_id not in heard]
     channel.deliveries.filter(pk__in=unheard).update(
         state=DeliveryState.SKIPPED, answer="Not sent: this channel never heard of the alert"
     )
@@ -166,7 +167,7 @@ def redacted(channel: Channel, text: str) -> str:
 def _latest_news(deliveries: Sequence[Delivery]) -> list[Message]:
     """An alert or a gate that changed more than once within one digest is listed as it now stands."""
     # By when it happened, since a message that is resent joins the queue behind later news.
-    messages = sorted((Message(**delivery.message) for delivery in deliveries), key=lambda each: each.at)
+    messages = sorted((message_of(delivery) for delivery in deliveries), key=lambda each: each.at)
     latest = {(m.subject, m.type == "alert.resolved"): m for m in messages}
     return list(latest.values())
 
@@ -225,10 +226,11 @@ def _record_failure(
         if not hopeless:
             return DeliveryState.WAITING
         # Those who did get it must also hear of the alert's end.
-        return DeliveryState.SENT if delivery.message["reached"] else DeliveryState.FAILED
+        return DeliveryState.SENT if message_of(delivery).reached else DeliveryState.FAILED
 
     for delivery in deliveries:
-        delivery.message["reached"] = sorted({*delivery.message.get("reached", []), *failure.reached})
+        message = message_of(delivery)
+        delivery.message = replace(message, reached=sorted({*message.reached, *failure.reached})).to_json()
     _record(deliveries, state, reason, now)
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import uuid4
 
+from monitor.core.versioned import VersionedJson
+from monitor.models.channels import Delivery
 from monitor.reporting import phrases
 
 MessageType = Literal[
@@ -31,7 +33,7 @@ def new_message_id() -> str:
 
 
 @dataclass(frozen=True)
-class Message:
+class Message(VersionedJson):
     """Stored as JSON on a delivery. `path` is a dashboard page; `agents` is the weekly email's table.
 
     `paged_as` has the severities at which PagerDuty was told of the alert before, oldest first.
@@ -98,3 +100,7 @@ def shortened(text: str, length: int) -> str:
 
 def _label(message: Message) -> str:
     return "resolved" if message.type == "alert.resolved" else message.severity
+
+
+def message_of(delivery: Delivery) -> Message:
+    return Message.from_json(delivery.message)

@@ -1,7 +1,7 @@
 """Deciding who is told. Deliveries are written in the same transaction as the change that they report."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -12,7 +12,7 @@ from monitor.core.links import segment_url
 from monitor.models.alerts import Alert, AlertEvent, Resolution, Severity, rank
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.ledger import Agent, Segment
-from monitor.notifications.messages import TELLING, Message, MessageType
+from monitor.notifications.messages import TELLING, Message, MessageType, message_of
 
 
 def announce(
@@ -49,7 +49,7 @@ def tell_open(event: AlertEvent) -> bool:
     alert = event.alert
     if alert.is_silenced(event.at):
         return False
-    heard = {delivery.channel_id: delivery.message["severity"] for delivery in _told(alert).order_by("pk")}
+    heard = {delivery.channel_id: message_of(delivery).severity for delivery in _told(alert).order_by("pk")}
     listeners = _listeners(alert.segment.agent, alert.kind, alert.severity)
     behind = [channel for channel in listeners if heard.get(channel.pk, alert.severity) != alert.severity]
     new = [channel for channel in listeners if channel.pk not in heard]
@@ -112,7 +112,7 @@ def queue(
 ) -> list[Delivery]:
     fields = {"type": message.type, "segment": segment, "event": event, "created_at": now}
     deliveries = [
-        Delivery(channel=channel, message=asdict(_for_channel(channel, message, event)), **fields)
+        Delivery(channel=channel, message=_for_channel(channel, message, event).to_json(), **fields)
         for channel in channels
     ]
     if deliveries:
@@ -129,7 +129,7 @@ def _for_channel(channel: Channel, message: Message, event: AlertEvent | None) -
         return message
     # Failed ones too: a send that timed out may still have opened an incident.
     pages = channel.deliveries.filter(event__alert=event.alert_id, type__in=TELLING).order_by("pk")
-    return replace(message, paged_as=list(dict.fromkeys(page.message["severity"] for page in pages)))
+    return replace(message, paged_as=list(dict.fromkeys(message_of(page).severity for page in pages)))
 
 
 def _wants(channel: Channel, agent: Agent, topic: str, severity: str) -> bool:

@@ -18,7 +18,7 @@ from monitor.models.access import Role
 from monitor.models.alerts import Severity
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
 from monitor.notifications import channels
-from monitor.notifications.messages import Message
+from monitor.notifications.messages import message_of
 from monitor.pages.permissions import requires
 
 PAGE_SIZE = 30
@@ -85,7 +85,7 @@ def channel_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "channel": channel,
         "page": page,
-        "log": [(delivery, Message(**delivery.message)) for delivery in page],
+        "log": [(delivery, message_of(delivery)) for delivery in page],
         "email_ready": settings.EMAIL_CONFIGURED,
     }
     return render(request, "channels/channel.html", context)

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from monitor.core.versioned import VersionedJson
 from monitor.stats.bins import STANDARD
 from monitor.stats.intervals import lower_bound
 from monitor.stats.level import FEWEST_OUTCOMES
@@ -14,7 +15,7 @@ from monitor.stats.table import sum_by
 
 
 @dataclass(frozen=True)
-class TrackRecord:
+class TrackRecord(VersionedJson):
     """Outcomes for each standard bin. `falls` is true when the ordering is suspected or inverted."""
 
     n: list[int]

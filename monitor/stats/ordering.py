@@ -5,6 +5,7 @@ z, over all contrasts, is at least as large.
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -27,6 +28,8 @@ P_SUSPECTED = 0.10
 P_CLASS_MIX = 0.50
 Z_ONE_SIDED = 1.645
 LARGEST_FLAT_RISE = 0.10
+
+_Table = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,7 @@ class _Curve:
         outcome = self.values[self.value_of_claim]
         self.n = np.bincount(self.bin_of_claim)
         self.held, self.squares = sum_by(self.bin_of_claim, outcome), sum_by(self.bin_of_claim, outcome**2)
-        contrasts = all_contrasts(len(self.bins))
-        self.contrasts = contrasts[np.minimum(*side_totals(self.n, contrasts)) >= FEWEST_A_SIDE]
+        self.contrasts = _testable_contrasts(self.n)
 
     def test(self, classes: Ints) -> Ordering:
         n_lower, n_higher = side_totals(self.n, self.contrasts)
@@ -86,7 +88,9 @@ class _Curve:
         n, held, squares = running_totals(self.n), running_totals(self.held), running_totals(self.squares)
         z = _z(n, held, squares, self.contrasts.T)
         z[~material] = -np.inf
-        as_large = PERMUTATIONS - np.searchsorted(np.sort(self._largest_z_by_chance(classes)), z - 1e-9)
+        by_bin, by_value = (_cross_count(classes, each) for each in (self.bin_of_claim, self.value_of_claim))
+        by_chance = _null_distribution(by_bin, by_value, tuple(self.values.tolist()))
+        as_large = PERMUTATIONS - np.searchsorted(by_chance, z - 1e-9)
         p = (1 + as_large) / (1 + PERMUTATIONS)
         confirmed = (p <= P_INVERTED) & (np.minimum(n_lower, n_higher) >= FEWEST_A_SIDE_TO_CONFIRM)
         named = np.argmax(np.where(confirmed, z, -np.inf) if confirmed.any() else z)
@@ -97,18 +101,6 @@ class _Curve:
         start, split, stop = self.contrasts[named]
         contrast = Contrast(int(self.bins[start]), int(self.bins[split]), int(self.bins[stop - 1]) + 1)
         return Ordering(verdict, p=float(p[named]), gap=float(gap[named]), contrast=contrast)
-
-    def _largest_z_by_chance(self, classes: Ints) -> Floats:
-        by_bin, by_value = (
-            _cross_count(classes, self.bin_of_claim),
-            _cross_count(classes, self.value_of_claim),
-        )
-        held, squares = map(running_totals, permuted_sums(Margins(by_bin, by_value, self.values)))
-        n = running_totals(self.n)
-        largest = np.full(PERMUTATIONS, -np.inf)
-        for contrast in self.contrasts:
-            np.maximum(largest, _z(n, held, squares, contrast), out=largest)
-        return largest
 
     def _verdict_without_a_fall(self) -> OrderingVerdict:
         total, held = self.n.sum(), self.held.sum()
@@ -121,6 +113,27 @@ class _Curve:
         if rise > margin:
             return "rising"
         return "flat" if rise + margin < LARGEST_FLAT_RISE else "insufficient"
+
+
+@lru_cache(maxsize=32)
+def _null_distribution(by_bin: _Table, by_value: _Table, values: tuple[float, ...]) -> Floats:
+    """Return each permutation's largest z, sorted.
+
+    This is nearly all of the test's cost, and it depends only on the counts given. It is cached so that a
+    refresh runs it once, although the alert rules, the report and decisions each ask for the verdict.
+    """
+    margins = Margins(np.array(by_bin), np.array(by_value), np.array(values))
+    held, squares = map(running_totals, permuted_sums(margins))
+    per_bin = margins.by_bin.sum(axis=0)
+    n, largest = running_totals(per_bin), np.full(PERMUTATIONS, -np.inf)
+    for contrast in _testable_contrasts(per_bin):
+        np.maximum(largest, _z(n, held, squares, contrast), out=largest)
+    return np.sort(largest)
+
+
+def _testable_contrasts(per_bin: Ints) -> Ints:
+    contrasts = all_contrasts(len(per_bin))
+    return np.asarray(contrasts[np.minimum(*side_totals(per_bin, contrasts)) >= FEWEST_A_SIDE])
 
 
 def _z(n: Floats, held: Floats, squares: Floats, contrast: Ints) -> Floats:
@@ -139,9 +152,10 @@ def _occupied(codes: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(used), (np.cumsum(used) - 1)[codes]
 
 
-def _cross_count(rows: Ints, columns: Ints) -> Ints:
+def _cross_count(rows: Ints, columns: Ints) -> _Table:
     height, width = int(rows.max()) + 1, int(columns.max()) + 1
-    return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
+    counts = np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
+    return tuple(map(tuple, counts.tolist()))
 
 
 def _numbered_by_first_claim(classes: Ints) -> Ints:

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 from django.utils import timezone
@@ -12,6 +13,7 @@ from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Load, Segment
 from monitor.models.snapshots import Snapshot
+from monitor.stats import ordering
 from tests.support.records import add_claims, add_outcomes, fresh_report
 from tests.support.tallies import tallied
 
@@ -173,3 +175,45 @@ def test_stopped_workers_show_on_pages_and_in_the_probes(api, client, signed_in)
     assert client.get("/healthz").status_code == 200
     heartbeats.beat(heartbeats.SWEEP, timezone.now())
     assert seen() == (False, 200, "ok", True)
+
+
+def test_a_refresh_permutes_once_and_reads_a_one_class_agent_once():
+    add_claims(INVERTED, now=at(1))
+    ordering._null_distribution.cache_clear()
+    with (
+        patch.object(ordering, "permuted_sums", wraps=ordering.permuted_sums) as permute,
+        patch.object(recompute, "scored_series", wraps=recompute.scored_series) as read,
+    ):
+        assert drain(2) == 2
+    assert (permute.call_count, read.call_count) == (1, 1)
+    aggregate = find_segment("bot")
+    assert aggregate.snapshot.report == fresh_report(aggregate)
+    assert aggregate.decision_state.track_record == find_segment("bot", "default").decision_state.track_record
+
+
+def test_an_aggregate_does_not_copy_a_class_that_has_not_been_refreshed_since():
+    add_claims(tallied((0.9, 1, 1)), now=at(1))
+    drain(2)
+    add_claims(tallied((0.9, 1, 1)), now=at(3))
+    recompute.refresh(find_segment("bot"), at(4))
+    assert (claims_seen(), claims_seen(class_name=None)) == (1, 2)
+
+
+def test_results_of_an_earlier_format_are_recomputed_for_idle_agents_after_new_writes(api):
+    add_claims(tallied((0.9, 1, 1)), agent="idle", now=at(1))
+    drain(2)
+    Snapshot.objects.update(format=Snapshot.FORMAT - 1, claims=0)
+    add_claims(tallied((0.9, 1, 1)), now=at(10))
+
+    def stale():
+        listed = [
+            api.get(f"/api/v1/{name}?agent=idle").json()["results"][0] for name in ("agents", "segments")
+        ]
+        return [each["stale"] for each in (*listed, api.get("/api/v1/report?agent=idle").json())]
+
+    assert stale() == [True] * 3
+    assert recompute.refresh_due(at(11))
+    assert (claims_seen(), claims_seen("idle")) == (1, 0)
+    drain(20), drain(30)
+    assert (claims_seen("idle"), claims_seen("idle", None), drain(100)) == (1, 1, 0)
+    assert stale() == [False] * 3

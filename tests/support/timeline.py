@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from django.db import transaction
 
-from monitor.alerts import lifecycle, no_data, periodic
+from monitor.alerts import detection, no_data, periodic
 from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
@@ -78,9 +78,9 @@ class Timeline:
         revisits = []
         for segments in (Segment.objects.classes(), Segment.objects.wholes()):
             for segment in segments.select_related("agent").order_by("pk"):
-                found = lifecycle.assess(segment, self.now)
+                found = detection.assess(segment, self.now)
                 with transaction.atomic():
-                    revisits.append(lifecycle.apply(segment, found, self.now))
+                    revisits.append(detection.apply(segment, found, self.now))
         return min(filter(None, revisits), default=None)
 
     def tick(self, **length):

@@ -33,6 +33,7 @@ def test_a_database_from_an_earlier_release_opens_whole(form, new_site):
 
     site = new_site.serve()
     site.key = form.key
+    site.settle()  # what the earlier release derived is recomputed, although nothing was written
     then = json.loads(lzma.decompress(form.answers.read_bytes()))
     assert kept(answers_of(site), then) == then
     with httpx.Client(base_url=site.url, follow_redirects=True, trust_env=False, timeout=60) as browser:

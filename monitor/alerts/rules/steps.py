@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from monitor.core.versioned import VersionedJson
 from monitor.reporting.history import CONVINCING
 from monitor.stats.contrasts import Contrast
 from monitor.stats.drift import Change
@@ -34,7 +35,7 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Finding(VersionedJson):
     """An inversion has a `contrast` and a drift has a `change`."""
 
     severity: Level

@@ -4,7 +4,7 @@ import pytest
 from django.db import transaction
 
 from ingest.origin import Origin
-from monitor.alerts import actions, lifecycle
+from monitor.alerts import actions, detection
 from monitor.alerts.rules.inversion import RECENT
 from monitor.alerts.windows import fleet_size
 from monitor.core.errors import BadInput
@@ -126,9 +126,9 @@ def test_an_inversion_that_ended_within_loaded_history_pages_nobody(time, webhoo
 def test_two_workers_that_found_the_same_open_one_alert(time, webhook):
     time.post(MILD)
     segment = Segment.objects.classes().get()
-    for found in [lifecycle.assess(segment, time.now) for _ in range(2)]:
+    for found in [detection.assess(segment, time.now) for _ in range(2)]:
         with transaction.atomic():
-            lifecycle.apply(segment, found, time.now)
+            detection.apply(segment, found, time.now)
     time.deliver()
     assert (len(alerts()), types(webhook)) == (1, ["opened"])
 
@@ -180,6 +180,6 @@ def test_a_class_speaks_for_its_agent_even_if_the_whole_is_refreshed_first(time)
     time.post(MILD * 2, class_="a").post(tallied((0.6, 4, 5), (0.95, 4, 5)), class_="b")
     whole = Segment.objects.wholes().get()
     assert fresh_report(whole)["ordering"]["verdict"] == "inverted"
-    assert lifecycle.assess(whole, time.now).steps == {"inversion": []}
+    assert detection.assess(whole, time.now).steps == {"inversion": []}
     time.look()
     assert Alert.objects.get().segment.class_name == "a"

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from ingest.origin import Origin
-from monitor.alerts import actions, periodic, transitions
+from monitor.alerts import actions, lifecycle, periodic
 from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert, Severity
 from monitor.models.ledger import Agent, Load, Segment
@@ -149,7 +149,7 @@ def test_archiving_an_agent_closes_its_incident(time, pagerduty):
 def test_an_ending_outlives_its_agent(time, webhook, slack):
     slack.rate_limit(seconds=60)
     time.story(MILD)
-    transitions.resolve_alert(Alert.objects.get(), "retracted", "Deleted.", time.now)
+    lifecycle.resolve_alert(Alert.objects.get(), "retracted", "Deleted.", time.now)
     outbox.keep_endings(Segment.objects.values_list("pk", flat=True))
     Agent.objects.all().delete()
     time.tick(minutes=2)

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 from django.db import connection
 
-from monitor.alerts import transitions
+from monitor.alerts import lifecycle
 from monitor.alerts.evidence import Account
 from monitor.core.errors import BadInput
 from monitor.models.channels import Channel, Delivery
@@ -24,7 +24,7 @@ def states(receiver):
 def open_alert(time, agent):
     time.post([{"confidence": 0.9}], agent=agent)
     segment = Segment.objects.classes().get(agent__name=agent)
-    transitions.open_alert(segment, "inversion", Account("warning", "It is inverted.", {}), time.now)
+    lifecycle.open_alert(segment, "inversion", Account("warning", "It is inverted.", {}), time.now)
 
 
 @pytest.mark.slow

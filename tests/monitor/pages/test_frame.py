@@ -107,7 +107,8 @@ def test_components_escape_users_text():
 
 def test_a_rate_has_its_n_and_interval_or_is_not_shown():
     assert "<b>100%</b> <span>(44% to 100%, n=3)</span>" in rendered("{% rate it %}", it=Rate.of(3, 3))
-    assert rendered("{% rate it %}", it=Rate.of(0, 0)) == "–"
+    assert "<b>0%</b>" in rendered("{% rate it %}", it=Rate.of(0, 3))
+    assert rendered("{% rate it %} {{ missing|percent }}", it=Rate.of(0, 0)) == "– –"
 
 
 def test_a_rate_in_json_is_shown_with_the_interval_that_it_came_with():
