@@ -15,7 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     try:
-        backups.restore(args.file, settings.DATA_DIR, args.replace)
+        skipped = backups.restore(args.file, settings.DATA_DIR, args.replace)
     except OSError as error:
         raise BadInput(f"Cannot restore {args.file}: {error.strerror}.") from None
     print(f"Restored {args.file}.", file=sys.stderr)
+    if skipped:
+        print(f"Skipped tables that are not Calibsite's: {', '.join(skipped)}.", file=sys.stderr)

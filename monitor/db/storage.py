@@ -120,7 +120,7 @@ def _insert_on_sqlite(driver: sqlite3.Connection, table: str, columns: Columns) 
 
 
 def _target(table: str, columns: Iterable[str]) -> str:
-    return f"{table} ({', '.join(map(connection.ops.quote_name, columns))})"
+    return f"{connection.ops.quote_name(table)} ({', '.join(map(connection.ops.quote_name, columns))})"
 
 
 def _values(columns: Columns, mark: str) -> str:

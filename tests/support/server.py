@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.services import free_port, wait_for
+from tests.support.shared import ROOT
 
 
 class Site:
@@ -20,7 +21,8 @@ class Site:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("CALIBSITE_")}
+        ours = ("CALIBSITE_", "DJANGO_")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         settings = {"DATA_DIR": self.folder / "data", "ALLOW_PRIVATE_TARGETS": 1} | settings
         self.env = inherited | {f"CALIBSITE_{name}": str(value) for name, value in settings.items()}
         self.processes = []
@@ -36,9 +38,15 @@ class Site:
     def command(self, *arguments):
         return [sys.executable, "-m", "calibsite", *map(str, arguments)]
 
-    def run(self, *arguments, check=True, **options):
+    def run(self, *arguments, **options):
+        return self._run(self.command(*arguments), **options)
+
+    def manage(self, *arguments, **options):
+        return self._run([sys.executable, ROOT / "manage.py", *arguments], **options)
+
+    def _run(self, command, check=True, **options):
         done = subprocess.run(
-            self.command(*arguments), env=self.env, cwd=self.folder, capture_output=True, text=True, **options
+            command, env=self.env, cwd=self.folder, capture_output=True, text=True, **options
         )
         assert not check or done.returncode == 0, done.stderr
         return done

@@ -51,8 +51,8 @@ def answers_of(site):
     }
 
 
-def tables_of(file):
-    """Every row of the product's tables, with JSON parsed, since its spacing and key order may change."""
+def tables_of(file, apps=("monitor",)):
+    """Every row of these apps' tables, with JSON parsed, since its spacing and key order may change."""
 
     def value(stored):
         if isinstance(stored, str) and stored.startswith(("{", "[")):
@@ -62,14 +62,12 @@ def tables_of(file):
 
     with closing(sqlite3.connect(file)) as database:
         database.row_factory = sqlite3.Row
-        names = database.execute(
-            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name LIKE 'monitor%'"
-        )
+        names = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         return {
             name: [
                 {column: value(stored) for column, stored in dict(row).items()}
                 for row in database.execute(f"SELECT * FROM {name} ORDER BY 1")
             ]
             for (name,) in names.fetchall()
-            if name != "monitor_heartbeat"
+            if name.startswith(apps) and name != "monitor_heartbeat"
         }

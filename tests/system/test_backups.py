@@ -9,6 +9,19 @@ from tests.support.server import Site
 from tests.support.stored import OLD_FORMATS, tables_of
 from tests.support.tallies import tallied
 
+# Recreates two content types and their permissions, so that their ids match no new database's.
+GRANT_PERMISSIONS = """
+from django.core.management import call_command
+call_command("migrate", verbosity=0)
+ContentType.objects.filter(model__in=["agent", "claim"]).delete()
+ContentType.objects.clear_cache()
+call_command("migrate", verbosity=0)
+member = User.objects.get(username="member@example.com")
+member.groups.create(name="reviewers").permissions.add(Permission.objects.get(codename="change_claim"))
+member.user_permissions.add(Permission.objects.get(codename="view_agent"))
+"""
+PRINT_PERMISSIONS = "print(*sorted(User.objects.get(username='member@example.com').get_all_permissions()))"
+
 
 @pytest.fixture(scope="module")
 def in_postgres(postgres, tmp_path_factory):
@@ -19,15 +32,21 @@ def in_postgres(postgres, tmp_path_factory):
 def test_a_move_from_sqlite_to_postgresql_and_back_keeps_every_value(in_postgres, new_site, tmp_path):
     first, second, third = (tmp_path / name for name in ("first", "second", "third"))
     OLD_FORMATS[-1].unpack(new_site.folder / "data" / "calibsite.sqlite3")
+    new_site.manage("shell", "-c", GRANT_PERMISSIONS)
     new_site.run("backup", first)
     in_postgres.run("restore", first, "--replace")
+    granted = in_postgres.manage("shell", "-v0", "-c", PRINT_PERMISSIONS).stdout
+    assert granted.split() == ["monitor.change_claim", "monitor.view_agent"]
     in_postgres.run("backup", second)
 
     refused = new_site.run("restore", second, check=False)
     assert (refused.returncode, "--replace" in refused.stderr) == (2, True)
     new_site.run("restore", second, "--replace")
     new_site.run("backup", third)
-    assert tables_of(first) == tables_of(second) == tables_of(third)
+    before, *after = (
+        tables_of(file, ("monitor", "auth", "django_content")) for file in (first, second, third)
+    )
+    assert after == [before, before]
     assert first.stat().st_mode & 0o077 == 0
 
 
