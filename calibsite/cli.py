@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from typing import NamedTuple, NoReturn
@@ -49,26 +49,7 @@ class Parser(argparse.ArgumentParser):
         raise BadInput(f"{message}. See `{self.prog} --help`.")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that cannot show a name must not end the command.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        status = _run(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
-    except BadInput as error:
-        print(f"calibsite: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    return status
-
-
-def _run(argv: list[str]) -> int:
+def run(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         _overview().parse_args(argv[:1] or ["--help"])
     name, *arguments = argv
@@ -85,6 +66,26 @@ def _run(argv: list[str]) -> int:
     if command.needs_database:
         return int(import_module("calibsite.database").run_migrated(module.run, args))
     return module.run(args) or 0
+
+
+def main(argv: Sequence[str] | None = None, runner: Callable[[list[str]], int] = run) -> int:
+    """Run a command and return its exit code. Bad input is one line on stderr, and code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a name must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = runner(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BadInput as error:
+        print(f"calibsite: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
 
 
 def _overview() -> Parser:

@@ -1,17 +1,20 @@
-"""Turns the CALIBSITE_* variables into the values that Django's settings need."""
+"""Reads and validates the CALIBSITE_* variables for Django's settings. A blank one counts as unset.
+
+django-environ parses the URLs. Its getters are not used, since they would take a secret that starts with
+`$` for the name of another variable, and a blank number for an error.
+"""
 
 import os
 import re
-import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import environ
 from platformdirs import user_data_path
 
+from calibsite import data_folder
 from monitor.core.errors import BadInput
 
 # Acknowledged means on disk. Checkpoints are rare so that they seldom interrupt a burst of writes.
@@ -80,34 +83,7 @@ def proxy_user_header() -> str:
 
 
 def data_dir() -> Path:
-    folder = Path(text("DATA_DIR") or user_data_path("calibsite", appauthor=False)).expanduser().resolve()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(f"Cannot use {folder} for data ({error.strerror}). Set CALIBSITE_DATA_DIR.") from None
-    return folder
-
-
-def secret_key(folder: Path) -> str:
-    if given := text("SECRET_KEY"):
-        return given
-    path = folder / "secret-key"
-    try:
-        if not path.exists():
-            _create_once(path, secrets.token_urlsafe(48))
-        return path.read_text().strip()
-    except OSError as error:
-        raise BadInput(f"Cannot use {path} ({error.strerror}). Set CALIBSITE_DATA_DIR.") from None
-
-
-def _create_once(path: Path, content: str) -> None:
-    """Of several processes that start together one wins, and none sees half a file."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        draft.write(content)
-        draft.flush()
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)
+    return Path(text("DATA_DIR") or user_data_path("calibsite", appauthor=False)).expanduser().resolve()
 
 
 def database(folder: Path) -> dict[str, Any]:
@@ -123,6 +99,7 @@ def database(folder: Path) -> dict[str, Any]:
             # A deferred transaction fails at once beside a second writer; an immediate one waits its turn.
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
+            "factory": data_folder.connect_sqlite,
             "init_command": SQLITE_PRAGMAS,
             # Each size of batch is a large statement of its own, and each thread would keep 128.
             "cached_statements": 24,
@@ -130,13 +107,8 @@ def database(folder: Path) -> dict[str, Any]:
     }
 
 
-def smtp() -> dict[str, Any]:
-    parts = urlsplit(url("EMAIL_URL", *SMTP_PORTS))
-    return {
-        "host": parts.hostname or "",
-        "port": parts.port or SMTP_PORTS.get(parts.scheme, 25),
-        "user": unquote(parts.username or ""),
-        "password": unquote(parts.password or ""),
-        "starttls": parts.scheme == "smtp+tls",
-        "ssl": parts.scheme == "smtp+ssl",
-    }
+def email() -> dict[str, Any]:
+    """Django's EMAIL_* settings, with the scheme's usual port unless the URL names one."""
+    address = url("EMAIL_URL", *SMTP_PORTS) or "smtp://"
+    given = {name: value for name, value in environ.Env.email_url_config(address).items() if value}
+    return {"EMAIL_PORT": SMTP_PORTS[urlsplit(address).scheme]} | given

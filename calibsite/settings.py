@@ -4,7 +4,9 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from calibsite import environment
+from django.utils.functional import SimpleLazyObject
+
+from calibsite import data_folder, environment
 from monitor.core import limits
 
 DATA_DIR = environment.data_dir()
@@ -17,7 +19,7 @@ REQUESTS_PER_MINUTE = environment.count("REQUESTS_PER_MINUTE", limits.REQUESTS_P
 WORKER_SILENCE_SECONDS = environment.count("WORKER_SILENCE_SECONDS", 60)
 
 DEBUG = False
-SECRET_KEY = environment.secret_key(DATA_DIR)
+SECRET_KEY = environment.text("SECRET_KEY") or SimpleLazyObject(lambda: data_folder.read_secret_key(DATA_DIR))
 DATABASES = {"default": environment.database(DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
@@ -25,6 +27,7 @@ USE_I18N = False
 
 INSTALLED_APPS = [
     "axes",
+    "calibsite",  # for its `migrate` command
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -112,11 +115,12 @@ if _base.scheme == "https":
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-_smtp = environment.smtp()
-EMAIL_CONFIGURED = bool(_smtp["host"])
-EMAIL_HOST, EMAIL_PORT = _smtp["host"], _smtp["port"]
-EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _smtp["user"], _smtp["password"]
-EMAIL_USE_TLS, EMAIL_USE_SSL = _smtp["starttls"], _smtp["ssl"]
+_email = environment.email()
+EMAIL_HOST, EMAIL_PORT = _email.get("EMAIL_HOST", ""), _email["EMAIL_PORT"]
+EMAIL_HOST_USER = _email.get("EMAIL_HOST_USER", "")
+EMAIL_HOST_PASSWORD = _email.get("EMAIL_HOST_PASSWORD", "")
+EMAIL_USE_TLS, EMAIL_USE_SSL = "EMAIL_USE_TLS" in _email, "EMAIL_USE_SSL" in _email
+EMAIL_CONFIGURED = bool(EMAIL_HOST)
 EMAIL_TIMEOUT = 15
 DEFAULT_FROM_EMAIL = environment.text("EMAIL_FROM", f"Calibsite <calibsite@{_base.hostname or 'localhost'}>")
 

@@ -39,12 +39,13 @@ class Site:
         return [sys.executable, "-m", "calibsite", *map(str, arguments)]
 
     def run(self, *arguments, **options):
-        return self._run(self.command(*arguments), **options)
+        return self.python("-m", "calibsite", *arguments, **options)
 
     def manage(self, *arguments, **options):
-        return self._run([sys.executable, ROOT / "manage.py", *arguments], **options)
+        return self.python(ROOT / "manage.py", *arguments, **options)
 
-    def _run(self, command, check=True, **options):
+    def python(self, *arguments, check=True, **options):
+        command = [sys.executable, *map(str, arguments)]
         done = subprocess.run(
             command, env=self.env, cwd=self.folder, capture_output=True, text=True, **options
         )

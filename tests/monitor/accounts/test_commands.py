@@ -16,7 +16,7 @@ from tests.support.team import choose_password, is_in, link_in, logged
 def run(db, capsys, monkeypatch):
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
     monkeypatch.setattr("django.setup", lambda: None)
-    monkeypatch.setattr("calibsite.database.migrate", lambda: None)
+    monkeypatch.setattr("calibsite.database._has_pending_migrations", lambda: False)
 
     def command(*arguments, status=0):
         """Gives stdout, or stderr if the command is to fail."""

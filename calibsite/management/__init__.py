@@ -1,0 +1,1 @@
+"""Replacements for Django's own commands. Calibsite's commands are in `calibsite.commands`."""

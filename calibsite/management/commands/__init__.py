@@ -1,0 +1,1 @@
+"""Django finds each module here by its name."""
