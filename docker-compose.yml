@@ -9,7 +9,7 @@ x-calibsite: &calibsite
     - data:/data # the secret key, and uploads on their way to a worker
   environment:
     CALIBSITE_DATABASE_URL: postgres://calibsite@postgres:5432/calibsite
-    # Apart from the URL, so that it needs no escaping.
+    # Separate from the URL, so that it needs no escaping.
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, for example to the output of openssl rand -hex 24}
     CALIBSITE_BROKER_URL: redis://redis:6379/0
     CALIBSITE_BASE_URL: ${CALIBSITE_BASE_URL:-http://localhost:8000}
@@ -26,7 +26,7 @@ x-calibsite: &calibsite
     migrate: { condition: service_completed_successfully }
     redis: { condition: service_healthy }
 
-x-often: &often
+x-health-timing: &health-timing
   interval: 10s
   timeout: 5s
   retries: 6
@@ -46,7 +46,7 @@ services:
     ports:
       - ${CALIBSITE_PUBLISH:-127.0.0.1:8000}:8000
     healthcheck:
-      <<: *often
+      <<: *health-timing
       test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/healthz')"]
 
   worker:
@@ -55,14 +55,14 @@ services:
     deploy:
       replicas: 2
     healthcheck:
-      <<: *often
+      <<: *health-timing
       test: [CMD-SHELL, find /tmp/worker.alive -mmin -1 | grep -q .]
 
   beat:
     <<: *calibsite
     command: [calibsite, beat, --alive-file, /tmp/beat.alive]
     healthcheck:
-      <<: *often
+      <<: *health-timing
       test: [CMD-SHELL, find /tmp/beat.alive -mmin -1 | grep -q .]
 
   postgres:
@@ -74,17 +74,17 @@ services:
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      <<: *often
+      <<: *health-timing
       # Over TCP, because the server that initialises a new volume listens only on its socket.
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, calibsite]
 
   redis:
     image: redis:7
     restart: unless-stopped
-    # Its messages only wake the workers, so it keeps nothing on disk and may drop what it likes.
+    # Its messages only wake the workers, so it keeps nothing on disk and may evict any key.
     command: [redis-server, --save, "", --maxmemory, 64mb, --maxmemory-policy, allkeys-lru]
     healthcheck:
-      <<: *often
+      <<: *health-timing
       test: [CMD, redis-cli, ping]
 
 volumes:

@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m calibsite`."""
+
 import sys
 
 from calibsite.cli import main

@@ -1,4 +1,4 @@
-"""Runs the background jobs: on threads of its own, or for a while when Celery asks."""
+"""Runs the background jobs, on the server's own threads or inside a Celery task."""
 
 import logging
 import threading
@@ -19,12 +19,14 @@ SWEEP_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Job:
+    """A background job. Its `step` does one piece of work, and returns whether it found any."""
+
     step: Callable[[], bool]
-    # How many run at once in one process. Each job has its own, so a slow one never holds up another.
+    # Threads for this job in one process. They are not shared, so a slow job never delays another.
     slots: int = 1
     idle_seconds: float = SWEEP_SECONDS
-    # Idle slots sleep in turn, so that together they look no more often than one would.
-    idling: threading.Lock = field(default_factory=threading.Lock)
+    # Idle threads sleep one after another, so that together they poll no more often than one would.
+    idle_lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 JOBS = {
@@ -37,26 +39,26 @@ JOBS = {
 
 
 def start_threads() -> None:
-    """The threads die with the process: every job is safe to cut short."""
+    """Start every job on daemon threads. A job is safe to interrupt, so nothing waits for it at exit."""
     for name, job in JOBS.items():
         for _ in range(job.slots):
             threading.Thread(target=run, args=(job, float("inf")), name=name, daemon=True).start()
 
 
-def run(job: Job, patience: float) -> None:
-    """Works until it has found nothing to do for `patience` seconds."""
+def run(job: Job, idle_timeout: float) -> None:
+    """Run the job until it has found no work for `idle_timeout` seconds."""
     last_work = time.monotonic()
     while True:
-        if _step(job):
+        if _run_step(job):
             last_work = time.monotonic()
-        elif time.monotonic() - last_work >= patience:
+        elif time.monotonic() - last_work >= idle_timeout:
             return
         else:
-            with job.idling:
+            with job.idle_lock:
                 time.sleep(job.idle_seconds)
 
 
-def _step(job: Job) -> bool:
+def _run_step(job: Job) -> bool:
     try:
         return job.step()
     except Exception as error:
@@ -64,7 +66,7 @@ def _step(job: Job) -> bool:
             log.warning("Waiting for the database: %s", str(error).partition("\n")[0])
         else:
             log.exception("The job %s failed", job.step.__name__)
-        # The next step connects afresh, which is all that recovery takes.
+        # The next step reconnects, which is enough to recover.
         connection.close()
         time.sleep(1)
         return False

@@ -1,4 +1,4 @@
-"""Celery, for the scaled set-up. A message only says "look now": the work itself is in the database."""
+"""The Celery app of the scaled set-up. A message only wakes a worker: the work itself is in the database."""
 
 import logging
 import threading
@@ -14,7 +14,7 @@ from monitor.core.errors import BadInput
 
 log = logging.getLogger(__name__)
 
-# A woken job keeps looking this long, which covers a debounce or a digest's wait.
+# A woken job keeps polling this long, which covers a debounce or a digest's delay.
 PATIENCE_SECONDS = 4.0
 # A message this old has been replaced by a later one.
 EXPIRES_SECONDS = 10
@@ -50,7 +50,10 @@ _slots = {name: threading.Semaphore(job.slots) for name, job in background.JOBS.
 
 
 def run_job(name: str, patience: float) -> None:
-    """Does nothing if the job's slots are taken, since their holders will find the work."""
+    """Run a job until it has been idle for `patience` seconds.
+
+    Does nothing if all of its slots are in use, since the threads that hold them will find the work.
+    """
     if _slots[name].acquire(blocking=False):
         try:
             background.run(background.JOBS[name], patience)
@@ -69,23 +72,23 @@ def require_broker() -> None:
 
 
 def wake_workers_on_writes() -> None:
-    """Publishes from threads of its own, so that no request ever waits for Redis."""
-    wanted = {name: threading.Event() for name in get_args(WokenJob)}
+    """Send a wake-up after each write. Background threads send it, so no request waits for Redis."""
+    pending = {name: threading.Event() for name in get_args(WokenJob)}
 
-    def note(sender: WokenJob, **_: Any) -> None:
-        wanted[sender].set()
+    def request_wake_up(sender: WokenJob, **_: Any) -> None:
+        pending[sender].set()
 
-    work_waiting.connect(note, weak=False)
-    for name, event in wanted.items():
-        threading.Thread(target=_publish, args=(name, event), name="wake", daemon=True).start()
+    work_waiting.connect(request_wake_up, weak=False)
+    for name, event in pending.items():
+        threading.Thread(target=_publish_wake_ups, args=(name, event), name="wake", daemon=True).start()
 
 
-def _publish(name: WokenJob, wanted: threading.Event) -> None:
-    while wanted.wait():
-        wanted.clear()
+def _publish_wake_ups(name: WokenJob, pending: threading.Event) -> None:
+    while pending.wait():
+        pending.clear()
         try:
             with app.connection_for_write(transport_options=PUBLISHER_OPTIONS) as broker:
                 task.apply_async((name, PATIENCE_SECONDS), connection=broker, expires=EXPIRES_SECONDS)
         except Exception as error:
-            log.warning("Could not wake the workers, so the sweep will: %s", type(error).__name__)
+            log.warning("Could not wake the workers (%s). The scheduler will retry.", type(error).__name__)
         time.sleep(PATIENCE_SECONDS / 4)

@@ -43,6 +43,8 @@ COMMANDS = {
 
 
 class Parser(argparse.ArgumentParser):
+    """Raises `BadInput` on a usage error, so that it is reported like any other."""
+
     def error(self, message: str) -> NoReturn:
         if message.endswith("required: action") and (actions := re.search(r"{(\S+)}", self.format_usage())):
             message = f"choose one of {actions[1].replace(',', ', ')}"
@@ -51,10 +53,10 @@ class Parser(argparse.ArgumentParser):
 
 def run(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
-        _overview().parse_args(argv[:1] or ["--help"])
+        _build_top_level_parser().parse_args(argv[:1] or ["--help"])
     name, *arguments = argv
     command = COMMANDS[name]
-    # Our matrices are small: BLAS's own threads would only fight the request threads for cores.
+    # Our matrices are small: BLAS's own threads would only compete with the request threads for cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if command.needs_database:
         os.environ["DJANGO_SETTINGS_MODULE"] = "calibsite.settings"
@@ -71,7 +73,7 @@ def run(argv: list[str]) -> int:
 def main(argv: Sequence[str] | None = None, runner: Callable[[list[str]], int] = run) -> int:
     """Run a command and return its exit code. Bad input is one line on stderr, and code 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that cannot show a name must not end the command.
+        # Escape characters that the terminal cannot show, instead of failing.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = runner(list(sys.argv[1:] if argv is None else argv))
@@ -82,13 +84,13 @@ def main(argv: Sequence[str] | None = None, runner: Callable[[list[str]], int] =
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Python would complain again as it exits.
+        # The reader, such as `head`, closed the pipe. Without this, the flush at exit would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     return status
 
 
-def _overview() -> Parser:
+def _build_top_level_parser() -> Parser:
     parser = Parser(prog="calibsite", description="Can your agents' stated confidence be trusted?")
     parser.add_argument("--version", action="version", version=f"calibsite {version('calibsite')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -17,7 +17,7 @@ from platformdirs import user_data_path
 from calibsite import data_folder
 from monitor.core.errors import BadInput
 
-# Acknowledged means on disk. Checkpoints are rare so that they seldom interrupt a burst of writes.
+# A commit returns only once it is on disk. Checkpoints are rare so that they seldom delay writes.
 # Each thread has a cache of its own, so it stays small, and grows only to hold one batch's changes.
 SQLITE_PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_spill=8000"
 PROXY_SECRET_CHARS = 32
@@ -40,7 +40,7 @@ def count(name: str, default: int) -> int:
 
 
 def url(name: str, *schemes: str) -> str:
-    """The value is never quoted in the error, since it may hold a password."""
+    """Read a URL with one of these schemes. The error never quotes it, since it may hold a password."""
     value = text(name)
     if not value:
         return ""
@@ -96,12 +96,12 @@ def database(folder: Path) -> dict[str, Any]:
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": folder / "calibsite.sqlite3",
         "OPTIONS": {
-            # A deferred transaction fails at once beside a second writer; an immediate one waits its turn.
+            # A deferred transaction fails at once beside a second writer; an immediate one waits.
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
             "factory": data_folder.connect_sqlite,
             "init_command": SQLITE_PRAGMAS,
-            # Each size of batch is a large statement of its own, and each thread would keep 128.
+            # Each batch size makes its own large statement, and by default each thread caches 128.
             "cached_statements": 24,
         },
     }

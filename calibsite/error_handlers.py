@@ -1,4 +1,4 @@
-"""Django's last-resort handlers: JSON for the API, a page for people."""
+"""Django's 400, 404 and 500 handlers: JSON for the API, and text or a page for browsers."""
 
 import sys
 
@@ -20,13 +20,13 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     else:
         message = "The request could not be read."
     if _wants_json(request):
-        return errors.answer(400, message)
+        return errors.build_response(400, message)
     return HttpResponse(message, "text/plain; charset=utf-8", status=400)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if _wants_json(request):
-        return errors.answer(404, "There is no such route. /api/docs lists them.")
+        return errors.build_response(404, "There is no such route. /api/docs lists them.")
     return defaults.page_not_found(request, exception)
 
 
@@ -34,10 +34,12 @@ def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
     if error and storage.is_outage(error):
         if _wants_json(request):
-            return errors.unavailable()
-        message = "Calibsite cannot use its database just now: it is away, busy or full. Try again shortly."
+            return errors.build_outage_response()
+        message = "Calibsite's database is unavailable, busy or full. Try again shortly."
         retry = {"Retry-After": str(errors.RETRY_SECONDS)}
         return HttpResponse(message, "text/plain; charset=utf-8", status=503, headers=retry)
     if _wants_json(request):
-        return errors.answer(500, "Calibsite met a fault of its own. The server's log has the details.")
+        return errors.build_response(
+            500, "Calibsite had an internal error. The server's log has the details."
+        )
     return defaults.server_error(request)

@@ -99,7 +99,7 @@ AXES_USERNAME_FORM_FIELD = "username"
 AXES_USERNAME_CALLABLE = "monitor.pages.team.throttle.counted_name"
 AXES_CLIENT_IP_CALLABLE = "monitor.pages.team.throttle.counted_address"
 AXES_LOCKOUT_CALLABLE = "monitor.pages.team.throttle.locked_out"
-# It stores each failed form, but for `password` and these.
+# Axes stores each failed form, except `password` and these fields.
 AXES_SENSITIVE_PARAMETERS = ["username", "new_password", "new_password_again"]
 AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
@@ -130,7 +130,7 @@ REST_FRAMEWORK = {
         "monitor.api.auth.PersonAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["monitor.api.auth.HasScope"],
-    "DEFAULT_THROTTLE_CLASSES": ["monitor.api.auth.KeyRate"],
+    "DEFAULT_THROTTLE_CLASSES": ["monitor.api.auth.KeyRateThrottle"],
     "DEFAULT_PARSER_CLASSES": [],  # bodies go through monitor.api.body, which enforces the limits
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
@@ -146,8 +146,8 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"validatorUrl": None, "deepLinking": True},
     "SERVE_INCLUDE_SCHEMA": False,
-    "SERVE_PERMISSIONS": ["monitor.api.auth.IsKnown"],
-    "PREPROCESSING_HOOKS": ["monitor.api.openapi.without_trailing_slashes"],
+    "SERVE_PERMISSIONS": ["monitor.api.auth.IsSignedInOrHasKey"],
+    "PREPROCESSING_HOOKS": ["monitor.api.openapi.strip_trailing_slashes"],
     "POSTPROCESSING_HOOKS": ["monitor.api.openapi.add_components"],
 }
 
@@ -158,7 +158,7 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        # A 4xx is told to its sender, and a queue of requests is how a busy server works.
+        # Neither is worth a warning: the client sees its own 4xx, and a busy server queues requests.
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},

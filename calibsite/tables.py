@@ -1,4 +1,4 @@
-"""The output of the `list` commands."""
+"""Prints the tables of the `list` commands."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,8 @@ from ingest.files.phrasing import printable
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """For a person it is aligned under headings; a pipe gets bare rows, with tabs between cells."""
-    lines = [[_cell(value) for value in row] for row in rows]
+    """Print aligned columns with headings to a terminal, and tab-separated rows with none to a pipe."""
+    lines = [[_format_cell(value) for value in row] for row in rows]
     if not sys.stdout.isatty():
         sys.stdout.writelines("\t".join(line) + "\n" for line in lines)
         return
@@ -19,7 +19,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def _cell(value: object) -> str:
+def _format_cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
     return printable(str(value))

@@ -1,4 +1,4 @@
-"""Suits the interpreter to a long-lived process with many threads."""
+"""Tunes the interpreter and the allocator for a long-lived process with many threads."""
 
 import ctypes
 import gc
@@ -15,14 +15,14 @@ TRIM_SECONDS = 2
 
 
 def tune_process() -> None:
-    """Call it before any thread starts."""
-    # A thread back from the database waits this long for one that computes: by default, 5 ms each time.
+    """Set the thread switch interval, the garbage collector and malloc. Call it before any thread starts."""
+    # After each query a thread waits this long for the GIL if another is computing. The default is 5 ms.
     sys.setswitchinterval(0.0005)
-    # A batch makes thousands of objects and no cycles, so looking for cycles every 700 is wasted.
+    # A batch makes thousands of objects and no cycles, so collecting after every 700 is wasted.
     gc.freeze()
     gc.set_threshold(20_000)
     if platform.libc_ver()[0] == "glibc":
-        # Otherwise each thread keeps, for good, as much memory as its largest job ever took.
+        # Otherwise each thread keeps as much memory as its largest job ever used.
         libc = ctypes.CDLL(None)
         libc.mallopt(M_ARENA_MAX, 1)
         libc.mallopt(M_MMAP_THRESHOLD, 2 * MEGABYTE)
@@ -31,7 +31,7 @@ def tune_process() -> None:
 
 
 def _return_free_memory(libc: ctypes.CDLL) -> None:
-    """By itself, glibc returns only what is free at the very top of its heap."""
+    """Return free memory to the system. By itself, glibc returns only the top of its heap."""
     while True:
         time.sleep(TRIM_SECONDS)
         libc.malloc_trim(0)

@@ -1,4 +1,4 @@
-"""Gathers the routes of the four adapters."""
+"""The root URL configuration: the API and page routes of `ingest` and `monitor`."""
 
 from django.urls import include, path
 

@@ -27,7 +27,7 @@ def deliver() -> bool:
 def keep_schedule() -> bool:
     """What the clock alone brings on: quiet agents, reminders and the weekly email."""
     now = timezone.now()
-    if heartbeats.take_turn("periodic", PERIODIC_EVERY, now):
+    if heartbeats.start_if_due("periodic", PERIODIC_EVERY, now):
         periodic.run(now)
     return False
 

@@ -116,7 +116,7 @@ def one_huge_segment(stack: Any, board: Scoreboard) -> None:
     def is_refreshing() -> bool:
         agent.post(claims(1, "huge", classes=1))
         huge = "agent_id = (SELECT id FROM monitor_agent WHERE name = 'huge')"
-        return bool(stack.ask(f"SELECT count(*) FROM monitor_segment WHERE attempts > 0 AND {huge}"))
+        return bool(stack.query(f"SELECT count(*) FROM monitor_segment WHERE attempts > 0 AND {huge}"))
 
     stack.site.settle(PATIENCE_SECONDS)
     wait_for(is_refreshing)

@@ -1,1 +1,1 @@
-"""One module a command: `add_arguments(parser)` and `run(args)`."""
+"""One module for each command. Each defines `add_arguments(parser)` and `run(args)`."""

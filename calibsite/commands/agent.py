@@ -1,3 +1,5 @@
+"""`calibsite agent`: lists, archives and deletes agents, and deletes imports."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -13,24 +15,27 @@ from monitor.models.ledger import Agent, Load
 
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
-    actions.add_parser("list", help="list agents").set_defaults(act=_list)
-    for name, summary in [("archive", "hide an agent and stop its alerts"), ("unarchive", "watch it again")]:
+    actions.add_parser("list", help="list agents").set_defaults(handler=_list)
+    for name, summary in [
+        ("archive", "hide an agent and stop its alerts"),
+        ("unarchive", "monitor it again"),
+    ]:
         action = actions.add_parser(name, help=summary)
         action.add_argument("name")
-        action.set_defaults(act=_archive)
+        action.set_defaults(handler=_archive)
     delete = actions.add_parser("delete", help="delete an agent and all its data")
     delete.add_argument("name")
-    delete.set_defaults(act=_delete)
-    actions.add_parser("imports", help="list the files that were loaded").set_defaults(act=_list_imports)
+    delete.set_defaults(handler=_delete)
+    actions.add_parser("imports", help="list the files that were loaded").set_defaults(handler=_list_imports)
     delete_import = actions.add_parser("delete-import", help="delete what one file added")
     delete_import.add_argument("id", type=int)
-    delete_import.set_defaults(act=_delete_import)
+    delete_import.set_defaults(handler=_delete_import)
     for action in (delete, delete_import):
         action.add_argument("--yes", action="store_true", help="do not ask first")
 
 
 def run(args: Namespace) -> None:
-    args.act(args)
+    args.handler(args)
 
 
 def _list(args: Namespace) -> None:
@@ -72,7 +77,7 @@ def _delete_import(args: Namespace) -> None:
 def _confirm(lines: list[str]) -> None:
     warning = printable(" ".join(lines))
     if not sys.stdin.isatty():
-        raise BadInput(f"{warning} Nothing was deleted: add --yes to go on.")
-    print(f"{warning}\nType yes to go on: ", end="", file=sys.stderr, flush=True)
+        raise BadInput(f"{warning} Nothing was deleted: add --yes to confirm.")
+    print(f"{warning}\nType yes to confirm: ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() != "yes":
         raise BadInput("Nothing was deleted.")

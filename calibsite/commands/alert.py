@@ -1,3 +1,5 @@
+"""`calibsite alert`: lists alerts and acts on them."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -14,7 +16,7 @@ from monitor.notifications.messages import one_line
 ACTIONS = {
     "acknowledge": "stop the daily reminder and PagerDuty's escalation",
     "comment": "add a comment to the timeline",
-    "silence": "send nothing more about it until a time",
+    "silence": "mute its notifications until a given time",
     "unsilence": "end a silence now",
     "accept": "resolve a drift alert, and take the new gap as normal",
     "fixed": "resolve an inversion warning, and judge only later claims",
@@ -30,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for each in parsers.values():
         each.add_argument("id", type=int)
     parsers["comment"].add_argument("text")
-    parsers["silence"].add_argument("until", help="a time, or a length such as 30m, 4h, 2d or 1w")
+    parsers["silence"].add_argument("until", help="a time, or a duration such as 30m, 4h, 2d or 1w")
     parsers["fixed"].add_argument("--as-of", help="when the fix took effect; default: now")
 
 
@@ -57,13 +59,13 @@ def run(args: Namespace) -> None:
 
 def _list(args: Namespace) -> None:
     found = find_alerts(state=None if args.state == "all" else args.state, agent=args.agent)
-    rows = [_row(alert) for alert in found.defer("evidence").order_by("state", WORST_FIRST, "-pk")]
+    rows = [_format_row(alert) for alert in found.defer("evidence").order_by("state", WORST_FIRST, "-pk")]
     if rows:
         print_table(["id", "state", "severity", "kind", "agent / class", "summary"], rows)
     else:
         print("No alert matches.", file=sys.stderr)
 
 
-def _row(alert: Alert) -> list[object]:
+def _format_row(alert: Alert) -> list[object]:
     state = alert.resolution or alert.state
     return [alert.pk, state, alert.severity, alert.kind, *map(one_line, [str(alert.segment), alert.summary])]

@@ -1,3 +1,5 @@
+"""`calibsite backup`: copies the stored data into one file."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`calibsite beat`: runs the Celery scheduler, which wakes the workers every two seconds."""
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -7,7 +9,9 @@ from calibsite import celery
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--alive-file", type=Path, help="touch this file at each sweep, for a health check")
+    parser.add_argument(
+        "--alive-file", type=Path, help="touch this file each time it wakes the workers, for a health check"
+    )
 
 
 def run(args: Namespace) -> None:

@@ -1,3 +1,5 @@
+"""`calibsite channel`: adds, lists, tests and removes the channels that alerts go to."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -29,19 +31,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"from {', '.join(Topic.values)}; default: all but weekly",
     )
     add.add_argument("--url", default="", help="PagerDuty's events URL, for accounts outside its US region")
-    add.set_defaults(act=_add)
-    actions.add_parser("list", help="list channels and their health").set_defaults(act=_list)
-    for name, act, summary in [
-        ("test", _test, "send a test message and print the answer; exit 1 if it fails"),
+    add.set_defaults(handler=_add)
+    actions.add_parser("list", help="list channels and their health").set_defaults(handler=_list)
+    for name, handler, summary in [
+        ("test", _test, "send a test message and print the response; exit 1 if it fails"),
         ("remove", _remove, "remove a channel and its delivery log"),
     ]:
         action = actions.add_parser(name, help=summary)
         action.add_argument("id", type=int)
-        action.set_defaults(act=act)
+        action.set_defaults(handler=handler)
 
 
 def run(args: Namespace) -> int | None:
-    status: int | None = args.act(args)
+    status: int | None = args.handler(args)
     return status
 
 
@@ -59,19 +61,19 @@ def _add(args: Namespace) -> None:
 
 
 def _list(args: Namespace) -> None:
-    rows = [_row(channel) for channel in Channel.objects.order_by("pk")]
+    rows = [_format_row(channel) for channel in Channel.objects.order_by("pk")]
     if rows:
         print_table(["id", "channel", "agent", "min severity", "kinds", "health"], rows)
     else:
         print("There is no channel yet. See `calibsite channel add --help`.", file=sys.stderr)
 
 
-def _row(channel: Channel) -> list[object]:
+def _format_row(channel: Channel) -> list[object]:
     filters = [channel.agent or "all agents", channel.min_severity, ",".join(channel.topics)]
-    return [channel.pk, *map(one_line, [channel.label, *filters, _health(channel)])]
+    return [channel.pk, *map(one_line, [channel.label, *filters, _describe_health(channel)])]
 
 
-def _health(channel: Channel) -> str:
+def _describe_health(channel: Channel) -> str:
     if channel.broken_at:
         return f"broken: {channel.broken_reason}"
     if _lacks_mail_server(channel):

@@ -1,3 +1,5 @@
+"""`calibsite demo`: adds or removes the synthetic demo agents."""
+
 from argparse import ArgumentParser, Namespace
 
 from django.utils import timezone

@@ -1,3 +1,5 @@
+"""`calibsite key`: creates, lists and revokes API keys."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -16,15 +18,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     create.add_argument("--scopes", default=",".join(Scope.values), help="default: %(default)s")
     create.add_argument("--agent", default="", help="the only agent that the key may write or read")
     create.add_argument("--scorer", action="store_true", help="count its outcomes as independent")
-    create.set_defaults(act=_create)
-    actions.add_parser("list", help="list keys, with their scopes and last use").set_defaults(act=_list)
+    create.set_defaults(handler=_create)
+    actions.add_parser("list", help="list keys, with their scopes and last use").set_defaults(handler=_list)
     revoke = actions.add_parser("revoke", help="stop a key from working, at once")
     revoke.add_argument("key", help="its prefix, its name, or the key itself")
-    revoke.set_defaults(act=_revoke)
+    revoke.set_defaults(handler=_revoke)
 
 
 def run(args: Namespace) -> None:
-    args.act(args)
+    args.handler(args)
 
 
 def _create(args: Namespace) -> None:
@@ -34,10 +36,10 @@ def _create(args: Namespace) -> None:
 
 
 def _list(args: Namespace) -> None:
-    print_table(["prefix", "name", "scopes", "agent", "last used", "state"], map(_row, all_keys()))
+    print_table(["prefix", "name", "scopes", "agent", "last used", "state"], map(_format_row, all_keys()))
 
 
-def _row(key: ApiKey) -> list[object]:
+def _format_row(key: ApiKey) -> list[object]:
     scopes = ",".join(key.scopes) + (" (scorer)" if key.scorer else "")
     state = "revoked" if key.revoked_at else "active"
     return [key.prefix, key.name, scopes, key.agent_name or "any agent", key.last_used_at or "never", state]

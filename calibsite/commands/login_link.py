@@ -1,3 +1,5 @@
+"""`calibsite login-link`: prints a one-time sign-in link."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 

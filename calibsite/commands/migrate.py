@@ -1,3 +1,5 @@
+"""`calibsite migrate`: only migrates the database, as every other command does when it starts."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 

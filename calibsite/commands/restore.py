@@ -1,3 +1,5 @@
+"""`calibsite restore`: loads a backup into the database."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`calibsite serve`: serves the dashboard and the API, and with no broker also runs the background jobs."""
+
 import ipaddress
 import json
 import os
@@ -33,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     listener = _listen(args.host, args.port)
-    _note_address(listener)
+    _register_address(listener)
     tune_process()
     server = create_server(
         get_wsgi_application(),
@@ -43,9 +45,9 @@ def run(args: Namespace) -> None:
         connection_limit=500,
         recv_bytes=256 * 1024,
         max_request_body_size=limits.UPLOAD_BYTES + limits.MEGABYTE,
-        # Behind an https address a proxy has ended TLS, and no header need be trusted to say so.
+        # An https base URL means that a proxy terminates TLS, so no header has to be trusted for it.
         url_scheme="https" if settings.BASE_URL.startswith("https") else "http",
-        # X-Forwarded-For is kept, and believed only beside the proxy's secret.
+        # X-Forwarded-For is kept, and trusted only if the request has the proxy's secret.
         clear_untrusted_proxy_headers=False,
     )
     if args.demo:
@@ -55,7 +57,7 @@ def run(args: Namespace) -> None:
     else:
         tasks.heartbeat()
         background.start_threads()
-    print(_welcome(), flush=True)
+    print(_build_greeting(), flush=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     server.run()
 
@@ -68,19 +70,20 @@ def _listen(host: str, port: int) -> socket.socket:
         raise BadInput(f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from None
 
 
-def _note_address(listener: socket.socket) -> None:
+def _register_address(listener: socket.socket) -> None:
+    """Save the listening address for links in messages, and accept it as a Host."""
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
     name = "localhost" if address.is_unspecified else f"[{host}]" if address.version == 6 else host
     links.remember_served(f"http://{name}:{port}")
-    # Opened to a network with no name configured, it must answer to whatever it is called there.
+    # On a network with no base URL set, the name that clients use is unknown, so any is accepted.
     settings.ALLOWED_HOSTS.append(name if address.is_loopback or settings.BASE_URL else "*")
 
 
-def _welcome() -> str:
+def _build_greeting() -> str:
     admin, first_start = people.first_admin()
     lines = [f"Calibsite is at {links.base_url()}", f"Its data is in {settings.DATA_DIR}", ""]
-    # Many can read a log, so one gets an admin's link only while there is no other way in.
+    # Many people can read a log, so the link is logged only if no admin has another way to sign in.
     if not sys.stdout.isatty() and people.an_admin_can_sign_in():
         lines += ["Locked out? `calibsite login-link` prints a sign-in link."]
     else:
@@ -89,11 +92,18 @@ def _welcome() -> str:
         lines += ["Sign in (the link works once, within an hour):", f"  {link}"]
     if first_start:
         key = create_key("first key", Scope.values, actor="first start")
-        lines += ["", "Your API key, shown only now:", f"  {key}", "", "Post a claim:", f"  {_curl(key)}"]
+        lines += [
+            "",
+            "Your API key, shown only now:",
+            f"  {key}",
+            "",
+            "Post a claim:",
+            f"  {_format_curl_example(key)}",
+        ]
     return "\n".join(lines) + "\n"
 
 
-def _curl(key: str) -> str:
+def _format_curl_example(key: str) -> str:
     claim = json.dumps({"agent": "my-agent", "confidence": 0.9, "outcome": True})
     quoted = json.dumps(claim) if os.name == "nt" else f"'{claim}'"
     headers = f'-H "Authorization: Bearer {key}" -H "Content-Type: application/json"'

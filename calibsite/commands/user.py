@@ -1,3 +1,5 @@
+"""`calibsite user`: invites people, sets their roles and removes them."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -15,19 +17,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     invite = actions.add_parser("invite", help="print an invitation link, and email it if possible")
     invite.add_argument("name", help="an email address, or a name with no spaces")
     invite.add_argument("--role", choices=Role.values, default=Role.MEMBER.value, help="default: %(default)s")
-    invite.set_defaults(act=_invite)
-    actions.add_parser("list", help="list people and their roles").set_defaults(act=_list)
+    invite.set_defaults(handler=_invite)
+    actions.add_parser("list", help="list people and their roles").set_defaults(handler=_list)
     role = actions.add_parser("role", help="change someone's role")
     role.add_argument("name")
     role.add_argument("role", choices=Role.values)
-    role.set_defaults(act=_set_role)
-    remove = actions.add_parser("remove", help="sign someone out for good")
+    role.set_defaults(handler=_set_role)
+    remove = actions.add_parser("remove", help="remove someone and end their sessions")
     remove.add_argument("name")
-    remove.set_defaults(act=_remove)
+    remove.set_defaults(handler=_remove)
 
 
 def run(args: Namespace) -> None:
-    args.act(args)
+    args.handler(args)
 
 
 def _invite(args: Namespace) -> None:

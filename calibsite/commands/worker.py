@@ -1,3 +1,5 @@
+"""`calibsite worker`: runs the background jobs as a Celery worker."""
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Who is calling the API, and whether they may."""
+"""The API's authentication, permissions and rate limit."""
 
 import math
 import time
@@ -39,6 +39,8 @@ class KeyAuthentication(BaseAuthentication):
 
 
 class PersonAuthentication(SessionAuthentication):
+    """Accepts a person who signed in to the dashboard or through the proxy."""
+
     def enforce_csrf(self, request: Request) -> None:
         # Given DRF's request, the check would parse the body and so bypass its limits.
         super().enforce_csrf(request._request)  # type: ignore[arg-type]
@@ -49,13 +51,13 @@ def key_of(request: Request) -> ApiKey | None:
 
 
 def bound_agent(request: Request) -> str:
-    """The only agent that the caller may see, or "" for any."""
+    """Return the only agent that the caller may see, or "" for any."""
     key = key_of(request)
     return key.agent_name if key else ""
 
 
 def agent_asked(request: Request, name: str | None) -> str | None:
-    """The agent to answer about: the one named, else the key's own, else None for all."""
+    """Return the requested agent. If none is named, return the key's own agent, or None for all."""
     bound = bound_agent(request)
     if bound and name and name != bound:
         raise PermissionDenied(f"This key is bound to the agent {bound!r}.")
@@ -72,35 +74,38 @@ def segment_asked(request: Request, agent: str | None, class_name: str | None) -
     return find_segment(required_agent(request, agent), class_name)
 
 
-class IsKnown(BasePermission):
+class IsSignedInOrHasKey(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
         return bool(request.successful_authenticator)
 
 
-class HasScope(IsKnown):
-    """A view's `scopes` maps each method to the scopes of which the caller needs one."""
+class HasScope(IsSignedInOrHasKey):
+    """Requires one of the scopes that the view's `scopes` lists for the request's method."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
         if not super().has_permission(request, view):
             return False
         method = "GET" if request.method == "HEAD" else str(request.method)
         if method.lower() not in view.http_method_names or not hasattr(view, method.lower()):
-            return True  # so that the answer is 405
+            return True  # so that the response is 405
         wanted = view.scopes[method]
-        if _scopes(request).isdisjoint(wanted):
+        if _granted_scopes(request).isdisjoint(wanted):
             need = f"a key with the scope {' or '.join(wanted)}" if key_of(request) else "the member role"
             raise PermissionDenied(f"This needs {need}.")
         return True
 
 
-def _scopes(request: Request) -> set[str]:
+def _granted_scopes(request: Request) -> set[str]:
     if key := key_of(request):
         return set(key.scopes)
     return set(Scope.values) if isinstance(request.user, User) and request.user.is_member else {Scope.READ}
 
 
-class KeyRate(BaseThrottle):
-    """Counts in memory, by the minute. DRF's own throttles copy a list of every recent request each time."""
+class KeyRateThrottle(BaseThrottle):
+    """Limits each key's requests a minute, with a counter in memory.
+
+    DRF's own throttles copy a list of every recent request each time.
+    """
 
     minute = 0
     requests: Counter[str] = Counter()
@@ -109,10 +114,10 @@ class KeyRate(BaseThrottle):
         key = key_of(request)
         if key is None:
             return True
-        if (minute := int(time.time() // 60)) != KeyRate.minute:
-            KeyRate.minute, KeyRate.requests = minute, Counter()
-        KeyRate.requests[key.digest] += 1
-        return bool(KeyRate.requests[key.digest] <= settings.REQUESTS_PER_MINUTE)
+        if (minute := int(time.time() // 60)) != KeyRateThrottle.minute:
+            KeyRateThrottle.minute, KeyRateThrottle.requests = minute, Counter()
+        KeyRateThrottle.requests[key.digest] += 1
+        return bool(KeyRateThrottle.requests[key.digest] <= settings.REQUESTS_PER_MINUTE)
 
     def wait(self) -> float:
         return math.ceil(60 - time.time() % 60)

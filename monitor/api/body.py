@@ -1,4 +1,4 @@
-"""Reads a request's JSON, and refuses whatever is past a limit before it costs memory."""
+"""Reads a request's JSON, and refuses a body that exceeds a limit before it uses much memory."""
 
 import gzip
 import io
@@ -25,17 +25,17 @@ NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 # Parsed, a body can take thirty times its size.
 LARGE_BODY_BYTES = limits.MEGABYTE // 2
 
-_large_body = threading.Lock()
+_large_body_lock = threading.Lock()
 
 
-def room_for(request: HttpRequest) -> AbstractContextManager[object]:
-    """Hold it until the request is answered. Large bodies take turns, which bounds a process's memory."""
-    return _large_body if _is_large(request) else nullcontext()
+def limit_large_bodies(request: HttpRequest) -> AbstractContextManager[object]:
+    """Return a lock to hold while handling the request, if its body is large. One at a time bounds memory."""
+    return _large_body_lock if _is_large(request) else nullcontext()
 
 
 def read_batch(request: Request, schema: type[S]) -> list[S]:
-    """One object, an array of them, or one object a line."""
-    documents = _documents(request)
+    """Parse and validate a body of one object, an array of them, or one object a line."""
+    documents = _read_documents(request)
     rows = documents[0] if len(documents) == 1 and isinstance(documents[0], list) else documents
     if len(rows) > limits.BATCH_ROWS:
         raise _too_many_rows()
@@ -43,7 +43,7 @@ def read_batch(request: Request, schema: type[S]) -> list[S]:
 
 
 def read_one(request: Request, schema: type[S]) -> S:
-    documents = _documents(request)
+    documents = _read_documents(request)
     if len(documents) != 1:
         raise BadInput("The body must be one JSON object.")
     try:
@@ -52,9 +52,9 @@ def read_one(request: Request, schema: type[S]) -> S:
         raise Rejected(problems_in(error, schema, None)) from None
 
 
-def _documents(request: Request) -> list[Any]:
-    """The content type is not consulted: `curl -d` calls everything a form."""
-    raw = _bytes(request)
+def _read_documents(request: Request) -> list[Any]:
+    """Parse the JSON documents in the body. Content-Type is ignored, since `curl -d` always says "form"."""
+    raw = _read_bytes(request)
     _check_structure(raw)
     try:
         return _decode(raw.decode("utf-8-sig"))
@@ -69,7 +69,7 @@ def _documents(request: Request) -> list[Any]:
 
 
 def _decode(text: str) -> list[Any]:
-    decoder, position = json.JSONDecoder(object_hook=_small_enough), 0
+    decoder, position = json.JSONDecoder(object_hook=_check_field_count), 0
     documents: list[Any] = []
     while (space := SPACE.match(text, position)) and space.end() < len(text):
         if len(documents) == limits.BATCH_ROWS:
@@ -81,61 +81,61 @@ def _decode(text: str) -> list[Any]:
     return documents
 
 
-def _small_enough(fields: dict[str, Any]) -> dict[str, Any]:
-    """Validation would make an error of each unknown field before it reported any."""
+def _check_field_count(fields: dict[str, Any]) -> dict[str, Any]:
+    """Refuse an object with too many fields, since validation would build an error for each."""
     if len(fields) > limits.JSON_FIELDS:
-        raise BadInput(f"An object in the body passes the limit of {limits.JSON_FIELDS:,} fields.")
+        raise BadInput(f"An object in the body exceeds the limit of {limits.JSON_FIELDS:,} fields.")
     return fields
 
 
-def _bytes(request: Request) -> bytes:
-    too_large = f"passes the limit of {limits.BODY_BYTES // limits.MEGABYTE} MB. Send smaller batches."
-    if _length(request._request) > limits.BODY_BYTES:
+def _read_bytes(request: Request) -> bytes:
+    too_large = f"exceeds the limit of {limits.BODY_BYTES // limits.MEGABYTE} MB. Send smaller batches."
+    if _content_length(request._request) > limits.BODY_BYTES:
         raise TooLarge(f"The body {too_large}")
-    # Django's `body` would keep a copy on the request, which outlives the answer.
+    # Django's `body` would keep a copy on the request, which outlives the response.
     raw = request._request.read()
-    encoding = _encoding(request._request)
+    encoding = _content_encoding(request._request)
     if encoding == "identity":
         return raw
     if encoding != "gzip":
         raise BadInput(f"The Content-Encoding {encoding[:40]!r} is not supported. Use gzip, or none.")
-    unpacked = _unzipped(raw, limits.BODY_BYTES + 1)
+    unpacked = _gunzip(raw, limits.BODY_BYTES + 1)
     if len(unpacked) > limits.BODY_BYTES:
         raise TooLarge(f"Unzipped, the body {too_large}")
     return unpacked
 
 
 def _is_large(request: HttpRequest) -> bool:
-    if _length(request) > LARGE_BODY_BYTES:
+    if _content_length(request) > LARGE_BODY_BYTES:
         return True
-    if _encoding(request) != "gzip":
+    if _content_encoding(request) != "gzip":
         return False
     try:
-        return len(_unzipped(request.body, LARGE_BODY_BYTES + 1)) > LARGE_BODY_BYTES
-    except BadInput:  # the sender is told when the body is read
+        return len(_gunzip(request.body, LARGE_BODY_BYTES + 1)) > LARGE_BODY_BYTES
+    except BadInput:  # reported later, when the body is read
         return False
 
 
-def _length(request: HttpRequest) -> int:
-    """Django reads no further than this, and a body sent in chunks has been measured by the server."""
+def _content_length(request: HttpRequest) -> int:
+    """Return the body's size. Django reads no further, and the server sets it for a chunked body."""
     stated = request.headers.get("Content-Length", "")
     return int(stated) if stated.isdecimal() else 0
 
 
-def _encoding(request: HttpRequest) -> str:
+def _content_encoding(request: HttpRequest) -> str:
     return request.headers.get("Content-Encoding", "identity").strip().lower()
 
 
-def _unzipped(raw: bytes, most: int) -> bytes:
+def _gunzip(raw: bytes, max_bytes: int) -> bytes:
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(raw)) as packed:
-            return packed.read(most)
+            return packed.read(max_bytes)
     except (OSError, EOFError, zlib.error) as error:
         raise BadInput(f"The body is not valid gzip: {error}.") from None
 
 
 def _check_structure(raw: bytes) -> None:
-    """Measures nesting and counts values from the punctuation outside strings, without parsing."""
+    """Check the depth and the number of values from the punctuation outside strings, without parsing."""
     unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw else raw
     punctuation = unescaped.translate(None, NOT_STRUCTURE)
     if len(punctuation) <= limits.JSON_DEPTH:
@@ -148,8 +148,8 @@ def _check_structure(raw: bytes) -> None:
     if steps.cumsum().max(initial=0) > limits.JSON_DEPTH:
         raise BadInput(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
     if np.count_nonzero(opens | (marks == ord(","))) > limits.JSON_VALUES:
-        raise TooLarge(f"The body passes the limit of {limits.JSON_VALUES:,} values. Send smaller batches.")
+        raise TooLarge(f"The body exceeds the limit of {limits.JSON_VALUES:,} values. Send smaller batches.")
 
 
 def _too_many_rows() -> TooLarge:
-    return TooLarge(f"The batch passes the limit of {limits.BATCH_ROWS:,} rows. Send smaller batches.")
+    return TooLarge(f"The batch exceeds the limit of {limits.BATCH_ROWS:,} rows. Send smaller batches.")

@@ -1,4 +1,4 @@
-"""One shape for every error: {"error": {"code", "message", "details"}}."""
+"""Turns exceptions into API responses, all of one shape: {"error": {"code", "message", "details"}}."""
 
 import logging
 from collections.abc import Sequence
@@ -46,43 +46,51 @@ class Error(TypedDict):
     details: list[ErrorDetail]
 
 
-class ErrorAnswer(TypedDict):
+class ErrorResponse(TypedDict):
     error: Error
 
 
-def answer(status: int, message: str, problems: Sequence[Problem] = (), **headers: str) -> JsonResponse:
+def build_response(
+    status: int, message: str, problems: Sequence[Problem] = (), **headers: str
+) -> JsonResponse:
     details = [ErrorDetail(index=each.index, field=each.field, message=each.message) for each in problems]
     error = Error(code=CODES.get(status, "invalid"), message=message, details=details)
     named = {name.replace("_", "-"): value for name, value in headers.items()}
-    return JsonResponse(ErrorAnswer(error=error), status=status, headers=named)
+    return JsonResponse(ErrorResponse(error=error), status=status, headers=named)
 
 
-def unavailable() -> JsonResponse:
-    message = "The database is away, busy or full. Send the same request again; repeats are harmless."
-    return answer(503, message, Retry_After=str(RETRY_SECONDS))
+def build_outage_response() -> JsonResponse:
+    message = "The database is unavailable, busy or full. Send the same request again; repeats are harmless."
+    return build_response(503, message, Retry_After=str(RETRY_SECONDS))
 
 
 def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
-    """DRF's exception handler. None lets a bug through to Django, which logs it."""
+    """Convert an exception into a response, for DRF. For a bug it returns None, and Django logs it."""
     match error:
         case Rejected():
-            return answer(STATUSES.get(type(error), 400), str(error), error.problems)
+            return build_response(STATUSES.get(type(error), 400), str(error), error.problems)
         case BadInput():
-            return answer(STATUSES.get(type(error), 400), str(error))
+            return build_response(STATUSES.get(type(error), 400), str(error))
         case TooManyFieldsSent():
-            return answer(
-                400, f"The query passes the limit of {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS} fields."
+            return build_response(
+                400, f"The query exceeds the limit of {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS} fields."
             )
         case exceptions.NotAuthenticated():
-            return answer(401, "Send an API key as `Authorization: Bearer KEY`.", WWW_Authenticate="Bearer")
+            return build_response(
+                401, "Send an API key as `Authorization: Bearer KEY`.", WWW_Authenticate="Bearer"
+            )
         case exceptions.AuthenticationFailed():
-            return answer(401, str(error.detail), WWW_Authenticate="Bearer")
+            return build_response(401, str(error.detail), WWW_Authenticate="Bearer")
         case exceptions.Throttled():
-            message = f"This key has passed its limit of {settings.REQUESTS_PER_MINUTE:,} requests a minute."
-            return answer(429, f"{message} Send claims in batches.", Retry_After=str(vars(error)["wait"]))
+            message = (
+                f"This key has exceeded its limit of {settings.REQUESTS_PER_MINUTE:,} requests a minute."
+            )
+            return build_response(
+                429, f"{message} Send claims in batches.", Retry_After=str(vars(error)["wait"])
+            )
         case exceptions.APIException():
-            return answer(error.status_code, str(error.detail))
+            return build_response(error.status_code, str(error.detail))
     if storage.is_outage(error):
-        log.warning("Answered 503: %s", error)
-        return unavailable()
+        log.warning("Responded with 503: %s", error)
+        return build_outage_response()
     return None

@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the database, so every process gives the same answer."""
+"""Prometheus metrics. They are read from the database, so every process reports the same values."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ from monitor.notifications.channels import broken_channels
 class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now, segments = timezone.now(), Segment.objects
-        for name, meaning, value in [
+        for name, description, value in [
             ("workers_up", "1 while the background work is running", heartbeats.workers(now).alive),
             (
                 "refresh_lag_seconds",
@@ -34,16 +34,16 @@ class Gauges(Collector):
             ),
             ("segments", "Agent and class pairs", segments.classes().count()),
             ("segments_stale", "Segments awaiting a refresh", segments.exclude(stale_since=None).count()),
-            ("segments_failing", "Segments whose refresh raises", segments.exclude(failure="").count()),
+            ("segments_failing", "Segments whose last refresh failed", segments.exclude(failure="").count()),
             ("outcomes_waiting", "Outcomes with no claim yet", Outcome.objects.filter(waiting=True).count()),
             ("deliveries_pending", "Messages not yet delivered", delivery.backlog()),
             ("channels_broken", "Channels with a permanent error", len(broken_channels())),
         ]:
-            yield GaugeMetricFamily(f"calibsite_{name}", meaning, value=float(value))
-        yield _open_alerts()
+            yield GaugeMetricFamily(f"calibsite_{name}", description, value=float(value))
+        yield _count_open_alerts()
 
 
-def _open_alerts() -> GaugeMetricFamily:
+def _count_open_alerts() -> GaugeMetricFamily:
     real = queries.find_alerts(state="open").filter(segment__agent__synthetic=False)
     counts = Counter(real.filter(segment__agent__archived_at=None).values_list("kind", "severity"))
     gauge = GaugeMetricFamily("calibsite_alerts_open", "Open alerts", labels=["kind", "severity"])

@@ -1,4 +1,4 @@
-"""Describes each route with the same types that validate it, so that the description stays true."""
+"""Builds the OpenAPI document from the types that validate each route, so that the two cannot differ."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
@@ -7,7 +7,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from pydantic import BaseModel, TypeAdapter
 
-from monitor.api.errors import ErrorAnswer
+from monitor.api.errors import ErrorResponse
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,11 +17,11 @@ ERRORS = {
     403: "The key lacks the scope, or is bound to another agent.",
     404: "No such agent or class.",
     409: "It contradicts what is stored.",
-    413: "Past a limit on size.",
-    429: "Past the key's rate. Wait for `Retry-After` seconds.",
-    503: "The database is away. Wait for `Retry-After` seconds.",
+    413: "It exceeds a size limit.",
+    429: "The key's rate limit is exceeded. Wait for `Retry-After` seconds.",
+    503: "The database is unavailable. Wait for `Retry-After` seconds.",
 }
-EVERY_ROUTE = (400, 401, 403, 429, 503)
+COMMON_ERRORS = (400, 401, 403, 429, 503)
 
 _components: dict[str, Any] = {}
 
@@ -35,21 +35,24 @@ def documented(
     errors: Sequence[int] = (),
     example: Any = None,
 ) -> Callable[[F], F]:
-    """`answers` maps a status to the type of its JSON. `errors` adds to those that every route can give."""
+    """Describe a view's method in the OpenAPI document.
+
+    `answers` maps a status to the type of its JSON. `errors` lists statuses beyond the common ones.
+    """
     responses = {status: OpenApiResponse(schema_of(kind), "Success.") for status, kind in answers.items()}
-    for status in sorted({*EVERY_ROUTE, *errors, *([413] if body else [])}):
-        responses[status] = OpenApiResponse(schema_of(ErrorAnswer), ERRORS[status])
+    for status in sorted({*COMMON_ERRORS, *errors, *([413] if body else [])}):
+        responses[status] = OpenApiResponse(schema_of(ErrorResponse), ERRORS[status])
     request = None
     if body:
         request = {
             "application/json": schema_of(body, "validation") | ({"example": example} if example else {})
         }
-    parameters = _parameters(query) if query else []
+    parameters = _describe_parameters(query) if query else []
     return extend_schema(summary=summary, parameters=parameters, request=request, responses=responses)
 
 
 def list_of(item: Any) -> dict[str, Any]:
-    """The schema of a page of results."""
+    """Return the schema of a page of results."""
     properties = {
         "results": {"type": "array", "items": schema_of(item)},
         "next": {"type": ["string", "null"]},
@@ -69,7 +72,7 @@ def schema_of(kind: Any, mode: Literal["validation", "serialization"] = "seriali
     return schemas[None, mode]
 
 
-def _parameters(query: type[BaseModel]) -> list[OpenApiParameter]:
+def _describe_parameters(query: type[BaseModel]) -> list[OpenApiParameter]:
     schema = query.model_json_schema()
     parameters = []
     for name, field in schema["properties"].items():
@@ -86,7 +89,7 @@ def add_components(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     return result
 
 
-def without_trailing_slashes(endpoints: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+def strip_trailing_slashes(endpoints: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
     return [(path.rstrip("/"), *rest) for path, *rest in endpoints]
 
 

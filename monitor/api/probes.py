@@ -1,4 +1,4 @@
-"""The health checks. They are open to anyone, so they name no agent and no address."""
+"""The health checks, /healthz and /readyz. They need no key, so they name no agent and no address."""
 
 import redis
 from django.conf import settings
@@ -39,14 +39,14 @@ def ready(request: HttpRequest) -> JsonResponse:
         database, lag_seconds = "ok", round(lag.total_seconds(), 1)
     except Error:
         database, workers, lag_seconds = "down", "unknown", None
-    parts = {"database": database, "broker": _broker(), "workers": workers}
+    parts = {"database": database, "broker": _check_broker(), "workers": workers}
     if set(parts.values()) <= {"ok", "unused"}:
         return JsonResponse({"status": "ok", **parts, "lag_seconds": lag_seconds})
-    answer = {"status": "degraded", **parts, "lag_seconds": lag_seconds}
-    return JsonResponse(answer, status=503, headers={"Retry-After": str(RETRY_SECONDS)})
+    body = {"status": "degraded", **parts, "lag_seconds": lag_seconds}
+    return JsonResponse(body, status=503, headers={"Retry-After": str(RETRY_SECONDS)})
 
 
-def _broker() -> str:
+def _check_broker() -> str:
     if not settings.BROKER_URL:
         return "unused"
     try:

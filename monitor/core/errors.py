@@ -1,15 +1,17 @@
-"""The errors that are the user's to mend. Commands exit 2 on them, and the API answers 4xx."""
+"""The errors that the user can fix. Commands exit 2 on them, and the API responds with a 4xx status."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 
 class BadInput(Exception):
-    """The message names the cause, and is shown as it is."""
+    """Invalid input. The message names the cause, and is shown to the user unchanged."""
 
 
 @dataclass(frozen=True)
 class Problem:
+    """One validation error, with the row and the field if it has them."""
+
     index: int | None
     field: str | None
     message: str
@@ -21,13 +23,13 @@ class Problem:
 
 
 class Rejected(BadInput):
-    """The input was refused whole, for the problems listed."""
+    """All of the input was refused, because of the problems listed."""
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-        # Only a batch has rows, and only there might someone think that a part got through.
-        whole = "" if problems[0].index is None else "Nothing was stored, because of "
-        super().__init__(f"{whole}{problems[0]}{more}")
+        # With a batch, the sender might otherwise think that the valid rows were stored.
+        prefix = "" if problems[0].index is None else "Nothing was stored, because of "
+        super().__init__(f"{prefix}{problems[0]}{more}")
         self.problems = list(problems)
 
 
@@ -36,11 +38,11 @@ class Conflict(Rejected):
 
 
 class Forbidden(Rejected):
-    """The rows need more than the sender may do."""
+    """The sender lacks the permission to store these rows."""
 
 
 class TooLarge(BadInput):
-    """A limit on size was passed; the message names it."""
+    """The input exceeds a size limit, which the message names."""
 
 
 class NotFound(BadInput):

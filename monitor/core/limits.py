@@ -1,4 +1,4 @@
-"""Every limit that a user can meet, with its reason. docs/limits.md lists the same."""
+"""Every limit that a user can reach, with its reason. docs/limits.md lists the same."""
 
 MEGABYTE = 1024 * 1024
 
@@ -25,7 +25,7 @@ VALUE_CHARS = 2_000
 MAP_ENTRIES = 50
 CANDIDATES = 100
 
-# Agent and class pairs. Past this, an id has usually been sent as the class.
+# Agent and class pairs. More usually means that an id is being sent as the class.
 SEGMENTS = 10_000
 # A diagram with more cannot be read.
 BINS = 100
@@ -49,20 +49,20 @@ BREAKDOWN_SIGNALS = 12
 CHANNELS = 100
 # For one email channel; more is a job for a mailing list.
 EMAIL_RECIPIENTS = 20
-# A silence must end, or it becomes a blind spot.
+# Muting an alert must expire, or the alert may be forgotten.
 SILENCE_DAYS = 90
 
 # One line of a file, or one row that spans lines.
 LINE_BYTES = 4 * MEGABYTE
 # A file after gzip: tens of millions of claims.
 FILE_BYTES = 8 * 1024 * MEGABYTE
-# Gzip packs real logs 5 to 100 times. A large file packed tighter is refused before it is unpacked further.
+# Real logs compress 5 to 100 times. A large file with a higher ratio is refused before it is all unzipped.
 GZIP_RATIO = 500
 # A sheet is read as one rectangle, to its farthest filled cell.
 SHEET_CELLS = 16_000_000
 # Columns of a file, or distinct keys of its records.
 COLUMNS = 20_000
-# A workbook after unzipping; a sheet is read whole.
+# A workbook after unzipping; a sheet is read into memory at once.
 WORKBOOK_BYTES = 512 * MEGABYTE
 # A file sent through the upload page. Larger ones go through `calibsite load`.
 UPLOAD_BYTES = 256 * MEGABYTE

@@ -1,4 +1,4 @@
-"""Times as whole microseconds since 1970 UTC, the form that the ledger stores and numpy reads."""
+"""Converts times to and from integer microseconds since 1970 UTC, which the ledger stores and numpy reads."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -6,8 +6,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
 
-def to_microseconds(moment: datetime) -> int:
-    return (moment - EPOCH) // MICROSECOND
+def to_microseconds(time: datetime) -> int:
+    return (time - EPOCH) // MICROSECOND
 
 
 def from_microseconds(microseconds: int) -> datetime:

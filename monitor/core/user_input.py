@@ -1,4 +1,4 @@
-"""The text and times that people type, on a page or a command line."""
+"""Validates the text and times that people type on a page or a command line."""
 
 import re
 from datetime import datetime, timedelta
@@ -9,19 +9,20 @@ from monitor.core.errors import BadInput
 from monitor.core.values import Moment, shown, storable
 
 UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
-_moment: TypeAdapter[datetime] = TypeAdapter(Moment)
+_timestamp: TypeAdapter[datetime] = TypeAdapter(Moment)
 
 
-def read_text(text: str, what: str, longest: int) -> str:
+def read_text(text: str, what: str, max_chars: int) -> str:
+    """Strip and validate text. `what` names the field in the error, as in "The comment"."""
     try:
-        return storable(text.strip(), longest)
+        return storable(text.strip(), max_chars)
     except ValueError as error:
         raise BadInput(f"{what} {error}") from None
 
 
 def read_time(text: str) -> datetime:
     try:
-        return _moment.validate_python(text)
+        return _timestamp.validate_python(text)
     except ValidationError:
         raise BadInput(
             f"{shown(text)} is not a time like 2026-03-04T09:30. With no zone it is UTC."
@@ -29,10 +30,10 @@ def read_time(text: str) -> datetime:
 
 
 def read_end(text: str, now: datetime) -> datetime:
-    """A time, or a length of time from now such as 4h."""
-    if length := re.fullmatch(r"([0-9]{1,4})([mhdw])", text.strip()):
-        return now + int(length[1]) * UNITS[length[2]]
+    """Parse an end time, given as a time or as a duration from now such as 4h."""
+    if duration := re.fullmatch(r"([0-9]{1,4})([mhdw])", text.strip()):
+        return now + int(duration[1]) * UNITS[duration[2]]
     try:
         return read_time(text)
     except BadInput:
-        raise BadInput(f"{shown(text)} is not a time like 2026-03-04T09:30, or a length like 4h.") from None
+        raise BadInput(f"{shown(text)} is not a time like 2026-03-04T09:30, or a duration like 4h.") from None

@@ -1,4 +1,4 @@
-"""The value types of the API and of files, each with an error that says how to mend it."""
+"""The value types of the API and of files, each with an error that says how to fix the value."""
 
 import math
 import re
@@ -27,7 +27,7 @@ DEFAULT_CLASS = "default"
 DECIMALS = 9
 SCALE = 10.0**DECIMALS
 YEARS = range(1900, 2200)
-# Room for a wrong time zone. A claim dated further ahead would sit in every "latest" window for good.
+# Room for a wrong time zone. A claim dated further ahead would sit in every "latest" window indefinitely.
 CLOCK_SLACK = timedelta(days=1)
 # PostgreSQL cannot store a NUL, so neither database is given one.
 NO_NUL = r"^[^\x00]*$"
@@ -37,6 +37,8 @@ NOT_WORDS = {"nan", "inf", "infinity", "null", "none", "true", "false"}
 
 
 class Schema(BaseModel):
+    """The base of input models. It refuses unknown fields and coerces no types."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
@@ -44,7 +46,7 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def shown(value: object) -> str:
-    """A user's value, fit to quote in an error."""
+    """Format a user's value for an error message, in at most 60 characters."""
     text = repr(value) if isinstance(value, str | int | float | None) else type(value).__name__
     text = {"None": "null", "True": "true", "False": "false", "dict": "an object", "list": "a list"}.get(
         text, text
@@ -52,7 +54,7 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def _share(number: float) -> float:
+def _validate_fraction(number: float) -> float:
     if 0 <= number <= 1:
         return round(number * SCALE) / SCALE
     if 1 < number <= 100:
@@ -62,30 +64,30 @@ def _share(number: float) -> float:
     raise ValueError(f"must be from 0 to 1, not {shown(number)}.")
 
 
-def _probability(value: Any) -> float:
+def _parse_probability(value: Any) -> float:
     if type(value) not in (float, int):
         raise ValueError(f"must be a number from 0 to 1, not {shown(value)}.")
-    return _share(value)
+    return _validate_fraction(value)
 
 
-def _score(value: Any) -> float:
+def _parse_score(value: Any) -> float:
     if type(value) is bool:
         return float(value)
     if type(value) in (float, int) and 0 <= value <= 1:
-        return _share(value)
+        return _validate_fraction(value)
     raise ValueError(f"must be true, false or a score from 0 to 1, not {shown(value)}.")
 
 
-def _confidence(value: Any) -> float | str:
+def _parse_confidence(value: Any) -> float | str:
     if type(value) in (float, int):
-        return _share(value)
+        return _validate_fraction(value)
     if isinstance(value, str) and len(value) <= limits.NAME_CHARS:
         text = " ".join(value.split()).lower()
         number = text.removesuffix("%").strip()
         if NUMBER.fullmatch(number):
             if number != text and not 0 <= float(number) <= 100:
                 raise ValueError(f"a percent must be from 0% to 100%, not {shown(value)}.")
-            return _share(float(number) / (1 if number == text else 100))
+            return _validate_fraction(float(number) / (1 if number == text else 100))
         if WORD.fullmatch(text) and text not in NOT_WORDS:
             return text
     raise ValueError(
@@ -93,25 +95,26 @@ def _confidence(value: Any) -> float | str:
     )
 
 
-def _moment(value: Any) -> datetime:
+def _parse_timestamp(value: Any) -> datetime:
     try:
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip().upper())
+        time = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip().upper())
     except (AttributeError, ValueError):
         raise ValueError(f"must be an ISO 8601 time like 2026-03-04T09:30:00Z, not {shown(value)}.") from None
-    if moment.year not in YEARS:
-        raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}, not {moment.year}.")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if time.year not in YEARS:
+        raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}, not {time.year}.")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _not_in_the_future(moment: datetime) -> datetime:
-    if moment > datetime.now(UTC) + CLOCK_SLACK:
-        raise ValueError(f"{moment:%Y-%m-%d} is in the future. Check the sender's clock, or leave it out.")
-    return moment
+def _refuse_future_time(time: datetime) -> datetime:
+    if time > datetime.now(UTC) + CLOCK_SLACK:
+        raise ValueError(f"{time:%Y-%m-%d} is in the future. Check the sender's clock, or leave it out.")
+    return time
 
 
-def storable(text: str, longest: int) -> str:
-    if len(text) > longest:
-        raise ValueError(f"is longer than the limit of {longest:,} characters.")
+def storable(text: str, max_chars: int) -> str:
+    """Return the text, or raise ValueError if it is too long or a database could not store it."""
+    if len(text) > max_chars:
+        raise ValueError(f"is longer than the limit of {max_chars:,} characters.")
     if "\x00" in text:
         raise ValueError(MESSAGES["string_pattern_mismatch"])
     if not text.isascii() and text.encode(errors="replace").decode() != text:
@@ -119,13 +122,13 @@ def storable(text: str, longest: int) -> str:
     return text
 
 
-def _identifier(value: Any) -> str:
+def _parse_identifier(value: Any) -> str:
     if type(value) not in (str, int) or not (text := str(value).strip()):
         raise ValueError(f"must be a whole number or a string that is not blank, not {shown(value)}.")
     return storable(text, limits.NAME_CHARS)
 
 
-def _scalar(value: Any) -> str | int | float | bool:
+def _parse_scalar(value: Any) -> str | int | float | bool:
     if isinstance(value, str):
         return storable(value, limits.VALUE_CHARS)
     if isinstance(value, int) and abs(value) >= 2**63:
@@ -136,11 +139,11 @@ def _scalar(value: Any) -> str | int | float | bool:
 
 
 def as_text(value: str | int | float | bool) -> str:
-    """A tag's value or an answer as JSON spells it, so that 3 and "3" are the same."""
+    """Format a tag's value or an answer as JSON spells it, so that 3 and "3" are the same."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _json(*types: str, **keywords: Any) -> WithJsonSchema:
+def _json_schema(*types: str, **keywords: Any) -> WithJsonSchema:
     return WithJsonSchema({"type": types[0] if len(types) == 1 else list(types), **keywords})
 
 
@@ -150,27 +153,35 @@ Name = Annotated[
 Line = Annotated[str, StringConstraints(max_length=limits.VALUE_CHARS, pattern=NO_NUL)]
 Text = Annotated[str, StringConstraints(max_length=limits.TEXT_CHARS, pattern=NO_NUL)]
 Identifier = Annotated[
-    str, PlainValidator(_identifier), _json("string", "integer", minLength=1, maxLength=limits.NAME_CHARS)
+    str,
+    PlainValidator(_parse_identifier),
+    _json_schema("string", "integer", minLength=1, maxLength=limits.NAME_CHARS),
 ]
-Probability = Annotated[float, PlainValidator(_probability), _json("number", minimum=0, maximum=1)]
-Score = Annotated[float, PlainValidator(_score), _json("boolean", "number", minimum=0, maximum=1)]
+Probability = Annotated[
+    float, PlainValidator(_parse_probability), _json_schema("number", minimum=0, maximum=1)
+]
+Score = Annotated[
+    float, PlainValidator(_parse_score), _json_schema("boolean", "number", minimum=0, maximum=1)
+]
 # A number, or a word in lower case that the segment's policy turns into one.
 Confidence = Annotated[
     float | str,
-    PlainValidator(_confidence),
-    _json("number", "string", minimum=0, maximum=1, examples=[0.85, "85%", "high"]),
+    PlainValidator(_parse_confidence),
+    _json_schema("number", "string", minimum=0, maximum=1, examples=[0.85, "85%", "high"]),
 ]
-Moment = Annotated[datetime, PlainValidator(_moment), _json("string", examples=["2026-03-04T09:30:00Z"])]
-PastMoment = Annotated[Moment, AfterValidator(_not_in_the_future)]
+Moment = Annotated[
+    datetime, PlainValidator(_parse_timestamp), _json_schema("string", examples=["2026-03-04T09:30:00Z"])
+]
+PastMoment = Annotated[Moment, AfterValidator(_refuse_future_time)]
 Scalar = Annotated[
     str | int | float | bool,
-    PlainValidator(_scalar),
-    _json("string", "number", "boolean", maxLength=limits.VALUE_CHARS),
+    PlainValidator(_parse_scalar),
+    _json_schema("string", "number", "boolean", maxLength=limits.VALUE_CHARS),
 ]
 Answer = Annotated[
     str,
-    PlainValidator(lambda value: as_text(_scalar(value))),
-    _json("string", "number", "boolean", maxLength=limits.VALUE_CHARS),
+    PlainValidator(lambda value: as_text(_parse_scalar(value))),
+    _json_schema("string", "number", "boolean", maxLength=limits.VALUE_CHARS),
 ]
 Tags = Annotated[dict[Name, Scalar], Field(max_length=limits.MAP_ENTRIES)]
 Views = Annotated[dict[Name, Answer], Field(max_length=limits.MAP_ENTRIES)]
@@ -204,7 +215,7 @@ MESSAGES = {
 
 
 def parse_rows(schema: type[S], rows: Iterable[Any]) -> list[S]:
-    """Raises `Rejected`, listing the bad rows by their index."""
+    """Validate every row. Raises `Rejected`, listing the bad rows by their index."""
     parsed: list[S] = []
     problems: list[Problem] = []
     validate = schema.__pydantic_validator__.validate_python
@@ -221,21 +232,22 @@ def parse_rows(schema: type[S], rows: Iterable[Any]) -> list[S]:
 
 
 def problems_in(error: ValidationError, schema: type[BaseModel], index: int | None) -> list[Problem]:
+    """Convert pydantic's errors for one row into problems with our own messages."""
     known = [field.alias or name for name, field in schema.model_fields.items()]
     details = error.errors(include_url=False)[: limits.LISTED_PROBLEMS]
-    return [Problem(index, _field(detail), _message(detail, known)) for detail in details]
+    return [Problem(index, _format_field_path(detail), _format_message(detail, known)) for detail in details]
 
 
-def _field(detail: ErrorDetails) -> str | None:
+def _format_field_path(detail: ErrorDetails) -> str | None:
     path = ".".join(str(step)[:60] for step in detail["loc"] if step != "[key]")
     return path or None
 
 
-def _message(detail: ErrorDetails, known: Sequence[str]) -> str:
+def _format_message(detail: ErrorDetails, known: Sequence[str]) -> str:
     if detail["type"] == "extra_forbidden":
         nearest = get_close_matches(str(detail["loc"][-1])[:60].lower(), known, n=1, cutoff=0.5)
-        mend = f'Did you mean "{nearest[0]}"?' if nearest else f"The fields are {', '.join(known)}."
-        return f"is not a known field. {mend}"
+        hint = f'Did you mean "{nearest[0]}"?' if nearest else f"The fields are {', '.join(known)}."
+        return f"is not a known field. {hint}"
     template = MESSAGES.get(detail["type"])
     if template is None:
         return detail["msg"] + "."

@@ -1,4 +1,4 @@
-"""Whether the background work is keeping up."""
+"""Records when each background job last ran, which shows whether the workers are alive."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,25 +11,26 @@ SWEEP = "sweep"
 
 
 @dataclass(frozen=True)
-class Workers:
+class WorkerStatus:
     last_seen: datetime | None
     alive: bool
 
 
-def workers(now: datetime) -> Workers:
+def workers(now: datetime) -> WorkerStatus:
     last_seen = Heartbeat.objects.filter(job=SWEEP).values_list("at", flat=True).first()
-    silence = timedelta(seconds=settings.WORKER_SILENCE_SECONDS)
-    return Workers(last_seen, alive=last_seen is not None and now - last_seen <= silence)
+    timeout = timedelta(seconds=settings.WORKER_SILENCE_SECONDS)
+    return WorkerStatus(last_seen, alive=last_seen is not None and now - last_seen <= timeout)
 
 
 def beat(job: str, now: datetime) -> None:
+    """Record that the job ran."""
     Heartbeat.objects.bulk_create(
         [Heartbeat(job=job, at=now)], update_conflicts=True, unique_fields=["job"], update_fields=["at"]
     )
 
 
-def take_turn(job: str, every: timedelta, now: datetime) -> bool:
-    """True for one caller in each period, however many processes ask."""
+def start_if_due(job: str, every: timedelta, now: datetime) -> bool:
+    """Record a run of the job if one is due. Only one caller in each period gets True."""
     heartbeat, first = Heartbeat.objects.get_or_create(job=job, defaults={"at": now})
     if first or abs(now - heartbeat.at) < every:
         return first

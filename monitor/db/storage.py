@@ -25,39 +25,39 @@ from pydantic_core import to_json
 
 # Below this, setting up a COPY costs more than it saves.
 COPY_FROM_ROWS = 20
-# SQLite gives up the GIL for each statement, and a busy neighbour is slow to give it back.
+# Rows in one INSERT. SQLite releases the GIL for each statement, and a busy thread is slow to return it.
 ROWS_PER_PART = 250
 FETCH_ROWS = 5_000
 
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
 
-_sqlite_writer = threading.RLock()
+_sqlite_write_lock = threading.RLock()
 
 
 def is_outage(error: BaseException) -> bool:
-    """True if the database is away, busy or full, so that the same request may succeed later."""
+    """Whether the database is unavailable, busy or full, so that a retry may succeed."""
     return isinstance(error, OperationalError | InterfaceError | InternalError)
 
 
 @contextmanager
 def writing() -> Iterator[None]:
-    """A transaction that writes."""
+    """Open a write transaction."""
     begins_on_sqlite = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _as_sqlite_writer() if begins_on_sqlite else nullcontext(), transaction.atomic():
+    with _lock_sqlite_writer() if begins_on_sqlite else nullcontext(), transaction.atomic():
         yield
 
 
 @contextmanager
-def _as_sqlite_writer() -> Iterator[None]:
+def _lock_sqlite_writer() -> Iterator[None]:
     connection.ensure_connection()
     driver = connection.connection
-    # A statement of many rows copies each page that it changes, by default to a file: 10 MB for a batch.
-    # Reads go back to files, since one may sort a million claims.
+    # A multi-row statement journals each page that it changes, by default in a file: 10 MB for a batch.
+    # The setting is restored afterwards, since a read may sort a million claims.
     driver.execute("PRAGMA temp_store=MEMORY")
     try:
-        # SQLite makes rival writers poll, so this process's threads queue here instead.
-        with _sqlite_writer:
+        # SQLite makes competing writers poll, so this process's threads queue here instead.
+        with _sqlite_write_lock:
             yield
     finally:
         if connection.connection is driver:  # a failed rollback closes it
@@ -65,14 +65,14 @@ def _as_sqlite_writer() -> Iterator[None]:
 
 
 def as_json(value: object) -> str | None:
-    """For a JSON column in a raw write. An empty map or list is stored as null."""
+    """Serialize a value for a JSON column in a raw write. An empty map or list is stored as null."""
     return to_json(value).decode() if value else None
 
 
 def insert_rows(
     model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], using: str = "default"
 ) -> None:
-    """Values are in the database's own form. Primary keys follow the order of the rows."""
+    """Insert rows whose values are already in the database's form. Primary keys follow their order."""
     insert(model, rows, lambda some: dict(zip(columns, zip(*some, strict=True), strict=True)), using)
 
 
@@ -82,7 +82,7 @@ def insert(
     columns_of: Callable[[Sequence[T]], Columns],
     using: str = "default",
 ) -> None:
-    """As `insert_rows`. It goes in parts, so that PostgreSQL stores one while the next is built."""
+    """Insert one row for each item. Rows go in parts, so PostgreSQL stores one while the next is built."""
     if not items:
         return
     database, table = connections[using], model._meta.db_table
@@ -94,46 +94,51 @@ def insert(
         elif len(items) < COPY_FROM_ROWS:
             columns = next(parts)
             cursor.execute(
-                f"INSERT INTO {_target(table, columns)} {_values(columns, '%s')}", _by_row(columns)
+                f"INSERT INTO {_format_target(table, columns)} {_format_values(columns, '%s')}",
+                _flatten_by_row(columns),
             )
         else:
-            _copy(cursor, table, parts)
+            _copy_to_postgresql(cursor, table, parts)
 
 
-def _copy(cursor: CursorWrapper, table: str, parts: Iterator[Columns]) -> None:
+def _copy_to_postgresql(cursor: CursorWrapper, table: str, parts: Iterator[Columns]) -> None:
     first = next(parts)
-    with cursor.copy(f"COPY {_target(table, first)} FROM STDIN") as copy:
+    with cursor.copy(f"COPY {_format_target(table, first)} FROM STDIN") as copy:
         for columns in chain([first], parts):
             for row in zip(*columns.values(), strict=True):
                 copy.write_row(row)
 
 
 def _insert_on_sqlite(driver: sqlite3.Connection, table: str, columns: Columns) -> None:
-    """Most columns hold one value throughout, and are bound once. Django would rewrite each placeholder."""
+    """Insert with one statement, binding a column once if all rows share its value, as most do.
+
+    It uses the driver directly, since Django would rewrite each placeholder.
+    """
     _, *rest = columns.items()  # one always stays in VALUES, to make the rows
     same = {name: values[0] for name, values in rest if values.count(values[0]) == len(values)}
     varying = {name: values for name, values in columns.items() if name not in same}
-    rows = f"SELECT {'?, ' * len(same)}* FROM ({_values(varying, '?')})"
+    rows = f"SELECT {'?, ' * len(same)}* FROM ({_format_values(varying, '?')})"
     driver.execute(
-        f"INSERT INTO {_target(table, [*same, *varying])} {rows}", [*same.values(), *_by_row(varying)]
+        f"INSERT INTO {_format_target(table, [*same, *varying])} {rows}",
+        [*same.values(), *_flatten_by_row(varying)],
     )
 
 
-def _target(table: str, columns: Iterable[str]) -> str:
+def _format_target(table: str, columns: Iterable[str]) -> str:
     return f"{connection.ops.quote_name(table)} ({', '.join(map(connection.ops.quote_name, columns))})"
 
 
-def _values(columns: Columns, mark: str) -> str:
-    one_row, count = f"({', '.join([mark] * len(columns))})", len(next(iter(columns.values())))
+def _format_values(columns: Columns, placeholder: str) -> str:
+    one_row, count = f"({', '.join([placeholder] * len(columns))})", len(next(iter(columns.values())))
     return f"VALUES {', '.join([one_row] * count)}"
 
 
-def _by_row(columns: Columns) -> list[Any]:
+def _flatten_by_row(columns: Columns) -> list[Any]:
     return list(chain.from_iterable(zip(*columns.values(), strict=True)))
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Each row holds the new values, then the primary key."""
+    """Update rows by primary key. Each row holds the new values, then the key."""
     if rows:
         changes = ", ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
         with connection.cursor() as cursor:
@@ -143,26 +148,26 @@ def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
 def find_rows(
     model: type[models.Model], columns: Sequence[str], keys: Collection[tuple[int, str]]
 ) -> list[tuple[Any, ...]]:
-    """The rows with these (agent id, external id) keys, in one query and by index alone."""
+    """Fetch the rows with these (agent id, external id) keys, in one query that always uses the index."""
     if not keys:
         return []
     table, fields = model._meta.db_table, ", ".join(f"t.{column}" for column in columns)
     if connection.vendor == "postgresql":
-        # OFFSET 0 stops the planner from scanning a table whose statistics are behind.
+        # OFFSET 0 stops the planner from scanning a table whose statistics are out of date.
         sql = f"""SELECT found.* FROM json_array_elements(%s::json) k, LATERAL (SELECT {fields} FROM {table} t
             WHERE t.agent_id = (k->>0)::bigint AND t.external_id = k->>1 OFFSET 0) found"""
-        # Grouped by agent they would be guessed at 10,000 rows, enough to set off the JIT compiler.
+        # Grouped by agent, the planner would estimate 10,000 rows, enough to start its JIT compiler.
         wanted = as_json(list(keys))
     else:
         sql = f"""SELECT {fields} FROM json_each(%s) a CROSS JOIN json_each(a.value) k CROSS JOIN {table} t
             ON t.agent_id = CAST(a.key AS INTEGER) AND t.external_id = k.value"""
-        wanted = as_json(_by_agent(keys))
+        wanted = as_json(_group_by_agent(keys))
     with connection.cursor() as cursor:
         cursor.execute(sql, [wanted])
         return list(cursor.fetchall())
 
 
-def _by_agent(keys: Iterable[tuple[int, str]]) -> dict[int, list[str]]:
+def _group_by_agent(keys: Iterable[tuple[int, str]]) -> dict[int, list[str]]:
     grouped = defaultdict(list)
     for agent_id, external_id in keys:
         grouped[agent_id].append(external_id)
@@ -170,7 +175,7 @@ def _by_agent(keys: Iterable[tuple[int, str]]) -> dict[int, list[str]]:
 
 
 def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
-    """Reads a `values_list` of numbers into a record array, holding few Python objects at a time."""
+    """Read a `values_list` of numbers into a record array, holding few Python objects at a time."""
     try:
         sql, params = rows.query.sql_with_params()
     except EmptyResultSet:  # as for an agent with no class yet

@@ -4,12 +4,12 @@ from calibsite import cli
 
 
 def test_help_lists_the_products_commands_only(capsys):
-    with pytest.raises(SystemExit) as ended:
+    with pytest.raises(SystemExit) as exited:
         cli.main(["--help"])
-    told = capsys.readouterr().out
-    assert ended.value.code == 0
-    assert all(name in told for name in cli.COMMANDS)
-    assert "makemigrations" not in told
+    printed = capsys.readouterr().out
+    assert exited.value.code == 0
+    assert all(name in printed for name in cli.COMMANDS)
+    assert "makemigrations" not in printed
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)

@@ -14,7 +14,7 @@ from tests.support.shared import ROOT
 
 
 class Site:
-    """Settings are given without their prefix: `Site(folder, EMAIL_URL=...)`. Use it in a `with`."""
+    """An installation, for use in a `with`. Settings drop their prefix: `Site(folder, EMAIL_URL=...)`."""
 
     def __init__(self, folder, **settings):
         self.folder = Path(folder)
@@ -67,12 +67,12 @@ class Site:
         """Starts the server, or starts it again on the same port. Sets `key` and `sign_in_link`."""
         self.server = self.spawn("serve", "--port", self.port, *options)
 
-        def greeted():
+        def has_started():
             self.greeting = self.server.log.read_text()
             assert self.server.poll() is None, self.server.log.read_text()
             return "Calibsite is at" in self.greeting
 
-        wait_for(greeted, "the server")
+        wait_for(has_started, "the server")
         self.sign_in_link = (re.search(r"http\S+/sign-in/\S+", self.greeting) or [None])[0]
         if key := re.search(r"cs_\w+", self.greeting):
             self.key = key[0]
@@ -99,11 +99,11 @@ class Site:
         return self.client()
 
     def get(self, route, **query):
-        """`class_` stands for `class`."""
+        """Returns the JSON of an API route. `class_` stands for `class`."""
         params = {name.rstrip("_"): value for name, value in query.items()}
-        answer = self.api.get(f"/api/v1/{route}", params=params)
-        assert answer.status_code == 200, answer.text
-        return answer.json()
+        response = self.api.get(f"/api/v1/{route}", params=params)
+        assert response.status_code == 200, response.text
+        return response.json()
 
     def every(self, route, **query):
         page = self.get(route, limit=1000, **query)
@@ -114,9 +114,9 @@ class Site:
         return results
 
     def post(self, route, body):
-        answer = self.api.post(f"/api/v1/{route}", json=body)
-        assert answer.is_success, answer.text
-        return answer.json()
+        response = self.api.post(f"/api/v1/{route}", json=body)
+        assert response.is_success, response.text
+        return response.json()
 
     def settle(self, seconds=90):
         """Waits until the workers have caught up with every write."""

@@ -83,9 +83,9 @@ class Postgres:
     def start(self):
         fsync = f"fsync={'on' if self.durable else 'off'}"
         self.process = self._run("postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", fsync)
-        wait_for(self._answers, "PostgreSQL")
+        wait_for(self._accepts_connections, "PostgreSQL")
 
-    def _answers(self):
+    def _accepts_connections(self):
         try:
             psycopg.connect(self.url("postgres")).close()
         except psycopg.OperationalError:
@@ -96,7 +96,7 @@ class Postgres:
         return f"postgres://postgres@127.0.0.1:{self.port}/{database}"
 
     def new_database(self, folder=None):
-        """With a `folder`, which must not exist yet, its tables are kept there."""
+        """Creates a database and returns its URL. A `folder`, which must not exist yet, holds its tables."""
         name = f"calibsite_{next(self.names)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             if folder:
@@ -107,7 +107,7 @@ class Postgres:
         return self.url(name)
 
     def stop(self):
-        """An immediate shutdown: the next start has to recover, as after a crash."""
+        """Shuts down at once, so that the next start has to recover as after a crash."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 

@@ -1,4 +1,4 @@
-"""After each fault: every acknowledged claim is there once, snapshots are right, and the alert arrives."""
+"""Fault scenarios. After each, every acknowledged claim is stored once, and reports and alerts are right."""
 
 import signal
 import threading
@@ -26,17 +26,17 @@ class Sender:
     def batch(self, rows, class_name):
         return [row | {"agent": self.agent, "class": class_name, "id": next(self.numbers)} for row in rows]
 
-    def offer(self, batch):
+    def try_post(self, batch):
         try:
-            answer = self.api.post("/api/v1/claims", json=batch)
+            response = self.api.post("/api/v1/claims", json=batch)
         except httpx.TransportError:
             return None
-        assert answer.status_code in (200, 201, 503), answer.text
-        self.acknowledged += answer.json().get("ids", [])
-        return answer
+        assert response.status_code in (200, 201, 503), response.text
+        self.acknowledged += response.json().get("ids", [])
+        return response
 
     def send(self, batch):
-        wait_for(lambda: (answer := self.offer(batch)) and answer.is_success, "the server")
+        wait_for(lambda: (response := self.try_post(batch)) and response.is_success, "the server")
 
     def invert(self):
         self.send(self.batch(INVERTED, "inverted"))
@@ -52,27 +52,27 @@ class Sender:
         )
         for class_name in [None, *(each["class"] for each in site.every("segments", agent=self.agent))]:
             stored = site.get("report", agent=self.agent, class_=class_name)
-            afresh = site.get("report", agent=self.agent, class_=class_name, since="1900-01-01")
-            assert stored | {"computed_at": None} == afresh | {"computed_at": None}
+            recomputed = site.get("report", agent=self.agent, class_=class_name, since="1900-01-01")
+            assert stored | {"computed_at": None} == recomputed | {"computed_at": None}
         alerts = [each for each in site.every("alerts", agent=self.agent) if each["severity"] != "notice"]
         assert [(each["class"], each["state"]) for each in alerts] == [("inverted", "open")]
         wait_for(lambda: self.stack.mails(self.agent) and self.stack.posts(self.agent), "the alert")
 
 
-def send_to_all(processes, number):
+def signal_all(processes, number):
     for process in processes:
         process.send_signal(number)
 
 
 def freeze_in_mid_refresh(stack):
-    """Stops the background processes, at a moment when one of them holds a segment."""
+    """Stops the background processes, at a time when one of them is refreshing a segment."""
     held = "SELECT count(*) FROM monitor_segment WHERE attempts > 0"
-    if not stack.ask(held):
+    if not stack.query(held):
         return False
-    send_to_all(stack.background, signal.SIGSTOP)
-    if stack.ask(held):
+    signal_all(stack.background, signal.SIGSTOP)
+    if stack.query(held):
         return True
-    send_to_all(stack.background, signal.SIGCONT)
+    signal_all(stack.background, signal.SIGCONT)
     return False
 
 
@@ -96,7 +96,10 @@ def kill_9_during_ingest_recompute_and_delivery(stack):
         streaming.result()
 
     if stack.redis:
-        wait_for(lambda: site.api.get("/readyz").json()["workers"] == "stopped", "the silence to be noticed")
+        wait_for(
+            lambda: site.api.get("/readyz").json()["workers"] == "stopped",
+            "the workers to be reported as stopped",
+        )
         assert "calibsite_workers_up 0.0" in site.api.get("/metrics").text
         assert (
             site.post("decide", {"agent": "killed", "class": "steady", "confidence": 1})["action"] != "answer"
@@ -105,24 +108,24 @@ def kill_9_during_ingest_recompute_and_delivery(stack):
     sender.assert_nothing_was_lost()
 
 
-def assert_asked_to_retry(answer):
-    assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
+def assert_retry_later(response):
+    assert (response.status_code, response.headers["Retry-After"]) == (503, "5")
 
 
 def full_disk(stack):
     sender = Sender(stack, "full")
 
     def refused():
-        """The first few may fit into pages that the database already has."""
+        """Posts a batch, and returns it if it is refused. The first few may fit into free pages."""
         batch = sender.batch(HEALTHY * 10, "steady")
-        answer = sender.offer(batch)
-        return None if answer.is_success else (batch, answer)
+        response = sender.try_post(batch)
+        return None if response.is_success else (batch, response)
 
     with filled(stack.disk):
-        batch, answer = wait_for(refused, "a refusal", pause=0)
-        assert_asked_to_retry(answer)
+        batch, response = wait_for(refused, "a refusal", pause=0)
+        assert_retry_later(response)
         assert stack.site.api.get("/api/v1/agents").status_code == 200
-    assert sender.offer(batch).status_code == 201
+    assert sender.try_post(batch).status_code == 201
     sender.invert()
     sender.assert_nothing_was_lost()
 

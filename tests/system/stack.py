@@ -1,4 +1,4 @@
-"""A whole installation with somewhere to send alerts: one process on SQLite, or the scaled set-up."""
+"""A full installation with receivers for its alerts: one process on SQLite, or the scaled set-up."""
 
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager
@@ -31,7 +31,7 @@ class Stack:
             return closing(psycopg.connect(self.site.env["CALIBSITE_DATABASE_URL"]))
         return closing(sqlite3.connect(Path(self.site.env["CALIBSITE_DATA_DIR"], "calibsite.sqlite3"), 20))
 
-    def ask(self, sql):
+    def query(self, sql):
         with self.connect() as database:
             return database.execute(sql).fetchone()[0]
 
@@ -44,7 +44,7 @@ class Stack:
 
 @contextmanager
 def running(folder, scaled, durable=False, disk=None, **settings):
-    """With a `disk`, the database is kept on it."""
+    """Starts an installation and yields it. With a `disk`, the database is kept there."""
     with ExitStack() as cleanup:
         smtp, slack = cleanup.enter_context(SmtpReceiver()), cleanup.enter_context(SlackReceiver())
         postgres = redis = None

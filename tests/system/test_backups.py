@@ -50,7 +50,7 @@ def test_a_move_from_sqlite_to_postgresql_and_back_keeps_every_value(in_postgres
     assert first.stat().st_mode & 0o077 == 0
 
 
-def test_a_backup_taken_while_serving_holds_whole_batches(in_postgres, new_site, tmp_path):
+def test_a_backup_taken_while_serving_holds_only_complete_batches(in_postgres, new_site, tmp_path):
     def stream(site, stop):
         while not stop.wait(0.05):
             site.post("claims", [row | {"agent": "busy"} for row in tallied((0.9, 9, 10))])

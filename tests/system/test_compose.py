@@ -1,4 +1,4 @@
-"""No container is built or run here. The file is validated, and its commands run as plain processes."""
+"""Validates the Compose file, and runs its commands as plain processes. No container is built or run."""
 
 import json
 import os
@@ -48,20 +48,24 @@ def test_its_commands_and_health_checks_work_together(services, postgres, redis_
         }
         here = {"/tmp/": f"{tmp_path}/", "0.0.0.0": "127.0.0.1", "8000": str(site.port)}
 
-        def localised(words):
+        def to_local_command(words):
             return [re.sub("|".join(here), lambda found: here[found[0]], word) for word in words[1:]]
 
         def is_healthy(name):
             test = services[name]["healthcheck"]["test"]
-            command = ["sh", "-c", *localised(test)] if test[0] == "CMD-SHELL" else localised(test)
+            command = (
+                ["sh", "-c", *to_local_command(test)] if test[0] == "CMD-SHELL" else to_local_command(test)
+            )
             command[0] = command[0].replace("python", sys.executable)
             return (
                 subprocess.run(command, capture_output=True, env=site.env | {"no_proxy": "*"}).returncode == 0
             )
 
         assert not any(map(is_healthy, ["web", "worker", "beat"]))
-        site.run(*localised(services["migrate"]["command"]))
-        web, *_ = (site.spawn(*localised(services[name]["command"])) for name in ["web", "worker", "beat"])
+        site.run(*to_local_command(services["migrate"]["command"]))
+        web, *_ = (
+            site.spawn(*to_local_command(services[name]["command"])) for name in ["web", "worker", "beat"]
+        )
         for name in ["beat", "worker", "web"]:
             wait_for(lambda name=name: is_healthy(name), name)
 

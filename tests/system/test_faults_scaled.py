@@ -10,9 +10,9 @@ from tests.system.faults import (
     IN_BOTH_SET_UPS,
     INVERTED,
     Sender,
-    assert_asked_to_retry,
+    assert_retry_later,
     freeze_in_mid_refresh,
-    send_to_all,
+    signal_all,
 )
 from tests.system.stack import running
 
@@ -34,13 +34,13 @@ def test_nothing_is_lost_in(fault, stack):
 def test_redis_frozen_flushed_and_stopped(stack):
     sender = Sender(stack, "brokerless")
     stack.redis.freeze()
-    assert sender.offer(sender.batch(HEALTHY, "steady")).status_code == 201
+    assert sender.try_post(sender.batch(HEALTHY, "steady")).status_code == 201
     assert stack.site.api.get("/readyz").json()["broker"] == "down"
     stack.redis.thaw()
     stack.site.settle()
 
     stack.redis.stop()
-    assert sender.offer(sender.batch(INVERTED, "inverted")).status_code == 201
+    assert sender.try_post(sender.batch(INVERTED, "inverted")).status_code == 201
     stack.redis.start()
     with redis.Redis.from_url(stack.redis.url) as broker:
         broker.flushall()
@@ -52,12 +52,12 @@ def test_postgresql_restarted(stack):
     sender.invert()
     stack.postgres.stop()
     batch = sender.batch(HEALTHY, "steady")
-    assert_asked_to_retry(sender.offer(batch))
-    assert_asked_to_retry(stack.site.api.get("/", headers={"Cookie": "calibsite_session=" + "a" * 32}))
+    assert_retry_later(sender.try_post(batch))
+    assert_retry_later(stack.site.api.get("/", headers={"Cookie": "calibsite_session=" + "a" * 32}))
     assert stack.site.api.get("/readyz").json()["database"] == "down"
     assert stack.site.api.get("/healthz").status_code == 200
     stack.postgres.start()
-    assert sender.offer(batch).status_code == 201
+    assert sender.try_post(batch).status_code == 201
     sender.assert_nothing_was_lost()
 
 
@@ -67,7 +67,7 @@ def execute(stack, sql):
         database.commit()
 
 
-def test_a_stalled_worker_that_wakes_adds_no_alert_and_no_older_snapshot(stack):
+def test_a_stalled_worker_that_resumes_adds_no_alert_and_no_older_snapshot(stack):
     site, sender = stack.site, Sender(stack, "overtaken")
     in_a_transaction = "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction'"
 
@@ -75,9 +75,9 @@ def test_a_stalled_worker_that_wakes_adds_no_alert_and_no_older_snapshot(stack):
         sender.invert()
         for _ in range(500):
             if freeze_in_mid_refresh(stack):
-                if not stack.ask(in_a_transaction):
+                if not stack.query(in_a_transaction):
                     return True
-                send_to_all(site.workers, signal.SIGCONT)
+                signal_all(site.workers, signal.SIGCONT)
         return False
 
     wait_for(stall, "a worker to stall in mid-refresh")
@@ -87,7 +87,7 @@ def test_a_stalled_worker_that_wakes_adds_no_alert_and_no_older_snapshot(stack):
         fresh = site.spawn("worker")
         site.settle()
     finally:
-        send_to_all(site.workers, signal.SIGCONT)
+        signal_all(site.workers, signal.SIGCONT)
     site.workers.append(fresh)
     sender.assert_nothing_was_lost()
     assert len(stack.posts(sender.agent)) == 1
@@ -95,12 +95,12 @@ def test_a_stalled_worker_that_wakes_adds_no_alert_and_no_older_snapshot(stack):
 
 def test_a_segment_whose_refresh_raises_is_shown_and_blocks_no_other(stack):
     def is_failing():
-        return stack.site.every("segments", agent="spoilt")[0]["failing"]
+        return stack.site.every("segments", agent="corrupt")[0]["failing"]
 
-    spoilt, other = Sender(stack, "spoilt"), Sender(stack, "beside")
-    spoilt.invert()
+    corrupt, other = Sender(stack, "corrupt"), Sender(stack, "beside")
+    corrupt.invert()
     stack.site.settle()
-    of_agent = "agent_id = (SELECT id FROM monitor_agent WHERE name = 'spoilt')"
+    of_agent = "agent_id = (SELECT id FROM monitor_agent WHERE name = 'corrupt')"
     execute(stack, f"UPDATE monitor_claim SET confidence = -confidence WHERE {of_agent}")
     execute(stack, f"UPDATE monitor_segment SET stale_since = now() WHERE {of_agent}")
     wait_for(is_failing, "the failure to show")
@@ -109,5 +109,5 @@ def test_a_segment_whose_refresh_raises_is_shown_and_blocks_no_other(stack):
 
     execute(stack, f"UPDATE monitor_claim SET confidence = -confidence WHERE {of_agent}")
     execute(stack, f"UPDATE monitor_segment SET not_before = now() WHERE {of_agent}")
-    spoilt.assert_nothing_was_lost()
+    corrupt.assert_nothing_was_lost()
     assert not is_failing()

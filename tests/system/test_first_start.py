@@ -23,18 +23,18 @@ def test_the_printed_curl_command_works_as_pasted(site):
     assert site.settle().get("report", agent="my-agent")["counts"]["resolved"] == 1
 
 
-def test_it_listens_on_loopback_and_stores_no_key(site):
+def test_it_listens_on_loopback_and_stores_no_api_key_in_clear(site):
     sockets = psutil.Process(site.server.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN] == ["127.0.0.1"]
     assert not any(site.key.encode() in file.read_bytes() for file in (site.folder / "data").glob("*.*"))
 
 
 def test_the_sign_in_link_works_once(site):
-    def lands_on():
+    def final_path():
         with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
             return browser.get(site.sign_in_link).url.path
 
-    assert [lands_on(), lands_on()] == ["/", "/sign-in"]
+    assert [final_path(), final_path()] == ["/", "/sign-in"]
 
 
 def test_a_port_in_use_is_one_clear_message(site):
@@ -50,8 +50,8 @@ def test_after_a_restart_the_key_is_not_shown_and_a_waiting_outcome_finds_its_cl
     assert "cs_" not in site.serve().greeting
 
     with ThreadPoolExecutor(8) as pool:
-        answers = pool.map(site.post, ["claims"] * 8, [{"agent": "bot", "id": 1, "confidence": 0.9}] * 8)
-    assert sum(answer["created"] for answer in answers) == 1
+        responses = pool.map(site.post, ["claims"] * 8, [{"agent": "bot", "id": 1, "confidence": 0.9}] * 8)
+    assert sum(response["created"] for response in responses) == 1
     assert [(each["status"], each["outcome"]) for each in site.every("claims", agent="bot")] == [
         ("resolved", 0)
     ]

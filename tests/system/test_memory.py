@@ -1,4 +1,4 @@
-"""A real server, which the operating system allows little more memory than it starts with."""
+"""Oversized requests to a real server, whose memory is capped at little more than it starts with."""
 
 import gzip
 from concurrent.futures import ThreadPoolExecutor
@@ -41,12 +41,14 @@ def capped(tmp_path_factory):
     ],
     ids=["body", "gzip", "lines", "array", "values", "small gzip", "nesting", "fields"],
 )
-def test_past_a_limit_on_every_thread_at_once_each_refusal_names_it(capped, make, encoding, status, limit):
+def test_concurrent_oversized_requests_are_refused_with_the_limit_named(
+    capped, make, encoding, status, limit
+):
     def post(body):
         return capped.api.post("/api/v1/claims", content=body, headers={"Content-Encoding": encoding})
 
     with ThreadPoolExecutor(REQUEST_THREADS) as pool:
-        for answer in pool.map(post, [make()] * REQUEST_THREADS):
-            assert answer.status_code == status
-            assert limit in answer.json()["error"]["message"]
+        for response in pool.map(post, [make()] * REQUEST_THREADS):
+            assert response.status_code == status
+            assert limit in response.json()["error"]["message"]
     assert capped.get("agents")["results"] == []

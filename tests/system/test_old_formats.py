@@ -15,27 +15,27 @@ PAGES = {
 }
 
 
-def kept(now, then):
-    """`now`, without whatever fields later releases have added."""
+def without_new_fields(now, then):
+    """Returns `now` without the fields that later releases have added."""
     if isinstance(now, dict) and isinstance(then, dict):
-        return {name: kept(now[name], then[name]) for name in then if name in now}
+        return {name: without_new_fields(now[name], then[name]) for name in then if name in now}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(kept, now, then))
+        return list(map(without_new_fields, now, then))
     return now
 
 
 @pytest.mark.parametrize("form", OLD_FORMATS, ids=lambda form: form.name)
-def test_a_database_from_an_earlier_release_opens_whole(form, new_site):
+def test_a_database_from_an_earlier_release_keeps_all_its_data(form, new_site):
     database = form.unpack(new_site.folder / "data" / "calibsite.sqlite3")
     before = tables_of(database)
     new_site.run("migrate")
-    assert kept(tables_of(database), before) == before
+    assert without_new_fields(tables_of(database), before) == before
 
     site = new_site.serve()
     site.key = form.key
     site.settle()  # what the earlier release derived is recomputed, although nothing was written
     then = json.loads(lzma.decompress(form.answers.read_bytes()))
-    assert kept(answers_of(site), then) == then
+    assert without_new_fields(answers_of(site), then) == then
     with httpx.Client(base_url=site.url, follow_redirects=True, trust_env=False, timeout=60) as browser:
         browser.get(site.sign_in_link)
         assert {path: text in browser.get(path).text for path, text in PAGES.items()} == dict.fromkeys(

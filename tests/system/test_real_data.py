@@ -1,4 +1,4 @@
-"""The main job, on 72,185 real claims by eleven LLMs (Moore Accuracy Lab, MIT licence)."""
+"""An end-to-end run on 72,185 real claims by eleven LLMs (Moore Accuracy Lab, MIT licence)."""
 
 import re
 
@@ -48,7 +48,7 @@ def test_the_api_gives_the_known_figures(site):
         assert found == pytest.approx(figures, abs=5.1e-5)
 
 
-def test_the_pages_show_them(site):
+def test_the_pages_show_the_known_figures(site):
     with httpx.Client(base_url=site.url, follow_redirects=True, trust_env=False, timeout=60) as browser:
         overview = browser.get(site.sign_in_link).text
         page = browser.get("/agent", params=dict(zip(["agent", "class"], INVERTED, strict=True))).text

@@ -1,4 +1,4 @@
-"""The real server, set up as it is behind a proxy that ends TLS."""
+"""The real server, set up as it is behind a proxy that terminates TLS."""
 
 import subprocess
 import sys
@@ -25,7 +25,7 @@ def test_djangos_deployment_checks_pass(tmp_path):
     assert done.stdout.strip() == "System check identified no issues (0 silenced).", done.stderr
 
 
-def test_the_proxy_is_believed_and_nobody_else(tmp_path):
+def test_only_requests_with_the_proxy_secret_are_trusted(tmp_path):
     with (
         Site(tmp_path, **SETTINGS) as site,
         httpx.Client(base_url=site.url, trust_env=False, timeout=60) as web,

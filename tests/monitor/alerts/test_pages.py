@@ -69,7 +69,7 @@ def test_a_member_responds_and_the_timeline_says_who_did_and_who_was_told(time, 
 @pytest.mark.parametrize(
     ("action", "fields", "cause"),
     [
-        ("silence", {"until": "soon"}, "or a length like 4h"),
+        ("silence", {"until": "soon"}, "or a duration like 4h"),
         ("silence", {"length": "9999w"}, "90 days"),
         ("fixed", {"as_of": "2001-13-01"}, "is not a time"),
         ("comment", {"text": " "}, "is empty"),

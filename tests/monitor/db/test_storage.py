@@ -12,7 +12,7 @@ PART = storage.ROWS_PER_PART
 
 @pytest.mark.django_db
 @pytest.mark.parametrize("count", [1, storage.COPY_FROM_ROWS, 2 * PART + 1])
-def test_a_field_that_few_rows_have_stays_with_its_rows_in_every_part(count):
+def test_a_bulk_insert_keeps_sparse_values_in_their_own_rows(count):
     rare = {0, PART - 1, PART + 7, count - 1}
     extras = {"text": "100% ?\t\\N", "tags": {"a": 1}, "reason": "007", "truth": "1"}
     add_claims(
