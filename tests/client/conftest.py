@@ -1,5 +1,6 @@
 """Fixtures for the client's tests: servers, a git project and the `calibctl` command."""
 
+import asyncio
 import os
 import socket
 import sys
@@ -8,6 +9,7 @@ from subprocess import CompletedProcess
 
 import pytest
 
+from calibsite_client import AsyncClient, Client
 from calibsite_client.cli.main import main
 from tests.client.projects import Project
 from tests.client.scripted_server import ScriptedServer
@@ -18,6 +20,8 @@ from tests.support.server import Site
 def isolated_environment(monkeypatch):
     for name in ("CALIBSITE_URL", "CALIBSITE_KEY", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
         monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     # The receipts' own pytest runs need none of this project's plugins, which are slow to load.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
@@ -79,3 +83,26 @@ def calibctl(capsys):
         return CompletedProcess(arguments, code, *capsys.readouterr())
 
     return run
+
+
+class BlockingAsyncClient:
+    """An AsyncClient that is called like a Client, on a new event loop each time."""
+
+    def __init__(self, *arguments, **options):
+        self._client = AsyncClient(*arguments, **options)
+
+    def __getattr__(self, name):
+        def call(*arguments, **options):
+            result = getattr(self._client, name)(*arguments, **options)
+            return asyncio.run(result) if asyncio.iscoroutine(result) else result
+
+        return call
+
+
+@pytest.fixture(params=[Client, BlockingAsyncClient], ids=["sync", "async"])
+def connect(request):
+    """Makes clients for a URL. The test runs once with the sync client and once with the async one."""
+    made = []
+    yield lambda url, **options: made.append(request.param(url, "key", agent="a", **options)) or made[-1]
+    for client in made:
+        client.close()

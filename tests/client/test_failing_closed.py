@@ -1,38 +1,15 @@
 """`decide` and `gate` never raise and never say yes when a request fails."""
 
-import asyncio
 import socket
 
 import pytest
 
-from calibsite_client import AsyncClient, Client, Unavailable
+from calibsite_client import Unavailable
 from tests.client.scripted_server import error, ok
 
 OPEN = ok({"eligible": True, "reason": "eligible", "n": 10, "hit_rate": 1, "lower_bound": 0.74})
 STALE = ok({"eligible": False, "reason": "stale", "message": "Not counted yet."})
 CLOSED = ok({"eligible": False, "reason": "below_target", "n": 11, "hit_rate": 0.9, "lower_bound": 0.6})
-
-
-class BlockingAsyncClient:
-    """An AsyncClient that is called like a Client, on a new event loop each time."""
-
-    def __init__(self, *arguments, **options):
-        self._client = AsyncClient(*arguments, **options)
-
-    def __getattr__(self, name):
-        def call(*arguments, **options):
-            result = getattr(self._client, name)(*arguments, **options)
-            return asyncio.run(result) if asyncio.iscoroutine(result) else result
-
-        return call
-
-
-@pytest.fixture(params=[Client, BlockingAsyncClient], ids=["sync", "async"])
-def connect(request):
-    made = []
-    yield lambda url, **options: made.append(request.param(url, "key", agent="a", **options)) or made[-1]
-    for client in made:
-        client.close()
 
 
 def assert_closed(client, reason):

@@ -5,12 +5,14 @@ import os
 import random
 import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 import httpx
 
+from calibsite_client._proxy import find_proxy
 from calibsite_client.errors import CalibsiteError, Unavailable
 from calibsite_client.wire import Json, Request, read
 
@@ -19,7 +21,12 @@ FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 30.0
 
 # httpx does not wrap the last two: a missing certificate file, and text that cannot be encoded in a URL.
-_TRANSPORT_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError)
+_TRANSPORT_ERRORS: tuple[type[Exception], ...] = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError)
+# Nor does it wrap a malformed reply from a SOCKS proxy. socksio is optional.
+with suppress(ImportError):
+    from socksio import SOCKSError
+
+    _TRANSPORT_ERRORS += (SOCKSError,)
 # Separate from the global generator, which the agent may have seeded.
 _jitter = random.SystemRandom()
 
@@ -57,12 +64,26 @@ class Server:
             "User-Agent": "calibsite-client",
         }
         tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-        return {"base_url": f"{self.url}/api/v1/", "headers": headers, "timeout": self.timeout, "verify": tls}
+        return {
+            "base_url": f"{self.url}/api/v1/",
+            "headers": headers,
+            "timeout": self.timeout,
+            "verify": tls,
+            "proxy": find_proxy(httpx.URL(self.url)),
+            "trust_env": False,
+        }
 
     def unreachable(self, error: Exception) -> Unavailable:
-        """Wrap a transport error, leaving any password out of the address."""
+        """Wrap a transport error, naming the server and any proxy without their passwords."""
         address = httpx.URL(self.url).copy_with(userinfo=b"")
-        return Unavailable(f"Could not reach {address}: {str(error) or type(error).__name__}")
+        route = f" through the proxy {proxy.url}" if (proxy := find_proxy(address)) else ""
+        return Unavailable(f"Could not reach {address}{route}: {str(error) or type(error).__name__}")
+
+    def _limit_socks_handshake(self, event: str, info: dict[str, Any]) -> None:
+        """Apply the timeout to a SOCKS handshake, which httpcore reads with none. An httpx `trace` hook."""
+        if event == "socks.connect_tcp.complete":
+            stream = info["return_value"]
+            stream.read = partial(stream.read, timeout=self.timeout)
 
 
 @cache
@@ -95,7 +116,11 @@ class Connection:
         """Send one request and return its JSON response. Raises Refused or Unavailable."""
         try:
             response = self._http_client().request(
-                request.method, request.route, content=request.body, params=request.query
+                request.method,
+                request.route,
+                content=request.body,
+                params=request.query,
+                extensions={"trace": self._server._limit_socks_handshake},
             )
         except _TRANSPORT_ERRORS as error:
             raise self._server.unreachable(error) from error
@@ -135,7 +160,11 @@ class AsyncConnection:
     async def ask(self, request: Request) -> Json:
         try:
             response = await self._http_client().request(
-                request.method, request.route, content=request.body, params=request.query
+                request.method,
+                request.route,
+                content=request.body,
+                params=request.query,
+                extensions={"trace": self._trace},
             )
         except _TRANSPORT_ERRORS as error:
             raise self._server.unreachable(error) from error
@@ -144,6 +173,9 @@ class AsyncConnection:
     async def close(self) -> None:
         if http := self._http_clients.pop(asyncio.get_running_loop(), None):
             await http.aclose()
+
+    async def _trace(self, event: str, info: dict[str, Any]) -> None:
+        self._server._limit_socks_handshake(event, info)
 
     def _http_client(self) -> httpx.AsyncClient:
         # Sockets belong to the loop that opened them, and a program may run many loops.

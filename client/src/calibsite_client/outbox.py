@@ -4,6 +4,7 @@ import atexit
 import logging
 import multiprocessing.util
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -144,7 +145,7 @@ class Outbox:
         except RuntimeError as error:  # out of threads, or the interpreter is ending
             self._thread = None
             log.warning("Could not start sending: %s", error)
-        _register_worker_exit_hook()
+        _register_worker_exit_hooks()
 
     def _send_batches(self) -> None:
         while batch := self._next_batch():
@@ -246,16 +247,20 @@ _outboxes: WeakSet[Outbox] = WeakSet()
 _hooked_pids: set[int] = set()
 
 
-def _close_all() -> None:
+def _close_all(**signal_arguments: object) -> None:
     for outbox in list(_outboxes):
         outbox.close()
 
 
-def _register_worker_exit_hook() -> None:
-    # A multiprocessing worker exits through os._exit, which skips atexit.
-    if multiprocessing.parent_process() is not None and os.getpid() not in _hooked_pids:
-        _hooked_pids.add(os.getpid())
-        multiprocessing.util.Finalize(None, _close_all, exitpriority=0)
+def _register_worker_exit_hooks() -> None:
+    """Send the buffered rows when a worker process exits. Workers use os._exit, which skips atexit."""
+    if os.getpid() in _hooked_pids:
+        return
+    _hooked_pids.add(os.getpid())
+    multiprocessing.util.Finalize(None, _close_all, exitpriority=0)
+    # A child of Celery's prefork pool skips those finalizers too, and sends only this signal.
+    if celery_signals := sys.modules.get("celery.signals"):
+        celery_signals.worker_process_shutdown.connect(_close_all, weak=False)
 
 
 def _reset_after_fork() -> None:
