@@ -16,6 +16,7 @@ from tests.support.services import require_program
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 STEPS = ACTION["runs"]["steps"]
+JOBS = yaml.safe_load((REPOSITORY / "examples/receipts-workflow.yml").read_text())["jobs"]
 
 
 def test_inputs_reach_the_shell_only_through_the_environment():
@@ -40,6 +41,32 @@ def test_actionlint_accepts_the_action_through_the_example_workflow(project):
     done = lint(workflow)
     assert done.returncode == 0, done.stdout
     assert 'input "enforced" is not defined' in lint(workflow.replace("enforce:", "enforced:")).stdout
+
+
+def test_the_example_keeps_the_scorer_key_in_an_environment_and_skips_forks():
+    [scorer] = [job for job in JOBS.values() if "CALIBSITE_SCORER_KEY" in str(job)]
+    assert f"`{scorer['environment']}`" in (REPOSITORY / "docs/receipts.md").read_text()
+    assert "head.repo.full_name == github.repository" in JOBS["gate"]["if"]
+    assert JOBS["auto-merge"]["if"] == "always() && needs.gate.result != 'skipped'"
+
+
+@pytest.mark.parametrize(
+    ("eligible", "view", "code", "merge"),
+    [
+        ("true", "echo false", 0, "pr merge --auto --squash --match-head-commit abc 7"),
+        ("false", "echo true", 0, "pr merge --disable-auto 7"),
+        ("", "echo true", 0, "pr merge --disable-auto 7"),
+        ("false", "echo false", 0, ""),
+        ("false", "false", 1, ""),
+    ],
+    ids=["open", "closed after open", "the gate failed", "never open", "GitHub is unavailable"],
+)
+def test_the_example_turns_auto_merge_off_unless_the_latest_push_is_eligible(eligible, view, code, merge):
+    fake_gh = f'gh() {{ if [ "$2" = view ]; then {view}; else echo "$@"; fi; }}\n'
+    [step] = JOBS["auto-merge"]["steps"]
+    env = os.environ | {"ELIGIBLE": eligible, "COMMIT": "abc", "PULL_REQUEST": "7"}
+    done = subprocess.run(["bash", "-ec", fake_gh + step["run"]], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.strip()) == (code, merge)
 
 
 @pytest.fixture
