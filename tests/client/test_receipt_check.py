@@ -51,6 +51,9 @@ def test_it_reports_each_risk_before_merge(project, calibctl):
     assert risks(calibctl, project.receipt("4", "pytest tests/test_new.py tests/test_old.py")) == []
     assert risks(calibctl, project.receipt("5")) == ["nothing_to_run"]
     assert risks(calibctl, project.receipt("6", "PYTHONPATH=$PWD pytest")) == ["unexpanded_variable"]
+    assert risks(calibctl, project.receipt("7", "cd api", PASSES)) == ["skipped_line"]
+    launched = project.receipt("8", "uv run python -m pytest tests/test_new.py")
+    assert risks(calibctl, launched) == ["replaced_launcher", "invariant_pin"]
     project.merge()
     assert risks(calibctl, "receipts/3.md") == ["invariant_pin"]
     assert risks(calibctl, project.receipt("3", PASSES)) == ["edited_after_merge"]

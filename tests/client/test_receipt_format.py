@@ -135,11 +135,37 @@ def test_a_shell_operator_fails_the_claim(rest):
 
 
 @pytest.mark.parametrize(
-    "line", ["npm test", "cd api", "bash -c true", "python", "A=1", "export A", "pytest 'a"]
+    "line",
+    [
+        "npm test",
+        "source check.sh",
+        "uv run pytest",
+        "bash -c true",
+        "python",
+        "A=1",
+        "export A",
+        "pytest 'a",
+    ],
 )
 def test_an_unsupported_line_is_reported(line):
     [bad] = measures("pytest", line).bad_lines
     assert (bad.line.number, bad.line.text, bad.fails) == (7, line, False)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["set -euo pipefail", 'cd "$(git rev-parse --show-toplevel)"', "echo -m pytest", ". .venv/bin/activate"],
+)
+def test_shell_setup_is_skipped(line):
+    found = measures(line, "pytest")
+    assert ([each.text for each in found.skipped], len(found.commands), found.bad_lines) == ([line], 1, [])
+
+
+@pytest.mark.parametrize("launcher", ["uv run python", ".venv/bin/python", "python3.12", "coverage run"])
+def test_a_launcher_before_m_pytest_is_replaced(launcher):
+    [command] = measures(f"A=1 {launcher} -m pytest tests/a.py -m slow").commands
+    assert command.argv == ("python3", "-m", "pytest", "tests/a.py", "-m", "slow")
+    assert (command.env, command.pytest_arguments) == ({"A": "1"}, ("tests/a.py", "-m", "slow"))
 
 
 def test_only_bash_sh_and_unmarked_blocks_are_run():

@@ -75,6 +75,25 @@ def test_not_checked_is_neither_held_nor_failed(project, score, ledger):
     assert held(ledger) == [("7-pipe", False)]
 
 
+def test_a_folder_written_for_signalbrain_scores_unchanged(project, score, ledger):
+    project.write("tests/test_red.py", "def test_red(): assert False")
+    project.merge()
+    files = [
+        project.receipt("0000-template", "pytest <path>", confidence="<0 to 1>", verdict="<verdict>"),
+        project.write("receipts/README.md", "# Receipts"),
+        project.receipt(
+            "1", "set -e", "cd /home/author/project", "uv run python -m pytest tests/test_old.py"
+        ),
+        project.receipt("2", "source .venv/bin/activate", ".venv/bin/python -m pytest tests/test_red.py"),
+        project.receipt("3", "set -e", "echo passed"),
+    ]
+    project.merge()
+    done = score(*files, "--json")
+    assert done.returncode == 0
+    assert statuses(done) == ["not_applicable", "held", "failed", "not_checked", "not_applicable"]
+    assert held(ledger) == [("1", True), ("2", False)]
+
+
 def test_a_command_that_cannot_start_does_not_hide_a_failure(project, score, ledger):
     score(project.merged("1", "PATH=/nowhere pytest", FAILS))
     assert held(ledger) == [("1", False)]

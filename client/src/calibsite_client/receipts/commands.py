@@ -16,7 +16,9 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII)
 _LITERAL = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\[[^][\s]*]""")
 _OPERATOR = re.compile(r"&&|\|\||>>|[|<>;]")
 _COMMENT = re.compile(r"\s#")
-_SUPPORTED_COMMANDS = "only pytest, python, python3, bash SCRIPT and export VAR=value can run"
+_SUPPORTED_COMMANDS = "only pytest, python, python3, bash SCRIPT, ... -m pytest and export VAR=value can run"
+# Skipped, as SignalBrain does. They test nothing, so no evidence is lost.
+_SHELL_SETUP = ("set", "cd", "pushd", "popd", "echo")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Command:
     line: Line
     argv: tuple[str, ...]
     env: dict[str, str]
+    # The words before `-m pytest` that were replaced by python3, such as `uv run python`.
+    launcher: str = ""
 
     @property
     def pytest_arguments(self) -> tuple[str, ...] | None:
@@ -32,10 +36,7 @@ class Command:
             return self.argv[1:]
         if self.argv[0] == "bash":
             return None
-        for index, word in enumerate(self.argv):
-            if word == "-mpytest" or self.argv[index - 1 : index + 1] == ("-m", "pytest"):
-                return self.argv[index + 1 :]
-        return None
+        return _split_at_pytest(self.argv)[1]
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Measures:
 
     commands: list[Command] = field(default_factory=list)
     bad_lines: list[BadLine] = field(default_factory=list)
+    # Shell set-up such as `set -e`, which is not run and does not affect the result.
+    skipped: list[Line] = field(default_factory=list)
 
 
 def read_measures(blocks: list[Block]) -> Measures:
@@ -71,8 +74,10 @@ def read_measures(blocks: list[Block]) -> Measures:
                 parsed = _parse_line(line, exported)
                 if isinstance(parsed, Command):
                     measures.commands.append(parsed)
-                elif parsed:
+                elif isinstance(parsed, BadLine):
                     measures.bad_lines.append(parsed)
+                elif parsed:
+                    measures.skipped.append(parsed)
     return measures
 
 
@@ -94,8 +99,8 @@ def _join_lines(parts: list[Line]) -> Line:
     return Line(parts[0].number, " ".join(part.text.removesuffix("\\").strip() for part in parts))
 
 
-def _parse_line(line: Line, exported: dict[str, str]) -> Command | BadLine | None:
-    """Parse one logical line. An `export` updates `exported` and returns None."""
+def _parse_line(line: Line, exported: dict[str, str]) -> Command | BadLine | Line | None:
+    """Parse one logical line. Shell set-up is returned as it is; an `export` only updates `exported`."""
     unquoted = _COMMENT.split(_LITERAL.sub(lambda literal: "_" * len(literal[0]), line.text))[0]
     try:
         words = shlex.split(line.text[: len(unquoted)])
@@ -113,9 +118,36 @@ def _parse_line(line: Line, exported: dict[str, str]) -> Command | BadLine | Non
     if is_export and assigned and not argv:
         exported.update(assigned)
         return None
-    if is_export or not _can_run(argv):
+    if is_export:
         return BadLine(line, _SUPPORTED_COMMANDS)
-    return Command(line, tuple(argv), exported | assigned)
+    if _can_run(argv):
+        return Command(line, tuple(argv), exported | assigned)
+    if _is_shell_setup(argv):
+        return line
+    # As in SignalBrain, the scorer's Python replaces a launcher. A `.venv` is not in the clean worktree.
+    launcher, arguments = _split_at_pytest(tuple(argv))
+    if arguments is None:
+        return BadLine(line, _SUPPORTED_COMMANDS)
+    return Command(line, ("python3", "-m", "pytest", *arguments), exported | assigned, shlex.join(launcher))
+
+
+def _split_at_pytest(argv: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+    """Return the words before and after `-m pytest`. The second is None if the command has no such part."""
+    for index, word in enumerate(argv):
+        if word == "-mpytest":
+            return argv[:index], argv[index + 1 :]
+        if argv[index : index + 2] == ("-m", "pytest"):
+            return argv[:index], argv[index + 2 :]
+    return argv, None
+
+
+def _is_shell_setup(argv: list[str]) -> bool:
+    match argv:
+        case ["source" | ".", script]:
+            return script.endswith("/activate")
+        case [program, *_]:
+            return program in _SHELL_SETUP
+    return False
 
 
 def _can_run(argv: list[str]) -> bool:

@@ -21,6 +21,9 @@ CLASS_WORDS = {
     "config": ("env", "parity", "config"),
 }
 
+# Files that are kept beside the receipts, and match `receipts/*.md`.
+_NOT_RECEIPTS = ("0000-template", "template", "_template", "readme")
+
 _VERDICT = re.compile(rf"(?<![a-z])(?:{'|'.join(VERDICTS)})(?![a-z])")
 _CLASS = re.compile(r"\w[\w-]*")
 _NUMBER = re.compile(r"([-−]?)([0-9]*\.[0-9]+|[0-9]+)\s*(%?)")
@@ -57,6 +60,9 @@ def read_file(path: Path) -> bytes:
 
 
 def parse_receipt(content: bytes, path: Path) -> Receipt:
+    """Parse a receipt, or raise Malformed. A template or README is read as `not_applicable`."""
+    if path.stem.lower() in _NOT_RECEIPTS:
+        return Receipt(str(path), path.stem, None, NOT_APPLICABLE, None)
     document = _Document(str(path), decode_text(content, str(path)))
     verdict = document.verdict()
     claim = None

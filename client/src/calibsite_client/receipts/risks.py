@@ -38,6 +38,12 @@ def risks_in_text(receipt: Receipt, claim: Claim) -> list[Risk]:
         risks.append(
             Risk("unexpanded_variable", "There is no shell, so a $NAME is passed on as it is written.")
         )
+    for line in claim.measures.skipped:
+        message = f"Line {line.number}, {line.text}, is skipped. Commands run from the repository's root."
+        risks.append(Risk("skipped_line", message))
+    for launcher in dict.fromkeys(command.launcher for command in commands if command.launcher):
+        message = f"`{launcher}` is replaced by the scorer's python3, which must have the tests' packages."
+        risks.append(Risk("replaced_launcher", message))
     if named_as_pin(receipt.id):
         risks.append(Risk("invariant_pin", "Its name marks it as a pin, which does not count."))
     return risks
