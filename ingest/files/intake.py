@@ -173,7 +173,7 @@ class Intake:
             ):
                 why = f"a confidence is a number, a percent or one of the words {', '.join(known)}."
                 raise _field_error(reader, row, "confidence", why)
-        if reader.is_export and repeats.find_conflict([], record):
+        if reader.is_jsonl_export and repeats.find_conflict([], record):
             raise BadRow("two outcomes differ, and no checked_at says which is later.", "history")
         return record
 
@@ -246,7 +246,7 @@ def _is_pending(record: Record) -> bool:
 def _field_error(reader: Reader, row: Row, field: str, message: str) -> BadRow:
     name, _, key = field.partition(".")
     column = reader.layout.members.get(name, {}).get(key) or reader.layout.spec(name) or field
-    if name == "claimed_at" and not reader.is_export:
+    if name == "claimed_at" and not reader.is_jsonl_export:
         message += " To do without times, use --map claimed_at= ."
     return BadRow(message, column, row.cells.get(column))
 

@@ -71,7 +71,11 @@ def preview(source: Source, options: Options) -> Preview:
         found.format, found.columns = table.format, table.columns
         found.rows = list(islice(table.rows(Counter()), SHOWN_ROWS))
         reader = Reader(source, table, options, count_repeat=lambda _: 1)
-        found.layout, found.is_export, found.notes = reader.layout, reader.is_export, reader.summary.notes
+        found.layout, found.is_export, found.notes = (
+            reader.layout,
+            reader.is_jsonl_export,
+            reader.summary.notes,
+        )
         for _ in islice(reader.scan(), SCANNED_ROWS):
             pass
         reader.finish_scan()

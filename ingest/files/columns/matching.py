@@ -155,8 +155,11 @@ class _Matcher:
         )
 
     def _guess_detail(self, name: str) -> None:
-        found = names.candidates(name, self.layout.unused)
-        found = [column for column in found if self._looks_like(name, column) or self._starts_empty(column)]
+        if self.table.verbatim:
+            found = [name] if name in self.table.columns else []
+        else:
+            found = names.candidates(name, self.layout.unused)
+            found = [each for each in found if self._looks_like(name, each) or self._starts_empty(each)]
         if found:
             self._take(name, found[:1])
         if name in names.MAP_FIELDS:

@@ -29,10 +29,13 @@ LESS_USUAL_NAMES = {
 DETAILS = (
     *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason", "candidates"),
     *("views", "signals", "checked_at", "checked_by", "reason", "parts", "truth", "confidence_word"),
+    "self_reported",
 )
 FIELDS = (*USUAL_NAMES, *DETAILS)
 OUTCOME_FIELDS = ("outcome", "checked_at", "checked_by", "reason", "parts", "truth")
 MAP_FIELDS = ("tags", "views", "signals", "parts")
+# A header with all of these is that of Calibsite's own CSV export.
+EXPORT_COLUMNS = frozenset({"id", "confidence", "confidence_word", "outcome", "status", "self_reported"})
 
 TRUE_LABELS = _keys("true_label y_true label gold gold_label ground_truth target actual expected true_class")
 PREDICTED_LABELS = _keys("pred_label y_pred predicted_label predicted prediction pred predicted_class")

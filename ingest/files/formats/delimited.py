@@ -4,10 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from ingest.files.columns import names
-from ingest.files.formats.grid import MAX_HEADER_LINE, find_header, find_table
+from ingest.files.formats.grid import MAX_HEADER_LINE, find_header, find_table, is_export_header
 from ingest.files.formats.table import Line, Table
 from ingest.files.formats.text import Text, line_too_long_error
 from ingest.files.spreadsheet import unescape_formula
@@ -26,6 +27,9 @@ csv.field_size_limit(limits.LINE_BYTES)
 
 def read_delimited(text: Text, mapped: Sequence[str]) -> Table:
     head = text.head()
+    if separator := _find_export_separator(head):
+        grid = partial(_read_records, text, separator, verbatim=True)
+        return find_table(grid, text.source.label, FORMATS[separator], mapped, verbatim=True)
     declared = SEPARATOR_LINE.match(head)
     separator = (
         declared[1] if declared else max(FORMATS, key=lambda each: _score_separator(head, each, mapped))
@@ -35,14 +39,22 @@ def read_delimited(text: Text, mapped: Sequence[str]) -> Table:
     if separator in '" ':
         raise BadInput(f"{text.source.label}, line 1: {separator!r} cannot be the separator.")
 
-    def grid() -> Iterator[Line]:
+    def below_declaration() -> Iterator[Line]:
         return islice(_read_records(text, separator), 1 if declared else 0, None)
 
-    return find_table(grid, text.source.label, FORMATS.get(separator, "CSV"), mapped)
+    return find_table(below_declaration, text.source.label, FORMATS.get(separator, "CSV"), mapped)
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _find_export_separator(head: str) -> str:
+    """Return the separator if this is Calibsite's own CSV export, or else an empty string."""
+    lines = head.replace('"', "").split("\n")[:MAX_HEADER_LINE]
+    return next((each for line in lines for each in FORMATS if is_export_header(line.split(each))), "")
+
+
+def _reader(
+    lines: Iterable[str], separator: str, strict: bool = False, verbatim: bool = False
+) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=not verbatim, strict=strict)
 
 
 def _first_lines(head: str, separator: str) -> list[Line]:
@@ -74,22 +86,23 @@ def _score_separator(head: str, separator: str, mapped: Sequence[str]) -> tuple[
     return score if score >= names.HEADER_MIN_SCORE else 0, as_wide, width
 
 
-def _read_records(text: Text, separator: str) -> Iterator[Line]:
+def _read_records(text: Text, separator: str, verbatim: bool = False) -> Iterator[Line]:
     taken: list[str] = []
     number = 1
 
     def feed() -> Iterator[str]:
         size = 0
-        for line in text.lines():
+        for line in text.lines(verbatim):
             size = size + len(line) if taken else len(line)
             if size > limits.LINE_BYTES:
                 raise line_too_long_error(text.source, number)
             taken.append(line)
             yield line
 
-    for record in _reader(feed(), separator):
+    for record in _reader(feed(), separator, verbatim=verbatim):
         if len(taken) > 1 and (
-            not _quotes_close(taken, separator) or _are_separate_rows(taken, record, separator)
+            not _quotes_close(taken, separator)
+            or (not verbatim and _are_separate_rows(taken, record, separator))
         ):
             raise BadInput(
                 f"{text.source.label}, line {number}: a quote opens and is not closed, so the rows below "
@@ -99,7 +112,7 @@ def _read_records(text: Text, separator: str) -> Iterator[Line]:
             raise TooLarge(
                 f"{text.source.label}, line {number}: over the limit of {limits.COLUMNS:,} columns."
             )
-        cells = [cell.strip(PADDING) for cell in record]
+        cells = record if verbatim else [cell.strip(PADDING) for cell in record]
         if "'" in taken[0] or len(taken) > 1:
             cells = [unescape_formula(cell) for cell in cells]
         yield number, cells

@@ -55,7 +55,13 @@ def first_lines(grid: Grid) -> list[Line]:
     return list(islice((line for line in grid() if any(line[1])), MAX_HEADER_LINE))
 
 
-def find_table(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) -> Table:
+def is_export_header(cells: Iterable[str]) -> bool:
+    return names.EXPORT_COLUMNS.issubset(cells)
+
+
+def find_table(
+    grid: Grid, label: str, format_name: str, mapped: Sequence[str], verbatim: bool = False
+) -> Table:
     head = first_lines(grid)
     if not head:
         raise BadInput(f"{label} is empty.")
@@ -63,6 +69,7 @@ def find_table(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) 
     header_line, header = head[place]
     if place == 0 and any(0 < (parse_number(cell) or 0) < 1 for cell in header) and not certainty:
         raise BadInput(f"{label} has no header. Add a first line that names its columns: confidence,outcome.")
+    verbatim = verbatim and is_export_header(header)
     has_row_names = _has_row_names(header, [cells for _, cells in head[place + 1 :]])
     named = ["", *header] if has_row_names else header
     columns = _column_names(named)
@@ -72,7 +79,11 @@ def find_table(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) 
 
     def rows(ignored: Counter[str]) -> Iterator[Row]:
         width = len(columns)
-        for line, cells in _skip_totals(below(ignored), lambda: below(Counter()), ignored):
+        if verbatim:
+            lines = _skip_export_additions(below(ignored), header, ignored)
+        else:
+            lines = _skip_totals(below(ignored), lambda: below(Counter()), ignored)
+        for line, cells in lines:
             surplus = tuple(filter(None, cells[width:])) if len(cells) > width else ()
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
@@ -85,7 +96,7 @@ def find_table(grid: Grid, label: str, format_name: str, mapped: Sequence[str]) 
     notes = [f"The header is on line {header_line}; the lines above it were ignored."] if place else []
     if has_row_names:
         notes.append("The header is one name short, so the first column was taken as row names.")
-    return Table(format_name, shown, samples, rows, notes)
+    return Table(format_name, shown, samples, rows, notes, verbatim)
 
 
 def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
@@ -126,6 +137,20 @@ def _skip_clutter(lines: Iterator[Line], header: list[str], ignored: Counter[str
             ignored["comment"] += 1
         else:
             yield line
+
+
+def _skip_export_additions(lines: Iterator[Line], header: list[str], ignored: Counter[str]) -> Iterator[Line]:
+    """Skip rows that were added to an export. Its own have a status, even if the agent is named "Total"."""
+    status = header.index("status")
+    for line, cells in lines:
+        label = next(filter(None, cells)).strip()
+        # Where downloads were joined, the first cell of each header has a byte-order mark.
+        if cells[1:] == header[1:]:
+            ignored["repeated header"] += 1
+        elif not any(cells[status : status + 1]) and TOTALS.fullmatch(label):
+            ignored[f"totals or footer ({label[:40]!r}, line {line})"] += 1
+        elif label or any(map(str.strip, cells)):
+            yield line, cells
 
 
 def _skip_totals(

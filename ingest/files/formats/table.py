@@ -30,6 +30,8 @@ class Table:
     # Each call starts from the top, and counts the rows that it ignores, such as totals, by kind.
     rows: Callable[[Counter[str]], Iterator[Row]]
     notes: list[str] = field(default_factory=list)
+    # Calibsite's own CSV export. Its text is exactly what was stored, so none of it is tidied or guessed at.
+    verbatim: bool = False
 
 
 def add_samples(samples: dict[str, list[str]], row: Row) -> None:

@@ -36,10 +36,10 @@ class Text:
         return [f"The text was read as {self.encoding}. If names look garbled, choose with --encoding."]
 
     @contextmanager
-    def open(self) -> Iterator[io.TextIOWrapper]:
+    def open(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
         with self.source.open() as stream:
             try:
-                yield io.TextIOWrapper(stream, self.encoding)
+                yield io.TextIOWrapper(stream, self.encoding, newline=newline)
             except UnicodeError as error:
                 raise BadInput(
                     f"{self.source.label} is not valid {self.encoding}. {ENCODING_ADVICE}"
@@ -49,15 +49,16 @@ class Text:
         with self.open() as stream:
             return stream.read(HEAD_CHARS).removeprefix("\ufeff")
 
-    def lines(self) -> Iterator[str]:
-        with self.open() as stream:
+    def lines(self, verbatim: bool = False) -> Iterator[str]:
+        """Yield the lines, each ending in a plain line feed unless `verbatim`."""
+        with self.open(newline="" if verbatim else None) as stream:
             number = 0
             while line := stream.readline(limits.LINE_BYTES + 1):
                 number += 1
                 if len(line) > limits.LINE_BYTES:
                     raise line_too_long_error(self.source, number)
                 # Files joined with `cat` have a byte-order mark in the middle.
-                yield line.removeprefix("\ufeff")
+                yield line if verbatim and number > 1 else line.removeprefix("\ufeff")
 
 
 def line_too_long_error(source: Source, line: int) -> TooLarge:

@@ -13,10 +13,11 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from ingest.files.columns import names
 from ingest.files.formats.delimited import PADDING
-from ingest.files.formats.grid import Grid, find_header, find_table, first_lines
+from ingest.files.formats.grid import Grid, find_header, find_table, first_lines, is_export_header
 from ingest.files.formats.table import Line, Table
 from ingest.files.phrasing import flag, list_names
 from ingest.files.source import CHUNK_BYTES, Source, megabytes
+from ingest.files.spreadsheet import unescape_formula
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 
@@ -50,9 +51,11 @@ def read_workbook(source: Source, sheet: str | None, mapped: Sequence[str]) -> T
             else _find_claim_sheet(source, workbook, mapped)
         )
         grid = _read_grid(workbook, name)
+        if verbatim := any(is_export_header(cells) for _, cells in first_lines(grid)):
+            grid = _read_grid(workbook, name, verbatim=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise BadInput(f"{source.label} is not a workbook that can be read ({error}).") from error
-    table = find_table(grid, source.label, f"xlsx, sheet {name!r}", mapped)
+    table = find_table(grid, source.label, f"xlsx, sheet {name!r}", mapped, verbatim)
     table.notes += [UNCALCULATED_NOTE] if uncalculated else []
     return table
 
@@ -161,7 +164,7 @@ def _find_claim_sheet(source: Source, workbook: CalamineWorkbook, mapped: Sequen
     return max(scores, key=scores.__getitem__)
 
 
-def _read_grid(workbook: CalamineWorkbook, name: str) -> Grid:
+def _read_grid(workbook: CalamineWorkbook, name: str, verbatim: bool = False) -> Grid:
     """Return a sheet's cells as text. A cell that is merged down several rows is repeated in each."""
     sheet = workbook.get_sheet_by_name(name)
     merged = defaultdict(list)
@@ -173,7 +176,7 @@ def _read_grid(workbook: CalamineWorkbook, name: str) -> Grid:
             return
         filling: dict[int, tuple[str, int]] = {}  # by column: the value, and the last row that it covers
         for row, values in enumerate(sheet.iter_rows()):
-            cells = [_cell_text(value) for value in values]
+            cells = [_cell_text(value, verbatim) for value in values]
             filling = {column: (text, last) for column, (text, last) in filling.items() if last >= row}
             for column, (text, _) in filling.items():
                 cells[column] = cells[column] or text
@@ -186,9 +189,9 @@ def _read_grid(workbook: CalamineWorkbook, name: str) -> Grid:
     return grid
 
 
-def _cell_text(cell: object) -> str:
+def _cell_text(cell: object, verbatim: bool) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime.date | datetime.time):
         return cell.isoformat()
-    return str(cell).strip(PADDING)
+    return unescape_formula(str(cell)) if verbatim else str(cell).strip(PADDING)

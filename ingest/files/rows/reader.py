@@ -66,10 +66,10 @@ class Reader:
         self.source = source
         self.options = options
         self.table = table
-        self.is_export = KIND_KEY in self.table.columns and self.table.format.startswith("JSON")
-        if self.is_export and (options.mapping or options.tags or options.scale):
+        self.is_jsonl_export = KIND_KEY in self.table.columns and self.table.format.startswith("JSON")
+        if self.is_jsonl_export and (options.mapping or options.tags or options.scale):
             raise BadInput(f"{source.label} is a Calibsite export, so --map, --tag and --scale do not apply.")
-        self.layout = Layout() if self.is_export else find_layout(self.table, options, source.label)
+        self.layout = Layout() if self.is_jsonl_export else find_layout(self.table, options, source.label)
         columns = self.layout.columns
         self._confidences = [ConfidenceColumn(name, options.scale) for name in columns.get("confidence", [])]
         self._times = {
@@ -77,7 +77,9 @@ class Reader:
             for name in TIME_FIELDS
             if name in columns
         }
-        self._details = [(name, columns[name][0]) for name in details.PARSERS if name in columns]
+        self._parsers = details.VERBATIM_PARSERS if table.verbatim else details.PARSERS
+        self._details = {name: columns[name][0] for name in self._parsers if name in columns}
+        self._self_reported = self._details.pop("self_reported", None)
         not_in_id = {
             column
             for name in (*names.OUTCOME_FIELDS, "claimed_at")
@@ -113,7 +115,7 @@ class Reader:
         """Return a draft for each filled confidence column, or one outcome. Raises `BadRow`."""
         if row.fault:
             raise BadRow(row.fault)
-        if self.is_export:
+        if self.is_jsonl_export:
             return [self._parse_exported(row)]
         if row.surplus:
             self._check_surplus(row)
@@ -157,10 +159,10 @@ class Reader:
         return Draft(kind, fields)
 
     def _joined(self, row: Row, name: str, joiner: str) -> str:
-        parts = [
-            cells.normalize_name(row.cells.get(column) or "") for column in self.layout.columns.get(name, ())
-        ]
-        return joiner.join(parts) if any(parts) else ""
+        parts = [row.cells.get(column) or "" for column in self.layout.columns.get(name, ())]
+        if not any(parts):
+            return ""
+        return joiner.join(parts if self.table.verbatim else map(cells.normalize_name, parts))
 
     def _agent(self, row: Row) -> str:
         if "agent" not in self.layout.columns:
@@ -199,13 +201,24 @@ class Reader:
             value = _parse_cell(cells.parse_score, columns[0], given[0] or "")
         else:
             return {}
-        return {"outcome": value, "checked_at": self._time(row, "checked_at"), **self._details_of(row, True)}
+        check = {"outcome": value, "checked_at": self._time(row, "checked_at"), **self._details_of(row, True)}
+        if not self._is_self_reported(row):
+            return check
+        # A claim can only say so in its history, as it does in a JSONL export.
+        marked = check | {"self_reported": True}
+        return check | {"history": [marked]} if self._confidences else marked
+
+    def _is_self_reported(self, row: Row) -> bool:
+        column = self._self_reported
+        return bool(
+            column and _parse_cell(self._parsers["self_reported"], column, row.cells.get(column) or "")
+        )
 
     def _details_of(self, row: Row, outcome: bool) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        for name, column in self._details:
+        for name, column in self._details.items():
             if (name in names.OUTCOME_FIELDS) == outcome and (cell := row.cells.get(column)):
-                value = _parse_cell(details.PARSERS[name], column, cell)
+                value = _parse_cell(self._parsers[name], column, cell)
                 if name in details.MAX_CHARS and len(value) > details.MAX_CHARS[name]:
                     value = value[: details.MAX_CHARS[name]]
                     self.summary.truncated[column] += 1
@@ -239,15 +252,16 @@ class Reader:
     def _start_summary(self) -> Summary:
         options, layout = self.options, self.layout
         taken = {name: spec for name in names.FIELDS if (spec := layout.spec(name))}
+        exported = "Calibsite export, " if self.table.verbatim else ""
         return Summary(
             file=self.source.label,
-            format="Calibsite export" if self.is_export else self.table.format,
+            format="Calibsite export" if self.is_jsonl_export else exported + self.table.format,
             source=options.source or self.source.stem,
             taken=taken,
             unused=layout.unused,
             notes=[*self.table.notes, *layout.notes],
             only_agent=options.agent
-            or ("" if self.is_export or "agent" in taken else cells.normalize_name(self.source.stem)),
+            or ("" if self.is_jsonl_export or "agent" in taken else cells.normalize_name(self.source.stem)),
             agent_is_given=bool(options.agent),
             only_class=options.class_name or "",
             agents_by_column=len(self._confidences) > 1,

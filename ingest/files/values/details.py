@@ -71,9 +71,12 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "candidates": _unless_missing(_json_parser(list, '["a", "b"]')),
     "abstained": _unless_missing(cells.parse_boolean),
     "verified": _unless_missing(cells.parse_boolean),
+    "self_reported": _unless_missing(cells.parse_boolean),
     "excluded": _unless_missing(_parse_excluded),
     "confidence_word": cells.fold_keyword,
 }
+# In Calibsite's own export, "no" and "NA" are reasons like any other.
+VERBATIM_PARSERS = PARSERS | {"excluded": _parse_text, "confidence_word": _parse_text}
 # For a map with a column for each key, such as tags.model.
 MEMBER_PARSERS: dict[str, Callable[[str], Any]] = {
     "tags": _parse_tag,

@@ -88,10 +88,10 @@ def test_a_jsonl_export_loads_into_an_empty_server_unchanged(stored, files):
 
 
 def test_csv_gives_the_same_reports_back(stored, files):
-    before, claims, content = reports(), contents(Claim, "independent"), exported("csv")
+    before, claims, content = reports(), contents(Claim), exported("csv")
     Agent.objects.all().delete()
     files.load(content)
-    assert (reports(), contents(Claim, "independent")) == (before, claims)
+    assert (reports(), contents(Claim)) == (before, claims)
 
 
 def test_csv_shows_the_outcome_that_counts(stored):
