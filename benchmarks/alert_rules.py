@@ -13,7 +13,7 @@ import numpy as np
 
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import LEVELS, End, Finding, FleetSize, Level, Past, Raise, Step, Window
-from monitor.alerts.windows import waiting_place
+from monitor.alerts.windows import maturity_index
 from monitor.reporting import phrases
 from monitor.stats import inversion as inversion_detector
 from monitor.stats.arrays import Floats, Ints
@@ -71,7 +71,7 @@ def delayed(series: Series, delay: Floats, looks: Sequence[int], *, mature: bool
     for made in looks:
         known = series.time + delay < made
         if mature and known.any():
-            known &= series.time < made - np.sort(delay[known])[waiting_place(int(known.sum()))]
+            known &= series.time < made - np.sort(delay[known])[maturity_index(int(known.sum()))]
         yield made, series[known]
 
 

@@ -15,7 +15,7 @@ from ingest.schemas import ClaimIn
 from ingest.write import registry
 from monitor.core import limits
 from monitor.core.errors import BadInput, Conflict, Problem, Rejected
-from monitor.core.values import Confidence, Identifier, Name, PastMoment, Schema, Tags, storable
+from monitor.core.values import Confidence, Identifier, Name, PastTimestamp, Schema, Tags, storable
 from monitor.db import storage
 from monitor.models.calls import CALL_CLASS, Call, Flag
 from monitor.wording.audit import Audit, Grade, audit_call
@@ -77,7 +77,7 @@ class CallIn(Schema):
         None, description='A confidence, or {"score": confidence}. By default, the one in `transcript`.'
     )
     task_completed: bool | None = Field(None, description="Ignored, since it is self-reported.")
-    called_at: PastMoment | None = Field(None, description="Now by default. No zone means UTC.")
+    called_at: PastTimestamp | None = Field(None, description="Now by default. No zone means UTC.")
     tags: Tags | None = Field(None, description="For the call's claim.")
 
 

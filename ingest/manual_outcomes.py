@@ -1,4 +1,4 @@
-"""Outcomes that a signed-in person sets or corrects."""
+"""Records an outcome that a signed-in person sets or corrects."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,7 +18,7 @@ from monitor.models.ledger import Claim, Outcome
 
 @dataclass(frozen=True)
 class ManualOutcome:
-    """`seen` is how long the claim's history was on the page that the person decided from."""
+    """What the person entered. `seen` is the length of the history on the page that they decided from."""
 
     outcome: float | None
     seen: int
@@ -31,19 +31,19 @@ def history(claim: Claim) -> QuerySet[Outcome]:
     return Outcome.objects.filter(agent_id=claim.agent_id, external_id=claim.external_id).order_by("-pk")
 
 
-def entry_that_counts(entries: list[Outcome]) -> Outcome | None:
+def effective_outcome(entries: list[Outcome]) -> Outcome | None:
     results = [precedence.Result(one.value, one.independent, one.checked_at) for one in entries]
-    counting = precedence.counting(results)
+    counting = precedence.effective(results)
     return entries[results.index(counting)] if counting else None
 
 
 def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) -> bool:
-    """False if the claim already said so. Raises `BadInput` rather than overrule an outcome not yet seen."""
+    """Store the outcome. Returns False if nothing changed; raises `BadInput` if a newer one came in."""
     with storage.writing():
         registry.lock_agents({claim.agent.name})
         entries = list(history(claim))
-        current = entry_that_counts(entries)
-        if current and current.independent and _says_the_same(current, given):
+        current = effective_outcome(entries)
+        if current and current.independent and _has_same_content(current, given):
             return False
         if len(entries) != given.seen:
             raise BadInput("Another outcome came in while you were looking. Read it, then save again.")
@@ -70,5 +70,5 @@ def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) ->
     return True
 
 
-def _says_the_same(entry: Outcome, given: ManualOutcome) -> bool:
+def _has_same_content(entry: Outcome, given: ManualOutcome) -> bool:
     return (entry.value, entry.truth, entry.parts) == (given.outcome, given.truth, given.parts)

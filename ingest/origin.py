@@ -1,4 +1,4 @@
-"""Who is writing, and what follows from that."""
+"""Who is writing, and what they may write."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,6 +9,8 @@ from monitor.models.ledger import Load
 
 @dataclass(frozen=True)
 class Origin:
+    """The sender of a batch: a key, a person, a file or the demo."""
+
     sent_by: str
     # False when the sender could also have made the claim.
     independent: bool = True

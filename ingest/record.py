@@ -1,4 +1,4 @@
-"""The one write path. A batch is all or nothing, and writing it again changes nothing."""
+"""The one write path for claims and outcomes. A batch is all or nothing, and a repeat changes nothing."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ class OutcomesRecorded:
 
 
 def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | None = None) -> ClaimsRecorded:
-    """Raises `Rejected`, and then stores nothing."""
+    """Store a batch of claims, with any outcomes that they carry. Raises `Rejected`, storing nothing."""
     now = now or timezone.now()
     names = _agent_names(claims, origin)
     _check_may_send_outcomes(claims, origin)
@@ -55,16 +55,16 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
         waiting = Outcome.objects.filter(agent__in=agents.values(), waiting=True)
         histories = Histories(set(keys) if len(keys) == 1 or waiting.exists() else stored, origin, now)
         new: dict[Key, NewClaim] = {}
-        clashes = []
+        conflicts = []
         for index, (key, claim, statement) in enumerate(
             zip(keys, claims, _statements(keys, claims), strict=True)
         ):
             first = stored[key].statement if key in stored else new.setdefault(key, (claim, statement))[1]
-            if first is not statement and not first.is_repeated_by(statement):
-                clashes.append(_clash(index, key, first, statement))
+            if first is not statement and not first.is_duplicate(statement):
+                conflicts.append(_id_conflict(index, key, first, statement))
             for check in claim.checks():
                 histories.add(key, check, index)
-        _refuse(Conflict, clashes or histories.ties)
+        _raise_if_any(Conflict, conflicts or histories.ties)
         _store(new, stored, histories)
     return ClaimsRecorded(len(new), len(claims) - len(new), ids, len(histories.added))
 
@@ -72,7 +72,7 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
 def record_outcomes(
     outcomes: Sequence[OutcomeIn], origin: Origin, now: datetime | None = None
 ) -> OutcomesRecorded:
-    """Raises `Rejected`, and then stores nothing. An outcome with no claim yet waits for it."""
+    """Store a batch of outcomes. One with no claim yet waits for it. Raises `Rejected`, storing nothing."""
     now = now or timezone.now()
     names = _agent_names(outcomes, origin)
     with storage.writing():
@@ -82,17 +82,18 @@ def record_outcomes(
         histories = Histories(set(keys), origin, now)
         for index, (key, outcome) in enumerate(zip(keys, outcomes, strict=True)):
             histories.add(key, outcome, index)
-        _refuse(Conflict, histories.ties)
+        _raise_if_any(Conflict, histories.ties)
         _store({}, stored, histories)
     created = len(histories.added)
     return OutcomesRecorded(created, len(outcomes) - created, sum(key not in stored for key in keys))
 
 
 def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histories: Histories) -> None:
+    """Write the new claims and outcomes, and mark their segments stale."""
     origin, now = histories.origin, histories.now
     changed = {key: stored[key] for key, _, _ in histories.added if key in stored}
     claim_rows.insert(new, histories)
-    results = [(claim, histories.counting(key)) for key, claim in changed.items()]
+    results = [(claim, histories.effective(key)) for key, claim in changed.items()]
     claim_rows.update(results, origin, now)
     histories.save(claimed=new.keys() | stored.keys())
     log_corrections(changed, histories)
@@ -104,7 +105,7 @@ def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histo
     }
     if origin.load:
         revised = touched
-        # Repeats too: a load that is run again after a crash takes over the wait.
+        # Duplicates too, so that alerts also wait for a load that is run again after a crash.
         origin.load.segments.add(*touched | {claim.segment_id for claim in stored.values()})
         Load.objects.filter(pk=origin.load.pk).update(lease_until=now + Load.LEASE)
     freshness.mark_stale(touched, now)
@@ -113,7 +114,7 @@ def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histo
 
 
 def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> list[Statement]:
-    """Gives each claim its segment, and each confidence word its number."""
+    """Resolve each claim's segment, and each confidence word's number."""
     pairs = [(agent_id, claim.segment_class) for (agent_id, _), claim in zip(keys, claims, strict=True)]
     segments = registry.find_segments(set(pairs))
     uses_words = any(isinstance(claim.confidence, str) for claim in claims)
@@ -125,20 +126,22 @@ def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> list[Statemen
         if isinstance(confidence, str):
             policy = policies[segment_id]
             if confidence not in policy.words:
-                unknown.append(Problem(index, "confidence", policy.why_unknown(confidence)))
+                unknown.append(Problem(index, "confidence", policy.unknown_word_message(confidence)))
             confidence = policy.words.get(confidence)
         statements.append(Statement(segment_id, confidence, claim.stated_word))
-    _refuse(Rejected, unknown)
+    _raise_if_any(Rejected, unknown)
     return statements
 
 
 def _agent_names(rows: Sequence[ClaimIn | OutcomeIn], origin: Origin) -> list[str]:
     names = [row.agent or origin.bound_agent for row in rows]
     missing = "is required, since the key is not bound to an agent."
-    _refuse(Rejected, [Problem(index, "agent", missing) for index, name in enumerate(names) if not name])
+    _raise_if_any(
+        Rejected, [Problem(index, "agent", missing) for index, name in enumerate(names) if not name]
+    )
     if bound := origin.bound_agent:
         other = f"this key can write only to the agent {bound!r}."
-        _refuse(
+        _raise_if_any(
             Forbidden, [Problem(index, "agent", other) for index, name in enumerate(names) if name != bound]
         )
     return names
@@ -146,14 +149,14 @@ def _agent_names(rows: Sequence[ClaimIn | OutcomeIn], origin: Origin) -> list[st
 
 def _check_may_send_outcomes(claims: Sequence[ClaimIn], origin: Origin) -> None:
     if not origin.may_send_outcomes:
-        mend = "needs a key with the outcomes scope. Leave it out, and have the checker send it."
-        _refuse(
+        message = "needs a key with the outcomes scope. Leave it out, and have the checker send it."
+        _raise_if_any(
             Forbidden,
-            [Problem(index, "outcome", mend) for index, claim in enumerate(claims) if claim.checks()],
+            [Problem(index, "outcome", message) for index, claim in enumerate(claims) if claim.checks()],
         )
 
 
-def _clash(index: int, key: Key, first: Statement, second: Statement) -> Problem:
+def _id_conflict(index: int, key: Key, first: Statement, second: Statement) -> Problem:
     if first.segment_id != second.segment_id:
         field, difference = "class", "in another class"
     else:
@@ -163,11 +166,11 @@ def _clash(index: int, key: Key, first: Statement, second: Statement) -> Problem
     return Problem(index, field, message)
 
 
-def _refuse(kind: type[Rejected], problems: Sequence[Problem]) -> None:
+def _raise_if_any(kind: type[Rejected], problems: Sequence[Problem]) -> None:
     if problems:
         raise kind(problems[: limits.LISTED_PROBLEMS])
 
 
 def _new_id(now: datetime) -> str:
-    """Starts with the time, so that new ids land together in the index."""
+    """Generate an id that starts with the time, so that new ids sit together in the index."""
     return f"{to_microseconds(now):014x}{secrets.token_hex(9)}"

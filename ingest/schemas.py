@@ -12,24 +12,24 @@ from monitor.core.values import (
     Confidence,
     Identifier,
     Line,
-    Moment,
     Name,
     Parts,
-    PastMoment,
+    PastTimestamp,
     Schema,
     Score,
     Signals,
     Tags,
     Text,
+    Timestamp,
     Views,
 )
 
 
 class Check(Schema):
-    """What was found when a claim was checked."""
+    """An outcome with its details: what was found when a claim was checked."""
 
     outcome: Score | None = Field(description='True, false, a score from 0 to 1, or null for "not checked".')
-    checked_at: Moment | None = Field(None, description="A later time corrects an earlier outcome.")
+    checked_at: Timestamp | None = Field(None, description="A later time corrects an earlier outcome.")
     checked_by: Line | None = None
     reason: Text | None = None
     parts: Parts | None = Field(None, description="A score for each element of the answer.")
@@ -55,7 +55,7 @@ class ClaimIn(Check):
     outcome: Score | None = Field(
         None, description='Leave it out while pending: null is "not checked". Needs the outcomes scope.'
     )
-    claimed_at: PastMoment | None = Field(None, description="Now by default. No zone means UTC.")
+    claimed_at: PastTimestamp | None = Field(None, description="Now by default. No zone means UTC.")
     text: Text | None = None
     url: Line | None = None
     tags: Tags | None = None
@@ -88,7 +88,7 @@ class ClaimIn(Check):
         return False
 
     def checks(self) -> Sequence[Check]:
-        """The outcomes that travel with the claim. Details with no outcome are kept, as "not checked"."""
+        """Return the outcomes sent with the claim. Details with no outcome are kept, as "not checked"."""
         if self.outcome is not None or "outcome" in self.model_fields_set:
             return (self,)
         return (self,) if self.parts or self.truth is not None or self.reason or self.checked_by else ()

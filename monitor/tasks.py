@@ -1,6 +1,6 @@
 """The background jobs, as plain functions for threads or Celery to call.
 
-Each returns whether it found work, and may run twice, or twice at once.
+Each returns whether it found work, and is safe to run twice, or twice at once.
 """
 
 from datetime import timedelta
@@ -16,16 +16,18 @@ PERIODIC_EVERY = timedelta(minutes=1)
 
 
 def refresh() -> bool:
+    """Refresh one stale segment."""
     now = timezone.now()
     return not recompute.waits_out_a_burst(now) and recompute.refresh_due(now)
 
 
 def deliver() -> bool:
+    """Send what is due on one channel."""
     return delivery.deliver_due(timezone.now())
 
 
 def keep_schedule() -> bool:
-    """What the clock alone brings on: quiet agents, reminders and the weekly email."""
+    """Once a minute, check for missing data, and queue reminders and the weekly email."""
     now = timezone.now()
     if heartbeats.start_if_due("periodic", PERIODIC_EVERY, now):
         periodic.run(now)
@@ -33,5 +35,6 @@ def keep_schedule() -> bool:
 
 
 def heartbeat() -> bool:
+    """Record that the workers are running."""
     heartbeats.beat(heartbeats.SWEEP, timezone.now())
     return False

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from calibsite.tables import print_table
 from ingest.files.phrasing import printable
-from ingest.housekeeping import agents, imports, phrasing
+from ingest.housekeeping import agents, confirmations, imports
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.core.errors import BadInput
 from monitor.models.ledger import Agent, Load
@@ -55,8 +55,10 @@ def _archive(args: Namespace) -> None:
 def _delete(args: Namespace) -> None:
     agent = agents.find_agent(args.name)
     if not args.yes:
-        _confirm(phrasing.before_deleting_agent(agent))
-    print(printable(f"Deleted {agent}, with {phrasing.amounts(agents.delete_agent(agent, COMMAND_LINE))}."))
+        _confirm(confirmations.agent_deletion_warning(agent))
+    print(
+        printable(f"Deleted {agent}, with {confirmations.amounts(agents.delete_agent(agent, COMMAND_LINE))}.")
+    )
 
 
 def _list_imports(args: Namespace) -> None:
@@ -70,8 +72,10 @@ def _list_imports(args: Namespace) -> None:
 def _delete_import(args: Namespace) -> None:
     load = imports.find_import(args.id)
     if not args.yes:
-        _confirm(phrasing.before_deleting_import(load))
-    print(printable(f"Deleted {load}, with {phrasing.amounts(imports.delete_import(load, COMMAND_LINE))}."))
+        _confirm(confirmations.import_deletion_warning(load))
+    print(
+        printable(f"Deleted {load}, with {confirmations.amounts(imports.delete_import(load, COMMAND_LINE))}.")
+    )
 
 
 def _confirm(lines: list[str]) -> None:

@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add.add_argument(
         "--kinds",
-        default=",".join(channels.USUAL_TOPICS),
+        default=",".join(channels.DEFAULT_TOPICS),
         help=f"from {', '.join(Topic.values)}; default: all but weekly",
     )
     add.add_argument("--url", default="", help="PagerDuty's events URL, for accounts outside its US region")

@@ -20,7 +20,7 @@ from monitor.core import limits
 from monitor.models.access import Scope
 
 
-class ClaimsAnswer(TypedDict):
+class ClaimsResponse(TypedDict):
     """`ids` has one entry for each row sent, in order."""
 
     created: int
@@ -44,13 +44,13 @@ class ClaimsEndpoint(ClaimsList):
         "Record claims",
         body=_batch_of(ClaimIn),
         example={"agent": "triage", "id": "case-1", "class": "incident", "confidence": 0.9},
-        answers={200: ClaimsAnswer, 201: ClaimsAnswer},
+        answers={200: ClaimsResponse, 201: ClaimsResponse},
         errors=[409],
     )
     def post(self, request: Request) -> Response:
         """One object, an array or NDJSON, stored whole or not at all. 200 means that nothing was new."""
         recorded = record_claims(read_batch(request, ClaimIn), origin_of(request))
-        answer = ClaimsAnswer(created=recorded.created, duplicates=recorded.duplicates, ids=recorded.ids)
+        answer = ClaimsResponse(created=recorded.created, duplicates=recorded.duplicates, ids=recorded.ids)
         return Response(answer, 201 if recorded.created or recorded.new_outcomes else 200)
 
 

@@ -34,7 +34,7 @@ class Selection:
     waiting: QuerySet[Outcome]
 
     def claim_batches(self) -> Iterator[list[Values]]:
-        """In order of arrival. No query stays open, so a slow reader holds nothing in the database."""
+        """Yield claims in order of arrival. No query stays open, so a slow reader holds no lock."""
         ids = _ids(self.claims)
         segments = {each.pk: each for each in Segment.objects.select_related("agent")}
         for start in range(0, len(ids), BATCH_ROWS):

@@ -1,4 +1,4 @@
-"""Archiving an agent, and deleting it."""
+"""Archives and deletes agents."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from ingest.housekeeping import findings
+from ingest.housekeeping import invalidation
 from monitor.accounts import audit_log
 from monitor.claims.segments import find_segment
 from monitor.db import storage
@@ -25,10 +25,10 @@ def find_agent(name: str) -> Agent:
     return find_segment(name).agent
 
 
-def with_sizes() -> QuerySet[Agent]:
-    """`claim_count` is as of the last refresh, and None before the first."""
-    whole = Snapshot.objects.filter(segment__agent=OuterRef("pk"), segment__class_name=None)
-    return Agent.objects.annotate(claim_count=Subquery(whole.values("claims"))).order_by("name")
+def with_claim_counts() -> QuerySet[Agent]:
+    """Return the agents with a `claim_count` as of their last refresh, or None before the first."""
+    aggregate = Snapshot.objects.filter(segment__agent=OuterRef("pk"), segment__class_name=None)
+    return Agent.objects.annotate(claim_count=Subquery(aggregate.values("claims"))).order_by("name")
 
 
 def set_archived(agent: Agent, archived: bool, actor: object, now: datetime) -> None:
@@ -36,11 +36,11 @@ def set_archived(agent: Agent, archived: bool, actor: object, now: datetime) -> 
         unchanged = Agent.objects.filter(pk=agent.pk, archived_at__isnull=archived)
         if unchanged.update(archived_at=now if archived else None):
             audit_log.record(actor, "agent.archived" if archived else "agent.unarchived", agent)
-            findings.resume(_segment_ids(agent), now)
+            invalidation.resume(_segment_ids(agent), now)
 
 
-def extent_of(agent: Agent) -> dict[str, int]:
-    """How many of each thing a deletion would take."""
+def count_contents(agent: Agent) -> dict[str, int]:
+    """Count each kind of thing that deleting the agent would remove."""
     return {
         "claim": agent.claims.count(),
         "outcome": agent.outcomes.count(),
@@ -51,8 +51,8 @@ def extent_of(agent: Agent) -> dict[str, int]:
 
 
 def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
-    """Returns how much went. Keys and channels name an agent, and so outlast it."""
-    extent, pacer = extent_of(agent), Pacer()
+    """Delete the agent, and return what was removed. Keys and channels refer to it by name, and stay."""
+    extent, pacer = count_contents(agent), Pacer()
     with pacer.writing():
         # So that what is left raises no alert, should this be cut short.
         Agent.objects.filter(pk=agent.pk, archived_at=None).update(archived_at=timezone.now())
@@ -66,9 +66,9 @@ def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
     with pacer.writing():
         segment_ids = _suspend(agent)
         loads = list(Load.objects.filter(segments__in=segment_ids).values_list("pk", flat=True))
-        findings.remove_segments(segment_ids, "The agent was deleted.", actor, timezone.now())
+        invalidation.remove_segments(segment_ids, "The agent was deleted.", actor, timezone.now())
         Agent.objects.filter(pk=agent.pk).delete()
-        _forget_emptied(loads)
+        _delete_empty_imports(loads)
     return extent
 
 
@@ -77,20 +77,20 @@ def _segment_ids(agent: Agent) -> list[int]:
 
 
 def _suspend(agent: Agent) -> list[int]:
-    findings.lock_agents([agent.pk])
+    invalidation.lock_agents([agent.pk])
     segment_ids = _segment_ids(agent)
-    findings.suspend(segment_ids, timezone.now())
+    invalidation.suspend(segment_ids, timezone.now())
     return segment_ids
 
 
 def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
-    """Ids in order of arrival, so that a batch lies on few pages. The odd few go with the agent's own row."""
+    """Yield full batches of ids in order of arrival. The remainder is deleted with the agent's own row."""
     ids = np.sort(storage.read_array(rows.values_list("pk"), np.dtype([("id", "i8")]))["id"])
     for end in range(BATCH_ROWS, len(ids) + 1, BATCH_ROWS):
         yield ids[end - BATCH_ROWS : end].tolist()
 
 
-def _forget_emptied(load_ids: list[int]) -> None:
+def _delete_empty_imports(load_ids: list[int]) -> None:
     emptied = Load.objects.filter(pk__in=load_ids, segments=None).exclude(finished_at=None)
     if emptied.exists():
         emptied.exclude(pk__in=Outcome.objects.filter(load__in=emptied).values("load")).delete()

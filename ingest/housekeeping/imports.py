@@ -1,4 +1,4 @@
-"""Deleting an import: the ledger is left as if its rows had never come."""
+"""Deletes an import, leaving the claims and outcomes as if its rows had never come."""
 
 from collections.abc import Callable, Collection
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from ingest.housekeeping import findings
+from ingest.housekeeping import invalidation
 from ingest.origin import Origin
 from ingest.write import claim_rows
 from ingest.write.histories import Histories, Key
@@ -27,13 +27,13 @@ def find_import(load_id: int) -> Load:
     raise NotFound(f"There is no import {load_id}. `calibsite agent imports` lists them.")
 
 
-def extent_of(load: Load) -> dict[str, int]:
-    """How many of each thing a deletion would take."""
+def count_contents(load: Load) -> dict[str, int]:
+    """Count the claims and outcomes that deleting the import would remove."""
     return {"claim": load.claims.count(), "outcome": load.outcomes.count()}
 
 
 def claims_that_stay(load: Load) -> int:
-    """How many claims from elsewhere would lose an outcome."""
+    """Count the claims from elsewhere that would lose an outcome."""
     claim = Claim.objects.filter(agent=OuterRef("agent"), external_id=OuterRef("external_id"))
     return (
         load.outcomes.filter(Exists(claim.exclude(load=load)))
@@ -44,8 +44,8 @@ def claims_that_stay(load: Load) -> int:
 
 
 def delete_import(load: Load, actor: object) -> dict[str, int]:
-    """Returns how much went. So does a class or an agent of which nothing is left."""
-    extent, deletion = extent_of(load), _Deletion(load, actor)
+    """Delete the import and any class or agent that it leaves empty. Returns what was removed."""
+    extent, deletion = count_contents(load), _Deletion(load, actor)
     with deletion.pacer.writing():
         if Load.objects.running(timezone.now()).filter(pk=load.pk).exists():
             raise BadInput(f"{load} is still being loaded. Delete it once that has ended.")
@@ -66,72 +66,76 @@ class _Deletion:
         self.suspended: set[int] = set()
 
     def in_batches(self, rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], None]) -> None:
-        """No index leads to a load's rows, so each batch is sought before its transaction begins."""
+        """Remove rows in batches. No index leads to them, so each batch is found outside its transaction."""
         last = 0
         while found := list(rows.filter(pk__gt=last).order_by("pk").values_list("pk", "agent")[:BATCH_ROWS]):
             first, last = found[0][0], found[-1][0]
             self.agent_ids.update(agent_id for _, agent_id in found)
             with self.pacer.writing():
-                findings.lock_agents(self.agent_ids)
+                invalidation.lock_agents(self.agent_ids)
                 remove(rows.filter(pk__range=(first, last)))
 
     def remove_claims(self, claims: QuerySet[Claim]) -> None:
-        """Outcomes that came from elsewhere wait for their claim again."""
+        """Delete claims. Their outcomes from other sources go back to waiting for a claim."""
         history = storage.find_rows(Outcome, ["id", "load_id"], _keys(claims))
         Outcome.objects.filter(pk__in=[pk for pk, load_id in history if load_id == self.load.pk]).delete()
         others = [(True, pk) for pk, load_id in history if load_id != self.load.pk]
         storage.update_rows(Outcome, ["waiting"], others)
-        self._take_back(claims)
+        self._invalidate(claims)
         claims.delete()
 
     def remove_outcomes(self, outcomes: QuerySet[Outcome]) -> None:
-        """The best of what is left in each claim's history counts again."""
+        """Delete outcomes, and give each claim the best of those that it has left."""
         now, origin = timezone.now(), Origin(str(self.actor), load=self.load)
         stored = claim_rows.find(_keys(outcomes))
         before = Histories(stored, origin, now)
         outcomes.delete()
         after = Histories(stored, origin, now)
-        changed = {key: claim for key, claim in stored.items() if before.counting(key) != after.counting(key)}
-        self._take_back(Claim.objects.filter(pk__in=[claim.id for claim in changed.values()]))
-        claim_rows.update([(claim, after.counting(key)) for key, claim in changed.items()], origin, now)
+        changed = {
+            key: claim for key, claim in stored.items() if before.effective(key) != after.effective(key)
+        }
+        self._invalidate(Claim.objects.filter(pk__in=[claim.id for claim in changed.values()]))
+        claim_rows.update([(claim, after.effective(key)) for key, claim in changed.items()], origin, now)
 
     def finish(self) -> None:
         with self.pacer.writing():
-            findings.lock_agents(self.agent_ids)
+            invalidation.lock_agents(self.agent_ids)
             now = timezone.now()
             segments = Segment.objects.filter(agent__in=self.agent_ids, policy_override=None)
             unused = segments.filter(~Exists(Claim.objects.filter(segment=OuterRef("pk"))))
             self._remove(unused.classes().filter(loads=self.load), now)
             Load.objects.filter(pk=self.load.pk).delete()
-            emptied = list(_with_nothing_left(self.agent_ids).values_list("pk", flat=True))
+            emptied = list(_empty_agents(self.agent_ids).values_list("pk", flat=True))
             self._remove(Segment.objects.filter(agent__in=emptied), now)
             Agent.objects.filter(pk__in=emptied).delete()
-            findings.resume(self.suspended, now)
+            invalidation.resume(self.suspended, now)
 
-    def _take_back(self, claims: QuerySet[Claim]) -> None:
-        """Call it before the claims change."""
+    def _invalidate(self, claims: QuerySet[Claim]) -> None:
+        """Withdraw what was concluded from these claims. Call it before they change."""
         now, earliest = timezone.now(), dict[int, datetime]()
-        wholes = dict(Segment.objects.wholes().filter(agent__in=self.agent_ids).values_list("agent", "pk"))
+        aggregates = dict(
+            Segment.objects.wholes().filter(agent__in=self.agent_ids).values_list("agent", "pk")
+        )
         scored = Min("claimed_at", filter=Q(status=Status.RESOLVED))
         for agent_id, segment_id, first in claims.values_list("agent", "segment").annotate(first=scored):
-            for touched in (segment_id, wholes[agent_id]):
+            for touched in (segment_id, aggregates[agent_id]):
                 self.suspended.add(touched)
                 if first:
                     earliest[touched] = min(first, earliest.get(touched, first))
-        findings.suspend(self.suspended, now)
-        findings.retract_alerts(earliest, self.reason, self.actor, now)
+        invalidation.suspend(self.suspended, now)
+        invalidation.retract_alerts(earliest, self.reason, self.actor, now)
 
     def _remove(self, segments: QuerySet[Segment], now: datetime) -> None:
         segment_ids = list(segments.values_list("pk", flat=True))
-        findings.suspend(segment_ids, now)
-        findings.remove_segments(segment_ids, self.reason, self.actor, now)
+        invalidation.suspend(segment_ids, now)
+        invalidation.remove_segments(segment_ids, self.reason, self.actor, now)
 
 
 def _keys(rows: QuerySet[Claim] | QuerySet[Outcome]) -> set[Key]:
     return set(rows.values_list("agent", "external_id"))
 
 
-def _with_nothing_left(agent_ids: Collection[int]) -> QuerySet[Agent]:
+def _empty_agents(agent_ids: Collection[int]) -> QuerySet[Agent]:
     kept = Segment.objects.filter(Q(class_name__isnull=False) | Q(policy_override__isnull=False))
     holdings = (kept, Outcome.objects.all(), Call.objects.all())
     return Agent.objects.filter(

@@ -97,7 +97,7 @@ class Comparison:
         if self.segments.get(segment) != stored.segment_id:
             return "class"
         number = self.words(*segment)[confidence] if isinstance(confidence, str) else confidence
-        repeats = stored.statement.is_repeated_by(Statement(stored.segment_id, number, record.stated_word))
+        repeats = stored.statement.is_duplicate(Statement(stored.segment_id, number, record.stated_word))
         return None if repeats else "confidence"
 
 

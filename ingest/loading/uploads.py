@@ -85,7 +85,7 @@ def set_options(upload: Upload, options: Options, *, start: bool) -> None:
             options=options.to_json(), state=state, attempts=0, failure="", step="", done=0, total=0
         )
         if start:
-            freshness.announce_work("upload")
+            freshness.wake_job("upload")
 
 
 def discard(upload: Upload) -> None:

@@ -72,7 +72,7 @@ def _claims(stage: Stage) -> Iterator[tuple[ExportedClaim, Result | None]]:
     for entries in stage.by_id():
         records = [entry.draft.validated() for entry in entries]
         if claim := next((each for each in records if isinstance(each, ExportedClaim)), None):
-            yield claim, precedence.counting(history_of(records))
+            yield claim, precedence.effective(history_of(records))
 
 
 def _report(

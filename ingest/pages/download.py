@@ -1,4 +1,4 @@
-"""The claims behind a page, as a file."""
+"""Downloads the claims behind a page as a file."""
 
 from itertools import chain
 

@@ -1,4 +1,4 @@
-"""Archiving an agent, and deleting an agent or an import."""
+"""The pages that archive an agent, delete an agent or an import, and remove the demo."""
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from ingest import demo
-from ingest.housekeeping import agents, imports, phrasing
+from ingest.housekeeping import agents, confirmations, imports
 from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.ledger import Agent, Load
@@ -21,7 +21,7 @@ ROWS_PER_PAGE = 50
 @require_safe
 def agent_list(request: HttpRequest) -> HttpResponse:
     name = request.GET.get("agent", "").replace("\0", "")
-    found = agents.with_sizes().filter(name__icontains=name)
+    found = agents.with_claim_counts().filter(name__icontains=name)
     page = Paginator(found, ROWS_PER_PAGE).get_page(request.GET.get("page"))
     return render(request, "team/housekeeping_agents.html", {"page": page, "name": name})
 
@@ -48,9 +48,11 @@ def delete_agent(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
     if _is_confirmed(request):
         extent = agents.delete_agent(agent, request.user)
-        messages.success(request, f"Deleted {agent}, with {phrasing.amounts(extent)}.")
+        messages.success(request, f"Deleted {agent}, with {confirmations.amounts(extent)}.")
         return redirect("housekeeping")
-    return _ask(request, agent, phrasing.before_deleting_agent(agent), back="housekeeping")
+    return _confirmation_page(
+        request, agent, confirmations.agent_deletion_warning(agent), back="housekeeping"
+    )
 
 
 @requires(Role.ADMIN)
@@ -58,10 +60,12 @@ def delete_agent(request: HttpRequest, pk: int) -> HttpResponse:
 def delete_import(request: HttpRequest, pk: int) -> HttpResponse:
     load = get_object_or_404(Load, pk=pk)
     if not _is_confirmed(request):
-        return _ask(request, load, phrasing.before_deleting_import(load), back="housekeeping-imports")
+        return _confirmation_page(
+            request, load, confirmations.import_deletion_warning(load), back="housekeeping-imports"
+        )
     try:
         extent = imports.delete_import(load, request.user)
-        messages.success(request, f"Deleted {load}, with {phrasing.amounts(extent)}.")
+        messages.success(request, f"Deleted {load}, with {confirmations.amounts(extent)}.")
     except BadInput as error:
         messages.error(request, str(error))
     return redirect("housekeeping-imports")
@@ -71,8 +75,10 @@ def _is_confirmed(request: HttpRequest) -> bool:
     return request.POST.get("confirmed") == "yes"
 
 
-def _ask(request: HttpRequest, doomed: Agent | Load, lines: list[str], back: str) -> HttpResponse:
-    return render(request, "team/confirm_deletion.html", {"doomed": doomed, "lines": lines, "back": back})
+def _confirmation_page(
+    request: HttpRequest, subject: Agent | Load, lines: list[str], back: str
+) -> HttpResponse:
+    return render(request, "team/confirm_deletion.html", {"subject": subject, "lines": lines, "back": back})
 
 
 @requires(Role.ADMIN)

@@ -78,7 +78,7 @@ def _details(claim: Claim) -> dict[str, Any]:
         "signals": sorted((claim.signals or {}).items()),
         "parts": sorted((claim.parts or {}).items()),
         "history": entries,
-        "counting": manual_outcomes.entry_that_counts(entries),
+        "counting": manual_outcomes.effective_outcome(entries),
         "form": OutcomeForm(claim, len(entries)),
     }
 

@@ -1,4 +1,4 @@
-"""A claim as a raw row. Model instances would cost more than the database does."""
+"""Reads and writes claims as raw rows, since model instances would cost more than the database does."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
@@ -15,19 +15,19 @@ from monitor.db.storage import as_json
 from monitor.models.ledger import Claim
 from monitor.stats.series import tiebreak
 
-COUNTING = ["status", "outcome", "independent", "parts", "truth"]
+OUTCOME_COLUMNS = ["status", "outcome", "independent", "parts", "truth"]
 TEXT_FIELDS = ["excluded", "verification_reason", "text", "url"]
 JSON_FIELDS = ["tags", "candidates", "views", "signals"]
 
 
 class Statement(NamedTuple):
-    """What a repeat of a claim must agree with."""
+    """The segment and confidence of a claim, which a duplicate must match."""
 
     segment_id: int
     confidence: float | None
     word: str | None
 
-    def is_repeated_by(self, other: "Statement") -> bool:
+    def is_duplicate(self, other: "Statement") -> bool:
         # A word stays the same claim even if the number behind it has been changed since.
         same_word = self.word is not None and self.word == other.word
         return self.segment_id == other.segment_id and (same_word or self.confidence == other.confidence)
@@ -63,13 +63,14 @@ def insert(new: Mapping[Key, NewClaim], histories: Histories) -> None:
 
 
 def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Columns:
-    """Built a column at a time, so that a field which no claim has costs next to nothing."""
+    """Build the rows a column at a time, so that a field which no claim has costs almost nothing."""
     origin, count, received_at = histories.origin, len(new), to_microseconds(histories.now)
     default_time = to_microseconds(origin.load.started_at) if origin.load else received_at
     agent_ids, claim_ids = zip(*new, strict=True)
     claims, statements = zip(*new.values(), strict=True)
     counting = [
-        _counting(claim.excluded, claim.abstained, histories.counting(key)) for key, (claim, _) in new.items()
+        _outcome_columns(claim.excluded, claim.abstained, histories.effective(key))
+        for key, (claim, _) in new.items()
     ]
 
     def column(field: str, stored: Callable[[Any], Any], default: Any) -> Sequence[Any]:
@@ -90,26 +91,33 @@ def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Colum
         **{field: column(field, str, "") for field in TEXT_FIELDS},
         **{field: column(field, as_json, None) for field in JSON_FIELDS},
         **dict(zip(Statement._fields, zip(*statements, strict=True), strict=True)),
-        **dict(zip(COUNTING, zip(*counting, strict=True), strict=True)),
+        **dict(zip(OUTCOME_COLUMNS, zip(*counting, strict=True), strict=True)),
     }
 
 
 def update(claims: list[tuple[StoredClaim, Result | None]], origin: Origin, now: datetime) -> None:
+    """Copy each claim's effective outcome onto its row."""
     rows = [
-        (*_counting(claim.excluded, claim.abstained, result), _delay(claim, result, origin, now), claim.id)
+        (
+            *_outcome_columns(claim.excluded, claim.abstained, result),
+            _outcome_delay(claim, result, origin, now),
+            claim.id,
+        )
         for claim, result in claims
     ]
-    storage.update_rows(Claim, [*COUNTING, "outcome_delay"], rows)
+    storage.update_rows(Claim, [*OUTCOME_COLUMNS, "outcome_delay"], rows)
 
 
-def _counting(excluded: str | None, abstained: bool, result: Result | None) -> tuple[Any, ...]:
+def _outcome_columns(excluded: str | None, abstained: bool, result: Result | None) -> tuple[Any, ...]:
+    """Return the values of OUTCOME_COLUMNS."""
     status = status_of(excluded, abstained, result)
     if result is None:
         return status, None, False, None, None
     return status, result.value, result.independent, as_json(result.parts), result.truth
 
 
-def _delay(claim: StoredClaim, result: Result | None, origin: Origin, now: datetime) -> float | None:
+def _outcome_delay(claim: StoredClaim, result: Result | None, origin: Origin, now: datetime) -> float | None:
+    """Return the seconds from a claim to its first result. Files are left out, as they come at once."""
     is_first_result = claim.outcome is None and result is not None and result.value is not None
     if not is_first_result or claim.load_id or origin.load:
         return claim.outcome_delay

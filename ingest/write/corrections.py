@@ -1,4 +1,4 @@
-"""Puts corrected outcomes in the audit log, whichever way they came."""
+"""Writes corrected outcomes to the audit log, whichever way they came."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,19 +13,21 @@ LISTED_CLAIMS = 20
 
 
 def log_corrections(changed: Mapping[Key, StoredClaim], histories: Histories) -> None:
-    """One entry for each agent in the batch. A batch that corrects nothing costs no query."""
+    """Write one entry for each agent with a correction. A batch with none costs no query."""
     if histories.origin.load:  # an import makes one entry for all of its batches
         return
     by_agent: defaultdict[int, list[str]] = defaultdict(list)
     for (agent_id, claim_id), claim in changed.items():
-        counting = None if claim.outcome is None else histories.counting((agent_id, claim_id))
+        counting = None if claim.outcome is None else histories.effective((agent_id, claim_id))
         if counting and counting.value != claim.outcome:
-            by_agent[agent_id].append(f"{claim_id}: {_worded(claim.outcome)} to {_worded(counting.value)}")
+            by_agent[agent_id].append(
+                f"{claim_id}: {_format_outcome(claim.outcome)} to {_format_outcome(counting.value)}"
+            )
     for agent in Agent.objects.filter(pk__in=by_agent) if by_agent else ():
         lines = by_agent[agent.pk]
         sender = histories.origin.sent_by
         audit_log.record(sender, "outcome.corrected", agent, count=len(lines), claims=lines[:LISTED_CLAIMS])
 
 
-def _worded(value: float | None) -> str:
+def _format_outcome(value: float | None) -> str:
     return "not checked" if value is None else {1.0: "held", 0.0: "failed"}.get(value, f"{value:g}")

@@ -18,22 +18,35 @@ from monitor.models.ledger import Outcome
 Key = tuple[int, str]
 Added = tuple[Key, Result, Check]
 
-READ = ["agent_id", "external_id", "id", "waiting", "value", "independent", "checked_at", "parts", "truth"]
+READ_COLUMNS = [
+    "agent_id",
+    "external_id",
+    "id",
+    "waiting",
+    "value",
+    "independent",
+    "checked_at",
+    "parts",
+    "truth",
+]
 
 
 class Histories:
+    """The outcomes of each claim in a batch. `added` are the new ones, and `ties` those refused."""
+
     def __init__(self, keys: Collection[Key], origin: Origin, now: datetime) -> None:
         self.origin, self.now = origin, now
         self.ties: list[Problem] = []
         self.added: list[Added] = []
         self._results: defaultdict[Key, list[Result]] = defaultdict(list)
         self._waiting: dict[int, Key] = {}
-        for agent_id, claim_id, pk, waiting, *stored in storage.find_rows(Outcome, READ, keys):
+        for agent_id, claim_id, pk, waiting, *stored in storage.find_rows(Outcome, READ_COLUMNS, keys):
             self._results[agent_id, claim_id].append(_read_result(*stored))
             if waiting:
                 self._waiting[pk] = agent_id, claim_id
 
     def add(self, key: Key, check: Check, index: int) -> None:
+        """Add an outcome unless it is a duplicate or a tie. `index` is its row, for the error."""
         history = self._results[key]
         offered = check.as_result(self.origin.independent)
         try:
@@ -47,10 +60,11 @@ class Histories:
             history.append(result)
             self.added.append((key, result, check))
 
-    def counting(self, key: Key) -> Result | None:
-        return precedence.counting(self._results.get(key, ()))
+    def effective(self, key: Key) -> Result | None:
+        return precedence.effective(self._results.get(key, ()))
 
     def save(self, claimed: Container[Key]) -> None:
+        """Insert the new outcomes, and attach those that waited for a claim which is now in `claimed`."""
         storage.insert(Outcome, self.added, lambda some: self._columns(some, claimed))
         joined = [(False, pk) for pk, key in self._waiting.items() if key in claimed]
         storage.update_rows(Outcome, ["waiting"], joined)

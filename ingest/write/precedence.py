@@ -1,4 +1,4 @@
-"""Which of a claim's outcomes counts. The rule ignores order of arrival, so a replay undoes nothing."""
+"""Decides which of a claim's outcomes is the effective one. A replayed message undoes nothing."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,7 +8,7 @@ from monitor.core.times import EPOCH, MICROSECOND
 
 
 class Result(NamedTuple):
-    """An outcome, as far as precedence is concerned. A null value is "not checked"."""
+    """The parts of an outcome that precedence looks at. A null value is "not checked"."""
 
     value: float | None
     independent: bool
@@ -21,7 +21,7 @@ class Result(NamedTuple):
         dated = self.checked_at is not None
         return self.value is not None, self.independent, dated, self.checked_at or EPOCH
 
-    def says_the_same(self, other: "Result") -> bool:
+    def has_same_content(self, other: "Result") -> bool:
         return (self.value, self.parts, self.truth) == (other.value, other.parts, other.truth)
 
 
@@ -29,22 +29,23 @@ class Tie(Exception):
     """Two outcomes differ, and nothing says which is right."""
 
 
-def counting(history: Sequence[Result]) -> Result | None:
+def effective(history: Sequence[Result]) -> Result | None:
+    """Return the outcome that counts: the one that ranks highest."""
     if len(history) < 2:  # nearly always, and ranking is most of the cost
         return history[0] if history else None
     return max(history, key=lambda result: result.rank)
 
 
 def admit(result: Result, history: Sequence[Result], correct_at: datetime | None = None) -> Result | None:
-    """The entry to append to the history, or None for a repeat.
+    """Return the entry to append to the history, or None for a duplicate. Raises `Tie`.
 
-    With `correct_at`, an undated result that differs from the one that counts is dated so that it wins.
+    With `correct_at`, an undated result that differs from the effective one is dated so that it wins.
     """
-    current = counting(history)
+    current = effective(history)
     if current is None:
         return result
     if result.checked_at is None:
-        if result.independent == current.independent and result.says_the_same(current):
+        if result.independent == current.independent and result.has_same_content(current):
             return None
         if correct_at and result.value is not None and current.value is not None:
             later = max(correct_at, (current.checked_at or EPOCH) + MICROSECOND)
@@ -52,7 +53,7 @@ def admit(result: Result, history: Sequence[Result], correct_at: datetime | None
     rival = next((earlier for earlier in history if earlier.rank == result.rank), None)
     if rival is None:
         return result
-    if result.says_the_same(rival):
+    if result.has_same_content(rival):
         return None
     raise Tie
 

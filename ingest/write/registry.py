@@ -8,39 +8,42 @@ from monitor.models.ledger import Agent, Segment
 
 
 def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, int]:
-    """Ids by name. Writes to one agent take turns, so a repeat is a duplicate and never a race."""
-    # One order for all, so that two batches never wait for each other.
+    """Lock the agents, creating any that are new, and return their ids by name.
+
+    Writes to one agent then run one at a time, so a repeat is a duplicate and never a race.
+    """
+    # Lock in order of name, so that two batches cannot deadlock.
     locked = Agent.objects.filter(name__in=names).order_by("name").select_for_update(no_key=True)
     if len(names) == 1 and (ids := dict(locked.values_list("name", "pk"))):
         return ids
     while True:  # goes round again only if an agent is deleted meanwhile
         known = set(Agent.objects.filter(name__in=names).values_list("name", flat=True))
         if new := sorted(names - known):
-            _check_room(Agent.objects.count() + len(new), "agents", "the agent")
+            _check_limit(Agent.objects.count() + len(new), "agents", "the agent")
             Agent.objects.bulk_create(
                 [Agent(name=name, synthetic=name in synthetic) for name in new], ignore_conflicts=True
             )
         ids = dict(locked.values_list("name", "pk"))
-        wholes = [Segment(agent_id=ids[name]) for name in new if name in ids]
-        Segment.objects.bulk_create(wholes, ignore_conflicts=True)
+        aggregates = [Segment(agent_id=ids[name]) for name in new if name in ids]
+        Segment.objects.bulk_create(aggregates, ignore_conflicts=True)
         if len(ids) == len(names):
             return ids
 
 
 def find_segments(pairs: Collection[tuple[int, str]]) -> Mapping[tuple[int, str], Segment]:
-    """Segments by (agent id, class). The agents must be locked."""
+    """Return segments by (agent id, class), creating any that are new. The agents must be locked."""
     existing = Segment.objects.filter(
         agent_id__in={agent_id for agent_id, _ in pairs}, class_name__in={name for _, name in pairs}
     )
     found = {(each.agent_id, str(each.class_name)): each for each in existing.only("agent", "class_name")}
     if new := sorted(set(pairs) - found.keys()):
-        _check_room(Segment.objects.classes().count() + len(new), "agent and class pairs", "the class")
+        _check_limit(Segment.objects.classes().count() + len(new), "agent and class pairs", "the class")
         created = Segment.objects.bulk_create(Segment(agent_id=agent, class_name=name) for agent, name in new)
         found.update(zip(new, created, strict=True))
     return found
 
 
-def _check_room(wanted: int, things: str, field: str) -> None:
+def _check_limit(wanted: int, things: str, field: str) -> None:
     if wanted > limits.SEGMENTS:
         raise BadInput(
             f"Nothing was stored: that would pass the limit of {limits.SEGMENTS:,} {things}. "

@@ -1,1 +1,1 @@
-"""Alerts: the rules that raise them, their life, and their delivery."""
+"""Detecting: the rules that open and close alerts, and each alert's lifecycle."""

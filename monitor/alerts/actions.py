@@ -1,4 +1,4 @@
-"""What a person can do to an alert."""
+"""What a person can do to an alert: acknowledge, comment, silence, accept or mark fixed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ def find_alert(alert_id: int) -> Alert:
 
 
 def acknowledge(alert: Alert, actor: object, now: datetime) -> None:
-    with _while_open(alert) as current:
+    with _lock_open_alert(alert) as current:
         if current.acknowledged_at is None:
             lifecycle.acknowledge(current, now, actor)
 
@@ -33,7 +33,7 @@ def acknowledge(alert: Alert, actor: object, now: datetime) -> None:
 def comment(alert: Alert, text: str, actor: object, now: datetime) -> None:
     if not (text := read_text(text, "The comment", limits.TEXT_CHARS)):
         raise BadInput("The comment is empty.")
-    lifecycle.note(alert, Action.COMMENTED, now, text, actor)
+    lifecycle.add_event(alert, Action.COMMENTED, now, text, actor)
 
 
 def silence(alert: Alert, until: datetime, actor: object, now: datetime) -> None:
@@ -41,13 +41,13 @@ def silence(alert: Alert, until: datetime, actor: object, now: datetime) -> None
         raise BadInput(
             f"A silence must end in the future, and within the limit of {limits.SILENCE_DAYS} days."
         )
-    with _while_open(alert) as current:
+    with _lock_open_alert(alert) as current:
         lifecycle.silence(current, until, now, actor)
         audit_log.record(actor, "alert.silenced", _subject(alert), until=until.isoformat())
 
 
 def unsilence(alert: Alert, actor: object, now: datetime) -> None:
-    with _while_open(alert) as current:
+    with _lock_open_alert(alert) as current:
         if current.silenced_until:
             lifecycle.end_silence(current, now, actor)
 
@@ -57,8 +57,8 @@ def can_accept(alert: Alert) -> bool:
 
 
 def accept(alert: Alert, actor: object, now: datetime) -> None:
-    """The gap as it is now becomes normal: the baseline starts again after the latest outcome."""
-    with _while_open(alert) as current:
+    """Resolve a drift alert and restart its baseline after the latest outcome."""
+    with _lock_open_alert(alert) as current:
         if not can_accept(current):
             raise BadInput("Only a drift alert has a new level to accept.")
         scored = current.segment.claims.filter(status=Status.RESOLVED)
@@ -74,24 +74,27 @@ def can_mark_fixed(alert: Alert) -> bool:
 
 
 def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> None:
-    """Claims made before `as_of` stop counting. If later ones are inverted too, a new alert opens."""
-    with _while_open(alert) as current:
+    """Resolve an inversion, and judge only claims from `as_of` on. They may open a new alert."""
+    with _lock_open_alert(alert) as current:
         restarted_at = current.segment.restarted_at
         if not can_mark_fixed(current):
             raise BadInput("Only an inversion warning can be marked fixed. A notice resolves by itself.")
         if as_of > now:
             raise BadInput("The time of the fix cannot be in the future.")
         if restarted_at and as_of < restarted_at:
-            raise BadInput(f"The fix cannot be earlier than the last restart, at {_in_words(restarted_at)}.")
+            raise BadInput(
+                f"The fix cannot be earlier than the last restart, at {_format_time(restarted_at)}."
+            )
         Segment.objects.filter(pk=current.segment_id).update(restarted_at=as_of)
-        text = f"Marked fixed as of {_in_words(as_of)}. Earlier claims no longer count toward alerts."
+        text = f"Marked fixed as of {_format_time(as_of)}. Earlier claims no longer count toward alerts."
         lifecycle.resolve_alert(current, Resolution.FIXED, text, now, actor)
         audit_log.record(actor, "alert.fixed", _subject(alert), as_of=as_of.isoformat())
         freshness.interrupt(current.segment, now)
 
 
 @contextmanager
-def _while_open(alert: Alert) -> Iterator[Alert]:
+def _lock_open_alert(alert: Alert) -> Iterator[Alert]:
+    """Lock the alert's segment in a transaction, and yield the alert as it is now. It must be open."""
     with storage.writing():
         freshness.lock_segment(alert.segment_id)
         current = find_alert(alert.pk)
@@ -104,5 +107,5 @@ def _subject(alert: Alert) -> str:
     return f"alert {alert.pk} on {alert.segment}"
 
 
-def _in_words(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

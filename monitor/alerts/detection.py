@@ -1,4 +1,4 @@
-"""Runs the rules on one segment: `assess` reads and computes with no lock, and `apply` writes."""
+"""Runs the alert rules on one segment. `assess` reads and computes with no lock, and `apply` writes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 
 from monitor.alerts import lifecycle, no_data, windows
-from monitor.alerts.evidence import Account, account_of, finding_in
+from monitor.alerts.evidence import AlertContent, describe_finding, finding_in
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step
 from monitor.claims.reports import stated_words
@@ -15,14 +15,14 @@ from monitor.core.times import from_microseconds
 from monitor.models.alerts import Action, Alert, Kind, Resolution, State
 from monitor.models.ledger import Segment
 
-RESTARTS: dict[str, str] = {Kind.INVERSION: "restarted_at", Kind.DRIFT: "drift_baseline_at"}
+RESTART_FIELDS: dict[str, str] = {Kind.INVERSION: "restarted_at", Kind.DRIFT: "drift_baseline_at"}
 RETRACTED = "Corrections removed the evidence."
-ENDINGS: dict[tuple[str, str], str] = {
+RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
     (Kind.INVERSION, "recovered"): "Recent claims no longer show the inversion.",
     (Kind.INVERSION, "retracted"): RETRACTED,
     (Kind.INVERSION, "no_recent_data"): (
         f"One side of the comparison has no claim among the last {inversion.RECENT:,}. "
-        "This does not show that the inversion is mended."
+        "This does not show that the inversion is fixed."
     ),
     (
         Kind.DRIFT,
@@ -35,122 +35,129 @@ ENDINGS: dict[tuple[str, str], str] = {
 
 @dataclass(frozen=True)
 class Assessment:
-    """The steps for each kind of alert. They hold only while the alerts in `standing` are the open ones."""
+    """The steps for each kind of alert. They are valid only while `open_alerts` are still open."""
 
-    standing: Mapping[str, Alert] = field(default_factory=dict)
+    open_alerts: Mapping[str, Alert] = field(default_factory=dict)
     steps: Mapping[str, Sequence[Step]] = field(default_factory=dict)
     words: Mapping[float, str] = field(default_factory=dict)
-    look_again_at: datetime | None = None
+    revisit_at: datetime | None = None
 
 
 def assess(segment: Segment, now: datetime) -> Assessment:
+    """Read the segment's recent outcomes, and work out which alerts open, rise or end."""
     if segment.agent.archived_at:
         return Assessment()
-    standing = _open_alerts(segment)
-    look_again_at = None
+    open_alerts = _read_open_alerts(segment)
+    revisit_at = None
     if segment.is_whole:
-        # Its classes come back as their claims mature, and each brings the whole along.
-        steps = _review_whole(segment, standing, now)
+        # It needs no revisit of its own: each class has one, and a class's refresh marks it stale.
+        steps = _assess_aggregate(segment, open_alerts, now)
     else:
-        ripe = windows.maturity(segment, now)
-        steps, look_again_at = _review_class(segment, standing, ripe), ripe.look_again_at
+        maturity = windows.read_maturity(segment, now)
+        steps, revisit_at = _assess_class(segment, open_alerts, maturity), maturity.revisit_at
     words = stated_words(class_ids(segment)) if steps.get(Kind.INVERSION) else {}
-    return Assessment(standing, steps, words, look_again_at)
+    return Assessment(open_alerts, steps, words, revisit_at)
 
 
 def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None:
-    """Call it in a transaction that holds the segment's row. Returns when to look again."""
+    """Carry out the steps, in a transaction that has locked the segment. Returns when to assess again."""
     if not any(found.steps.values()):
-        return found.look_again_at
-    standing = _open_alerts(segment)
+        return found.revisit_at
+    open_alerts = _read_open_alerts(segment)
     for kind, steps in found.steps.items():
-        alert = standing.get(kind)
-        if alert == found.standing.get(kind):
+        alert = open_alerts.get(kind)
+        if alert == found.open_alerts.get(kind):
             for step in steps:
-                alert = _take(step, segment, kind, alert, found.words, now)
-    return found.look_again_at
+                alert = _apply_step(step, segment, kind, alert, found.words, now)
+    return found.revisit_at
 
 
-def _review_class(
-    segment: Segment, standing: Mapping[str, Alert], ripe: windows.Maturity
+def _assess_class(
+    segment: Segment, open_alerts: Mapping[str, Alert], maturity: windows.Maturity
 ) -> dict[str, list[Step]]:
     fleet_size = cache(windows.fleet_size)
-    since_restart = since_baseline = windows.read_window(segment, segment.restarted_at, ripe)
+    since_restart = since_baseline = windows.read_window(segment, segment.restarted_at, maturity)
     if segment.drift_baseline_at != segment.restarted_at:
-        since_baseline = windows.read_window(segment, segment.drift_baseline_at, ripe)
+        since_baseline = windows.read_window(segment, segment.drift_baseline_at, maturity)
     return {
-        Kind.INVERSION: inversion.review(since_restart, _finding(standing, Kind.INVERSION), fleet_size),
-        Kind.DRIFT: drift.review(since_baseline, _finding(standing, Kind.DRIFT), fleet_size),
+        Kind.INVERSION: inversion.review(since_restart, _finding(open_alerts, Kind.INVERSION), fleet_size),
+        Kind.DRIFT: drift.review(since_baseline, _finding(open_alerts, Kind.DRIFT), fleet_size),
     }
 
 
-def _review_whole(whole: Segment, standing: Mapping[str, Alert], now: datetime) -> dict[str, list[Step]]:
+def _assess_aggregate(
+    aggregate: Segment, open_alerts: Mapping[str, Alert], now: datetime
+) -> dict[str, list[Step]]:
+    """Judge an agent's pooled classes for an inversion, and whether its no-data alert has ended."""
     steps: dict[str, list[Step]] = {}
-    if Kind.NO_DATA in standing and no_data.has_ended(standing[Kind.NO_DATA]):
+    if Kind.NO_DATA in open_alerts and no_data.has_ended(open_alerts[Kind.NO_DATA]):
         steps[Kind.NO_DATA] = [End("recovered")]
-    members = Segment.objects.classes().filter(agent_id=whole.agent_id).order_by("class_name")
-    if len(members) > 1 or Kind.INVERSION in standing:
-        classes = {member: windows.maturity(member, now) for member in members}
-        before = _finding(standing, Kind.INVERSION)
+    members = Segment.objects.classes().filter(agent_id=aggregate.agent_id).order_by("class_name")
+    if len(members) > 1 or Kind.INVERSION in open_alerts:
+        classes = {member: windows.read_maturity(member, now) for member in members}
+        before = _finding(open_alerts, Kind.INVERSION)
         steps[Kind.INVERSION] = [
             step
-            for step in inversion.review_pooled(windows.read_pooled(whole, classes), before)
+            for step in inversion.review_pooled(windows.read_pooled(aggregate, classes), before)
             if not isinstance(step, Raise)
             or (before and not step.finding.outranks(before))
-            or not _a_class_speaks(step.finding, classes)
+            or not _is_reported_by_a_class(step.finding, classes)
         ]
     return steps
 
 
-def _a_class_speaks(pooled: Finding, classes: Mapping[Segment, windows.Maturity]) -> bool:
-    """Does some class have an alert at least as severe, or is one on its way?
+def _is_reported_by_a_class(pooled: Finding, classes: Mapping[Segment, windows.Maturity]) -> bool:
+    """Whether a class has, or is about to get, an alert at least as severe as the pooled finding.
 
-    Their rules are run here too, so that the answer does not depend on which worker finishes first.
+    The pooled alert would then be a duplicate. The classes' rules are run here too, so that the result does
+    not depend on which worker finishes first.
     """
-    theirs = Alert.objects.filter(segment__in=list(classes), kind=Kind.INVERSION, state=State.OPEN)
-    standing = {alert.segment_id: finding_in(alert.evidence) for alert in theirs}
-    if not all(map(pooled.outranks, standing.values())):
+    class_alerts = Alert.objects.filter(segment__in=list(classes), kind=Kind.INVERSION, state=State.OPEN)
+    open_alerts = {alert.segment_id: finding_in(alert.evidence) for alert in class_alerts}
+    if not all(map(pooled.outranks, open_alerts.values())):
         return True
-    coming = (
+    next_steps = (
         step
-        for member, ripe in classes.items()
+        for member, maturity in classes.items()
         for step in inversion.review(
-            windows.read_window(member, member.restarted_at, ripe), standing.get(member.pk), lambda: 1
+            windows.read_window(member, member.restarted_at, maturity), open_alerts.get(member.pk), lambda: 1
         )
     )
-    # A class about to restart changes the pool, and brings the whole back here when it has.
-    return any(not isinstance(step, Raise) or not pooled.outranks(step.finding) for step in coming)
+    # A class about to restart changes the pool, and its refresh will mark the aggregate stale.
+    return any(not isinstance(step, Raise) or not pooled.outranks(step.finding) for step in next_steps)
 
 
-def _take(
+def _apply_step(
     step: Step, segment: Segment, kind: str, alert: Alert | None, words: Mapping[float, str], now: datetime
 ) -> Alert | None:
-    """Returns the alert that is open afterwards."""
+    """Carry out one step, and return the alert that is open afterwards."""
     if isinstance(step, Raise):
         if alert is None:
-            return lifecycle.open_alert(segment, kind, account_of(step, words), now)
-        lifecycle.update_alert(alert, account_of(step, words), now)
+            return lifecycle.open_alert(segment, kind, describe_finding(step, words), now)
+        lifecycle.update_alert(alert, describe_finding(step, words), now)
         return alert
     end = step.end if isinstance(step, Past) else step
     if isinstance(step, Past):
-        _record_past(step, segment, kind, account_of(step.start, words), now)
+        _record_past(step, segment, kind, describe_finding(step.start, words), now)
     elif alert:
-        lifecycle.resolve_alert(alert, end.ending, ENDINGS[kind, end.ending], now)
+        lifecycle.resolve_alert(alert, end.ending, RESOLUTION_TEXTS[kind, end.ending], now)
     if end.restart_at is not None:
-        Segment.objects.filter(pk=segment.pk).update(**{RESTARTS[kind]: from_microseconds(end.restart_at)})
+        Segment.objects.filter(pk=segment.pk).update(
+            **{RESTART_FIELDS[kind]: from_microseconds(end.restart_at)}
+        )
     return None
 
 
-def _record_past(step: Past, segment: Segment, kind: str, account: Account, now: datetime) -> None:
+def _record_past(step: Past, segment: Segment, kind: str, content: AlertContent, now: datetime) -> None:
     ended = min(from_microseconds(step.end.restart_at), now) if step.end.restart_at else now
     began = min(from_microseconds(step.start.finding.basis.last), ended)
-    alert = lifecycle.record_past(segment, kind, account, Resolution(step.end.ending), (began, ended))
-    lifecycle.note(alert, Action.RESOLVED, ended, ENDINGS[kind, step.end.ending])
+    alert = lifecycle.record_past(segment, kind, content, Resolution(step.end.ending), (began, ended))
+    lifecycle.add_event(alert, Action.RESOLVED, ended, RESOLUTION_TEXTS[kind, step.end.ending])
 
 
-def _open_alerts(segment: Segment) -> dict[str, Alert]:
+def _read_open_alerts(segment: Segment) -> dict[str, Alert]:
     return {alert.kind: alert for alert in segment.alerts.filter(state=State.OPEN)}
 
 
-def _finding(standing: Mapping[str, Alert], kind: str) -> Finding | None:
-    return finding_in(standing[kind].evidence) if kind in standing else None
+def _finding(open_alerts: Mapping[str, Alert], kind: str) -> Finding | None:
+    return finding_in(open_alerts[kind].evidence) if kind in open_alerts else None

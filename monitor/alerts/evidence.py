@@ -1,6 +1,7 @@
-"""A finding as an alert stores it: a sentence, enough to draw it, and enough to tell when it has ended.
+"""Turns a finding into what an alert stores: a summary, and the evidence that pages and emails draw.
 
-Beside `finding`, an inversion has `bins`, `contrast` and `words`; a drift, `trend`, `before` and `since`.
+Beside `finding`, an inversion's evidence has `bins`, `contrast` and `words`. A drift's has `trend`, `before`
+and `since`.
 """
 
 from collections.abc import Mapping
@@ -23,26 +24,30 @@ from monitor.stats.table import ValueTable
 
 
 @dataclass(frozen=True)
-class Account:
+class AlertContent:
+    """The fields of an `Alert` that describe what was found."""
+
     severity: str
     summary: str
     evidence: dict[str, Any]
     onset_at: datetime | None = None
 
 
-def account_of(step: Raise, words: Mapping[float, str]) -> Account:
+def describe_finding(step: Raise, words: Mapping[float, str]) -> AlertContent:
     finding = step.finding
     if finding.change:
-        return _drift(finding, finding.change, step.series)
+        return _describe_drift(finding, finding.change, step.series)
     assert finding.contrast, "a finding is a drift or an inversion"
-    return _inversion(finding, finding.contrast, step.series, words)
+    return _describe_inversion(finding, finding.contrast, step.series, words)
 
 
 def finding_in(evidence: Mapping[str, Any]) -> Finding:
     return Finding.from_json(evidence["finding"])
 
 
-def _inversion(finding: Finding, contrast: Contrast, series: Series, words: Mapping[float, str]) -> Account:
+def _describe_inversion(
+    finding: Finding, contrast: Contrast, series: Series, words: Mapping[float, str]
+) -> AlertContent:
     sides = describe_contrast(series, contrast, words)
     table = ValueTable.of(series.confidence, series.outcome)
     bins = describe_bins(table, STANDARD, Ordering("inverted", contrast=contrast), words)
@@ -53,10 +58,10 @@ def _inversion(finding: Finding, contrast: Contrast, series: Series, words: Mapp
         "contrast": sides,
         "words": {word: value for value, word in words.items() if value in table.confidence},
     }
-    return Account(finding.severity, contrast_sentence(sides) + caveat, evidence)
+    return AlertContent(finding.severity, contrast_sentence(sides) + caveat, evidence)
 
 
-def _drift(finding: Finding, change: Change, series: Series) -> Account:
+def _describe_drift(finding: Finding, change: Change, series: Series) -> AlertContent:
     onset = from_microseconds(change.onset)
     before, since = (phrases.gap(gap.value, gap.ci, gap.n) for gap in (change.before, change.since))
     level = "overconfidence" if change.since.value > 0 else "underconfidence"
@@ -68,11 +73,11 @@ def _drift(finding: Finding, change: Change, series: Series) -> Account:
     evidence = {
         "finding": finding.to_json(),
         "trend": describe_trend(series),
-        "before": _stretch(series[: change.before.n]),
-        "since": _stretch(series[change.before.n :]),
+        "before": _period_totals(series[: change.before.n]),
+        "since": _period_totals(series[change.before.n :]),
     }
-    return Account(finding.severity, summary, evidence, onset)
+    return AlertContent(finding.severity, summary, evidence, onset)
 
 
-def _stretch(series: Series) -> dict[str, float]:
+def _period_totals(series: Series) -> dict[str, float]:
     return {"n": len(series), "held": float(series.outcome.sum()), "stated": float(series.confidence.mean())}

@@ -1,4 +1,4 @@
-"""Alerts for an agent whose claims or outcomes have stopped. Times are arrivals, by the server's clock."""
+"""Opens a no-data alert when an agent's claims or outcomes stop. Times are arrivals, by our clock."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,8 +8,8 @@ from django.db.models import BigIntegerField, ExpressionWrapper, F, Max, Min, Qu
 from django.utils.timesince import timesince
 
 from monitor.alerts import lifecycle
-from monitor.alerts.evidence import Account
-from monitor.alerts.rules import silence
+from monitor.alerts.evidence import AlertContent
+from monitor.alerts.rules import cadence
 from monitor.claims import freshness
 from monitor.core.times import MICROSECOND
 from monitor.db import heartbeats, storage
@@ -20,16 +20,18 @@ from monitor.models.snapshots import Heartbeat
 Stream = Literal["claims", "outcomes"]
 
 HOUR = timedelta(hours=1)
-# A rhythm can change, so no finding about it is trusted for longer.
-LONGEST_REST = timedelta(hours=12)
+# A cadence can change, so it is worked out again at least this often.
+MAX_CHECK_INTERVAL = timedelta(hours=12)
 LAST_ROUND = "watch"
 RESUMED = "watch resumed"
-# Longer than a restart or an upgrade, and short beside the shortest silence that warns.
-LONGEST_BREAK = timedelta(minutes=10)
+# Longer than a restart or an upgrade, and short beside the shortest gap that warns.
+MAX_BREAK = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Rhythm:
+class Cadence:
+    """When one stream last had an arrival, how long it usually pauses, and when it becomes overdue."""
+
     stream: Stream
     last: datetime
     usual_pause: timedelta
@@ -37,55 +39,61 @@ class Rhythm:
 
 
 def check_agents(now: datetime) -> None:
-    watching_since = keep_watch(now)
+    """Check each agent that could be overdue by now."""
+    up_since = record_round(now)
     watched = Segment.objects.wholes().filter(agent__synthetic=False, agent__archived_at=None)
     alerted = Alert.objects.filter(kind=Kind.NO_DATA, state=State.OPEN).values("segment")
     due = watched.exclude(agent__silence_check__due_at__gt=now).exclude(pk__in=alerted)
-    for whole in due.select_related("agent"):
-        _check(whole, watching_since, now)
+    for aggregate in due.select_related("agent"):
+        _check_agent(aggregate, up_since, now)
 
 
 def has_ended(alert: Alert) -> bool:
+    """Whether data has arrived since a no-data alert opened."""
     last = datetime.fromisoformat(alert.evidence["last_at"])
     return _arrived_after(alert.segment.agent, alert.evidence["stream"], last)
 
 
-def _check(whole: Segment, watching_since: datetime, now: datetime) -> None:
-    claims = _rhythm(whole.agent, "claims", watching_since, now)
-    # Outcomes follow claims, so an agent that is back from a silence gets their usual time again.
-    back_at = whole.alerts.filter(kind=Kind.NO_DATA).aggregate(back=Max("resolved_at"))["back"]
-    outcomes = _rhythm(whole.agent, "outcomes", max(watching_since, back_at or watching_since), now)
+def _check_agent(aggregate: Segment, up_since: datetime, now: datetime) -> None:
+    """Open an alert if the agent is overdue, and store when it next needs checking."""
+    claims = _read_cadence(aggregate.agent, "claims", up_since, now)
+    # Outcomes follow claims, so their usual delay starts again when an agent resumes.
+    back_at = aggregate.alerts.filter(kind=Kind.NO_DATA).aggregate(back=Max("resolved_at"))["back"]
+    outcomes = _read_cadence(aggregate.agent, "outcomes", max(up_since, back_at or up_since), now)
     overdue = claims if claims and claims.overdue_at <= now else None
-    if not overdue and outcomes and _claims_went_on(whole.agent, outcomes, now):
+    if not overdue and outcomes and _claims_still_arrive(aggregate.agent, outcomes, now):
         overdue = outcomes
-    soonest = min((rhythm.overdue_at for rhythm in (claims, outcomes) if rhythm), default=now + LONGEST_REST)
-    due_at = min(soonest, now + LONGEST_REST) if soonest > now else now + HOUR
+    soonest = min(
+        (found.overdue_at for found in (claims, outcomes) if found), default=now + MAX_CHECK_INTERVAL
+    )
+    due_at = min(soonest, now + MAX_CHECK_INTERVAL) if soonest > now else now + HOUR
     with storage.writing():
-        if not freshness.lock_segment(whole.pk):
+        if not freshness.lock_segment(aggregate.pk):
             return
-        SilenceCheck.objects.update_or_create(agent=whole.agent, defaults={"due_at": due_at})
-        if not overdue or _arrived_after(whole.agent, overdue.stream, overdue.last):
+        SilenceCheck.objects.update_or_create(agent=aggregate.agent, defaults={"due_at": due_at})
+        if not overdue or _arrived_after(aggregate.agent, overdue.stream, overdue.last):
             return
-        if not whole.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
-            lifecycle.open_alert(whole, Kind.NO_DATA, _account(overdue, now), now)
-            freshness.mark_stale([whole.pk], now)
+        if not aggregate.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
+            lifecycle.open_alert(aggregate, Kind.NO_DATA, _describe(overdue, now), now)
+            freshness.mark_stale([aggregate.pk], now)
 
 
-def _rhythm(agent: Agent, stream: Stream, excused_until: datetime, now: datetime) -> Rhythm | None:
-    arrivals = _arrivals(agent, stream).filter(received_at__gte=now - 3 * silence.HISTORY)
+def _read_cadence(agent: Agent, stream: Stream, count_from: datetime, now: datetime) -> Cadence | None:
+    """Learn a stream's cadence from its arrivals. A gap counts only from `count_from`."""
+    arrivals = _arrivals(agent, stream).filter(received_at__gte=now - 3 * cadence.HISTORY)
     hour = ExpressionWrapper(F("received_at") / (HOUR // MICROSECOND), output_field=BigIntegerField())
-    # A file is no part of a rhythm, though it does end a silence.
+    # Loaded files do not count toward the cadence, though they do end a gap.
     by_hour = arrivals.filter(load=None).values(hour=hour).order_by("hour")
-    spells = list(by_hour.annotate(a=Min("received_at"), b=Max("received_at")).values_list("a", "b"))
-    spells = [spell for spell in spells if spell[0] >= spells[-1][1] - silence.HISTORY]
-    if not spells:
+    active_hours = list(by_hour.annotate(a=Min("received_at"), b=Max("received_at")).values_list("a", "b"))
+    active_hours = [one for one in active_hours if one[0] >= active_hours[-1][1] - cadence.HISTORY]
+    if not active_hours:
         return None
     last = arrivals.aggregate(last=Max("received_at"))["last"]
-    overdue_at = silence.overdue_at(spells, max(last, excused_until))
-    return Rhythm(stream, last, silence.usual_pause(spells), overdue_at) if overdue_at else None
+    overdue_at = cadence.overdue_at(active_hours, max(last, count_from))
+    return Cadence(stream, last, cadence.usual_pause(active_hours), overdue_at) if overdue_at else None
 
 
-def _claims_went_on(agent: Agent, outcomes: Rhythm, now: datetime) -> bool:
+def _claims_still_arrive(agent: Agent, outcomes: Cadence, now: datetime) -> bool:
     return outcomes.overdue_at <= now and agent.claims.filter(received_at__gte=outcomes.overdue_at).exists()
 
 
@@ -97,26 +105,29 @@ def _arrivals(agent: Agent, stream: Stream) -> QuerySet[Claim] | QuerySet[Outcom
     return agent.claims.all() if stream == "claims" else agent.outcomes.all()
 
 
-def _account(rhythm: Rhythm, now: datetime) -> Account:
-    what = "No claim has" if rhythm.stream == "claims" else "Claims are still arriving, but no outcome has"
-    pause = _duration(now, max(rhythm.usual_pause, HOUR))
+def _describe(found: Cadence, now: datetime) -> AlertContent:
+    what = "No claim has" if found.stream == "claims" else "Claims are still arriving, but no outcome has"
+    pause = _duration(now, max(found.usual_pause, HOUR))
     summary = (
-        f"{what} arrived for {_duration(now, now - rhythm.last)}, since {rhythm.last:%Y-%m-%d %H:%M} UTC. "
+        f"{what} arrived for {_duration(now, now - found.last)}, since {found.last:%Y-%m-%d %H:%M} UTC. "
         f"Its usual pauses last {pause} at most."
     )
-    evidence = {"stream": rhythm.stream, "last_at": rhythm.last.isoformat(), "usual_pause": pause}
-    return Account(Severity.WARNING, summary, evidence)
+    evidence = {"stream": found.stream, "last_at": found.last.isoformat(), "usual_pause": pause}
+    return AlertContent(Severity.WARNING, summary, evidence)
 
 
 def _duration(now: datetime, length: timedelta) -> str:
     return timesince(now - length, now).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def keep_watch(now: datetime) -> datetime:
-    """Call it at every round. Returns when the present unbroken run of rounds began."""
+def record_round(now: datetime) -> datetime:
+    """Record this round of checks, and return since when they have run without a break.
+
+    An agent is not overdue for a time when the server was down and could not have received its data.
+    """
     beats = dict(Heartbeat.objects.filter(job__in=[LAST_ROUND, RESUMED]).values_list("job", "at"))
     resumed = beats.get(RESUMED)
-    if resumed is None or now - beats.get(LAST_ROUND, resumed) > LONGEST_BREAK:
+    if resumed is None or now - beats.get(LAST_ROUND, resumed) > MAX_BREAK:
         # First, so that a worker which sees the round below also sees the break.
         heartbeats.beat(RESUMED, resumed := now)
     heartbeats.beat(LAST_ROUND, now)

@@ -1,4 +1,4 @@
-"""What the passing of time brings. Any number of workers may run it, at once or twice over."""
+"""The alert work that time alone brings on. It is safe to run twice, or twice at once."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -17,8 +17,9 @@ KEEP_DELIVERIES = timedelta(days=90)
 
 
 def run(now: datetime) -> None:
+    """Close the alerts of archived agents, end silences, send reminders, and look for missing data."""
     still_open = Alert.objects.filter(state=State.OPEN)
-    unanswered = still_open.filter(
+    unacknowledged = still_open.filter(
         severity=Severity.CRITICAL,
         acknowledged_at=None,
         silenced_until=None,
@@ -27,14 +28,14 @@ def run(now: datetime) -> None:
     )
     _for_each(still_open.exclude(segment__agent__archived_at=None), _close_archived, now)
     _for_each(still_open.filter(silenced_until__lte=now), lifecycle.end_silence, now)
-    _for_each(unanswered, lifecycle.remind, now)
+    _for_each(unacknowledged, lifecycle.remind, now)
     weekly.queue_due(now)
     no_data.check_agents(now)
-    _forget_old_deliveries(now)
+    _delete_old_deliveries(now)
 
 
 def _for_each(alerts: QuerySet[Alert], act: Callable[[Alert, datetime], None], now: datetime) -> None:
-    """Each in a transaction of its own, and only if it still matches once its segment is held."""
+    """Act on each alert in a transaction of its own, if it still matches once its segment is locked."""
     for alert_id, segment_id in list(alerts.values_list("pk", "segment")):
         with storage.writing():
             if freshness.lock_segment(segment_id) and (alert := alerts.filter(pk=alert_id).first()):
@@ -46,8 +47,8 @@ def _close_archived(alert: Alert, now: datetime) -> None:
     freshness.mark_stale([alert.segment_id], now)
 
 
-def _forget_old_deliveries(now: datetime) -> None:
-    """Those of an alert stay with it, as its record of who was told."""
+def _delete_old_deliveries(now: datetime) -> None:
+    """Delete old deliveries, except an alert's: those are its record of who was notified."""
     old = Delivery.objects.filter(event=None, created_at__lt=now - KEEP_DELIVERIES)
     if old.exists():
         old.exclude(state=DeliveryState.WAITING).delete()

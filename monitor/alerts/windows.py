@@ -1,4 +1,4 @@
-"""Reads what the rules judge: the latest mature outcomes, and the size of the fleet."""
+"""Reads what the alert rules judge: the latest mature outcomes, and the size of the fleet."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,27 +19,32 @@ from monitor.stats import drift, inversion
 from monitor.stats.level import FEWEST_OUTCOMES
 from monitor.stats.series import Series
 
-# Each look is a whole refresh, so claims that mature one by one are looked at in groups.
-LOOKS_PER_WAIT = 20
-SHORTEST_REVISIT = timedelta(seconds=1)
-PERCENTILE = 0.95
+# Each revisit is a full refresh, so claims that mature one by one are judged in groups.
+REVISITS_PER_WAIT = 20
+MIN_REVISIT = timedelta(seconds=1)
+MATURITY_PERCENTILE = 0.95
 
 
 @dataclass(frozen=True)
 class Maturity:
-    """Claims received after `cutoff` are held back, and the earliest of them was made at `first_held`."""
+    """Which claims are too young to judge.
+
+    Failures are often reported sooner than successes, so young claims look worse than they are. Claims
+    received after `cutoff` are held back. The earliest of them was made at `first_held`.
+    """
 
     cutoff: datetime | None = None
     first_held: datetime | None = None
-    look_again_at: datetime | None = None
+    revisit_at: datetime | None = None
 
 
-def maturity(segment: Segment, now: datetime) -> Maturity:
+def read_maturity(segment: Segment, now: datetime) -> Maturity:
+    """Hold back claims younger than the usual delay of an outcome, while any claim is still pending."""
     claims = Claim.objects.filter(segment=segment)
     delays = claims.filter(outcome_delay__isnull=False).order_by("outcome_delay")
     if not claims.filter(status=Status.PENDING).exists() or not (known := delays.count()):
         return Maturity()
-    place = waiting_place(known)
+    place = maturity_index(known)
     wait = timedelta(
         seconds=sum(filter(None, delays.values_list("outcome_delay", flat=True)[place : place + 1]))
     )
@@ -47,28 +52,31 @@ def maturity(segment: Segment, now: datetime) -> Maturity:
     first = young.aggregate(made=Min("claimed_at"), received=Min("received_at"))
     if first["made"] is None:
         return Maturity(now - wait)
-    soonest = now + max(wait / LOOKS_PER_WAIT, SHORTEST_REVISIT)
+    soonest = now + max(wait / REVISITS_PER_WAIT, MIN_REVISIT)
     return Maturity(now - wait, first["made"], max(first["received"] + wait, soonest))
 
 
-def read_window(segment: Segment, since: datetime | None, ripe: Maturity) -> Window:
-    claims = _mature(segment, since, ripe)
+def read_window(segment: Segment, since: datetime | None, maturity: Maturity) -> Window:
+    """Read a class's latest mature outcomes, of claims made from `since` on."""
+    claims = _mature(segment, since, maturity)
     rows = _latest(claims, drift.WINDOW)
     series = Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"])
     skipped = 0
     if len(series) == drift.WINDOW:
         # Only as far as what was read, since claims may have arrived between the two queries.
         skipped = max(claims.filter(claimed_at__lte=int(series.time[-1])).count() - len(series), 0)
-    return _window(series, skipped, [since], [ripe])
+    return _window(series, skipped, [since], [maturity])
 
 
-def read_pooled(whole: Segment, classes: Mapping[Segment, Maturity]) -> Window:
-    """Each class's outcomes since its own restart, and since that of the whole."""
-    starts = [max(filter(None, [whole.restarted_at, each.restarted_at]), default=None) for each in classes]
+def read_pooled(aggregate: Segment, classes: Mapping[Segment, Maturity]) -> Window:
+    """Read the latest outcomes of all classes together, each since its own restart and the aggregate's."""
+    starts = [
+        max(filter(None, [aggregate.restarted_at, each.restarted_at]), default=None) for each in classes
+    ]
     rows = np.empty(0, SCORED)
     skipped = 0
-    for (segment, ripe), since in zip(classes.items(), starts, strict=True):
-        rows = np.concatenate([rows, _latest(_mature(segment, since, ripe), inversion.WINDOW + 1)])
+    for (segment, maturity), since in zip(classes.items(), starts, strict=True):
+        rows = np.concatenate([rows, _latest(_mature(segment, since, maturity), inversion.WINDOW + 1)])
         skipped += max(len(rows) - inversion.WINDOW, 0)
         rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
     codes = np.unique(rows["segment_id"], return_inverse=True)[1]
@@ -77,7 +85,7 @@ def read_pooled(whole: Segment, classes: Mapping[Segment, Maturity]) -> Window:
 
 
 def fleet_size() -> int:
-    """The classes with enough outcomes to be judged, from the ledger: snapshots lag behind a big import."""
+    """Count the classes with enough outcomes to judge. It reads claims, since snapshots lag an import."""
     enough = Claim.objects.filter(segment=OuterRef("pk"), status=Status.RESOLVED).values("segment")
     watched = Segment.objects.classes().filter(agent__synthetic=False, agent__archived_at=None)
     judged = watched.alias(enough=Subquery(enough[FEWEST_OUTCOMES - 1 : FEWEST_OUTCOMES]))
@@ -88,9 +96,13 @@ def _scored(segment: Segment) -> QuerySet[Claim]:
     return Claim.objects.filter(segment=segment, status=Status.RESOLVED)
 
 
-def _mature(segment: Segment, since: datetime | None, ripe: Maturity) -> QuerySet[Claim]:
+def _mature(segment: Segment, since: datetime | None, maturity: Maturity) -> QuerySet[Claim]:
     claims = ClaimFilter(since=since).apply(_scored(segment))
-    return claims.filter(Q(outcome_delay=None) | Q(received_at__lte=ripe.cutoff)) if ripe.cutoff else claims
+    return (
+        claims.filter(Q(outcome_delay=None) | Q(received_at__lte=maturity.cutoff))
+        if maturity.cutoff
+        else claims
+    )
 
 
 def _latest(claims: QuerySet[Claim], size: int) -> NDArray[np.void]:
@@ -99,13 +111,13 @@ def _latest(claims: QuerySet[Claim], size: int) -> NDArray[np.void]:
 
 
 def _window(
-    series: Series, skipped: int, starts: Iterable[datetime | None], ripe: Iterable[Maturity]
+    series: Series, skipped: int, starts: Iterable[datetime | None], maturity: Iterable[Maturity]
 ) -> Window:
     cuts = [to_microseconds(start) for start in starts if start] + series.time[: 1 if skipped else 0].tolist()
-    held = [to_microseconds(each.first_held) for each in ripe if each.first_held]
+    held = [to_microseconds(each.first_held) for each in maturity if each.first_held]
     return Window(series, skipped, max(cuts, default=-EVER), min(held, default=EVER))
 
 
-def waiting_place(delays: int) -> int:
-    """Which of so many outcome delays, sorted from the shortest, is the age at which a claim is mature."""
-    return ceil(delays * PERCENTILE) - 1
+def maturity_index(delays: int) -> int:
+    """Return which of so many delays, sorted from the shortest, is the age at which a claim is mature."""
+    return ceil(delays * MATURITY_PERCENTILE) - 1

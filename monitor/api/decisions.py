@@ -14,9 +14,9 @@ from monitor.api.base import Endpoint
 from monitor.api.body import read_one
 from monitor.api.openapi import documented
 from monitor.api.query import SegmentQuery, read_query
-from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, GateRule
+from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET, GateRule
 from monitor.core.values import DEFAULT_CLASS, Confidence, Name, Schema, Views
-from monitor.decisions.budget import BudgetReason, weigh_budget
+from monitor.decisions.budget import BudgetReason, evaluate_budget
 from monitor.decisions.decide import Case, Decision, decide
 from monitor.decisions.evidence import class_evidence
 from monitor.decisions.gate import GateReason, gate_for
@@ -26,8 +26,8 @@ from monitor.stats.threshold import Cut
 
 MAX_ERROR = Field(
     None,
-    ge=TIGHTEST_BUDGET,
-    le=LOOSEST_BUDGET,
+    ge=MIN_BUDGET,
+    le=MAX_BUDGET,
     description="The error budget, such as 0.05. Without it, the policy's.",
 )
 
@@ -49,7 +49,7 @@ class ThresholdCut(TypedDict):
     ci: list[float]
 
 
-class ThresholdAnswer(TypedDict):
+class ThresholdResponse(TypedDict):
     """Only `certified` keeps the budget on new cases. `more_outcomes` is null unless more would help."""
 
     max_error: float
@@ -68,15 +68,15 @@ class ThresholdEndpoint(Endpoint):
     @documented(
         "The threshold for an error budget",
         query=ThresholdQuery,
-        answers={200: ThresholdAnswer},
+        answers={200: ThresholdResponse},
         errors=[404],
     )
     def get(self, request: Request) -> Response:
         query = read_query(request, ThresholdQuery)
         evidence = class_evidence(required_agent(request, query.agent), query.class_name, timezone.now())
-        budget = weigh_budget(evidence, query.max_error)
+        budget = evaluate_budget(evidence, query.max_error)
         return Response(
-            ThresholdAnswer(
+            ThresholdResponse(
                 max_error=budget.max_error,
                 certified=_as_json(budget.certified) if budget.certified else None,
                 empirical=_as_json(budget.empirical) if budget.empirical else None,
@@ -127,7 +127,7 @@ class DecideEndpoint(Endpoint):
         return Response(asdict(decide(case, timezone.now())))
 
 
-class GateAnswer(TypedDict):
+class GateResponse(TypedDict):
     """`n` and `held` count claims stated at `min_confidence` or more. `needed` more must hold in a row."""
 
     eligible: bool
@@ -145,14 +145,14 @@ class GateAnswer(TypedDict):
 
 class GateEndpoint(Endpoint):
     @documented(
-        "Whether an agent or a class may act unreviewed", query=SegmentQuery, answers={200: GateAnswer}
+        "Whether an agent or a class may act unreviewed", query=SegmentQuery, answers={200: GateResponse}
     )
     def get(self, request: Request) -> Response:
         """An unknown agent or class is not eligible."""
         query = read_query(request, SegmentQuery)
         gate = gate_for(required_agent(request, query.agent), query.class_name, timezone.now())
         return Response(
-            GateAnswer(
+            GateResponse(
                 eligible=gate.eligible,
                 reason=gate.reason,
                 message=gate.message,

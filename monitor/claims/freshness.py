@@ -1,6 +1,7 @@
-"""The work queue. A segment's row says that it needs a refresh; a broker only hurries the workers.
+"""The work queue: marks segments stale, and says how far behind the workers are.
 
-A write marks the segment in its own transaction, so no crash can come between the two.
+A write marks its segment in its own transaction, so no crash can come between the two. A broker only wakes
+the workers sooner.
 """
 
 from collections.abc import Iterable
@@ -28,41 +29,41 @@ work_waiting = Signal()
 
 
 def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
-    """Each agent's whole follows by itself once its classes are refreshed."""
+    """Queue a refresh of these segments. Each agent's aggregate follows once its classes are refreshed."""
     if not (ids := list(segment_ids)):
         return
     # In SQL, since it is part of every post and the ORM takes longer to build it than it does to run.
     table, marked = Segment._meta.db_table, ", ".join(["%s"] * len(ids))
     if connection.vendor == "postgresql":
-        # One order for all, so that two who mark the same segments never wait for each other.
+        # Lock in order of id, so that two writers cannot deadlock.
         marked = f"SELECT id FROM {table} WHERE id IN ({marked}) ORDER BY id FOR NO KEY UPDATE"
     changes = "version = version + 1, stale_since = COALESCE(stale_since, %s)"
     with connection.cursor() as cursor:
         since = connection.ops.adapt_datetimefield_value(now)
         cursor.execute(f"UPDATE {table} SET {changes} WHERE id IN ({marked})", [since, *ids])
-    announce_work("refresh")
+    wake_job("refresh")
 
 
 def interrupt(segment: Segment, now: datetime) -> None:
-    """Asks for a refresh, and voids one in flight, which may have read what a person has just changed."""
+    """Queue a refresh and cancel one in flight, which may have read what a person has just changed."""
     Segment.objects.filter(pk=segment.pk).update(turn=F("turn") + 1, not_before=now, attempts=0)
     mark_stale([segment.pk], now)
 
 
-def announce_work(job: WokenJob) -> None:
-    """Also for new deliveries and uploads, which otherwise wait for the next sweep."""
+def wake_job(job: WokenJob) -> None:
+    """Wake a background job after the commit, so that it does not wait for the next sweep."""
     transaction.on_commit(lambda: work_waiting.send(sender=job))
 
 
 def lag(now: datetime) -> timedelta:
-    """The age of the oldest write still to be refreshed. Failing segments are reported apart."""
+    """Return the age of the oldest write still to be refreshed, leaving out failing segments."""
     waiting = Segment.objects.filter(stale_since__isnull=False, failure="")
     oldest = waiting.aggregate(oldest=Min("stale_since"))["oldest"]
     return max(now - oldest, timedelta()) if oldest else timedelta()
 
 
 def lock_segment(segment_id: int) -> bool:
-    """Lock the segment's row until the transaction ends. False if it has been deleted."""
+    """Lock the segment's row until the transaction ends. Returns False if it has been deleted."""
     return Segment.objects.select_for_update(no_key=True).filter(pk=segment_id).first() is not None
 
 

@@ -14,12 +14,12 @@ from monitor.reporting.words import DEFAULT_WORDS
 GateRule = Literal["record", "proven"]
 
 # It takes 60,000 flawless outcomes to certify the tightest.
-TIGHTEST_BUDGET, LOOSEST_BUDGET = 0.0001, 0.9999
+MIN_BUDGET, MAX_BUDGET = 0.0001, 0.9999
 
 
 @dataclass(frozen=True)
 class Policy:
-    """Overrides are stored under these names. docs/decisions.md says what each means."""
+    """The settings behind decisions. Overrides are stored under these names; see docs/decisions.md."""
 
     max_error: float = 0.05
     escalation_band: float = 0.15
@@ -38,12 +38,12 @@ class Policy:
     words: Mapping[str, float] = field(default_factory=lambda: DEFAULT_WORDS)
 
     def overridden(self, values: Mapping[str, Any]) -> "Policy":
-        """Words are added to those inherited, so that no override can make an agent's word unknown."""
+        """Apply an override. Its words add to those inherited, so it cannot make an agent's word unknown."""
         return replace(self, **{**values, "words": {**self.words, **values.get("words", {})}})
 
-    def why_unknown(self, word: str) -> str:
-        mend = f"Send a number from 0 to 1 or one of {', '.join(self.words)}, or add it to the policy."
-        return f"{word!r} is not a known word. {mend}"
+    def unknown_word_message(self, word: str) -> str:
+        hint = f"Send a number from 0 to 1 or one of {', '.join(self.words)}, or add it to the policy."
+        return f"{word!r} is not a known word. {hint}"
 
 
 def policy_for(segment: Segment) -> Policy:
@@ -51,7 +51,7 @@ def policy_for(segment: Segment) -> Policy:
 
 
 def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
-    """By segment id, in one query."""
+    """Return each segment's policy by its id, in one query."""
     segments = list(segments)
     overrides = _overrides({segment.agent_id for segment in segments})
     site = Policy().overridden(overrides.get((None, None), {}))
@@ -64,8 +64,8 @@ def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
 
 
 def policy_for_new_class(agent: str) -> Policy:
-    whole = segments_of(agent).filter(class_name=None).first()
-    return policy_for(whole) if whole else _site_policy()
+    aggregate = segments_of(agent).filter(class_name=None).first()
+    return policy_for(aggregate) if aggregate else _site_policy()
 
 
 def _site_policy() -> Policy:
@@ -73,7 +73,7 @@ def _site_policy() -> Policy:
 
 
 def inherited_by(segment: Segment | None) -> Policy:
-    """What would hold with no override on this segment; None is the site."""
+    """Return the policy that would apply with no override on this segment. None is the site."""
     if segment is None:
         return Policy()
     if segment.is_whole:

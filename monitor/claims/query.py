@@ -25,7 +25,7 @@ from monitor.claims.segments import class_ids
 from monitor.claims.tags import TagValue, format_tag, parse_tag
 from monitor.core import limits
 from monitor.core.errors import Rejected
-from monitor.core.values import DECIMALS, Line, Moment, Name, problems_in
+from monitor.core.values import DECIMALS, Line, Name, Timestamp, problems_in
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting.shape import Counts
 
@@ -54,8 +54,8 @@ class Query(BaseModel):
 class ClaimFilter(Query):
     """Selects claims by time and tag: the filters that also make sense for a report."""
 
-    since: Moment | None = Field(None, description="Claims made at or after this time.")
-    until: Moment | None = Field(None, description="Claims made before this time.")
+    since: Timestamp | None = Field(None, description="Claims made at or after this time.")
+    until: Timestamp | None = Field(None, description="Claims made before this time.")
     tag: list[Line] = Field([], max_length=limits.MAP_ENTRIES, description="KEY:VALUE. Repeat for several.")
 
     @field_validator("since", "until", mode="before")

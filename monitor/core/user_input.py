@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from pydantic import TypeAdapter, ValidationError
 
 from monitor.core.errors import BadInput
-from monitor.core.values import Moment, shown, storable
+from monitor.core.values import Timestamp, shown, storable
 
 UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
-_timestamp: TypeAdapter[datetime] = TypeAdapter(Moment)
+_timestamp: TypeAdapter[datetime] = TypeAdapter(Timestamp)
 
 
 def read_text(text: str, what: str, max_chars: int) -> str:

@@ -169,10 +169,10 @@ Confidence = Annotated[
     PlainValidator(_parse_confidence),
     _json_schema("number", "string", minimum=0, maximum=1, examples=[0.85, "85%", "high"]),
 ]
-Moment = Annotated[
+Timestamp = Annotated[
     datetime, PlainValidator(_parse_timestamp), _json_schema("string", examples=["2026-03-04T09:30:00Z"])
 ]
-PastMoment = Annotated[Moment, AfterValidator(_refuse_future_time)]
+PastTimestamp = Annotated[Timestamp, AfterValidator(_refuse_future_time)]
 Scalar = Annotated[
     str | int | float | bool,
     PlainValidator(_parse_scalar),

@@ -1,4 +1,4 @@
-"""What an error budget comes to in one class, in numbers and in a sentence."""
+"""Finds the confidence threshold that keeps one class within an error budget, and explains it."""
 
 from dataclasses import dataclass
 from math import ceil, floor, log10
@@ -18,7 +18,7 @@ NO_OUTCOMES = RiskCurve(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0
 
 @dataclass(frozen=True)
 class Budget:
-    """`more_outcomes` is about how many more it would take to certify a threshold, where more would help."""
+    """The result for one budget. `more_outcomes` is about how many more would certify it, if any would."""
 
     max_error: float
     curve: RiskCurve
@@ -33,14 +33,15 @@ class Budget:
 
 
 def certified_cut(evidence: Evidence, max_error: float) -> Cut | None:
+    """Return the certified threshold for a budget, or None if there is none or it was withdrawn."""
     certification = evidence.certification
-    if certification is None or _withdrawn(evidence):
+    if certification is None or _is_withdrawn(evidence):
         return None
     return curve_of(certification).certified(max_error)
 
 
-def weigh_budget(evidence: Evidence, max_error: float | None = None) -> Budget:
-    """With no `max_error`, the policy's."""
+def evaluate_budget(evidence: Evidence, max_error: float | None = None) -> Budget:
+    """Return the threshold for `max_error`, or why there is none. The default is the policy's budget."""
     max_error = max_error or evidence.policy.max_error
     curve = curve_of(evidence.certification) if evidence.certification else NO_OUTCOMES
     allowed = phrases.exact_percent(max_error)
@@ -52,14 +53,14 @@ def weigh_budget(evidence: Evidence, max_error: float | None = None) -> Budget:
         return Budget(max_error, curve, cut, "certified", message)
 
     refusal = f"No threshold is certified at an error budget of {allowed}"
-    if _withdrawn(evidence):
+    if _is_withdrawn(evidence):
         message = f"{refusal}: its confidence is inverted, so a higher one is no safer."
         return Budget(max_error, curve, None, "inverted", message)
     more = curve.more_outcomes_needed(max_error)
     if more is None:
-        return Budget(max_error, curve, None, "error_too_high", f"{refusal}: {_why_hopeless(curve)}")
+        return Budget(max_error, curve, None, "error_too_high", f"{refusal}: {_explain_high_error(curve)}")
     # The next certification waits for that much growth anyway.
-    more = _roughly(max(more, ceil(curve.outcomes * (GROWTH - 1))))
+    more = _round_up(max(more, ceil(curve.outcomes * (GROWTH - 1))))
     have = (
         f"{phrases.count(curve.outcomes, 'outcome')} cannot prove it"
         if curve.outcomes
@@ -71,11 +72,11 @@ def weigh_budget(evidence: Evidence, max_error: float | None = None) -> Budget:
     )
 
 
-def _withdrawn(evidence: Evidence) -> bool:
+def _is_withdrawn(evidence: Evidence) -> bool:
     return evidence.inverted or bool(evidence.certification and evidence.certification.withdrawn_at)
 
 
-def _why_hopeless(curve: RiskCurve) -> str:
+def _explain_high_error(curve: RiskCurve) -> str:
     top = next(cut for cut in curve.cuts if cut.accepted >= SHARE_AT_START * curve.outcomes)
     return (
         f"even claims stated at {phrases.confidence(top.threshold)} or more were wrong "
@@ -83,7 +84,7 @@ def _why_hopeless(curve: RiskCurve) -> str:
     )
 
 
-def _roughly(n: int) -> int:
-    """Up to two significant figures."""
+def _round_up(n: int) -> int:
+    """Round up to two significant figures."""
     unit: int = 10 ** max(floor(log10(n)) - 1, 0)
     return ceil(n / unit) * unit

@@ -1,4 +1,7 @@
-"""When a class's risk curve is frozen anew. Trying until a threshold passes would void its promise."""
+"""Decides when to freeze a class's risk curve again.
+
+It keeps to a schedule, because trying until a threshold passes would void the threshold's guarantee.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -44,8 +47,8 @@ def renewal(
     max_error: float,
     now: datetime,
 ) -> Certification | None:
-    """A new certification, not yet saved, if one is due."""
-    cause = _cause(segment, latest, curve, since, inverted, now)
+    """Return a new, unsaved certification if one is due."""
+    cause = _renewal_cause(segment, latest, curve, since, inverted, now)
     if cause is None:
         return None
     cut = curve.certified(max_error)
@@ -62,12 +65,12 @@ def renewal(
 
 
 def expiry(certification: Certification, curve: RiskCurve) -> datetime | None:
-    """When the week is up; never while a new certification would say the same."""
+    """Return when the certification is a week old, or None while a new one would say the same."""
     is_unchanged = StoredCurve.from_json(certification.curve) == StoredCurve.of(curve)
     return None if is_unchanged else certification.certified_at + LIFETIME
 
 
-def _cause(
+def _renewal_cause(
     segment: Segment,
     latest: Certification | None,
     curve: RiskCurve,

@@ -1,4 +1,4 @@
-"""The floor on coverage. An agent can keep any error budget by answering nothing."""
+"""Watches the share of cases that reach the threshold: answering nothing would keep any budget."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,7 +15,7 @@ CASES = (Status.RESOLVED, Status.PENDING, Status.UNCHECKED, Status.ABSTAINED)
 
 @dataclass(frozen=True)
 class Coverage:
-    """Of the latest cases, how many reach the threshold. With no need of outcomes, it warns early."""
+    """How many of the latest cases reach the threshold. It needs no outcomes, so it warns early."""
 
     cases: int = 0
     covered: int = 0
@@ -26,7 +26,7 @@ class Coverage:
 
 
 def attempted_share(segment: Segment, since: datetime | None) -> float:
-    """The share not declined. Pending claims count, or checking only a sample would look like declining."""
+    """Return the share not declined. Pending claims count, or sampled checking would look like declining."""
     counts = count_by_status(claims_of(segment, ClaimFilter(since=since)))
     cases = counts["claims"] - counts["excluded"]
     return 1 - counts["abstained"] / cases if cases else 1.0
@@ -49,7 +49,7 @@ def recent_coverage(segment: Segment, cut: Cut | None) -> Coverage:
 
 
 def is_low(coverage: Coverage, floor: float, was_low: bool) -> bool:
-    """It must fall clearly below the floor, and then come back to it, so that noise sends nothing."""
+    """Whether coverage is low. It must fall clearly below the floor, then regain it, so noise is ignored."""
     if not floor or not coverage.cases:
         return bool(floor)
     if was_low:

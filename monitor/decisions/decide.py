@@ -1,4 +1,4 @@
-"""Whether an agent may answer one case. The first rule that matches decides."""
+"""Decides whether an agent may answer one case. The first rule that matches wins."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ Ruling = tuple[Action, DecisionReason, str]
 
 @dataclass(frozen=True)
 class Case:
-    """`confidence` is a number, a word, or None if the agent declined. `verified` is None if not checked."""
+    """One case. `confidence` is a number, a word, or None if declined. `verified` is None if unchecked."""
 
     agent: str
     class_name: str
@@ -77,6 +77,7 @@ def decide(case: Case, now: datetime) -> Decision:
 
 
 def _rule_on_case(case: Case, confidence: float) -> Ruling | None:
+    """Apply the rules about the case itself: its check and its views."""
     if case.verified is False:
         capped = phrases.confidence(confidence)
         return "abstain", "check_failed", f"Its check failed, so its confidence counts as {capped}."
@@ -89,6 +90,7 @@ def _rule_on_case(case: Case, confidence: float) -> Ruling | None:
 def _rule_on_record(
     evidence: Evidence | None, confidence: float, threshold: float | None, max_error: float
 ) -> Ruling:
+    """Apply the rules about the class's track record and threshold."""
     budget = f"at an error budget of {phrases.exact_percent(max_error)}"
     if evidence is None:
         return "escalate", "no_certified_threshold", "This agent has no claims in this class."
@@ -115,5 +117,5 @@ def _as_number(confidence: float | str | None, policy: Policy) -> float | None:
     if not isinstance(confidence, str):
         return confidence
     if confidence not in policy.words:
-        raise Rejected([Problem(None, "confidence", policy.why_unknown(confidence))])
+        raise Rejected([Problem(None, "confidence", policy.unknown_word_message(confidence))])
     return policy.words[confidence]

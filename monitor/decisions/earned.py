@@ -1,4 +1,4 @@
-"""Earned confidence in one class, or in an agent as a whole."""
+"""Earned confidence: what each stated confidence has been worth, in a class or an agent."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -35,7 +35,7 @@ def earned_at(evidence: Evidence | None, confidence: float | None) -> Earned:
 
 
 def earned_table(evidence: Evidence | None) -> EarnedTable | None:
-    """None until an outcome is known."""
+    """Return the worth of each bin, or None until an outcome is known."""
     if evidence is None or evidence.state is None:
         return None
     names, held = _bin_names(evidence.segment), TrackRecord.from_json(evidence.state.track_record).held
@@ -59,7 +59,7 @@ def worth(earned: Earned, place: str = "") -> str:
 
 
 def _bin_names(segment: Segment) -> list[str]:
-    """Each standard bin's range or, where the report names it by a confidence word, that word."""
+    """Name each standard bin by its range or, where the report does, by a confidence word."""
     names = [phrases.confidence_range(low, high) for low, high in pairwise(STANDARD.edges)]
     bins = Snapshot.objects.filter(segment=segment).values_list("report__bins", flat=True).first()
     for index, each in enumerate(bins or []):

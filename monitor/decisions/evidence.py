@@ -21,7 +21,13 @@ NAMED_CLASSES = 5
 
 @dataclass(frozen=True)
 class Evidence:
-    """`behind` says that writes wait for a refresh, as is routine. `outage` says why none is coming."""
+    """What decisions about one segment rest on.
+
+    Attributes:
+        agent_state: The state of the agent's aggregate, which a thin class borrows from.
+        behind: Writes are waiting for a refresh, as is routine.
+        outage: Why no refresh is coming soon; empty if one is.
+    """
 
     segment: Segment
     policy: Policy
@@ -49,44 +55,50 @@ def is_inverted(warnings: Iterable[Alert]) -> bool:
 
 
 def open_warnings(segment_ids: Sequence[int]) -> list[Alert]:
-    """Notices stop nothing."""
+    """Return the open warnings and critical alerts. Notices block nothing."""
     found = (alert for alerts in open_alerts(segment_ids).values() for alert in alerts)
     return [alert for alert in found if alert.severity != Severity.NOTICE]
 
 
 def evidence_for(agent: str, class_name: str | None, now: datetime) -> Evidence | None:
-    """None for an agent or a class that has made no claim."""
+    """Return one segment's evidence, or None if the agent or class has made no claim."""
     return read_evidence(agent, [class_name], now).get(class_name)
 
 
 def class_evidence(agent: str, class_name: str | None, now: datetime) -> Evidence:
-    """An agent's only class needs no naming. Raises `NotFound`, or `Rejected` if it has several."""
+    """Return a class's evidence. With no class named, that of the agent's only class.
+
+    Raises `NotFound`, or `Rejected` if the agent has several.
+    """
     segment = find_segment(agent, class_name)
     if segment.is_whole:
         classes = Segment.objects.classes().filter(agent_id=segment.agent_id).order_by("class_name")
         names = [repr(each.class_name) for each in classes[:NAMED_CLASSES]]
         if len(names) > 1:
-            mend = f"is required, since each class has its own threshold. Try {', '.join(names)}."
-            raise Rejected([Problem(None, "class", mend)])
+            hint = f"is required, since each class has its own threshold. Try {', '.join(names)}."
+            raise Rejected([Problem(None, "class", hint)])
         segment = classes.first() or segment
     return read_evidence(agent, [segment.class_name], now)[segment.class_name]
 
 
 def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) -> dict[str | None, Evidence]:
-    """By class name; None is the agent as a whole, which shares its classes' warnings, as they share its."""
+    """Return evidence by class name, where None is the agent's aggregate.
+
+    The aggregate shares its classes' warnings, and each class shares the aggregate's.
+    """
     of_agent = segments_of(agent)
     wanted = of_agent.filter(Q(class_name__in=class_names) | Q(class_name=None))
     segments = {each.class_name: each for each in wanted.select_related("decision_state__certification")}
     if segments.keys().isdisjoint(class_names):
         return {}
-    whole = segments[None]
-    family = list(of_agent) if None in class_names else list(segments.values())
+    aggregate = segments[None]
+    related = list(of_agent) if None in class_names else list(segments.values())
     policies = policies_for(segments.values())
-    warnings = open_warnings([each.pk for each in family])
+    warnings = open_warnings([each.pk for each in related])
     workers_alive = heartbeats.workers(now).alive
 
     def evidence(segment: Segment) -> Evidence:
-        sources = family if segment.is_whole else [segment]
+        sources = related if segment.is_whole else [segment]
         state = _state(segment)
         behind = (
             state is None or state.version != segment.version or any(each.stale_since for each in sources)
@@ -95,8 +107,12 @@ def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) 
             segment,
             policies[segment.pk],
             state,
-            _state(whole),
-            [alert for alert in warnings if segment.is_whole or alert.segment_id in (segment.pk, whole.pk)],
+            _state(aggregate),
+            [
+                alert
+                for alert in warnings
+                if segment.is_whole or alert.segment_id in (segment.pk, aggregate.pk)
+            ],
             behind,
             _outage(sources, behind, now) if workers_alive else "the background workers are not running",
         )
@@ -110,6 +126,7 @@ def _state(segment: Segment) -> DecisionState | None:
 
 
 def _outage(sources: Sequence[Segment], behind: bool, now: datetime) -> str:
+    """Return why these segments' results cannot be relied on, or an empty string."""
     if any(each.failure for each in sources):
         return "its last refresh failed"
     overdue = now - freshness.TOLERATED_LAG

@@ -1,4 +1,4 @@
-"""The autonomy gate: has a class, or a whole agent, earned the right to act unreviewed?"""
+"""The autonomy gate: decides whether a class, or a whole agent, may act without review."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ GateReason = Literal[
     "eligible", "too_few", "below_target", "warning_open", "evidence_too_old", "archived", "stale"
 ]
 
-LONGEST_RUN_SOUGHT = 10**8
+MAX_NEEDED = 10**8
 # 19 of 20 is 95%, whatever floats make of it.
 _TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class Gate:
-    """`needed` is how many more high-confidence claims must hold in a row; None if no number would do."""
+    """A gate's verdict. `needed` is how many more claims must hold in a row; None if no number would do."""
 
     reason: GateReason
     message: str
@@ -46,9 +46,9 @@ def gate_for(agent: str, class_name: str | None, now: datetime) -> Gate:
 
 
 def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate:
-    """A miss closes the gate at once. It opens only when a worker has checked for alerts and recorded it.
+    """Return the gate as of now. A failure closes it at once; it opens only after a refresh has agreed.
 
-    A list of many gates passes `reread=False`, to show them as last refreshed.
+    A page that lists many gates passes `reread=False`, to show them as of their last refresh.
     """
     state = evidence.state
     if evidence.behind and reread:
@@ -65,6 +65,7 @@ def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate
 def judge(
     streak: Streak, policy: Policy, warnings: Sequence[Alert], now: datetime, *, archived: bool = False
 ) -> Gate:
+    """Apply the policy's rule to a streak. An open warning or archiving closes the gate regardless."""
     shortfall = _shortfall(streak, policy)
     needed = _successes_needed(streak, policy) if shortfall else 0
     latest = None if streak.latest is None else from_microseconds(streak.latest)
@@ -99,6 +100,7 @@ def judge(
 
 
 def _shortfall(streak: Streak, policy: Policy) -> Literal["too_few", "below_target"] | None:
+    """Return why the streak falls short of the rule, or None if it meets it."""
     recent, overall, target = streak.recent, streak.overall, policy.gate_target - _TOLERANCE
     on_target = all(tally.held >= target * tally.n for tally in (recent, overall))
     if policy.gate_rule == "proven":
@@ -112,8 +114,8 @@ def _successes_needed(streak: Streak, policy: Policy) -> int | None:
     def is_enough(successes: int) -> bool:
         return _shortfall(streak.extended(successes, window_size(policy)), policy) is None
 
-    needed = bisect_left(range(LONGEST_RUN_SOUGHT), True, key=is_enough)
-    return None if needed == LONGEST_RUN_SOUGHT else needed
+    needed = bisect_left(range(MAX_NEEDED), True, key=is_enough)
+    return None if needed == MAX_NEEDED else needed
 
 
 def _record_sentence(streak: Streak, policy: Policy) -> str:

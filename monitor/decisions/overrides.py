@@ -1,4 +1,4 @@
-"""What people change from outside a refresh: a policy, or the claims that decisions rested on."""
+"""Changes a policy, and invalidates the decisions that rested on changed claims."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -21,9 +21,9 @@ def override_of(segment: Segment | None) -> dict[str, Any]:
 
 
 def set_override(segment: Segment | None, values: Mapping[str, Any], actor: object, now: datetime) -> None:
-    """Replaces what is set on the segment, or on the site for None. With no values, it inherits again."""
+    """Replace the values set on a segment, or on the site for None. With no values it inherits again."""
     with storage.writing():
-        # As a write of claims does, so that none is stored meanwhile with a word's old number.
+        # Lock the agents as a write does, so that no claim is stored meanwhile with a word's old number.
         agents = Agent.objects.filter(pk=segment.agent_id) if segment else Agent.objects.all()
         list(agents.order_by("name").select_for_update(no_key=True).values_list("pk"))
         previous = override_of(segment)
@@ -48,7 +48,7 @@ def set_override(segment: Segment | None, values: Mapping[str, Any], actor: obje
 
 
 def void(segment_ids: Collection[int], now: datetime) -> None:
-    """For segments whose claims were deleted or restated: decisions fail closed until the next refresh."""
+    """Make decisions fail closed until the next refresh, after claims were deleted or restated."""
     Segment.objects.filter(pk__in=segment_ids).update(revised_at=now)
     DecisionState.objects.filter(pk__in=segment_ids).update(void=True)
 
@@ -61,7 +61,7 @@ def _classes_under(segment: Segment | None) -> QuerySet[Segment]:
 
 
 def _restate_words(before: Mapping[int, Policy], after: Mapping[int, Policy], now: datetime) -> None:
-    """Gives stored claims their word's new number. Those whose word was removed keep the old one."""
+    """Give stored claims their word's new number. Those whose word was removed keep the old one."""
     for segment_id, policy in after.items():
         restated = sum(
             Claim.objects.filter(segment_id=segment_id, word=word).update(confidence=value)

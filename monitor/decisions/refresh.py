@@ -1,4 +1,4 @@
-"""The workers' part: `assess` reads and computes with no lock held, and `apply` stores and announces."""
+"""Updates a segment's decision state in a refresh. `assess` computes, and `apply` stores and announces."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -29,7 +29,7 @@ AUTONOMY = (Change.GRANTED, Change.REVOKED)
 
 @dataclass(frozen=True)
 class Threshold:
-    """A class's certification, which may be new or newly withdrawn. `recent` is None if not judged."""
+    """A class's certification, which may be new or newly withdrawn, and its recent coverage if judged."""
 
     certification: Certification | None = None
     renew_at: datetime | None = None
@@ -37,7 +37,7 @@ class Threshold:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Assessment:
     policy: Policy
     track_record: TrackRecord
     streak: Streak
@@ -46,7 +46,7 @@ class Findings:
     threshold: Threshold
 
 
-def assess(segment: Segment, series: Series, now: datetime) -> Findings:
+def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
     """Work out a segment's decision state from its scored claims. It takes no lock and writes nothing."""
     policy, starts = policy_for(segment), _evidence_starts(class_ids(segment))
     if segment.is_whole:
@@ -54,25 +54,27 @@ def assess(segment: Segment, series: Series, now: datetime) -> Findings:
     else:
         counted = series.since(starts[0])
         threshold = _assess_threshold(segment, counted, starts[0], policy, now)
-    return _findings(segment, policy, TrackRecord.of(counted, judge_ordering(counted).falls), threshold, now)
+    return _assessment(
+        segment, policy, TrackRecord.of(counted, judge_ordering(counted).falls), threshold, now
+    )
 
 
-def assess_from_only_class(aggregate: Segment, only_class: Segment, now: datetime) -> Findings:
+def assess_from_only_class(aggregate: Segment, only_class: Segment, now: datetime) -> Assessment:
     """As `assess`, for a one-class agent, whose track record is that of its class."""
     track_record = TrackRecord.from_json(only_class.decision_state.track_record)
-    return _findings(aggregate, policy_for(aggregate), track_record, Threshold(), now)
+    return _assessment(aggregate, policy_for(aggregate), track_record, Threshold(), now)
 
 
-def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
-    """Needs a transaction that holds the segment's row. Returns when time alone will change something."""
+def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None:
+    """Store the state, in a transaction that has locked the segment. Returns when it next expires."""
     state = DecisionState.objects.filter(segment=segment).first() or DecisionState(segment=segment)
     gate, threshold = found.gate, found.threshold
     if gate.eligible != state.eligible:
-        _record(segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
+        _record_change(segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
     if threshold.recent:
         _apply_coverage(state, threshold.recent, found.policy.min_coverage, now)
     if segment.is_whole and found.warned != state.warned:
-        # Its classes' gates follow. After the commit, as a class's refresh locks the rows in reverse.
+        # Its classes' gates follow. After the commit, since a class's refresh locks in the other order.
         classes = class_ids(segment)
         transaction.on_commit(lambda: freshness.mark_stale(classes, now))
     if threshold.certification:
@@ -87,26 +89,27 @@ def apply(segment: Segment, found: Findings, now: datetime) -> datetime | None:
     return min(filter(None, [threshold.renew_at, gate.expires_at if gate.eligible else None]), default=None)
 
 
-def _findings(
+def _assessment(
     segment: Segment, policy: Policy, track_record: TrackRecord, threshold: Threshold, now: datetime
-) -> Findings:
+) -> Assessment:
     aggregate = Segment.objects.wholes().get(agent_id=segment.agent_id)
     warnings = open_warnings([*class_ids(segment), aggregate.pk])
     own = [alert for alert in warnings if alert.segment_id == segment.pk]
     track_record = replace(track_record, falls=track_record.falls or is_inverted(own))
     streak = read_streak(segment, policy)
     gate = judge(streak, policy, warnings, now, archived=segment.agent.archived_at is not None)
-    return Findings(policy, track_record, streak, gate, bool(own), threshold)
+    return Assessment(policy, track_record, streak, gate, bool(own), threshold)
 
 
 def _evidence_starts(class_ids: list[int]) -> list[datetime | None]:
-    """Each class's last restart or drift onset, in order of name, as a pooled series numbers them."""
+    """Return each class's last restart or drift onset, in order of name, as a pooled series has them."""
     classes = sorted(Segment.objects.filter(pk__in=class_ids), key=lambda each: str(each.class_name))
     onsets = drift_onsets(class_ids)
     return [max(filter(None, [each.restarted_at, onsets.get(each.pk)]), default=None) for each in classes]
 
 
 def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
+    """Drop each class's claims from before its start."""
     if pooled.classes is None or not any(starts):
         return pooled
     earliest = np.array([to_microseconds(start) if start else np.iinfo(np.int64).min for start in starts])
@@ -120,7 +123,7 @@ def _assess_threshold(
     curve = RiskCurve.of(counted, coverage.attempted_share(segment, since))
     latest = segment.certifications.order_by("pk").last()
     warnings = open_warnings([segment.pk])
-    # Archiving closes a warning without mending what it warned of.
+    # Archiving closes a warning without fixing what it warned of.
     inverted = is_inverted(warnings) or bool(segment.agent.archived_at and latest and latest.withdrawn_at)
     renewed = certifications.renewal(
         segment, latest, curve, since=since, inverted=inverted, max_error=policy.max_error, now=now
@@ -140,7 +143,7 @@ def _assess_threshold(
 
 
 def _never_had_a_threshold(segment: Segment) -> bool:
-    """Then it has no coverage to lose."""
+    """Whether the class has never answered anything, and so has no coverage to lose."""
     state = DecisionState.objects.filter(segment=segment).first()
     if state and (state.recent_cases or state.coverage_low):
         return False
@@ -148,7 +151,7 @@ def _never_had_a_threshold(segment: Segment) -> bool:
 
 
 def _save_certification(state: DecisionState, certification: Certification) -> None:
-    """An inversion also withdraws the one that was in force, where the same refresh replaces it."""
+    """Save it. If it is withdrawn, also withdraw the one that it replaces."""
     if certification.withdrawn_at and state.certification_id:
         in_force = Certification.objects.filter(pk=state.certification_id, withdrawn_at=None)
         in_force.update(withdrawn_at=certification.withdrawn_at)
@@ -159,14 +162,15 @@ def _apply_coverage(state: DecisionState, recent: coverage.Coverage, floor: floa
     low = coverage.is_low(recent, floor, was_low=state.coverage_low)
     if low != state.coverage_low:
         change = Change.COVERAGE_LOW if low else Change.COVERAGE_RESTORED
-        _record(state.segment, change, coverage.coverage_sentence(recent, floor), now)
+        _record_change(state.segment, change, coverage.coverage_sentence(recent, floor), now)
     state.coverage_low = low
 
 
-def _record(segment: Segment, change: Change, summary: str, now: datetime) -> None:
-    is_echo = change in AUTONOMY and _just_said_of_its_twin(segment, change, now)
+def _record_change(segment: Segment, change: Change, summary: str, now: datetime) -> None:
+    """Add a change to the segment's history, and notify the channels."""
+    is_duplicate = change in AUTONOMY and _is_already_announced(segment, change, now)
     event = DecisionEvent.objects.create(segment=segment, change=change, summary=summary, at=now)
-    if is_echo:
+    if is_duplicate:
         return
     outbox.announce(
         segment,
@@ -178,8 +182,8 @@ def _record(segment: Segment, change: Change, summary: str, now: datetime) -> No
     )
 
 
-def _just_said_of_its_twin(segment: Segment, change: Change, now: datetime) -> bool:
-    """An agent and its only class have a gate each. When they move together, that is one piece of news."""
+def _is_already_announced(segment: Segment, change: Change, now: datetime) -> bool:
+    """Whether a one-class agent's other gate just made the same move. The two need one message."""
     if Segment.objects.classes().filter(agent_id=segment.agent_id).count() > 1:
         return False
     events = DecisionEvent.objects.filter(segment__agent_id=segment.agent_id, change__in=AUTONOMY)

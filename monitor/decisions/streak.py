@@ -1,4 +1,4 @@
-"""The claims that the autonomy gate judges by."""
+"""Reads the streak: the recent outcomes that the autonomy gate judges."""
 
 from dataclasses import dataclass, field, replace
 
@@ -28,10 +28,13 @@ class Tally:
 
 @dataclass(frozen=True)
 class Streak(VersionedJson):
-    """`window` has the latest outcomes, oldest first; None stands for a claim below the gate's confidence.
+    """The outcomes that a gate judges.
 
-    `lifetime` is [n, held] over all high-confidence claims, where the rule asks for it.
-    `latest` is the time, in microseconds, of the window's newest high-confidence claim.
+    Attributes:
+        window: The latest outcomes, oldest first. None stands for a claim below the gate's confidence.
+        lifetime: [n, held] over all high-confidence claims, where the rule asks for it.
+        latest: The time of the window's newest high-confidence claim, in microseconds.
+        ignores_self_reports: The window is short, and self-reported outcomes were left out of it.
     """
 
     window: list[float | None] = field(default_factory=list)
@@ -49,7 +52,7 @@ class Streak(VersionedJson):
         return Tally(int(self.lifetime[0]), self.lifetime[1]) if self.lifetime else self.recent
 
     def extended(self, successes: int, size: int) -> "Streak":
-        """As it would be after so many more high-confidence claims, all held."""
+        """Return the streak as it would be after so many more high-confidence claims, all held."""
         return replace(
             self,
             window=[*self.window, *[1.0] * min(successes, size)][-size:],
@@ -62,7 +65,7 @@ def window_size(policy: Policy) -> int:
 
 
 def read_streak(segment: Segment, policy: Policy) -> Streak:
-    """Excluded claims and self-reports are left out first, so they cannot push a miss out of the window."""
+    """Read a segment's streak. Claims that do not count cannot push a failure out of the window."""
     scored = claims_of(segment).filter(status=Status.RESOLVED)
     counted = scored if policy.gate_trusts_self_reports else scored.filter(independent=True)
     confident = counted.filter(confidence__gte=policy.gate_confidence)

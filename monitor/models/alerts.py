@@ -22,7 +22,7 @@ class Severity(models.TextChoices):
 
 
 def rank(severity: str) -> int:
-    """1 for a notice, up to 3 for critical."""
+    """Return 1 for a notice, up to 3 for critical."""
     return Severity.values.index(severity) + 1
 
 
@@ -41,7 +41,7 @@ class Resolution(models.TextChoices):
 
 
 class Alert(models.Model):
-    """`evidence` has the shape that `monitor.alerts.evidence` gives it. `onset_at` is a claim time."""
+    """An alert on one segment. See `monitor.alerts.evidence` for `evidence`. `onset_at` is a claim time."""
 
     # Names the alert to other systems, where two installations' ids would collide.
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
@@ -57,7 +57,7 @@ class Alert(models.Model):
     resolved_at = models.DateTimeField(null=True)
     acknowledged_at = models.DateTimeField(null=True)
     silenced_until = models.DateTimeField(null=True)
-    # When channels were last told; the daily reminder counts from here.
+    # When channels were last notified; the daily reminder counts from here.
     announced_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -116,7 +116,7 @@ class AlertEvent(models.Model):
 
 
 class SilenceCheck(models.Model):
-    """When an agent could first be found too quiet, so that it is not studied every minute."""
+    """When an agent is next checked for missing data, so that it is not checked every minute."""
 
     agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="silence_check")
     due_at = models.DateTimeField()

@@ -12,7 +12,7 @@ CALL_CLASS = "call"
 
 
 class Call(models.Model):
-    """The audit is stored as it was made, so that a later release never moves a mark under its review."""
+    """An audited call. Its audit is stored as made, so a later release never moves a reviewed mark."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="calls", db_index=False)
     external_id = models.CharField(max_length=NAME_CHARS)

@@ -1,4 +1,4 @@
-"""Where messages go, and each message on its way there."""
+"""Notification channels, and each message's delivery to one."""
 
 from urllib.parse import urlsplit
 
@@ -28,7 +28,7 @@ class Topic(models.TextChoices):
 
 
 class Channel(models.Model):
-    """`target` is a URL, or addresses joined by commas. `secret` is a signing secret or a routing key."""
+    """Where messages go. `target` is a URL or email addresses; `secret`, a signing secret or routing key."""
 
     kind = models.CharField(max_length=16, choices=ChannelKind)
     name = models.TextField(blank=True)

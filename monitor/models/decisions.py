@@ -1,4 +1,4 @@
-"""What the workers leave for decisions to read, and its history."""
+"""The stored state that decisions read, and its history."""
 
 from django.db import models
 
@@ -24,7 +24,7 @@ class Certification(models.Model):
     # The earliest claim time that counted, and the segment's `revised_at` when its claims were read.
     since = models.DateTimeField(null=True)
     revised_at = models.DateTimeField(null=True)
-    # The fields of `monitor.stats.threshold.RiskCurve`.
+    # A `monitor.decisions.certifications.StoredCurve`.
     curve = models.JSONField()
     # The policy's budget at the time, and what it came to.
     max_error = models.FloatField()
@@ -40,17 +40,17 @@ class DecisionState(models.Model):
     segment = models.OneToOneField(Segment, models.CASCADE, primary_key=True, related_name="decision_state")
     # The segment's version when its claims were read.
     version = models.BigIntegerField()
-    # The claims under it were deleted or restated, so it proves nothing until the next refresh.
+    # Its claims were deleted or restated, so it is not used until the next refresh.
     void = models.BooleanField(default=False)
     certification = models.ForeignKey(Certification, models.SET_NULL, null=True, related_name="+")
-    # The fields of `monitor.stats.earned.TrackRecord` and of `monitor.decisions.streak.Streak`.
+    # A `monitor.stats.earned.TrackRecord` and a `monitor.decisions.streak.Streak`.
     track_record = models.JSONField()
     streak = models.JSONField()
     # Of the latest cases, those at or above the policy's threshold.
     recent_cases = models.IntegerField(default=0)
     recent_covered = models.IntegerField(default=0)
 
-    # As last acted on, so that each change is told once.
+    # As last acted on, so that each change is announced once.
     eligible = models.BooleanField(default=False)
     coverage_low = models.BooleanField(default=False)
     warned = models.BooleanField(default=False)

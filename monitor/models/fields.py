@@ -1,3 +1,5 @@
+"""Custom model fields."""
+
 import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any

@@ -26,11 +26,12 @@ class SegmentQuerySet(models.QuerySet["Segment"]):
         return self.filter(class_name__isnull=False)
 
     def wholes(self) -> "SegmentQuerySet":
+        """Keep only agents' aggregates."""
         return self.filter(class_name__isnull=True)
 
 
 class Segment(models.Model):
-    """One class of one agent or, with no class name, the agent as a whole.
+    """One class of one agent or, with no class name, the agent's aggregate over all its classes.
 
     The row is also its own entry in the work queue: see `monitor.claims.freshness`.
     """
@@ -41,15 +42,16 @@ class Segment(models.Model):
     # Claims made before these times no longer feed the inversion and the drift detector.
     restarted_at = models.DateTimeField(null=True)
     drift_baseline_at = models.DateTimeField(null=True)
-    # When the past last changed, by a load or a correction.
+    # When stored outcomes last changed, by a load or a correction.
     revised_at = models.DateTimeField(null=True)
 
+    # Goes up with each write, so that a refresh can see whether another came meanwhile.
     version = models.BigIntegerField(default=0)
     stale_since = models.DateTimeField(null=True, db_index=True)
     revisit_at = models.DateTimeField(null=True, db_index=True)
-    # No worker takes it sooner: a lease while one works, then a rest or a back-off.
+    # No worker takes it sooner: a lease while one works, then a pause or a back-off.
     not_before = models.DateTimeField(default=EPOCH)
-    # Goes up each time it is taken. Only the holder of the latest turn may commit.
+    # A fencing token. It goes up each time the segment is taken, and only its latest holder may commit.
     turn = models.BigIntegerField(default=0)
     attempts = models.IntegerField(default=0)
     failure = models.TextField(default="")
@@ -69,6 +71,7 @@ class Segment(models.Model):
 
     @property
     def is_whole(self) -> bool:
+        """Whether this is an agent's aggregate."""
         return self.class_name is None
 
 
@@ -99,7 +102,7 @@ class Load(models.Model):
 
 
 class Status(models.TextChoices):
-    """Only resolved claims are scored."""
+    """Where a claim stands. Only resolved claims are scored."""
 
     RESOLVED = "resolved"
     PENDING = "pending"

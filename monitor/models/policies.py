@@ -1,4 +1,4 @@
-"""What people have changed of the built-in policy."""
+"""Overrides of the built-in policy."""
 
 from django.db import models
 from django.db.models.functions import Coalesce
@@ -7,9 +7,9 @@ from monitor.models.ledger import Segment
 
 
 class PolicyOverride(models.Model):
-    """`values` holds only the fields of `monitor.claims.policies.Policy` that are set here.
+    """The fields of `monitor.claims.policies.Policy` that are set on one segment.
 
-    With no segment it is the site's default. An agent's whole passes its values on to its classes.
+    With no segment it is the site's default. An agent's aggregate passes its values on to its classes.
     """
 
     segment = models.OneToOneField(Segment, models.CASCADE, null=True, related_name="policy_override")

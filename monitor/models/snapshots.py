@@ -1,4 +1,4 @@
-"""What the workers leave for pages and the API to read."""
+"""Stored reports, and the workers' heartbeats."""
 
 from django.db import models
 

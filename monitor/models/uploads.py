@@ -26,7 +26,7 @@ class Upload(models.Model):
     options = models.JSONField(default=dict)
 
     state = models.CharField(max_length=8, choices=UploadState, default=UploadState.CHOOSING, db_index=True)
-    # Goes up each time a worker takes it. Only the holder of the latest turn may report.
+    # A fencing token. It goes up each time a worker takes it, and only its latest holder may report.
     turn = models.IntegerField(default=0)
     attempts = models.IntegerField(default=0)
     lease_until = models.DateTimeField(default=timezone.now)

@@ -1,4 +1,4 @@
-"""Adding, changing, testing and removing channels."""
+"""Adds, changes, tests and removes channels."""
 
 import re
 from collections.abc import Sequence
@@ -18,26 +18,26 @@ from monitor.db import storage
 from monitor.models.alerts import Action, Severity
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
 from monitor.notifications import outbox
-from monitor.notifications.delivery import attempt, running_from
-from monitor.notifications.messages import TELLING, Message, message_of, new_message_id
+from monitor.notifications.delivery import attempt, clock_from
+from monitor.notifications.messages import OPENING_TYPES, Message, message_of, new_message_id
 from monitor.notifications.transports import pagerduty, webhook
-from monitor.notifications.transports.outbound import checked_url
+from monitor.notifications.transports.outbound import validate_url
 
-USUAL_TOPICS = tuple(topic for topic in Topic.values if topic != Topic.WEEKLY)
+DEFAULT_TOPICS = tuple(topic for topic in Topic.values if topic != Topic.WEEKLY)
 ROUTING_KEY = re.compile(r"[0-9A-Za-z]{32}")
 
 
 @dataclass(frozen=True)
 class Options:
-    """With no least severity, PagerDuty gets critical alerts and the others get warnings too."""
+    """A channel's filters. With no `min_severity`, PagerDuty gets critical alerts and others warnings too."""
 
     name: str = ""
     agent: str = ""
-    topics: Sequence[str] = USUAL_TOPICS
+    topics: Sequence[str] = DEFAULT_TOPICS
     min_severity: str = ""
 
 
-def usual_severity(kind: str) -> str:
+def default_severity(kind: str) -> str:
     return (Severity.CRITICAL if kind == ChannelKind.PAGERDUTY else Severity.WARNING).value
 
 
@@ -54,15 +54,17 @@ def broken_channels() -> list[Channel]:
 def add_channel(
     kind: str, target: str, options: Options, actor: object, now: datetime, *, events_url: str = ""
 ) -> Channel:
-    """`target` is a URL, email addresses, or a PagerDuty routing key, which goes to `events_url`."""
-    settings = _checked_options(kind, options)
-    address = _checked_address(kind, target, events_url)
+    """Add a channel. `target` is a URL, email addresses, or a PagerDuty key for `events_url`."""
+    settings = _validate_options(kind, options)
+    address = _validate_address(kind, target, events_url)
     with storage.writing():
         if Channel.objects.count() >= limits.CHANNELS:
             raise BadInput(f"There are {limits.CHANNELS} channels already, which is the limit.")
-        same_place = Channel.objects.filter(kind=kind, **address, agent=settings["agent"])
-        if twin := next((one for one in same_place if set(one.topics) & set(settings["topics"])), None):
-            raise BadInput(f"Channel {twin.pk} already sends there, so messages would come twice. Change it.")
+        same_target = Channel.objects.filter(kind=kind, **address, agent=settings["agent"])
+        if duplicate := next((one for one in same_target if set(one.topics) & set(settings["topics"])), None):
+            raise BadInput(
+                f"Channel {duplicate.pk} already sends there, so messages would come twice. Change it."
+            )
         if kind == ChannelKind.WEBHOOK:
             address["secret"] = webhook.new_secret()
         channel = Channel.objects.create(kind=kind, created_at=now, **address, **settings)
@@ -71,13 +73,13 @@ def add_channel(
 
 
 def change_channel(channel: Channel, options: Options, actor: object, *, target: str = "") -> None:
-    """A new `target` keeps the channel's log, its waiting messages and its signing secret."""
-    settings = _checked_options(channel.kind, options)
+    """Change a channel. A new `target` keeps its log, its waiting messages and its signing secret."""
+    settings = _validate_options(channel.kind, options)
     changes = {name: value for name, value in settings.items() if value != getattr(channel, name)}
     logged = dict(changes)
     if target.strip():
         events_url = channel.target if channel.kind == ChannelKind.PAGERDUTY else ""
-        changes |= _checked_address(channel.kind, target, events_url)
+        changes |= _validate_address(channel.kind, target, events_url)
         changes |= {"disabled": False, "failures": 0, "paused_until": None}
         logged["target"] = Channel(kind=channel.kind, target=changes["target"]).redacted_target
     if changes:
@@ -93,7 +95,7 @@ def remove_channel(channel: Channel, actor: object) -> None:
 
 
 def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
-    """Sends at once, by the path that alerts take. A pass mends a broken channel."""
+    """Send a test message now, by the path that alerts take. Success clears a broken channel's error."""
     message = Message(
         type="channel.test",
         at=outbox.timestamp(now),
@@ -105,12 +107,12 @@ def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
     delivery = channel.deliveries.create(
         type=message.type, message=message.to_json(), created_at=now, state=DeliveryState.FAILED
     )
-    attempt(channel, [delivery], running_from(now))
+    attempt(channel, [delivery], clock_from(now))
     return delivery
 
 
 def resend(delivery: Delivery, actor: object, now: datetime) -> None:
-    """An alert's end, or a gate's latest move, is said again after it, so nobody is left with old news."""
+    """Queue a message again, followed by any later change, so that the channel ends up to date."""
     channel, event = delivery.channel, delivery.event
     if delivery.state == DeliveryState.WAITING:
         raise BadInput("This message is still waiting to be sent.")
@@ -118,18 +120,24 @@ def resend(delivery: Delivery, actor: object, now: datetime) -> None:
         raise BadInput("The channel is disabled. A test that passes enables it.")
     with storage.writing():
         if delivery.segment_id:
-            # So that an ending cannot be queued between the look for one and the commit.
+            # So that the alert cannot resolve between the check below and the commit.
             freshness.lock_segment(delivery.segment_id)
-        for each in [delivery, *_later_word(delivery)]:
-            outbox.queue([channel], _repeat_of(each), now, segment=delivery.segment, event=event)
-        if event and delivery.type in TELLING:
-            for ending in event.alert.events.filter(action=Action.RESOLVED):
-                outbox.queue([channel], outbox.ending_of(ending), now, segment=delivery.segment, event=ending)
+        for each in [delivery, *_later_announcement(delivery)]:
+            outbox.queue([channel], _copy_for_resend(each), now, segment=delivery.segment, event=event)
+        if event and delivery.type in OPENING_TYPES:
+            for resolution in event.alert.events.filter(action=Action.RESOLVED):
+                outbox.queue(
+                    [channel],
+                    outbox.resolution_message(resolution),
+                    now,
+                    segment=delivery.segment,
+                    event=resolution,
+                )
         audit_log.record(actor, "channel.resent", channel, delivery=delivery.pk)
 
 
-def _later_word(delivery: Delivery) -> list[Delivery]:
-    """The latest announcement on the same gate or floor, if it says otherwise."""
+def _later_announcement(delivery: Delivery) -> list[Delivery]:
+    """Return the latest announcement on the same gate or coverage floor, if it says otherwise."""
     if not message_of(delivery).is_announcement:
         return []
     alike = delivery.channel.deliveries.filter(segment=delivery.segment_id, type=delivery.type).order_by("pk")
@@ -137,14 +145,14 @@ def _later_word(delivery: Delivery) -> list[Delivery]:
     return [each for each in latest if message_of(each).severity != message_of(delivery).severity]
 
 
-def _repeat_of(delivery: Delivery) -> Message:
+def _copy_for_resend(delivery: Delivery) -> Message:
     message = replace(message_of(delivery), reached=[])
     # Receivers drop an id that they have seen, or will have by then.
     is_seen = delivery.state in (DeliveryState.SENT, DeliveryState.WAITING)
     return replace(message, id=new_message_id()) if is_seen else message
 
 
-def _checked_options(kind: str, options: Options) -> dict[str, Any]:
+def _validate_options(kind: str, options: Options) -> dict[str, Any]:
     name = read_text(options.name, "The channel's name", limits.NAME_CHARS)
     agent = read_text(options.agent, "The agent's name", limits.NAME_CHARS)
     if not options.topics or not set(options.topics) <= set(Topic.values):
@@ -156,29 +164,29 @@ def _checked_options(kind: str, options: Options) -> dict[str, Any]:
         "name": name,
         "agent": agent,
         "topics": topics,
-        "min_severity": options.min_severity or usual_severity(kind),
+        "min_severity": options.min_severity or default_severity(kind),
     }
 
 
-def _checked_address(kind: str, target: str, events_url: str) -> dict[str, str]:
+def _validate_address(kind: str, target: str, events_url: str) -> dict[str, str]:
     target = read_text(target, "The target", limits.VALUE_CHARS)
     events_url = read_text(events_url, "The events URL", limits.VALUE_CHARS)
     if events_url and kind != ChannelKind.PAGERDUTY:
         raise BadInput("Only a PagerDuty channel has a URL apart from its target.")
     if kind == ChannelKind.EMAIL:
-        return {"target": _checked_recipients(target)}
+        return {"target": _validate_recipients(target)}
     if kind != ChannelKind.PAGERDUTY:
-        checked_url(target)
+        validate_url(target)
         return {"target": target}
     if not ROUTING_KEY.fullmatch(target):
         raise BadInput(
             "PagerDuty's target is the 32-character integration key of an Events API v2 integration."
         )
-    checked_url(url := events_url or pagerduty.EVENTS_URL)
+    validate_url(url := events_url or pagerduty.EVENTS_URL)
     return {"target": url, "secret": target}
 
 
-def _checked_recipients(target: str) -> str:
+def _validate_recipients(target: str) -> str:
     addresses = list(dict.fromkeys(filter(None, re.split(r"[\s,;]+", target))))
     if not 0 < len(addresses) <= limits.EMAIL_RECIPIENTS:
         raise BadInput(f"An email channel takes 1 to {limits.EMAIL_RECIPIENTS} addresses, joined by commas.")

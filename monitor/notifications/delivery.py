@@ -1,4 +1,7 @@
-"""Working through the waiting deliveries: one channel at a time for each worker, under a short lease."""
+"""Sends the waiting deliveries, and records how each attempt went.
+
+A worker takes one channel at a time under a short lease, so a slow channel holds up no other.
+"""
 
 import logging
 import time
@@ -16,23 +19,30 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from monitor.db import storage
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
-from monitor.notifications.messages import FOLLOWING, TELLING, Message, message_of, one_line, shortened
+from monitor.notifications.messages import (
+    FOLLOW_UP_TYPES,
+    OPENING_TYPES,
+    Message,
+    message_of,
+    one_line,
+    shortened,
+)
 from monitor.notifications.transports import TRANSPORTS
-from monitor.notifications.transports.failure import SendFailed
+from monitor.notifications.transports.errors import SendFailed
 
 # Renewed for as long as a send lasts, so this is how long a killed worker keeps its channel.
 LEASE = timedelta(seconds=10)
 # A digest leaves once nothing has joined it for a moment, or its first message has waited long enough.
 DIGEST_QUIET = timedelta(seconds=3)
-DIGEST_LONGEST_WAIT = timedelta(seconds=30)
+DIGEST_MAX_WAIT = timedelta(seconds=30)
 BATCH_DELIVERIES = 1_000
 logger = logging.getLogger(__name__)
 Clock = Callable[[], datetime]
 # Socket timeouts alone would let a server that answers a byte at a time keep a worker for ever.
 DEADLINE_SECONDS = 45.0
 HEARTBEAT_SECONDS = 2.0
-LONGEST_BACKOFF_SECONDS = 120
-LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
+MAX_BACKOFF_SECONDS = 120
+MAX_RETRY_AFTER_SECONDS = 24 * 3600
 # About four minutes of backoff.
 FAILURES_UNTIL_BROKEN = 8
 GIVE_UP_AFTER = timedelta(days=3)
@@ -40,12 +50,16 @@ ANSWER_CHARS = 300
 
 
 def deliver_due(now: datetime) -> bool:
-    """Send what one channel is due. False if there was nothing to do."""
-    clock = running_from(now)
+    """Send what is due on one channel. Returns False if there was nothing to do."""
+    clock = clock_from(now)
     for channel_id in _due_channels(now):
         lease = uuid4()
         with storage.writing():
-            taken = _free(now).filter(pk=channel_id).update(lease=lease, leased_until=clock() + LEASE)
+            taken = (
+                _available_channels(now)
+                .filter(pk=channel_id)
+                .update(lease=lease, leased_until=clock() + LEASE)
+            )
         if taken:
             held = Channel.objects.filter(pk=channel_id, lease=lease)
             try:
@@ -60,14 +74,14 @@ def backlog() -> int:
     return Delivery.objects.filter(state=DeliveryState.WAITING).count()
 
 
-def _free(now: datetime) -> QuerySet[Channel]:
+def _available_channels(now: datetime) -> QuerySet[Channel]:
     return Channel.objects.exclude(leased_until__gt=now).exclude(paused_until__gt=now)
 
 
 def _due_channels(now: datetime) -> list[int]:
-    """Healthy channels first, so that they are not kept waiting by the timeouts of dead ones."""
+    """Return the channels with something to send, healthy ones first: dead ones take a timeout each."""
     queues = (
-        Delivery.objects.filter(state=DeliveryState.WAITING, channel__in=_free(now))
+        Delivery.objects.filter(state=DeliveryState.WAITING, channel__in=_available_channels(now))
         .values("channel", "channel__kind", "channel__failures")
         .annotate(first=Min("created_at"), last=Max("created_at"))
         .order_by("channel__failures", "first")
@@ -76,7 +90,7 @@ def _due_channels(now: datetime) -> list[int]:
         queue["channel"]
         for queue in queues
         if not TRANSPORTS[queue["channel__kind"]].digests
-        or now >= min(queue["last"] + DIGEST_QUIET, queue["first"] + DIGEST_LONGEST_WAIT)
+        or now >= min(queue["last"] + DIGEST_QUIET, queue["first"] + DIGEST_MAX_WAIT)
     ]
 
 
@@ -93,11 +107,12 @@ def _deliver(held: QuerySet[Channel], clock: Clock) -> None:
         waiting.update(state=DeliveryState.FAILED, answer="Not sent: the channel is disabled")
         return
     batch = _next_batch(channel, list(waiting.order_by("pk")[:BATCH_DELIVERIES]))
-    if batch := _without_unheard(channel, batch):
+    if batch := _skip_orphaned_follow_ups(channel, batch):
         attempt(channel, batch, clock, heartbeat=renew)
 
 
 def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]:
+    """Choose what goes in the next message: a digest for people, or one delivery for a machine."""
     if TRANSPORTS[channel.kind].digests:
         news = [delivery for delivery in waiting if delivery.type != "summary.weekly"]
         return news or list(waiting[:1])
@@ -108,26 +123,26 @@ def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]
     return sorted(first_of_each.values(), key=lambda delivery: delivery.attempts)[:1]
 
 
-def _without_unheard(channel: Channel, batch: Sequence[Delivery]) -> list[Delivery]:
-    """Skip the end of a story whose beginning never arrived."""
-    following = [delivery for delivery in batch if delivery.type in FOLLOWING and delivery.event_id]
-    if not following:
+def _skip_orphaned_follow_ups(channel: Channel, batch: Sequence[Delivery]) -> list[Delivery]:
+    """Skip an acknowledgement or a resolution if the channel never got the alert itself."""
+    follow_ups = [delivery for delivery in batch if delivery.type in FOLLOW_UP_TYPES and delivery.event_id]
+    if not follow_ups:
         return list(batch)
-    told = channel.deliveries.filter(
+    openings = channel.deliveries.filter(
         Q(state=DeliveryState.SENT) | Q(pk__in=[delivery.pk for delivery in batch]),
-        type__in=TELLING,
-        event__alert__in=[message_of(delivery).alert_id for delivery in following],
+        type__in=OPENING_TYPES,
+        event__alert__in=[message_of(delivery).alert_id for delivery in follow_ups],
     )
-    heard = set(told.values_list("event__alert", flat=True))
-    unheard = [delivery.pk for delivery in following if message_of(delivery).alert_id not in heard]
-    channel.deliveries.filter(pk__in=unheard).update(
-        state=DeliveryState.SKIPPED, answer="Not sent: this channel never heard of the alert"
+    notified = set(openings.values_list("event__alert", flat=True))
+    orphaned = [delivery.pk for delivery in follow_ups if message_of(delivery).alert_id not in notified]
+    channel.deliveries.filter(pk__in=orphaned).update(
+        state=DeliveryState.SKIPPED, answer="Not sent: this channel was never sent the alert"
     )
-    return [delivery for delivery in batch if delivery.pk not in unheard]
+    return [delivery for delivery in batch if delivery.pk not in orphaned]
 
 
-def running_from(now: datetime) -> Clock:
-    """A clock that reads `now` at this moment. Sends and locks take long enough for it to matter."""
+def clock_from(now: datetime) -> Clock:
+    """Return a clock that reads `now` at this moment, and runs on. A send can take many seconds."""
     started = time.monotonic()
     return lambda: now + timedelta(seconds=time.monotonic() - started)
 
@@ -138,9 +153,9 @@ def attempt(
     clock: Clock,
     heartbeat: Callable[[], object] | None = None,
 ) -> None:
-    """Send the deliveries as one message. Nothing is recorded until the other end has answered."""
+    """Send the deliveries as one message, and record the result. The test button also calls this."""
     started = time.monotonic()
-    sending = _start(channel, _latest_news(deliveries))
+    sending = _send_in_thread(channel, _latest_messages(deliveries))
     while not wait([sending], HEARTBEAT_SECONDS).done and time.monotonic() - started < DEADLINE_SECONDS:
         if heartbeat:
             heartbeat()
@@ -153,7 +168,7 @@ def attempt(
 
 
 def redacted(channel: Channel, text: str) -> str:
-    """Servers quote the request in their errors, secrets and all."""
+    """Remove the channel's secrets from text, since servers quote the request in their errors."""
     secrets = [channel.secret, settings.EMAIL_HOST_PASSWORD]
     if channel.kind != ChannelKind.EMAIL:
         url = urlsplit(channel.target)
@@ -164,16 +179,16 @@ def redacted(channel: Channel, text: str) -> str:
     return text
 
 
-def _latest_news(deliveries: Sequence[Delivery]) -> list[Message]:
-    """An alert or a gate that changed more than once within one digest is listed as it now stands."""
-    # By when it happened, since a message that is resent joins the queue behind later news.
+def _latest_messages(deliveries: Sequence[Delivery]) -> list[Message]:
+    """Keep the latest message about each alert or gate, so that a digest shows how it stands now."""
+    # By when it happened, since a message that is resent joins the queue behind later ones.
     messages = sorted((message_of(delivery) for delivery in deliveries), key=lambda each: each.at)
     latest = {(m.subject, m.type == "alert.resolved"): m for m in messages}
     return list(latest.values())
 
 
-def _start(channel: Channel, messages: list[Message]) -> Future[str | SendFailed]:
-    """On a thread of its own, which leaves the caller free to renew its lease and keep the deadline."""
+def _send_in_thread(channel: Channel, messages: list[Message]) -> Future[str | SendFailed]:
+    """Start the send on its own thread, so that the caller can renew its lease and keep the deadline."""
     sending: Future[str | SendFailed] = Future()
 
     def send() -> None:
@@ -197,13 +212,14 @@ def _record_success(channel: Channel, deliveries: Sequence[Delivery], answer: st
         failures=0,
         paused_until=now + TRANSPORTS[channel.kind].spacing,
     )
-    _record(deliveries, lambda delivery: DeliveryState.SENT, _shown(channel, answer), now)
+    _record(deliveries, lambda delivery: DeliveryState.SENT, _loggable(channel, answer), now)
 
 
 def _record_failure(
     channel: Channel, deliveries: Sequence[Delivery], failure: SendFailed, now: datetime
 ) -> None:
-    reason, failures = _shown(channel, str(failure)), channel.failures + 1
+    """Back the channel off or mark it broken, and retry or fail each delivery."""
+    reason, failures = _loggable(channel, str(failure)), channel.failures + 1
     logger.warning("Sending to %s failed: %s", channel, reason)
     row = Channel.objects.filter(pk=channel.pk, target=channel.target, secret=channel.secret)
     if not row.select_for_update(no_key=True).exists():
@@ -213,19 +229,19 @@ def _record_failure(
     if failure.permanent:
         row.update(disabled=channel.disabled or failure.gone, paused_until=now + timedelta(seconds=1))
     else:
-        backoff = min(2 ** min(failures, 16), LONGEST_BACKOFF_SECONDS)
-        pause = max(backoff, min(failure.retry_after or 0, LONGEST_RETRY_AFTER_SECONDS))
+        backoff = min(2 ** min(failures, 16), MAX_BACKOFF_SECONDS)
+        pause = max(backoff, min(failure.retry_after or 0, MAX_RETRY_AFTER_SECONDS))
         row.update(failures=failures, paused_until=now + timedelta(seconds=pause))
     if failure.permanent or failures >= FAILURES_UNTIL_BROKEN:
         row.update(broken_at=channel.broken_at or now, broken_reason=reason)
 
     def state(delivery: Delivery) -> DeliveryState:
-        hopeless = failure.permanent or now - delivery.created_at > GIVE_UP_AFTER
+        gives_up = failure.permanent or now - delivery.created_at > GIVE_UP_AFTER
         if delivery.type == "channel.test":
             return DeliveryState.FAILED
-        if not hopeless:
+        if not gives_up:
             return DeliveryState.WAITING
-        # Those who did get it must also hear of the alert's end.
+        # If some addresses got it, it counts as sent, so that they also get the alert's end.
         return DeliveryState.SENT if message_of(delivery).reached else DeliveryState.FAILED
 
     for delivery in deliveries:
@@ -245,5 +261,5 @@ def _record(
     )
 
 
-def _shown(channel: Channel, answer: str) -> str:
+def _loggable(channel: Channel, answer: str) -> str:
     return shortened(one_line(redacted(channel, answer)), ANSWER_CHARS)

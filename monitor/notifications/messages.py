@@ -1,4 +1,4 @@
-"""What is said to a channel, fixed when it happens and free of any channel's markup."""
+"""A message to a channel, fixed when its event happens and free of any channel's markup."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -21,10 +21,10 @@ MessageType = Literal[
     "summary.weekly",
     "channel.test",
 ]
-# A channel that was sent one of these has heard of the alert.
-TELLING: tuple[MessageType, ...] = ("alert.opened", "alert.raised", "alert.reminder")
-# These make sense only to a channel that has.
-FOLLOWING: tuple[MessageType, ...] = ("alert.acknowledged", "alert.resolved")
+# These say that an alert is open.
+OPENING_TYPES: tuple[MessageType, ...] = ("alert.opened", "alert.raised", "alert.reminder")
+# These go only to a channel that was sent one of the above.
+FOLLOW_UP_TYPES: tuple[MessageType, ...] = ("alert.acknowledged", "alert.resolved")
 URGENCY = ("critical", "warning", "notice", "resolved")
 
 
@@ -34,10 +34,13 @@ def new_message_id() -> str:
 
 @dataclass(frozen=True)
 class Message(VersionedJson):
-    """Stored as JSON on a delivery. `path` is a dashboard page; `agents` is the weekly email's table.
+    """What a delivery stores.
 
-    `paged_as` has the severities at which PagerDuty was told of the alert before, oldest first.
-    `reached` has the email addresses that a retry leaves out, since they have it.
+    Attributes:
+        path: The dashboard page that it links to.
+        agents: The weekly email's table.
+        paged_as: The severities at which PagerDuty was already paged for this alert, oldest first.
+        reached: The email addresses that already have it, which a retry leaves out.
     """
 
     type: MessageType
@@ -60,7 +63,7 @@ class Message(VersionedJson):
 
     @property
     def subject(self) -> str:
-        """The same for all messages about one alert, one gate or one coverage floor: their order matters."""
+        """A key shared by all messages about one alert, gate or coverage floor, which must stay in order."""
         return f"{self.path}#{self.kind}" if self.is_announcement else self.incident or self.id
 
     @property
@@ -90,7 +93,7 @@ def worst_first(messages: Sequence[Message]) -> list[Message]:
 
 
 def one_line(text: str) -> str:
-    """Line breaks and other control characters become spaces, so that a name cannot add a header."""
+    """Turn line breaks and other control characters into spaces, so that a name cannot add a header."""
     return " ".join("".join(" " if unicodedata.category(c) == "Cc" else c for c in text).split())
 
 

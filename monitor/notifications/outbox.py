@@ -1,4 +1,7 @@
-"""Deciding who is told. Deliveries are written in the same transaction as the change that they report."""
+"""The outbox: chooses the channels for each message, and queues a delivery for each.
+
+Deliveries are written in the same transaction as the change that they report, so none can be lost.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +15,7 @@ from monitor.core.links import segment_url
 from monitor.models.alerts import Alert, AlertEvent, Resolution, Severity, rank
 from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.ledger import Agent, Segment
-from monitor.notifications.messages import TELLING, Message, MessageType, message_of
+from monitor.notifications.messages import OPENING_TYPES, Message, MessageType, message_of
 
 
 def announce(
@@ -25,7 +28,7 @@ def announce(
     now: datetime,
     page: str = "decisions",
 ) -> None:
-    """Tell the channels of something that is not an alert. It is said once, and has no life afterwards."""
+    """Notify the channels of a change to a gate or to coverage. Unlike an alert, it is sent once."""
     message = Message(
         type="segment.autonomy" if kind == "autonomy" else "segment.coverage",
         at=timestamp(now),
@@ -37,46 +40,57 @@ def announce(
         agent=segment.agent.name,
         class_name=segment.class_name,
     )
-    # Good news is only a notice, yet it belongs wherever warnings go. Not so when it comes from a file:
-    # that is history, and a first import would bury its warnings under a grant for every sound class.
+    # A grant is only a notice, but it goes wherever warnings go. One that comes from a file does not: a first
+    # import would bury its warnings under a grant for every sound class.
     last_load = segment.agent.outcomes.order_by("-pk").values_list("load", flat=True).first()
     reach = Severity.WARNING if severity == Severity.NOTICE and last_load is None else severity
-    queue(_listeners(segment.agent, kind, reach), message, now, segment=segment)
+    queue(_subscribers(segment.agent, kind, reach), message, now, segment=segment)
 
 
-def tell_open(event: AlertEvent) -> bool:
-    """Tell each channel that wants the alert and has not heard of it at its present severity. True if any."""
+def notify_open(event: AlertEvent) -> bool:
+    """Notify each channel that wants the alert and has not had it at this severity. True if any was."""
     alert = event.alert
     if alert.is_silenced(event.at):
         return False
-    heard = {delivery.channel_id: message_of(delivery).severity for delivery in _told(alert).order_by("pk")}
-    listeners = _listeners(alert.segment.agent, alert.kind, alert.severity)
-    behind = [channel for channel in listeners if heard.get(channel.pk, alert.severity) != alert.severity]
-    new = [channel for channel in listeners if channel.pk not in heard]
-    _tell(new, event, "alert.opened", str(alert))
-    _tell(behind, event, "alert.raised", f"Now {alert.severity}: {alert.title}")
+    notified = {
+        delivery.channel_id: message_of(delivery).severity
+        for delivery in _opening_deliveries(alert).order_by("pk")
+    }
+    subscribers = _subscribers(alert.segment.agent, alert.kind, alert.severity)
+    behind = [
+        channel for channel in subscribers if notified.get(channel.pk, alert.severity) != alert.severity
+    ]
+    new = [channel for channel in subscribers if channel.pk not in notified]
+    _queue_event(new, event, "alert.opened", str(alert))
+    _queue_event(behind, event, "alert.raised", f"Now {alert.severity}: {alert.title}")
     return bool(new or behind)
 
 
-def tell_reminder(event: AlertEvent) -> None:
+def notify_reminder(event: AlertEvent) -> None:
     alert = event.alert
-    listeners = _listeners(alert.segment.agent, alert.kind, alert.severity)
-    _tell(listeners, event, "alert.reminder", f"Still critical, unacknowledged: {alert.title}")
+    subscribers = _subscribers(alert.segment.agent, alert.kind, alert.severity)
+    _queue_event(subscribers, event, "alert.reminder", f"Still critical, unacknowledged: {alert.title}")
 
 
-def tell_acknowledged(event: AlertEvent) -> None:
-    """Only PagerDuty needs this: it would go on escalating."""
-    pagers = _who_heard(event.alert).filter(kind=ChannelKind.PAGERDUTY)
-    _tell(pagers, event, "alert.acknowledged", f"Acknowledged: {event.alert.title}")
+def notify_acknowledged(event: AlertEvent) -> None:
+    """Notify PagerDuty of an acknowledgement, so that it stops escalating. No other channel needs it."""
+    pagers = _notified_channels(event.alert).filter(kind=ChannelKind.PAGERDUTY)
+    _queue_event(pagers, event, "alert.acknowledged", f"Acknowledged: {event.alert.title}")
 
 
-def tell_resolved(event: AlertEvent) -> None:
-    """Whoever heard of the alert hears of its end, whatever the silence or the filters say by now."""
-    queue(_who_heard(event.alert), ending_of(event), event.at, segment=event.alert.segment, event=event)
+def notify_resolved(event: AlertEvent) -> None:
+    """Notify every channel that had the alert of its end, whatever silences and filters say by now."""
+    queue(
+        _notified_channels(event.alert),
+        resolution_message(event),
+        event.at,
+        segment=event.alert.segment,
+        event=event,
+    )
 
 
-def ending_of(event: AlertEvent) -> Message:
-    """Only an alert that was put right is called resolved."""
+def resolution_message(event: AlertEvent) -> Message:
+    """Build the message for an alert's end. Only one that recovered or was fixed says "Resolved"."""
     words = {
         Resolution.RECOVERED: "Resolved",
         Resolution.FIXED: "Resolved",
@@ -86,19 +100,19 @@ def ending_of(event: AlertEvent) -> Message:
     return _message(event, "alert.resolved", f"{word}: {event.alert.title}")
 
 
-def keep_endings(segment_ids: Iterable[int]) -> None:
-    """Before segments are deleted: lets the endings of their alerts outlive them."""
-    heard = Delivery.objects.filter(
+def detach_resolutions(segment_ids: Iterable[int]) -> None:
+    """Before segments are deleted, unlink their waiting resolutions so that they are still sent."""
+    notified = Delivery.objects.filter(
         channel=OuterRef("channel"),
         event__alert=OuterRef("event__alert"),
-        type__in=TELLING,
+        type__in=OPENING_TYPES,
         state=DeliveryState.SENT,
     )
-    endings = Delivery.objects.filter(
+    resolutions = Delivery.objects.filter(
         segment__in=segment_ids, type="alert.resolved", state=DeliveryState.WAITING
     )
-    # An opening may be on its way this moment, and PagerDuty drops a resolve that it has no use for.
-    kept = endings.filter(Exists(heard) | Q(channel__kind=ChannelKind.PAGERDUTY))
+    # An opening may be on its way this moment, and PagerDuty ignores a resolve with no incident.
+    kept = resolutions.filter(Exists(notified) | Q(channel__kind=ChannelKind.PAGERDUTY))
     Delivery.objects.filter(pk__in=list(kept.values_list("pk", flat=True))).update(segment=None, event=None)
 
 
@@ -110,13 +124,14 @@ def queue(
     segment: Segment | None = None,
     event: AlertEvent | None = None,
 ) -> list[Delivery]:
+    """Write one delivery for each channel, and wake the delivery job."""
     fields = {"type": message.type, "segment": segment, "event": event, "created_at": now}
     deliveries = [
         Delivery(channel=channel, message=_for_channel(channel, message, event).to_json(), **fields)
         for channel in channels
     ]
     if deliveries:
-        freshness.announce_work("deliver")
+        freshness.wake_job("deliver")
     return Delivery.objects.bulk_create(deliveries)
 
 
@@ -125,10 +140,11 @@ def timestamp(moment: datetime) -> str:
 
 
 def _for_channel(channel: Channel, message: Message, event: AlertEvent | None) -> Message:
+    """For PagerDuty, add the severities that it was paged at, since each has an incident of its own."""
     if channel.kind != ChannelKind.PAGERDUTY or event is None:
         return message
     # Failed ones too: a send that timed out may still have opened an incident.
-    pages = channel.deliveries.filter(event__alert=event.alert_id, type__in=TELLING).order_by("pk")
+    pages = channel.deliveries.filter(event__alert=event.alert_id, type__in=OPENING_TYPES).order_by("pk")
     return replace(message, paged_as=list(dict.fromkeys(message_of(page).severity for page in pages)))
 
 
@@ -138,30 +154,33 @@ def _wants(channel: Channel, agent: Agent, topic: str, severity: str) -> bool:
     return topic in channel.topics and rank(severity) >= rank(channel.min_severity)
 
 
-def _listeners(agent: Agent, topic: str, severity: str) -> list[Channel]:
+def _subscribers(agent: Agent, topic: str, severity: str) -> list[Channel]:
     return [channel for channel in Channel.objects.order_by("pk") if _wants(channel, agent, topic, severity)]
 
 
-def _told(alert: Alert) -> QuerySet[Delivery]:
-    on_their_way = (DeliveryState.SENT, DeliveryState.WAITING)
-    return Delivery.objects.filter(event__alert=alert, type__in=TELLING, state__in=on_their_way)
+def _opening_deliveries(alert: Alert) -> QuerySet[Delivery]:
+    """Return the deliveries, sent or waiting, that say the alert is open."""
+    not_failed = (DeliveryState.SENT, DeliveryState.WAITING)
+    return Delivery.objects.filter(event__alert=alert, type__in=OPENING_TYPES, state__in=not_failed)
 
 
-def _who_heard(alert: Alert) -> QuerySet[Channel]:
-    return Channel.objects.filter(pk__in=_told(alert).values("channel"))
+def _notified_channels(alert: Alert) -> QuerySet[Channel]:
+    return Channel.objects.filter(pk__in=_opening_deliveries(alert).values("channel"))
 
 
-def _tell(channels: Iterable[Channel], event: AlertEvent, message_type: MessageType, title: str) -> None:
+def _queue_event(
+    channels: Iterable[Channel], event: AlertEvent, message_type: MessageType, title: str
+) -> None:
     queue(channels, _message(event, message_type, title), event.at, segment=event.alert.segment, event=event)
 
 
 def _message(event: AlertEvent, message_type: MessageType, title: str) -> Message:
-    alert, telling = event.alert, message_type in TELLING
+    alert, is_opening = event.alert, message_type in OPENING_TYPES
     return Message(
         type=message_type,
         at=timestamp(event.at),
         title=title,
-        summary=alert.summary if telling else event.text or alert.summary,
+        summary=alert.summary if is_opening else event.text or alert.summary,
         path=alert.get_absolute_url(),
         severity=alert.severity,
         kind=alert.kind,
@@ -170,5 +189,5 @@ def _message(event: AlertEvent, message_type: MessageType, title: str) -> Messag
         alert_id=alert.pk,
         incident=str(alert.uid),
         resolution=alert.resolution or None,
-        evidence=alert.evidence if telling else {},
+        evidence=alert.evidence if is_opening else {},
     )

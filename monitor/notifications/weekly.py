@@ -17,13 +17,14 @@ from monitor.notifications.messages import Message
 from monitor.reporting import phrases
 
 WEEK = timedelta(days=7)
-A_MONDAY_MORNING = datetime(2024, 1, 1, 7, tzinfo=UTC)
+FIRST_SEND_TIME = datetime(2024, 1, 1, 7, tzinfo=UTC)
 LISTED_AGENTS = 100
 LISTED_CHANGES = 10
 
 
 def queue_due(now: datetime) -> None:
-    week_began = now - (now - A_MONDAY_MORNING) % WEEK
+    """Queue this week's email for each channel that wants it and has not had it."""
+    week_began = now - (now - FIRST_SEND_TIME) % WEEK
     due = Channel.objects.filter(kind=ChannelKind.EMAIL, created_at__lt=week_began)
     for channel in due.exclude(summarised_at__gte=week_began):
         if Topic.WEEKLY in channel.topics:
@@ -45,8 +46,8 @@ def _summarise(channel: Channel, now: datetime) -> tuple[Message, dict[str, Any]
         by_agent.setdefault(alert.segment.agent_id, []).append(alert)
 
     rows, verdicts = [], {}
-    wholes = Snapshot.objects.filter(wanted, segment__class_name=None).select_related("segment__agent")
-    for snapshot in wholes.iterator(chunk_size=100):
+    aggregates = Snapshot.objects.filter(wanted, segment__class_name=None).select_related("segment__agent")
+    for snapshot in aggregates.iterator(chunk_size=100):
         agent = snapshot.segment.agent
         verdicts[agent.name] = {"headline": snapshot.report["headline"], "resolved": snapshot.resolved}
         before = channel.summarised_verdicts.get(agent.name)
@@ -89,13 +90,13 @@ def _verdict_changes(snapshot: Snapshot, before: Mapping[str, Any] | None, since
 
 
 def _alert_changes(alerts: list[Alert], since: datetime) -> list[str]:
-    def news(alert: Alert) -> str:
+    def status(alert: Alert) -> str:
         if not alert.is_open:
             return alert.get_resolution_display().lower()
         return "opened this week" if alert.opened_at >= since else "still open"
 
     return [
-        f"{alert}{'' if alert.segment.is_whole else f' in {alert.segment.class_name}'}: {news(alert)}."
+        f"{alert}{'' if alert.segment.is_whole else f' in {alert.segment.class_name}'}: {status(alert)}."
         for alert in sorted(alerts, key=lambda alert: (not alert.is_open, -alert.rank, alert.pk))
     ]
 

@@ -60,10 +60,12 @@ def alert_list(request: HttpRequest) -> HttpResponse:
 @require_safe
 def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
     alert = get_object_or_404(Alert.objects.select_related("segment__agent"), pk=pk)
-    told = Prefetch("deliveries", Delivery.objects.select_related("channel").defer("message").order_by("pk"))
+    deliveries = Prefetch(
+        "deliveries", Delivery.objects.select_related("channel").defer("message").order_by("pk")
+    )
     context = {
         "alert": alert,
-        "events": alert.events.prefetch_related(told).order_by("-pk"),
+        "events": alert.events.prefetch_related(deliveries).order_by("-pk"),
         "silenced": alert.is_silenced(timezone.now()),
         "silences": SILENCES,
         "can_accept": actions.can_accept(alert),
@@ -115,7 +117,7 @@ def _evidence(alert: Alert) -> dict[str, Any]:
         "last": last,
         "span": span,
         "verdict": verdict,
-        "leads": _leads(alert),
+        "leads": _investigation_links(alert),
         "stretches": evidence_bars(alert.evidence) if finding.change else [],
         "figure": (
             gap_over_time(report, alert.onset_at)
@@ -125,8 +127,8 @@ def _evidence(alert: Alert) -> dict[str, Any]:
     }
 
 
-def _leads(alert: Alert) -> dict[str, str]:
-    """Where to look for the cause, by the text of the link."""
+def _investigation_links(alert: Alert) -> dict[str, str]:
+    """Return links for finding the cause, by their text."""
     segment, why = alert.segment, segment_url("why", alert.segment)
     if alert.onset_at is None:
         higher = alert.evidence["contrast"]["higher"]

@@ -98,7 +98,7 @@ def add(request: HttpRequest) -> HttpResponse:
     kind = request.GET.get("kind", ChannelKind.SLACK)
     if kind not in ChannelKind.values:
         raise Http404("There is no such kind of channel.")
-    blank = Channel(kind=kind, topics=channels.USUAL_TOPICS, min_severity=channels.usual_severity(kind))
+    blank = Channel(kind=kind, topics=channels.DEFAULT_TOPICS, min_severity=channels.default_severity(kind))
     form = ChannelForm(request, blank)
     if form.is_valid():
         target, events_url = form.cleaned_data["target"], form.cleaned_data.get("events_url", "")

@@ -1,4 +1,4 @@
-"""What an agent may do: its error budget, its gate, what its confidence has earned, and their history."""
+"""The Decisions tab: an agent's error budget, gate and earned confidence, and their history."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,8 +12,8 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitor.charts.risk import risk_against_coverage
-from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
-from monitor.decisions.budget import Budget, weigh_budget
+from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET
+from monitor.decisions.budget import Budget, evaluate_budget
 from monitor.decisions.certifications import curve_of
 from monitor.decisions.coverage import Coverage, coverage_sentence
 from monitor.decisions.earned import earned_table
@@ -27,11 +27,11 @@ from monitor.stats.threshold import Cut
 CLASSES_PER_PAGE = 25
 HISTORY_PER_PAGE = 10
 # The slider's usual end; it reaches further for a looser budget.
-LOOSEST_OFFERED = 0.5
+SLIDER_MAX = 0.5
 
 
 class BudgetForm(forms.Form):
-    max_error = forms.FloatField(required=False, min_value=TIGHTEST_BUDGET, max_value=LOOSEST_BUDGET)
+    max_error = forms.FloatField(required=False, min_value=MIN_BUDGET, max_value=MAX_BUDGET)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def decisions(request: HttpRequest) -> HttpResponse:
         "bad_budget": bool(form.errors),
         "asked": asked,
         "max_error": max_error,
-        "loosest": max(max_error, LOOSEST_OFFERED),
+        "loosest": max(max_error, SLIDER_MAX),
         "gate": current_gate(own, now, reread=False),
         "earned": earned_table(only_class or own),
         "events": _events(request, segment),
@@ -83,7 +83,7 @@ def decisions(request: HttpRequest) -> HttpResponse:
 
 
 def _one_class(request: HttpRequest, evidence: Evidence, asked: float | None) -> dict[str, Any]:
-    budget, state, floor = weigh_budget(evidence, asked), evidence.state, evidence.policy.min_coverage
+    budget, state, floor = evaluate_budget(evidence, asked), evidence.state, evidence.policy.min_coverage
     history = Paginator(evidence.segment.certifications.order_by("-pk"), HISTORY_PER_PAGE)
     certifications = history.get_page(request.GET.get("certifications"))
     recent = Coverage(state.recent_cases, state.recent_covered) if state else Coverage()
@@ -101,7 +101,7 @@ def _one_class(request: HttpRequest, evidence: Evidence, asked: float | None) ->
 
 
 def _class_row(evidence: Evidence, asked: float | None, now: datetime) -> ClassRow:
-    budget, gate = weigh_budget(evidence, asked), current_gate(evidence, now, reread=False)
+    budget, gate = evaluate_budget(evidence, asked), current_gate(evidence, now, reread=False)
     return ClassRow(evidence.segment, budget, gate, bool(evidence.state and evidence.state.coverage_low))
 
 

@@ -8,7 +8,7 @@ from django import forms
 from django.http import QueryDict
 from pydantic import TypeAdapter, ValidationError
 
-from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET, Policy
+from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET, Policy
 from monitor.core import limits
 from monitor.core.values import Confidence
 from monitor.stats.intervals import lower_bound
@@ -49,7 +49,7 @@ def _count(label: str, help_text: str, most: int = limits.GATE_WINDOW) -> forms.
 
 
 class PolicyForm(forms.Form):
-    max_error = _share("Budget", "The share of answers that may be wrong.", TIGHTEST_BUDGET, LOOSEST_BUDGET)
+    max_error = _share("Budget", "The share of answers that may be wrong.", MIN_BUDGET, MAX_BUDGET)
     escalation_band = _share("Escalation band", "This far below the threshold escalates; lower abstains.")
     failed_check_cap = _share("Cap after a failed check", "Its confidence is lowered to this.")
     min_coverage = _share("Coverage floor", "Warns when a smaller share of cases is answered. 0 never warns.")

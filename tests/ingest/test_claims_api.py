@@ -90,7 +90,7 @@ def test_a_bad_confidence_is_a_field_error_and_stores_nothing(api, literal):
         ({"tags": dict.fromkeys(map(str, range(51)), 1)}, "tags", "limit of 50"),
     ],
 )
-def test_an_error_names_the_row_the_field_and_the_mend(api, change, field, mend):
+def test_an_error_names_the_row_the_field_and_the_fix(api, change, field, mend):
     answer = api.post(URL, [CLAIM, CLAIM | {"id": "b"} | change])
     assert (answer.status_code, problems(answer)) == (400, [(1, field)])
     assert mend in answer.json()["error"]["details"][0]["message"]

@@ -12,7 +12,7 @@ from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.suspects import where_it_goes_wrong
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
-from monitor.decisions.budget import weigh_budget
+from monitor.decisions.budget import evaluate_budget
 from monitor.decisions.evidence import class_evidence
 from monitor.decisions.gate import gate_for
 from monitor.models.alerts import Alert
@@ -67,7 +67,7 @@ def test_each_class_of_the_class_mix_rises():
 def test_the_trusted_agent_earns_a_threshold_and_the_gate():
     now = timezone.now()
     heartbeats.beat(heartbeats.SWEEP, now)
-    assert weigh_budget(class_evidence("demo/trusted", "refunds", now), None).certified.coverage > 0.8
+    assert evaluate_budget(class_evidence("demo/trusted", "refunds", now), None).certified.coverage > 0.8
     assert gate_for("demo/trusted", "refunds", now).eligible
     assert gate_for("demo/trusted", None, now).eligible
     assert not gate_for("demo/inverted", None, now).eligible

@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from ingest.origin import Origin
-from ingest.write.precedence import Result, admit, counting
+from ingest.write.precedence import Result, admit, effective
 from monitor.models.ledger import Claim, Load, Outcome
 from tests.support.records import add_claims, add_outcomes
 
@@ -22,7 +22,7 @@ def history():
     return list(Outcome.objects.order_by("pk").values_list("value", flat=True))
 
 
-def test_an_outcome_waits_in_plain_sight_for_its_claim(api):
+def test_an_outcome_with_no_claim_is_counted_as_waiting(api):
     answer = api.post(URL, A | {"outcome": True})
     assert (answer.status_code, answer.json()) == (201, {"created": 1, "duplicates": 0, "waiting": 1})
     assert api.get("/api/v1/agents").json()["results"][0]["waiting_outcomes"] == 1
@@ -81,7 +81,7 @@ def test_the_same_outcome_counts_in_any_order_of_arrival():
             kept = []
             for result in arrivals * 2:
                 kept += filter(None, [admit(result, kept)])
-            assert (counting(kept), len(kept)) == (weakest_first[count - 1], count)
+            assert (effective(kept), len(kept)) == (weakest_first[count - 1], count)
 
 
 def test_a_correction_wins_even_over_an_outcome_dated_ahead(db):

@@ -154,7 +154,7 @@ def test_alerts_wait_for_a_load_until_its_lease_runs_out():
     assert Alert.objects.get().severity != "notice"
 
 
-def test_the_periodic_job_falls_to_one_caller_a_period():
+def test_the_periodic_job_runs_once_a_period():
     turns = [
         heartbeats.start_if_due("job", timedelta(seconds=60), at(second)) for second in (0, 0, 59, 60, 61)
     ]

@@ -1,4 +1,4 @@
-"""Tells a story against an injected clock, through the real write path, rules and delivery."""
+"""Runs a scenario against an injected clock, through the real write path, rules and delivery."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta

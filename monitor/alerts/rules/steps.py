@@ -1,4 +1,4 @@
-"""What the rules read, and the steps that they answer with. Times are microseconds since 1970."""
+"""What the rules read, and the steps that they return. Times are microseconds since 1970."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,14 +19,14 @@ FleetSize = Callable[[], int]
 
 LEVELS: tuple[Level, ...] = ("notice", "warning", "critical")
 EVIDENCE_TO_WARN = CONVINCING
-# Well under the line, so that evidence which hovers around it keeps one alert open.
+# Well under the warning level, so that evidence which hovers around it keeps one alert open.
 EVIDENCE_TO_RETRACT = CONVINCING / 2
 EVER = 2**62
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The claims that a finding rests on: their first and last times, and enough to see if they change."""
+    """The claims that a finding rests on: their first and last times, and totals that show a correction."""
 
     first: int
     last: int
@@ -36,7 +36,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Finding(VersionedJson):
-    """An inversion has a `contrast` and a drift has a `change`."""
+    """What a rule found, as an alert stores it. An inversion has a `contrast` and a drift has a `change`."""
 
     severity: Level
     basis: Basis
@@ -67,7 +67,7 @@ class End:
 
 @dataclass(frozen=True)
 class Past:
-    """Something that began and ended within history that arrived at once: worth a record, not a message."""
+    """An alert that began and ended inside loaded history. It is recorded, and nobody is notified."""
 
     start: Raise
     end: End
@@ -80,19 +80,20 @@ Step = Raise | End | Past
 class Window:
     """A segment's latest mature outcomes since its restart, after `skipped` older ones that were not read.
 
-    From `whole_from` until `whole_until` it holds every outcome. Elsewhere some are missing through no
-    fault of theirs, and their absence must not be taken for a correction.
+    From `complete_from` until `complete_until` it holds every outcome. Outside that range some were left out,
+    and their absence must not be taken for a correction.
     """
 
     series: Series
     skipped: int = 0
-    whole_from: int = -EVER
-    whole_until: int = EVER
+    complete_from: int = -EVER
+    complete_until: int = EVER
 
     def after(self, time: int) -> Series:
         return self.series[int(np.searchsorted(self.series.time, time, side="right")) :]
 
     def restarted(self, end: End) -> "Window":
+        """Return the part of the window that still counts after `end`."""
         if end.restart_at is None:
             return self
         return replace(self, series=self.after(end.restart_at - 1), skipped=0)
@@ -101,8 +102,8 @@ class Window:
         return self._basis(int(series.time[0]), int(series.time[-1]))
 
     def revised(self, basis: Basis) -> Series | None:
-        """The claims of a basis as they now stand, if they have changed."""
-        if not self.whole_from <= basis.first <= basis.last < self.whole_until:
+        """Return the claims of a basis as they now stand, or None if they have not changed."""
+        if not self.complete_from <= basis.first <= basis.last < self.complete_until:
             return None
         return (
             None if self._basis(basis.first, basis.last) == basis else self._between(basis.first, basis.last)
@@ -116,6 +117,6 @@ class Window:
         return Basis(first, last, len(claims), round(float(claims.outcome.sum()), 6))
 
 
-def level_of(evidence: float, fleet_size: FleetSize) -> Level:
-    """For evidence past the line. Critical asks enough that a whole fleet seldom sees a false one."""
+def severity_of(evidence: float, fleet_size: FleetSize) -> Level:
+    """Grade evidence that warns. Critical takes more in a larger fleet, so that false pages stay rare."""
     return "critical" if evidence >= EVIDENCE_TO_WARN * fleet_size() else "warning"

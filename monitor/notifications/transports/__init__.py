@@ -11,9 +11,12 @@ from monitor.notifications.transports import email, pagerduty, slack, webhook
 
 @dataclass(frozen=True)
 class Transport:
-    """`send` returns the other end's answer in words, or raises `SendFailed`.
+    """How to send to one kind of channel.
 
-    People get a digest where machines get one request for each message. `spacing` keeps to a service's rate.
+    Attributes:
+        send: Returns the receiver's response as text, or raises `SendFailed`.
+        digests: Whether messages that come together are sent as one, as people prefer.
+        spacing: The pause between sends that keeps to the service's rate limit.
     """
 
     send: Callable[[Channel, Sequence[Message]], str]

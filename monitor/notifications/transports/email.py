@@ -1,4 +1,4 @@
-"""Email, as text and HTML. The diagram is a table, so it needs no image and no dashboard."""
+"""Sends email, as text and HTML. The diagram is a table, so it needs no image and no dashboard."""
 
 import smtplib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from monitor.charts.evidence_bars import evidence_bars
 from monitor.core.links import absolute
 from monitor.models.channels import Channel
 from monitor.notifications.messages import Message, digest_heading, shortened, worst_first
-from monitor.notifications.transports.failure import SendFailed
+from monitor.notifications.transports.errors import SendFailed
 
 NOT_CONFIGURED = "Email is not set up: set CALIBSITE_EMAIL_URL on the server."
 TIMEOUT_SECONDS = 15
@@ -32,23 +32,23 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
     if not settings.EMAIL_CONFIGURED:
         raise SendFailed(NOT_CONFIGURED, permanent=True)
     mail = _compose(channel, messages)
-    owed = [address for address in mail.to if any(address not in each.reached for each in messages)]
+    remaining = [address for address in mail.to if any(address not in each.reached for each in messages)]
     try:
-        refused = _hand_over(mail, owed or mail.to)
+        refused = _send_mail(mail, remaining or mail.to)
     except smtplib.SMTPRecipientsRefused as error:
-        raise _refusal(*min(error.recipients.values())) from None
+        raise _smtp_failure(*min(error.recipients.values())) from None
     except smtplib.SMTPResponseException as error:
-        raise _refusal(error.smtp_code, error.smtp_error) from None
+        raise _smtp_failure(error.smtp_code, error.smtp_error) from None
     except OSError as error:
         raise SendFailed(f"The mail server could not be used: {error}") from None
-    if put_off := [address for address, (code, _) in refused.items() if code < 500]:
-        reason = f"{_refusal(*refused[put_off[0]])}, for {', '.join(put_off)}. The others have it."
-        raise SendFailed(reason, reached=set(owed) - refused.keys())
+    if deferred := [address for address, (code, _) in refused.items() if code < 500]:
+        reason = f"{_smtp_failure(*refused[deferred[0]])}, for {', '.join(deferred)}. The others have it."
+        raise SendFailed(reason, reached=set(remaining) - refused.keys())
     return "Accepted by the mail server" + (f", except for {', '.join(refused)}" if refused else "")
 
 
-def _hand_over(mail: EmailMultiAlternatives, addresses: Sequence[str]) -> dict[str, tuple[int, bytes]]:
-    """Returns the addresses that were refused while others were taken, which Django's own send hides."""
+def _send_mail(mail: EmailMultiAlternatives, addresses: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+    """Send the mail, and return the addresses that were refused, which Django's own `send` hides."""
     backend = EmailBackend(timeout=TIMEOUT_SECONDS)
     sender, *recipients = (
         parseaddr(sanitize_address(address, "utf-8"))[1] for address in [mail.from_email, *addresses]
@@ -61,12 +61,12 @@ def _hand_over(mail: EmailMultiAlternatives, addresses: Sequence[str]) -> dict[s
             name: refused[sent] for name, sent in zip(addresses, recipients, strict=True) if sent in refused
         }
     finally:
-        # A failed goodbye must not make a delivered message look lost.
+        # A failed QUIT must not make a delivered message look lost.
         with suppress(OSError):
             backend.close()
 
 
-def _refusal(code: int, reply: bytes | str) -> SendFailed:
+def _smtp_failure(code: int, reply: bytes | str) -> SendFailed:
     text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
     return SendFailed(f"SMTP {code} {text}", permanent=code >= 500)
 

@@ -1,4 +1,7 @@
-"""All outbound HTTP: resolve, check, connect to the address checked, follow no redirect, time out."""
+"""Makes every outbound HTTP request, and guards against server-side request forgery.
+
+It resolves the host, checks the addresses, connects to one that it checked, and follows no redirect.
+"""
 
 import ipaddress
 import socket
@@ -11,17 +14,17 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, InvalidHeader, Lo
 from urllib3.util import Retry, Url, parse_url
 
 from monitor.core.errors import BadInput
-from monitor.notifications.transports.failure import SendFailed
+from monitor.notifications.transports.errors import SendFailed
 
 TIMEOUT = urllib3.Timeout(connect=5, read=15)
-ANSWER_BYTES = 2_000
+RESPONSE_BYTES = 2_000
 HOW_TO_ALLOW = "Set CALIBSITE_ALLOW_PRIVATE_TARGETS=1 on the server to allow it."
 NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 GLOBAL_UNICAST = ipaddress.IPv6Network("2000::/3")
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpResponse:
     status: int
     text: str
     retry_after: float | None
@@ -29,8 +32,8 @@ class Answer:
     def __str__(self) -> str:
         return f"HTTP {self.status} {self.text}".strip()
 
-    def accepted(self) -> str:
-        """The answer in words if it is a success; otherwise raises the failure that it means."""
+    def raise_for_status(self) -> str:
+        """Return a successful response as text. Otherwise raise the `SendFailed` that its status means."""
         if 200 <= self.status < 300:
             return str(self)
         if self.status in (408, 425, 429) or self.status >= 500:
@@ -52,8 +55,8 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast
 
 
-def checked_url(text: str) -> Url:
-    """Refuse what can be seen to be wrong without a look-up. Errors never quote the URL, a secret."""
+def validate_url(text: str) -> Url:
+    """Parse a URL, and refuse what is wrong without a DNS look-up. Errors never quote it: it is secret."""
     try:
         url = parse_url(text)
     except (LocationParseError, UnicodeError):
@@ -63,7 +66,7 @@ def checked_url(text: str) -> Url:
     if url.auth:
         raise BadInput("The URL must not hold a user name or password; put a token in its path or query.")
     if not settings.ALLOW_PRIVATE_TARGETS:
-        if _is_plainly_private(url.host.strip("[]")):
+        if _is_private_literal(url.host.strip("[]")):
             raise BadInput(f"{url.host} is not a public address. {HOW_TO_ALLOW}")
         if url.scheme != "https":
             raise BadInput(f"The URL uses http, not https. {HOW_TO_ALLOW}")
@@ -75,9 +78,9 @@ def resolve(host: str, port: int) -> list[str]:
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
-def post_json(target: str, body: bytes, headers: Mapping[str, str] | None = None) -> Answer:
+def post_json(target: str, body: bytes, headers: Mapping[str, str] | None = None) -> HttpResponse:
     try:
-        url = checked_url(target)
+        url = validate_url(target)
     except BadInput as error:
         raise SendFailed(str(error), permanent=True) from None
     host = (url.host or "").strip("[]")
@@ -85,10 +88,10 @@ def post_json(target: str, body: bytes, headers: Mapping[str, str] | None = None
     all_headers = {"Host": url.netloc or host, "Content-Type": "application/json", "User-Agent": "Calibsite"}
     all_headers.update(headers or {})
     # The library's own errors quote the URL, so none is chained or repeated.
-    for address in _checked_addresses(host, port):
+    for address in _resolve_public(host, port):
         try:
             with _pool(url, host, address, port) as pool:
-                return _exchange(pool, url.request_uri, body, all_headers)
+                return _request(pool, url.request_uri, body, all_headers)
         except ConnectTimeoutError:
             continue  # Also raised for a refused connection. Nothing was sent, so try the next address.
         except SSLError as error:
@@ -98,14 +101,14 @@ def post_json(target: str, body: bytes, headers: Mapping[str, str] | None = None
     raise SendFailed(f"Could not connect to {host} on port {port}")
 
 
-def _is_plainly_private(host: str) -> bool:
+def _is_private_literal(host: str) -> bool:
     try:
         return not is_public(host)
     except ValueError:
         return host.rstrip(".").rpartition(".")[2] == "localhost"
 
 
-def _checked_addresses(host: str, port: int) -> list[str]:
+def _resolve_public(host: str, port: int) -> list[str]:
     try:
         addresses = resolve(host, port)
     except (OSError, UnicodeError):
@@ -121,7 +124,9 @@ def _pool(url: Url, host: str, address: str, port: int) -> urllib3.HTTPConnectio
     return urllib3.HTTPConnectionPool(address, port)
 
 
-def _exchange(pool: urllib3.HTTPConnectionPool, path: str, body: bytes, headers: dict[str, str]) -> Answer:
+def _request(
+    pool: urllib3.HTTPConnectionPool, path: str, body: bytes, headers: dict[str, str]
+) -> HttpResponse:
     response = pool.urlopen(
         "POST",
         path,
@@ -134,11 +139,11 @@ def _exchange(pool: urllib3.HTTPConnectionPool, path: str, body: bytes, headers:
         decode_content=False,
     )
     try:
-        text = response.read(ANSWER_BYTES).decode(errors="replace")
+        text = response.read(RESPONSE_BYTES).decode(errors="replace")
     finally:
         response.close()
     try:
         retry_after = Retry().get_retry_after(response)
     except (InvalidHeader, ValueError, OverflowError):
         retry_after = None
-    return Answer(response.status, text, retry_after)
+    return HttpResponse(response.status, text, retry_after)

@@ -1,4 +1,4 @@
-"""PagerDuty's Events API v2. One alert, or one setback to a gate or to coverage, is one open incident."""
+"""Sends to PagerDuty's Events API v2. An alert, a closed gate or low coverage is one incident."""
 
 import json
 from collections.abc import Sequence
@@ -21,22 +21,22 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
     (message,) = messages
     if action := FOLLOW_UPS.get(message.type):
         severities = message.paged_as or [message.severity]
-        return [_post(channel, _key(message, severity), action) for severity in severities][-1]
-    key = _key(message, message.severity)
+        return [_post(channel, _dedup_key(message, severity), action) for severity in severities][-1]
+    key = _dedup_key(message, message.severity)
     if message.is_announcement and message.severity == "notice":
-        # Good news pages nobody. It ends the incident of the setback before it, if there was one.
+        # A grant, or restored coverage, pages nobody. It resolves the earlier incident, if there was one.
         return _post(channel, key, "resolve")
-    answer = _post(channel, key, "trigger", **_details(message))
+    response = _post(channel, key, "trigger", **_details(message))
     for severity in message.paged_as:
         if rank(severity) < rank(message.severity):
-            _post(channel, _key(message, severity), "resolve")
+            _post(channel, _dedup_key(message, severity), "resolve")
     if message.type == "channel.test":
         _post(channel, key, "resolve")
-    return answer
+    return response
 
 
-def _key(message: Message, severity: str) -> str:
-    """A rise gets an incident of its own, since a trigger pages nobody while its incident is acknowledged."""
+def _dedup_key(message: Message, severity: str) -> str:
+    """Name the incident. A rise gets a new one, since triggering an acknowledged incident pages nobody."""
     # A gate is named by its page, which may be longer than a key and is the same in other installations.
     name = uuid5(NAMESPACE_URL, absolute(message.subject)) if message.is_announcement else message.subject
     is_rise = message.paged_as and severity != message.paged_as[0]
@@ -45,7 +45,7 @@ def _key(message: Message, severity: str) -> str:
 
 def _post(channel: Channel, key: str, action: str, **details: Any) -> str:
     event = {"routing_key": channel.secret, "event_action": action, "dedup_key": key, **details}
-    return post_json(channel.target, json.dumps(event).encode()).accepted()
+    return post_json(channel.target, json.dumps(event).encode()).raise_for_status()
 
 
 def _details(message: Message) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Slack incoming webhooks. People's text goes only into plain-text objects, so it can ping nobody."""
+"""Sends to Slack's incoming webhooks. Users' text goes only into plain-text objects, to ping nobody."""
 
 import html
 import json
@@ -11,8 +11,8 @@ from django.urls import reverse
 from monitor.core.links import absolute
 from monitor.models.channels import Channel
 from monitor.notifications.messages import Message, digest_heading, one_line, worst_first
-from monitor.notifications.transports.failure import SendFailed
-from monitor.notifications.transports.outbound import Answer, post_json
+from monitor.notifications.transports.errors import SendFailed
+from monitor.notifications.transports.outbound import HttpResponse, post_json
 
 Block = dict[str, Any]
 
@@ -26,15 +26,15 @@ DIGEST_ITEM_CHARS = 900
 def send(channel: Channel, messages: Sequence[Message]) -> str:
     text, blocks = _single(messages[0]) if len(messages) == 1 else _digest(messages)
     plain = {"text": text, "mrkdwn": False}
-    answer = _post(channel, {**plain, "blocks": blocks})
-    if answer.status == 400 and answer.text.strip() in ("invalid_blocks", "invalid_payload"):
-        answer = _post(channel, plain)
-    if answer.status == 200 and answer.text.strip() != "ok":
-        raise SendFailed(f"This is not Slack's answer; check the URL. {answer}", permanent=True)
-    return answer.accepted()
+    response = _post(channel, {**plain, "blocks": blocks})
+    if response.status == 400 and response.text.strip() in ("invalid_blocks", "invalid_payload"):
+        response = _post(channel, plain)
+    if response.status == 200 and response.text.strip() != "ok":
+        raise SendFailed(f"This is not Slack's response; check the URL. {response}", permanent=True)
+    return response.raise_for_status()
 
 
-def _post(channel: Channel, payload: dict[str, Any]) -> Answer:
+def _post(channel: Channel, payload: dict[str, Any]) -> HttpResponse:
     return post_json(channel.target, json.dumps(payload).encode())
 
 
@@ -61,7 +61,7 @@ def _digest(messages: Sequence[Message]) -> tuple[str, list[Block]]:
 
 
 def _with_link(text: str, path: str) -> str:
-    """For notifications, and for when Slack refuses the blocks. It advises 4,000 characters at most."""
+    """Build the text for notifications, and for when blocks are refused. Slack advises 4,000 characters."""
     linked = f"{text}\n{html.escape(absolute(path), quote=False)}"
     return linked if len(linked) <= 4_000 else text
 
@@ -86,7 +86,7 @@ def _link(path: str, label: str) -> Block:
 
 
 def _escaped(text: str, length: int) -> str:
-    """Slack decodes only &amp; &lt; and &gt;, and measures the text before it does."""
+    """Escape and shorten text. Slack decodes only &amp; &lt; and &gt;, and measures the text first."""
     escaped = html.escape(text, quote=False)
     if len(escaped) <= length:
         return escaped

@@ -1,4 +1,4 @@
-"""Webhooks, signed as in the Standard Webhooks specification."""
+"""Sends webhooks, signed as in the Standard Webhooks specification."""
 
 import base64
 import json
@@ -39,4 +39,4 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
         "webhook-timestamp": str(int(attempted_at.timestamp())),
         "webhook-signature": Webhook(channel.secret).sign(message.id, attempted_at, body),
     }
-    return post_json(channel.target, body.encode(), headers).accepted()
+    return post_json(channel.target, body.encode(), headers).raise_for_status()

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from ingest.files.options import Options
 from ingest.files.source import Source
-from ingest.housekeeping import agents, findings, imports, phrasing
+from ingest.housekeeping import agents, confirmations, imports, invalidation
 from ingest.loading.load import load_files
 from monitor import recompute, tasks
 from monitor.alerts import actions, periodic
@@ -121,8 +121,8 @@ def test_deleting_an_import_leaves_the_ledger_and_reports_as_they_were(load, sma
 def test_the_confirmation_warns_of_rows_that_a_later_import_repeated(load):
     rows = numbered(tallied((0.9, 8, 10)), "row")
     first, second = load(rows[:5]), load(rows, name="more")
-    assert "a later import" in str(phrasing.before_deleting_import(first))
-    assert "a later import" not in str(phrasing.before_deleting_import(second))
+    assert "a later import" in str(confirmations.import_deletion_warning(first))
+    assert "a later import" not in str(confirmations.import_deletion_warning(second))
 
 
 def test_a_later_correction_outlives_the_import_and_joins_its_claim_again(load):
@@ -149,7 +149,7 @@ def test_an_outcome_that_waited_for_its_claim_is_taken_back_too(load):
     assert {report["counts"]["resolved"] for report in reports().values()} == {0}
 
 
-def test_an_agent_that_only_the_import_made_goes_and_its_page_is_ended(load, pager):
+def test_an_agent_left_empty_is_deleted_and_its_incident_resolved(load, pager):
     wrong = load(MILD)
     refresh_all()
     deliver()
@@ -192,7 +192,7 @@ def test_an_alert_that_the_rest_supports_is_open_afterwards(load, days_ago, expe
     assert [state for *_, state in alerts()] == expected
 
 
-def test_a_recovery_seen_in_deleted_claims_hides_nothing(load):
+def test_deleting_the_claims_behind_a_recovery_reopens_the_alert(load):
     add_claims(made(drawn(200, inverted), 5))
     refresh_all()
     wrong = load(made(drawn(600, healthy, seed=1), 1))
@@ -242,7 +242,7 @@ def test_a_deletion_cut_short_keeps_the_workers_off_and_can_be_finished(load, sm
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(findings, "retract_alerts", fail_on_the_second_batch)
+        patch.setattr(invalidation, "retract_alerts", fail_on_the_second_batch)
         with pytest.raises(KeyboardInterrupt):
             imports.delete_import(wrong, "grace")
     assert Claim.objects.count() == Outcome.objects.count() == len(MILD) - 7

@@ -72,7 +72,7 @@ def test_invert_recover_invert_is_two_alerts(time, webhook):
     assert types(webhook) == ["opened", "resolved", "opened"]
 
 
-def test_silence_alone_resolves_nothing_and_alerts_fire_after_a_day_without_outcomes(time):
+def test_no_data_resolves_nothing_and_alerts_fire_after_a_day_without_outcomes(time):
     time.story(drawn(200, healthy)).wait(days=2).story(drawn(600, inverted, seed=1))
     time.tick(days=200).look()
     assert alerts(kind="inversion") == [("inversion", "critical", "open")]
@@ -176,7 +176,7 @@ def test_classes_too_small_alone_open_one_alert_together(time, webhook):
     assert Segment.objects.wholes().get().restarted_at is not None
 
 
-def test_a_class_speaks_for_its_agent_even_if_the_whole_is_refreshed_first(time):
+def test_a_class_alert_suppresses_the_pooled_one_whichever_is_refreshed_first(time):
     time.post(MILD * 2, class_="a").post(tallied((0.6, 4, 5), (0.95, 4, 5)), class_="b")
     whole = Segment.objects.wholes().get()
     assert fresh_report(whole)["ordering"]["verdict"] == "inverted"

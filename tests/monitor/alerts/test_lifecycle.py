@@ -25,7 +25,7 @@ def refilter(receiver, **options):
     channels.change_channel(receiver.channel, channels.Options(**options), "test")
 
 
-def test_a_critical_alert_is_recalled_daily_until_acknowledged(time, webhook, pagerduty):
+def test_a_critical_alert_sends_a_daily_reminder_until_acknowledged(time, webhook, pagerduty):
     time.story(CRITICAL).tick(hours=23)
     assert types(webhook) == ["opened"]
     periodic.run(time.wait(hours=1).now)
@@ -39,7 +39,7 @@ def test_a_critical_alert_is_recalled_daily_until_acknowledged(time, webhook, pa
     assert pagerduty.incidents == {}
 
 
-def test_a_warning_is_not_recalled_and_a_rise_needs_acknowledging_again(time, webhook):
+def test_a_warning_sends_no_reminder_and_a_rise_needs_acknowledging_again(time, webhook):
     time.story(MILD).tick(days=3)
     assert types(webhook) == ["opened"]
     actions.acknowledge(Alert.objects.get(), "ana", time.now)
@@ -88,7 +88,7 @@ def test_a_silence_must_end(time, days):
         actions.silence(Alert.objects.get(), time.now + timedelta(days=days), "ana", time.now)
 
 
-def test_only_those_who_heard_of_it_hear_of_its_end(time, webhook, slack, pagerduty):
+def test_only_channels_that_got_the_alert_get_its_resolution(time, webhook, slack, pagerduty):
     slack.answer_next(403, "action_prohibited")
     time.story(MILD)
     actions.silence(Alert.objects.get(), time.now + timedelta(days=1), "ana", time.now)
@@ -97,7 +97,7 @@ def test_only_those_who_heard_of_it_hear_of_its_end(time, webhook, slack, pagerd
     assert (types(webhook), slack.messages, pagerduty.requests) == (["opened", "resolved"], [], [])
 
 
-def test_an_end_never_overtakes_its_opening(time, pagerduty):
+def test_a_resolution_is_never_sent_before_its_opening(time, pagerduty):
     pagerduty.answer_next(500, times=3)
     time.post(CRITICAL).look()
     fix(time)
@@ -105,7 +105,7 @@ def test_an_end_never_overtakes_its_opening(time, pagerduty):
     assert [event["event_action"] for event in pagerduty.messages] == ["trigger", "resolve"]
 
 
-def test_an_end_is_skipped_when_its_opening_is_refused_for_good(time, webhook):
+def test_a_resolution_is_skipped_when_its_opening_failed_permanently(time, webhook):
     webhook.answer_next(400)
     time.post(MILD).look()
     fix(time)
@@ -146,11 +146,11 @@ def test_archiving_an_agent_closes_its_incident(time, pagerduty):
     assert (alerts(), pagerduty.incidents) == ([("inversion", "critical", "archived")], {})
 
 
-def test_an_ending_outlives_its_agent(time, webhook, slack):
+def test_a_resolution_is_still_sent_after_its_agent_is_deleted(time, webhook, slack):
     slack.rate_limit(seconds=60)
     time.story(MILD)
     lifecycle.resolve_alert(Alert.objects.get(), "retracted", "Deleted.", time.now)
-    outbox.keep_endings(Segment.objects.values_list("pk", flat=True))
+    outbox.detach_resolutions(Segment.objects.values_list("pk", flat=True))
     Agent.objects.all().delete()
     time.tick(minutes=2)
     assert (types(webhook), slack.messages) == (["opened", "resolved"], [])
@@ -164,7 +164,7 @@ def announce(time, *severities):
     time.deliver()
 
 
-def test_the_last_word_on_a_gate_is_how_it_stands(time, webhook, slack):
+def test_the_last_message_about_a_gate_gives_its_present_state(time, webhook, slack):
     webhook.answer_next(500)
     announce(time.post(SCORED), Severity.NOTICE, Severity.WARNING)
     time.deliver()

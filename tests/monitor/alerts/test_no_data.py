@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.alerts.rules.silence import overdue_at
+from monitor.alerts.rules.cadence import overdue_at
 from monitor.claims import freshness
 from monitor.models.alerts import Alert
 from monitor.models.snapshots import Heartbeat
@@ -35,7 +35,7 @@ RHYTHMS = {
 
 
 @pytest.mark.parametrize("hours", RHYTHMS.values(), ids=RHYTHMS)
-def test_a_rhythm_is_never_overdue_while_it_lasts_not_even_at_its_first_weekend(hours):
+def test_a_steady_cadence_is_never_overdue_even_at_its_first_weekend(hours):
     seen = spells(hours)
     for count in range(1, len(seen)):
         overdue = overdue_after(seen[:count])
@@ -46,11 +46,11 @@ def test_a_rhythm_is_never_overdue_while_it_lasts_not_even_at_its_first_weekend(
 @pytest.mark.parametrize(
     "hours", [[0], range(20), [0, 1, 2, 200, 201]], ids=["once", "a long import", "twice"]
 )
-def test_an_import_is_no_rhythm(hours):
+def test_an_import_sets_no_cadence(hours):
     assert overdue_after(spells(hours)) is None
 
 
-def test_one_outage_does_not_become_the_rhythm():
+def test_one_outage_does_not_change_the_cadence():
     seen = spells(hour for hour in range(20 * 24) if not 100 < hour < 160)
     assert overdue_after(seen) == seen[-1][1] + timedelta(hours=2)
 
@@ -66,7 +66,7 @@ def test_an_agent_that_goes_quiet_and_comes_back(time, webhook):
     assert (alerts(), types(webhook)) == ([("no_data", "warning", "recovered")], ["opened", "resolved"])
 
 
-def test_silence_counts_only_from_when_the_server_came_back(time):
+def test_a_gap_counts_only_from_when_the_server_came_back(time):
     time.post_twice_a_day(SCORED, days=9)
     time.stay_off(days=3).tick(hours=23)
     assert alerts() == []
@@ -102,7 +102,7 @@ def test_a_claim_that_arrives_during_the_check_raises_none(time, monkeypatch):
     assert alerts() == []
 
 
-def test_a_young_agent_s_weekend_is_excused_wherever_its_silence_starts():
+def test_a_new_agents_weekend_does_not_count_as_a_gap():
     friday_noon = MIDNIGHT + timedelta(days=4, hours=12)
     assert overdue_at(spells(range(72)), friday_noon) == friday_noon + timedelta(days=3)
 

@@ -41,7 +41,7 @@ def test_each_kind_of_alert_shows_its_evidence(time, signed_in):
     assert "Acknowledge" not in pages["inversion"]
 
 
-def test_a_notice_claims_no_more_than_it_knows(time, signed_in):
+def test_a_notice_says_possibly_inverted(time, signed_in):
     time.story(SUSPICIOUS)
     page = signed_in().get(Alert.objects.get().get_absolute_url()).text
     assert "Too few to confirm" in page
@@ -49,7 +49,7 @@ def test_a_notice_claims_no_more_than_it_knows(time, signed_in):
     assert "◆ inverted" not in page
 
 
-def test_a_member_responds_and_the_timeline_says_who_did_and_who_was_told(time, slack, signed_in):
+def test_a_member_responds_and_the_timeline_says_who_did_and_who_was_notified(time, slack, signed_in):
     time.story(MILD)
     client = signed_in("member")
     assert act(signed_in("viewer"), "acknowledge").status_code == 403

@@ -46,10 +46,10 @@ def restore(transactional_db, tmp_path):
 
 def test_a_restore_over_a_live_database_restarts_the_no_data_timers(restore, tmp_path):
     stopped = timezone.now()
-    no_data.keep_watch(stopped)
+    no_data.record_round(stopped)
     restore(OLD_FORMATS[-1].unpack(tmp_path / "backup"))
     back = stopped + timedelta(minutes=1)
-    assert no_data.keep_watch(back) == back
+    assert no_data.record_round(back) == back
 
 
 def test_a_database_file_is_restored_with_the_writes_in_its_log(restore, tmp_path):

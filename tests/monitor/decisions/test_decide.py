@@ -85,7 +85,7 @@ class TestATrustedClass:
             query["sql"].startswith("SELECT") and "monitor_claim" not in query["sql"] for query in captured
         )
 
-    def test_a_write_that_has_just_come_stops_nothing(self, decide):
+    def test_a_fresh_write_does_not_make_decisions_stale(self, decide):
         add_claims([{"confidence": 0.9}])
         assert decide(0.9)["action"] == "answer"
 
@@ -134,7 +134,7 @@ def test_sixty_of_a_hundred_at_095_earn_no_answer(settle, decide):
     )
 
 
-def test_a_thin_class_borrows_its_worth_and_never_its_bound(settle, decide):
+def test_a_thin_class_borrows_the_agents_estimate_but_not_its_lower_bound(settle, decide):
     add_claims(tallied((0.9, 90, 100)), class_="usual")
     add_claims(tallied((0.9, 1, 2)), class_="rare")
     settle()

@@ -208,7 +208,7 @@ def test_an_archived_agent_is_unwatched_and_so_earns_nothing(settle, gate, decid
     assert changes() == ["granted", "revoked"]
 
 
-def test_a_stranger_is_not_eligible(gate):
+def test_an_unknown_agent_is_not_eligible(gate):
     assert picked(gate(), "eligible", "reason", "n", "hit_rate", "lower_bound") == (
         False,
         "too_few",

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from monitor.alerts import actions
-from monitor.claims.policies import LOOSEST_BUDGET, TIGHTEST_BUDGET
+from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET
 from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery
 from monitor.models.decisions import Certification, DecisionEvent
@@ -81,7 +81,7 @@ def test_the_class_must_be_named_where_there_are_several(api):
     } == {400}
 
 
-@pytest.mark.parametrize("budget", [TIGHTEST_BUDGET, LOOSEST_BUDGET])
+@pytest.mark.parametrize("budget", [MIN_BUDGET, MAX_BUDGET])
 def test_extreme_budgets_get_an_answer(settle, threshold, budget):
     add_claims([{"confidence": 0.9, "class": "new"}, *tallied((0.9, 50, 50))])
     settle()

@@ -6,13 +6,13 @@ import pytest
 from django.db import connection
 
 from monitor.alerts import lifecycle
-from monitor.alerts.evidence import Account
+from monitor.alerts.evidence import AlertContent
 from monitor.core.errors import BadInput
 from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
 from monitor.notifications import channels, delivery, transports
 from monitor.notifications.channels import broken_channels
-from monitor.notifications.transports.failure import SendFailed
+from monitor.notifications.transports.errors import SendFailed
 from tests.support.services import wait_for
 from tests.support.timeline import MILD, types
 
@@ -24,7 +24,7 @@ def states(receiver):
 def open_alert(time, agent):
     time.post([{"confidence": 0.9}], agent=agent)
     segment = Segment.objects.classes().get(agent__name=agent)
-    lifecycle.open_alert(segment, "inversion", Account("warning", "It is inverted.", {}), time.now)
+    lifecycle.open_alert(segment, "inversion", AlertContent("warning", "It is inverted.", {}), time.now)
 
 
 @pytest.mark.slow
@@ -39,7 +39,7 @@ def test_sixty_segments_that_invert_together_are_one_digest(time, slack, smtp):
     assert mail.get_body(["plain"]).get_content().count("Warning: Inverted confidence") == 60
 
 
-def test_a_digest_waits_for_a_lull_but_not_for_ever(time, slack):
+def test_a_digest_waits_for_a_pause_up_to_a_limit(time, slack):
     for number in range(15):
         open_alert(time, f"agent {number}")
         assert slack.messages == []
@@ -114,7 +114,7 @@ def test_gone_disables_a_webhook_until_a_test_passes(time, webhook):
 
 
 @pytest.mark.parametrize("failure", [SendFailed("410", gone=True), SendFailed("429", retry_after=3600)])
-def test_the_old_target_s_answer_is_not_held_against_a_new_one(time, webhook, failure):
+def test_a_failure_at_the_old_target_does_not_break_the_new_one(time, webhook, failure):
     open_alert(time, "bot")
     in_flight = Channel.objects.get()
     channels.change_channel(Channel.objects.get(), channels.Options(), "ana", target=webhook.url)

@@ -9,7 +9,7 @@ import urllib3
 
 from monitor.core.errors import BadInput
 from monitor.notifications.transports import outbound
-from monitor.notifications.transports.failure import SendFailed
+from monitor.notifications.transports.errors import SendFailed
 from tests.support.receivers import HttpReceiver
 from tests.support.shared import unavailable
 
@@ -36,7 +36,7 @@ def test_addresses_that_are_not_public(address):
 
 
 @pytest.mark.parametrize("address", ["11.0.0.1", "2600::1", "::ffff:11.0.0.1", "64:ff9b::b00:1"])
-def test_addresses_that_are(address):
+def test_public_addresses(address):
     assert outbound.is_public(address)
 
 
@@ -57,7 +57,7 @@ def test_addresses_that_are(address):
 )
 def test_a_url_that_is_plainly_wrong_is_refused_without_being_quoted(url, cause):
     with pytest.raises(BadInput, match=cause) as refusal:
-        outbound.checked_url(url)
+        outbound.validate_url(url)
     assert "secret" not in str(refusal.value)
 
 
@@ -70,7 +70,9 @@ def test_a_name_that_resolves_to_a_private_address_is_refused_for_good(receiver,
 
 
 def test_it_connects_to_the_address_that_it_looked_up_once(receiver):
-    assert outbound.post_json(f"http://hooks.test:{receiver.port}/", b"{}").accepted() == "HTTP 200 ok"
+    assert (
+        outbound.post_json(f"http://hooks.test:{receiver.port}/", b"{}").raise_for_status() == "HTTP 200 ok"
+    )
     assert receiver.looked_up == ["hooks.test"]
     assert receiver.requests[0].headers["Host"] == f"hooks.test:{receiver.port}"
 
@@ -78,7 +80,7 @@ def test_it_connects_to_the_address_that_it_looked_up_once(receiver):
 def test_a_redirect_is_not_followed(receiver):
     receiver.answer_next(307, headers={"Location": receiver.url})
     with pytest.raises(SendFailed, match="redirects are not followed"):
-        outbound.post_json(receiver.url, b"{}").accepted()
+        outbound.post_json(receiver.url, b"{}").raise_for_status()
     assert len(receiver.requests) == 1
 
 
@@ -90,10 +92,10 @@ def test_a_slow_answer_times_out(receiver, monkeypatch):
     assert not failure.value.permanent
 
 
-def test_a_huge_answer_and_a_senseless_retry_after_do_no_harm(receiver):
+def test_it_handles_a_huge_response_and_an_invalid_retry_after(receiver):
     receiver.answer_next(429, "x" * 100_000, {"Retry-After": "soon"})
     answer = outbound.post_json(receiver.url, b"{}")
-    assert (len(answer.text), answer.retry_after) == (outbound.ANSWER_BYTES, None)
+    assert (len(answer.text), answer.retry_after) == (outbound.RESPONSE_BYTES, None)
 
 
 def test_tls_is_verified_against_the_name_and_not_the_address(receiver, tmp_path, monkeypatch):

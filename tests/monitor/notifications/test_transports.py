@@ -50,7 +50,7 @@ def test_an_email_draws_the_diagram_with_nothing_to_fetch(time, smtp):
     assert "<img" not in html
 
 
-def test_the_email_of_a_notice_claims_no_more_than_it_knows(time, smtp):
+def test_the_email_of_a_notice_says_possibly_inverted(time, smtp):
     channels.change_channel(smtp.channel, channels.Options(min_severity="notice"), "test")
     time.story(SUSPICIOUS)
     text, html = bodies(smtp.messages[0])
@@ -118,7 +118,7 @@ def test_one_refused_address_is_reported_and_the_others_get_the_mail(time, smtp)
     assert "left@example.com" in smtp.channel.deliveries.get().answer
 
 
-def test_an_address_that_is_put_off_gets_the_mail_later_and_the_others_get_it_once(time, smtp):
+def test_an_address_that_is_deferred_gets_the_mail_later_and_the_others_get_it_once(time, smtp):
     smtp.greylisted.add("b@example.com")
     channels.change_channel(smtp.channel, channels.Options(), "ana", target="a@example.com b@example.com")
     time.story(MILD).tick(minutes=1)

@@ -4,11 +4,13 @@ from collections.abc import Collection
 
 
 class SendFailed(Exception):
-    """The message is shown to people, once the channel's secrets are taken out of it.
+    """A send failed. The message is shown to people, with the channel's secrets removed.
 
-    A permanent failure would repeat if the same message were sent again. `gone` adds that the other end
-    has asked for no more messages at all. `retry_after` is a wait in seconds that the other end asked for.
-    `reached` has the addresses that took the message while others put it off.
+    Attributes:
+        permanent: Sending the same message again would fail too.
+        gone: The receiver asked for no more messages at all.
+        retry_after: The wait that the receiver asked for, in seconds.
+        reached: The email addresses that accepted the message while others deferred it.
     """
 
     def __init__(

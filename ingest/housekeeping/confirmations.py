@@ -1,4 +1,4 @@
-"""What a confirmation says, on a page and on a terminal alike."""
+"""The text that confirms a deletion, on a page and on a terminal alike."""
 
 from collections.abc import Mapping
 
@@ -9,20 +9,20 @@ from monitor.reporting import phrases
 
 
 def amounts(extent: Mapping[str, int]) -> str:
-    """Claims are always named, even when there are none."""
+    """List the counts in words. Claims are always named, even when there are none."""
     return phrases.listed([phrases.count(n, noun) for noun, n in extent.items() if n or noun == "claim"])
 
 
-def before_deleting_agent(agent: Agent) -> list[str]:
-    lines = [f"This deletes {agent} for good, with {amounts(agents.extent_of(agent))}."]
+def agent_deletion_warning(agent: Agent) -> list[str]:
+    lines = [f"This deletes {agent} for good, with {amounts(agents.count_contents(agent))}."]
     lines.append("If anything still sends claims under this name, the agent begins again.")
     if keys := ApiKey.objects.filter(agent_name=agent.name, revoked_at=None).count():
         lines.append(f"It has {phrases.count(keys, 'key')} of its own, which will work until revoked.")
     return lines
 
 
-def before_deleting_import(load: Load) -> list[str]:
-    lines = [f"This deletes for good the {amounts(imports.extent_of(load))} that {load} added."]
+def import_deletion_warning(load: Load) -> list[str]:
+    lines = [f"This deletes for good the {amounts(imports.count_contents(load))} that {load} added."]
     if Load.objects.filter(pk__gt=load.pk, segments__in=load.segments.all()).exists():
         lines.append("Rows that a later import repeated go too. Loading that file again brings them back.")
     if staying := imports.claims_that_stay(load):

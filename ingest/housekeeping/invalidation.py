@@ -1,6 +1,6 @@
-"""Takes back what was concluded from claims that are being deleted.
+"""Withdraws the reports, alerts and grants that rested on claims which are being deleted.
 
-Call each function inside a transaction that has locked the agents.
+Call each function in a transaction that has locked the agents.
 """
 
 from collections.abc import Collection, Mapping
@@ -18,17 +18,17 @@ from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.notifications import outbox
 
-# Renewed with each batch, so this is how long the workers stay away after a deletion is killed.
+# Renewed with each batch, so this is how long refreshes stay paused after a deletion is killed.
 PAUSE = timedelta(seconds=30)
 
 
 def lock_agents(agent_ids: Collection[int]) -> None:
-    """In the order that the write path takes them."""
+    """Lock the agents in the order that the write path does, to avoid a deadlock."""
     list(Agent.objects.filter(pk__in=agent_ids).order_by("name").select_for_update(no_key=True).values("pk"))
 
 
 def suspend(segment_ids: Collection[int], now: datetime) -> None:
-    """Drops their figures and grants, and keeps the workers off: half-deleted claims are no evidence."""
+    """Drop the segments' results and pause their refreshes, since half-deleted claims would mislead."""
     _reschedule(segment_ids, now + PAUSE, now)
     Snapshot.objects.filter(pk__in=segment_ids).delete()
     overrides.void(segment_ids, now)
@@ -39,14 +39,16 @@ def resume(segment_ids: Collection[int], now: datetime) -> None:
 
 
 def retract_alerts(earliest: Mapping[int, datetime], reason: str, actor: object, now: datetime) -> None:
-    """`earliest` has, for each segment, the time of the first scored claim that went or changed.
+    """Retract the alerts that had read a deleted claim. The next refresh reopens any that still hold.
 
-    An alert that had read that far is retracted. If the rest supports it, the next refresh opens a new one.
+    `earliest` has, for each segment, the time of the first scored claim that was removed or changed.
     """
-    for alert in Alert.objects.filter(segment__in=earliest, state=State.OPEN, kind__in=detection.RESTARTS):
+    for alert in Alert.objects.filter(
+        segment__in=earliest, state=State.OPEN, kind__in=detection.RESTART_FIELDS
+    ):
         if to_microseconds(earliest[alert.segment_id]) <= finding_in(alert.evidence).basis.last:
             lifecycle.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
-    for kind, field in detection.RESTARTS.items():
+    for kind, field in detection.RESTART_FIELDS.items():
         restarts = Segment.objects.filter(pk__in=earliest).exclude(**{field: None}).values_list("pk", field)
         for segment_id, restarted_at in restarts:
             if earliest[segment_id] < restarted_at:
@@ -54,24 +56,24 @@ def retract_alerts(earliest: Mapping[int, datetime], reason: str, actor: object,
 
 
 def remove_segments(segment_ids: Collection[int], reason: str, actor: object, now: datetime) -> None:
-    """Whoever heard of an open alert still hears of its end. The segments must have been suspended."""
+    """Delete suspended segments. Channels that had one of their open alerts still get its end."""
     for alert in Alert.objects.filter(segment__in=segment_ids, state=State.OPEN):
         lifecycle.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
-    outbox.keep_endings(segment_ids)
+    outbox.detach_resolutions(segment_ids)
     Segment.objects.filter(pk__in=segment_ids).delete()
 
 
 def _undo_restart(segment_id: int, kind: str, field: str) -> None:
-    """A recovery seen in deleted claims must not hide the others. A restart that a person made stands."""
+    """Undo a restart that rested on deleted claims, unless a person made it."""
     alerts = Alert.objects.filter(segment_id=segment_id, kind=kind)
     if not alerts.filter(resolution__in=[Resolution.FIXED, Resolution.ACCEPTED]).exists():
         Segment.objects.filter(pk=segment_id).update(**{field: None})
-        # These were found afterwards and told to nobody. Those that are true will be found again.
+        # These were found in loaded history and sent to nobody. Those that are true will be found again.
         alerts.filter(announced_at=None).delete()
 
 
 def _reschedule(segment_ids: Collection[int], not_before: datetime, now: datetime) -> None:
-    """The new turn voids a refresh in flight. Classes are locked before wholes, as a worker locks them."""
+    """Cancel any refresh in flight, and queue one. Classes are locked first, as a worker locks them."""
     segments = Segment.objects.filter(pk__in=segment_ids)
     for group in (segments.classes(), segments.wholes()):
         group.update(turn=F("turn") + 1, not_before=not_before, attempts=0)
