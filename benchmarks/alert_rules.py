@@ -30,12 +30,12 @@ SHARES = [0.04, 0.06, 0.10, 0.20, 0.15, 0.25, 0.15, 0.05]
 OUTCOMES = 5_000
 HEALTHY = 2_000
 FLEET = 100
-# Close together early on, when a few outcomes can turn the verdict.
+# Close together early on, when a few outcomes can change the verdict.
 LOOKS = [*range(25, 500, 25), *range(500, OUTCOMES + 1, 100)]
 LOOKS_AFTER_CHANGE = [*range(100, HEALTHY, 100), *range(HEALTHY, OUTCOMES + 1, 25)]
 # Mean delays of an outcome, in claims made meanwhile.
 SOON, LATE = 10, 100
-# These parts take so much longer for each run that they get this many times fewer.
+# These parts are slow, so their number of runs is divided by this.
 COSTS = {"fleets": 2, "maturity": 4}
 
 
@@ -75,18 +75,20 @@ def delayed(series: Series, delay: Floats, looks: Sequence[int], *, mature: bool
         yield made, series[known]
 
 
-def first_alert(review: Review, looks: Iterable[Look], least: Level = "warning", after: int = 0) -> float:
-    """How many claims after `after` an alert this severe is first raised."""
-    standing, restart_at = None, 0
+def first_alert(
+    review: Review, looks: Iterable[Look], min_severity: Level = "warning", after: int = 0
+) -> float:
+    """Return how many claims after `after` an alert of `min_severity` is first raised, or infinity."""
+    open_finding, restart_at = None, 0
     for made, series in looks:
-        for step in review(Window(series[series.time >= restart_at]), standing, lambda: FLEET):
+        for step in review(Window(series[series.time >= restart_at]), open_finding, lambda: FLEET):
             if isinstance(step, Raise):
-                standing = step.finding
-                if made > after and LEVELS.index(standing.severity) >= LEVELS.index(least):
+                open_finding = step.finding
+                if made > after and LEVELS.index(open_finding.severity) >= LEVELS.index(min_severity):
                     return made - after
             else:
                 end: End = step.end if isinstance(step, Past) else step
-                standing, restart_at = None, end.restart_at or restart_at
+                open_finding, restart_at = None, end.restart_at or restart_at
     return inf
 
 
@@ -99,12 +101,12 @@ class Figure:
 
 
 def false_alarms(runs: int, looks: Sequence[int] = LOOKS) -> Iterator[Figure]:
-    for chance, most in [(flat, 0.10), (calibrated, 0.02)]:
+    for chance, target in [(flat, 0.10), (calibrated, 0.02)]:
         warned = sum(
             first_alert(inversion.review, on_time(one, looks)) < inf for one in agents(chance, runs, 1)
         )
         name = f"Any inversion warning, {chance.__name__} agents"
-        yield Figure(name, phrases.rate(warned, runs), f"{most:.0%}", warned / runs <= most)
+        yield Figure(name, phrases.rate(warned, runs), f"{target:.0%}", warned / runs <= target)
     warned = sum(first_alert(drift.review, on_time(one, looks)) < inf for one in agents(calibrated, runs, 2))
     yield Figure("Any drift warning, calibrated agents", phrases.rate(warned, runs))
 
@@ -124,19 +126,19 @@ def fleets(runs: int, looks: Sequence[int] = range(25, OUTCOMES + 1, 25)) -> Ite
 
 def delays(runs: int, looks: Sequence[int] = LOOKS_AFTER_CHANGE) -> Iterator[Figure]:
     cases = [(top_bin_collapses, inversion.review, 400), (drops_20_points, drift.review, 150)]
-    for chance, review, most in cases:
+    for chance, review, target in cases:
         waits = [first_alert(review, on_time(one, looks), after=HEALTHY) for one in agents(chance, runs, 3)]
         name = f"Claims until a warning when it {chance.__name__.replace('_', ' ')}"
         yield Figure(
             name.replace("it top", "the top"),
-            _spread(waits),
-            f"median {most}",
-            bool(np.median(waits) <= most),
+            _format_delays(waits),
+            f"median {target}",
+            bool(np.median(waits) <= target),
         )
 
 
 def maturity(runs: int) -> Iterator[Figure]:
-    """Failures are reported sooner than successes: all of them, or only those of confident claims."""
+    """Measure alerts when failures are reported sooner than successes, with and without the maturity rule."""
 
     def watch(
         review: Review, chance: Chance, from_confidence: float, mature: bool, after: int = 0
@@ -160,10 +162,10 @@ def maturity(runs: int) -> Iterator[Figure]:
             warned = sum(wait < inf for wait in watch(review, chance, from_confidence, mature))
             yield Figure(f"{name}, {rule}", phrases.rate(warned, runs))
         waits = watch(inversion.review, top_bin_collapses, 0.0, mature, after=HEALTHY)
-        yield Figure(f"Claims until a warning when the top bin collapses, {rule}", _spread(waits))
+        yield Figure(f"Claims until a warning when the top bin collapses, {rule}", _format_delays(waits))
 
 
-def _spread(waits: Sequence[float]) -> str:
+def _format_delays(waits: Sequence[float]) -> str:
     median, ninetieth = np.quantile(waits, [0.5, 0.9], method="higher")
     return f"median {median:.0f}, 90th percentile {ninetieth:.0f} (n={len(waits)})"
 

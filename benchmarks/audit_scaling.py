@@ -1,4 +1,4 @@
-"""Does the time to audit a call grow linearly, up to a 1 MB transcript and whatever the text is like?"""
+"""Checks that the time to audit a call grows linearly, for several kinds of transcript up to 1 MB."""
 
 import json
 import time
@@ -12,7 +12,7 @@ from monitor.wording.transcripts import read_turns
 GOAL = "The copay is $45, and the visit is on Tuesday the 15th at 2 p.m."
 GROWTH = 8
 # Linear time gives 8, and quadratic 64.
-MOST_RATIO = 12
+MAX_RATIO = 12
 
 # Each makes the nth piece of a synthetic transcript.
 SHAPES: dict[str, Callable[[int], str]] = {
@@ -47,8 +47,8 @@ def main() -> int:
         large = seconds_for(piece, MEGABYTE)
         ratios.append(large / small)
         print(f"{name:24}{small:8.2f}s{large:8.2f}s{ratios[-1]:7.1f}", flush=True)
-    print(f"Target: {GROWTH} times the text takes at most {MOST_RATIO} times as long.")
-    return int(max(ratios) > MOST_RATIO)
+    print(f"Target: {GROWTH} times the text takes at most {MAX_RATIO} times as long.")
+    return int(max(ratios) > MAX_RATIO)
 
 
 if __name__ == "__main__":

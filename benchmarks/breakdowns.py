@@ -17,8 +17,8 @@ from monitor.core.limits import BATCH_ROWS, BREAKDOWN_CLAIMS
 from tests.support.server import Site
 
 CLAIMS = 1_000_000
-PATIENCE_SECONDS = 900
-MOST_MEGABYTES = 500
+TIMEOUT_SECONDS = 900
+MAX_MEGABYTES = 500
 PANELS = ("findings", "slices", "views", "signals", "checks", "parts", "candidates", "unchecked")
 PAGES = [
     *(f"/why?agent=bot&show={panel}" for panel in PANELS),
@@ -29,13 +29,13 @@ PAGES = [
     "/compare/groups?a_agent=bot&b_agent=bot&a_max_confidence=0.7&b_min_confidence=0.7",
     "/queue",
 ]
-# The yardstick: a report computed on request reads every claim once.
+# The baseline: a report computed on request reads every claim once.
 REPORT = "/api/v1/report?agent=bot&bins=10"
-MOST_REPORTS = 4
+MAX_TIME_IN_REPORTS = 4
 
 
 def with_every_field(claim: Row, random: Random) -> Row:
-    """Its `run` tag and its signals never repeat, which is the costly case."""
+    """Add every optional field. The `run` tag and the signals never repeat, which is the costly case."""
     nodes = [f"node-{number}" for number in random.sample(range(20), 4)]
     return claim | {
         "tags": {"model": random.choice(["v1", "v2", "v3"]), "run": claim["id"]},
@@ -49,12 +49,12 @@ def with_every_field(claim: Row, random: Random) -> Row:
 
 
 def fill(site: Site) -> None:
-    """The latest claims are posted. The rest are older copies of them, made in SQL, which is far quicker."""
+    """Post the latest claims, and make the older ones by copying them in SQL, which is far quicker."""
     agent, random = connect(site.serve()), Random(0)
     for _ in range(0, BREAKDOWN_CLAIMS, BATCH_ROWS):
         batch = claims(BATCH_ROWS, "bot", classes=1, continuous=True)
         agent.post([with_every_field(claim, random) for claim in batch])
-    site.settle(PATIENCE_SECONDS).kill_server()
+    site.settle(TIMEOUT_SECONDS).kill_server()
     copied = {
         "external_id": ":copy || external_id",
         "claimed_at": "claimed_at - :copy * 1000000000000",
@@ -74,7 +74,7 @@ def peak_megabytes(pid: int) -> float:
 
 
 def measure(site: Site, board: Scoreboard) -> None:
-    """On a new process, so that its peak memory is the pages' own."""
+    """Time each page on a new server process, so that the peak memory is the pages' own."""
     site.serve()
     cookie = httpx.get(site.sign_in_link, trust_env=False).cookies["calibsite_session"]
     reader = Connection(site.port, Cookie=f"calibsite_session={cookie}")
@@ -82,14 +82,16 @@ def measure(site: Site, board: Scoreboard) -> None:
 
     def processor_seconds(page: str) -> float:
         before = sum(server.cpu_times()[:2])
-        reader.ask(page)
+        reader.request(page)
         return sum(server.cpu_times()[:2]) - before
 
     seconds = {page: processor_seconds(page) for page in PAGES}
-    board.at_most("peak memory, MB", peak_megabytes(server.pid), MOST_MEGABYTES, "after every page")
+    board.at_most("peak memory, MB", peak_megabytes(server.pid), MAX_MEGABYTES, "after every page")
     report = processor_seconds(REPORT)
     for page, taken in seconds.items():
-        board.at_most(page, taken / report, MOST_REPORTS, f"{taken:.1f} s against a report's {report:.1f} s")
+        board.at_most(
+            page, taken / report, MAX_TIME_IN_REPORTS, f"{taken:.1f} s against a report's {report:.1f} s"
+        )
 
 
 def main() -> int:

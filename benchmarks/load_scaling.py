@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 SMALL_ROWS = 100_000
 GROWTH = 10
-MOST_MEMORY_RATIO = 1.5
-MOST_TIME_RATIO = 12
+MAX_MEMORY_RATIO = 1.5
+MAX_TIME_RATIO = 12
 # ru_maxrss is in bytes on macOS, and in kilobytes elsewhere.
 RSS_PER_MEGABYTE = 1024**2 if sys.platform == "darwin" else 1024
 
@@ -52,10 +52,10 @@ def measure(rows: int) -> Cost:
         with subprocess.Popen(
             [*command, "load", str(path)], env=env, stdout=subprocess.PIPE, text=True
         ) as load:
-            said = load.stdout.read() if load.stdout else ""
+            output = load.stdout.read() if load.stdout else ""
             usage = os.wait4(load.pid, 0)[2]
-        if f" {rows:,} new" not in said:
-            raise RuntimeError(f"The load did not store every row: {said}")
+        if f" {rows:,} new" not in output:
+            raise RuntimeError(f"The load did not store every row: {output}")
         return Cost(
             time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / RSS_PER_MEGABYTE
         )
@@ -68,9 +68,9 @@ def main(rows: int = SMALL_ROWS) -> int:
             f"{count:,} rows: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU, {cost.megabytes:.0f} MB"
         )
     seconds, cpu_seconds, memory = (big / little for big, little in zip(large, small, strict=True))
-    print(f"Memory: {memory:.2f} times (at most {MOST_MEMORY_RATIO})")
-    print(f"Time: {seconds:.1f} times (at most {MOST_TIME_RATIO}); CPU time: {cpu_seconds:.1f} times")
-    return int(memory > MOST_MEMORY_RATIO or seconds > MOST_TIME_RATIO)
+    print(f"Memory: {memory:.2f} times (at most {MAX_MEMORY_RATIO})")
+    print(f"Time: {seconds:.1f} times (at most {MAX_TIME_RATIO}); CPU time: {cpu_seconds:.1f} times")
+    return int(memory > MAX_MEMORY_RATIO or seconds > MAX_TIME_RATIO)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def report_of(series: Series) -> Report:
 
 
 def report_seconds(series: Series) -> float:
-    """Processor time, the best of three, so that other work on the machine counts for little."""
+    """Return the best processor time of three runs, so that other work on the machine counts for little."""
     taken = []
     for _ in range(3):
         started = time.process_time()
@@ -63,7 +63,7 @@ def loop_seconds(series: Series, rng: np.random.Generator) -> float:
 
 
 def compare_intervals(series: Series, rng: np.random.Generator, board: Scoreboard) -> None:
-    """Each bin's interval, Brier's and AUROC's, against mean ± 1.96 deviations of the resampled rows."""
+    """Compare the intervals of each bin, Brier and AUROC with mean ± 1.96 deviations of resampled rows."""
     figures = []
     for _ in range(COMPARED_RESAMPLES):
         drawn = resample(series, rng)

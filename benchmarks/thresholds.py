@@ -57,7 +57,7 @@ def is_over(errors: Floats, budget: float) -> bool:
 
 
 def simulate(name: str, n: int, board: Scoreboard) -> None:
-    """An agent's own series holds chances in place of outcomes, so it gives a threshold's true error."""
+    """Measure how often each rule goes over budget. `agent` holds true chances, so the error is exact."""
     rng, agent = np.random.default_rng(n), as_series(*AGENTS[name])
     curves = [RiskCurve.of(draw(agent, n, rng)) for _ in range(RUNS)]
     over, coverage = {}, {}
@@ -73,7 +73,7 @@ def simulate(name: str, n: int, board: Scoreboard) -> None:
 
 
 def simulate_a_lifetime(name: str, board: Scoreboard, outcomes: int = 5_000) -> None:
-    """The promise is for one certification. This shows what a whole schedule of them adds up to."""
+    """Measure how often any of a series of certifications goes over budget. The guarantee covers one."""
     rng, agent, sizes = np.random.default_rng(0), as_series(*AGENTS[name]), [100]
     while sizes[-1] * GROWTH <= outcomes:
         sizes.append(ceil(sizes[-1] * GROWTH))

@@ -12,13 +12,13 @@ from django.db import connection, transaction
 from django.utils import timezone
 from rest_framework import serializers
 
-from benchmarks.server.workload import Row, carry_on_from, fleet, timed
+from benchmarks.server.workload import Row, continue_from, fleet, timed
 from monitor.core.times import to_microseconds
 from monitor.stats.series import tiebreak
 
 
 def stored_form(batch: list[Row]) -> tuple[list[Row], list[Row]]:
-    """The claim and outcome rows that the server would write, but for the times, which stay as text."""
+    """Return the claim and outcome rows that the server would write, with the times left as text."""
     segments = apps.get_model("monitor.Segment").objects.filter(agent__name=batch[0]["agent"])
     by_class = {segment.class_name: segment for segment in segments}
     claims, outcomes = [], []
@@ -43,7 +43,7 @@ def stored_form(batch: list[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def bare_driver(claims: list[Row], outcomes: list[Row]) -> float:
-    """No parsing, validation or look-up: only the insert and the commit are timed."""
+    """Time only the insert and the commit, with no parsing, validation or look-up."""
 
     def raw(name: str, value: Any) -> Any:
         if name.endswith("_at"):
@@ -71,7 +71,7 @@ def bare_driver(claims: list[Row], outcomes: list[Row]) -> float:
 
 
 def model_serializer(claims: list[Row], outcomes: list[Row]) -> float:
-    """Given every advantage: no HTTP, no check for repeats, and no query for each row."""
+    """Time a ModelSerializer at its best: no HTTP, no check for repeats, and no query for each row."""
 
     def save(label: str, rows: list[Row]) -> None:
         model = apps.get_model(label)
@@ -95,10 +95,10 @@ if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "calibsite.settings"
     django.setup()
     first, size = map(int, sys.argv[1:])
-    carry_on_from(first)
+    continue_from(first)
     seconds = {
         "serializer": sum(model_serializer(*stored_form(batch)) for batch in fleet(size // 4, 1000)) * 4,
-        # Last, so that it is next in time to the server's turn.
+        # Last, so that it is closest in time to the server's run.
         "bare": sum(bare_driver(*stored_form(batch)) for batch in fleet(size, 1000)),
     }
     print(json.dumps(seconds))

@@ -22,20 +22,20 @@ from tests.support.tallies import tallied
 from tests.system.stack import running
 
 MILLION = 1_000_000
-PATIENCE_SECONDS = 900
+TIMEOUT_SECONDS = 900
 ROUNDS, ROUND_CLAIMS = 5, 40_000
 DIGEST_WAIT = 3.0
 
 
 def reads_as_it_grows(stack: Any, board: Scoreboard) -> None:
-    """Asks a second, smaller installation turn about, so that a change in speed touches both alike."""
+    """Time reads on a large and a small installation, alternating so that machine noise hits both alike."""
     with running(stack.site.folder / "small", scaled=bool(stack.redis), durable=True) as small:
         for site, size in [(small.site, MILLION // 10), (stack.site, MILLION)]:
             agent = connect(site)
             seconds = sum(timed(agent.post, json.dumps(batch).encode()) for batch in fleet(size, 2500))
             board.note(f"{size:,} claims without a pause", f"{size / seconds:,.0f} a second")
-            site.settle(PATIENCE_SECONDS)
-        time.sleep(5)  # the workers look for more for a while
+            site.settle(TIMEOUT_SECONDS)
+        time.sleep(5)  # the workers keep polling for a while
         both = [_reads(small.site), _reads(stack.site)]
         for name in both[0]:
             few, many = np.median([[timed(reads[name]) for reads in both] for _ in range(100)], axis=0) * 1000
@@ -47,14 +47,14 @@ def _reads(site: Any) -> dict[str, Callable[[], bytes]]:
     agent, person = connect(site), Connection(site.port, Cookie=f"calibsite_session={cookie}")
     question = {"agent": "agent-0", "class": "class-0", "confidence": 0.9}
     return {
-        "overview": lambda: person.ask("/"),
-        "agent page": lambda: person.ask("/agent?agent=agent-0"),
-        "decide": lambda: agent.ask("/api/v1/decide", question),
+        "overview": lambda: person.request("/"),
+        "agent page": lambda: person.request("/agent?agent=agent-0"),
+        "decide": lambda: agent.request("/api/v1/decide", question),
     }
 
 
 def batches(stack: Any, board: Scoreboard) -> None:
-    """In alternating rounds, so that a change in the machine's speed touches all three alike."""
+    """Time batch ingest against two baselines, alternating so that machine noise hits all three alike."""
     seconds = {"http": 0.0, "bare": 0.0, "serializer": 0.0}
     for _ in range(ROUNDS):
         bodies = [json.dumps(batch).encode() for batch in fleet(ROUND_CLAIMS, 1000)]
@@ -64,7 +64,7 @@ def batches(stack: Any, board: Scoreboard) -> None:
             seconds[name] += taken
         agent = connect(stack.site)
         seconds["http"] += sum(timed(agent.post, body) for body in bodies)
-        stack.site.settle(PATIENCE_SECONDS)
+        stack.site.settle(TIMEOUT_SECONDS)
     rates = {name: ROUNDS * ROUND_CLAIMS / taken for name, taken in seconds.items()}
     for name, title, target in [("bare", "the bare driver", 0.5), ("serializer", "a ModelSerializer", 2)]:
         figures = f"{rates['http']:,.0f} against {rates[name]:,.0f} claims a second"
@@ -81,7 +81,7 @@ def single_posts(stack: Any, board: Scoreboard) -> None:
         waits = np.concatenate(list(pool.map(client, range(8))))
     rate = len(waits) / (time.perf_counter() - started)
     board.note("single posts from 8 clients", f"{rate:.0f} a second, p99 {_p99(waits):.0f} ms, none failed")
-    stack.site.settle(PATIENCE_SECONDS)
+    stack.site.settle(TIMEOUT_SECONDS)
 
 
 def post_to_delivery(stack: Any, board: Scoreboard) -> None:
@@ -94,7 +94,7 @@ def one_huge_segment(stack: Any, board: Scoreboard) -> None:
     agent = connect(stack.site)
     for _ in range(MILLION // 10_000):
         agent.post(claims(10_000, "huge", classes=1, continuous=True))
-    stack.site.settle(PATIENCE_SECONDS)
+    stack.site.settle(TIMEOUT_SECONDS)
     agent = connect(stack.site)
 
     def paced(to: str) -> list[float]:
@@ -106,10 +106,10 @@ def one_huge_segment(stack: Any, board: Scoreboard) -> None:
 
     # So that the server is truly idle, no worker may take the segment that those posts go to.
     agent.post(claims(1, "tiny", classes=1))
-    stack.site.settle(PATIENCE_SECONDS)
-    _put_off(stack, "tiny", "2100-01-01")
+    stack.site.settle(TIMEOUT_SECONDS)
+    _postpone_refresh(stack, "tiny", "2100-01-01")
     idle = _p99(paced("tiny"))
-    _put_off(stack, "tiny", "2000-01-01")
+    _postpone_refresh(stack, "tiny", "2000-01-01")
     busy = _p99(paced("huge"))
     board.at_most("p99 of posts while it refreshes", busy / idle, 5, f"{busy:.0f} ms against {idle:.0f} ms")
 
@@ -118,7 +118,7 @@ def one_huge_segment(stack: Any, board: Scoreboard) -> None:
         huge = "agent_id = (SELECT id FROM monitor_agent WHERE name = 'huge')"
         return bool(stack.query(f"SELECT count(*) FROM monitor_segment WHERE attempts > 0 AND {huge}"))
 
-    stack.site.settle(PATIENCE_SECONDS)
+    stack.site.settle(TIMEOUT_SECONDS)
     wait_for(is_refreshing)
     wait = _time_to_alert(stack, "beside-the-huge-one")
     board.at_most("seconds from a post to Slack meanwhile", wait - DIGEST_WAIT, 2, "beyond the digest's wait")
@@ -156,12 +156,12 @@ def _time_to_alert(stack: Any, name: str) -> float:
     agent.post(inverted)
     wait_for(lambda: stack.posts(name), "the alert", pause=0.01)
     taken = time.perf_counter() - started
-    stack.site.settle(PATIENCE_SECONDS)
+    stack.site.settle(TIMEOUT_SECONDS)
     time.sleep(6)
     return taken
 
 
-def _put_off(stack: Any, agent: str, day: str) -> None:
+def _postpone_refresh(stack: Any, agent: str, day: str) -> None:
     of_agent = f"agent_id = (SELECT id FROM monitor_agent WHERE name = '{agent}')"
     with stack.connect() as database:
         database.execute(f"UPDATE monitor_segment SET not_before = '{day} 00:00:00' WHERE {of_agent}")

@@ -1,3 +1,6 @@
+"""Reports benchmark results against their targets."""
+
+
 class Scoreboard:
     """Prints each figure as it comes, and remembers whether any missed its target."""
 

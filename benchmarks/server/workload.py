@@ -1,4 +1,4 @@
-"""Synthetic claims, and a client light enough not to be what is measured."""
+"""Synthetic claims, and an HTTP client whose own cost is too small to affect the timings."""
 
 import http.client
 import json
@@ -21,7 +21,7 @@ _random = Random(0)
 
 
 def claims(n: int, agent: str, classes: int = CLASSES, continuous: bool = False) -> list[Row]:
-    """A calibrated agent's next claims, with their outcomes, a second apart."""
+    """Return a calibrated agent's next claims, with their outcomes, a second apart."""
     rows = []
     for number in islice(_numbers, n):
         confidence = round(_random.betavariate(5, 2), 9) if continuous else _random.choice(CONFIDENCES)
@@ -43,32 +43,32 @@ def next_number() -> int:
     return next(_numbers)
 
 
-def carry_on_from(number: int) -> None:
-    """For another process: later times than the ones stored, and other ids."""
+def continue_from(number: int) -> None:
+    """Start at claim `number`, so that another process makes later times and other ids than those stored."""
     deque(islice(_numbers, number), maxlen=0)
     _random.seed(number)
 
 
 def fleet(n: int, batch: int) -> Iterator[list[Row]]:
-    """`n` claims spread evenly over the 200 segments, one agent to a batch."""
-    return (claims(batch, f"agent-{turn % AGENTS}") for turn in range(n // batch))
+    """Yield `n` claims spread evenly over the 200 segments, one agent to a batch."""
+    return (claims(batch, f"agent-{index % AGENTS}") for index in range(n // batch))
 
 
 class Connection:
     def __init__(self, port: int, **headers: str) -> None:
         self._http, self._headers = http.client.HTTPConnection("127.0.0.1", port, timeout=120), headers
 
-    def ask(self, path: str, body: Any = None) -> bytes:
+    def request(self, path: str, body: Any = None) -> bytes:
         content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
         self._http.request("GET" if body is None else "POST", path, content, self._headers)
-        answer = self._http.getresponse()
-        text = answer.read()
-        if answer.status not in (200, 201):
-            raise RuntimeError(f"{path} answered {answer.status}: {text[:200]!r}")
+        response = self._http.getresponse()
+        text = response.read()
+        if response.status not in (200, 201):
+            raise RuntimeError(f"{path} answered {response.status}: {text[:200]!r}")
         return text
 
     def post(self, rows: Any) -> bytes:
-        return self.ask("/api/v1/claims", rows)
+        return self.request("/api/v1/claims", rows)
 
 
 def connect(site: Any) -> Connection:

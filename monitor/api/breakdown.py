@@ -1,3 +1,5 @@
+"""GET /breakdown."""
+
 from pydantic import Field, ValidationInfo, field_validator
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -23,14 +25,14 @@ class BreakdownQuery(ClaimFilter, SegmentQuery):
 
     @field_validator("by")
     @classmethod
-    def _is_known(cls, by: str) -> str:
+    def _check_by(cls, by: str) -> str:
         if by not in ("views", *BY_FIELD) and not _is_slice(by):
             raise ValueError(f"must be {KINDS}.")
         return by
 
     @field_validator("within")
     @classmethod
-    def _slices_views(cls, within: str, info: ValidationInfo) -> str:
+    def _check_within(cls, within: str, info: ValidationInfo) -> str:
         if info.data.get("by") != "views" or not _is_slice(within):
             raise ValueError("must be class or tag:KEY, and goes only with by=views.")
         return within
@@ -40,11 +42,11 @@ def _is_slice(by: str) -> bool:
     return by == "class" or (by.startswith("tag:") and by != "tag:")
 
 
-_Asked = TypedDict("_Asked", {"agent": str, "class": str | None, "by": str})
+_Subject = TypedDict("_Subject", {"agent": str, "class": str | None, "by": str})
 
 
-class ServedBreakdown(_Asked, Breakdown):
-    """`read` is below `scored` when only the latest claims were read. The optional fields depend on `by`."""
+class ServedBreakdown(_Subject, Breakdown):
+    """Claims split into groups. `read` is below `scored` if only the latest were read."""
 
 
 class BreakdownEndpoint(Endpoint):
@@ -55,7 +57,7 @@ class BreakdownEndpoint(Endpoint):
         errors=[404],
     )
     def get(self, request: Request) -> Response:
-        """Computed now, from the scored claims."""
+        """Compute the breakdown from the scored claims. Its optional fields depend on `by`."""
         query = read_query(request, BreakdownQuery)
         segment = segment_asked(request, query.agent, query.class_name)
         with large_read(segment):

@@ -57,10 +57,10 @@ class ClaimsList(Endpoint):
             claims = claims.filter(agent__name=agent)
         if query.class_name:
             claims = claims.filter(segment__in=Segment.objects.filter(class_name=query.class_name))
-        return page_of(request, query, claims.prefetch_related("agent", "segment"), _item)
+        return page_of(request, query, claims.prefetch_related("agent", "segment"), _claim_item)
 
 
-def _item(claim: Claim) -> dict[str, object]:
+def _claim_item(claim: Claim) -> dict[str, object]:
     return {
         "agent": claim.agent.name,
         "id": claim.external_id,

@@ -37,7 +37,7 @@ def read_query(request: Request, schema: type[Q]) -> Q:
 def page_of(
     request: Request, query: PageQuery, rows: QuerySet[M], as_json: Callable[[M], Mapping[str, Any]]
 ) -> Response:
-    """Oldest first, by key and not by offset, so that new rows never shift a page."""
+    """Return a page of rows, oldest first. It pages by key, not offset, so new rows never shift a page."""
     found = list(rows.filter(pk__gt=query.after).order_by("pk")[: query.limit + 1])
     page, following = found[: query.limit], None
     if len(found) > query.limit:

@@ -18,7 +18,7 @@ class ReportQuery(ReportOptions, SegmentQuery):
 
 
 class ServedReport(Report):
-    """`stale` is true until the workers have caught up with every write."""
+    """A report. `stale` is true until the workers have caught up with every write."""
 
     stale: bool
     computed_at: datetime
@@ -29,7 +29,7 @@ class ReportEndpoint(Endpoint):
         "An agent's curve, scores and verdicts", query=ReportQuery, answers={200: ServedReport}, errors=[404]
     )
     def get(self, request: Request) -> Response:
-        """With no filter or bins this is the stored snapshot. Otherwise it is computed now."""
+        """Return the stored report or, with a filter or other bins, compute one now."""
         query = read_query(request, ReportQuery)
         found = get_report(segment_asked(request, query.agent, query.class_name), query)
         return Response({**found.report, "stale": found.stale, "computed_at": found.computed_at})

@@ -23,7 +23,7 @@ class AgentsQuery(PageQuery):
 
 
 class Standing(TypedDict):
-    """The verdicts are all-time, and null until the first refresh. An open alert outranks them."""
+    """All-time verdicts, which are null until the first refresh. An open alert outranks them."""
 
     agent: str
     synthetic: bool
@@ -51,11 +51,11 @@ class AgentsEndpoint(Endpoint):
         query = read_query(request, AgentsQuery)
         behind = Segment.objects.filter(STALE, agent=OuterRef("agent"))
         waiting = Outcome.objects.filter(agent=OuterRef("agent"), waiting=True).values("agent")
-        wholes = _visible(request, query).filter(class_name=None)
-        wholes = wholes.annotate(
+        aggregates = _visible_segments(request, query).filter(class_name=None)
+        aggregates = aggregates.annotate(
             behind=Exists(behind), waiting=Subquery(waiting.annotate(n=Count("*")).values("n"))
         )
-        return page_of(request, query, wholes, _agent_item)
+        return page_of(request, query, aggregates, _agent_item)
 
 
 class SegmentsEndpoint(Endpoint):
@@ -63,19 +63,19 @@ class SegmentsEndpoint(Endpoint):
     def get(self, request: Request) -> Response:
         query = read_query(request, AgentsQuery)
         behind = Segment.objects.filter(STALE, pk=OuterRef("pk"))
-        classes = _visible(request, query).exclude(class_name=None).annotate(behind=Exists(behind))
+        classes = _visible_segments(request, query).exclude(class_name=None).annotate(behind=Exists(behind))
         return page_of(request, query, classes, _segment_item)
 
 
-def _visible(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
+def _visible_segments(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
     segments = Segment.objects.select_related("agent", "snapshot")
     agent = agent_asked(request, query.agent)
     return segments.filter(agent__name=agent) if agent else segments
 
 
-def _agent_item(whole: Any) -> AgentItem:
-    standing = _standing(whole, stale=whole.behind)
-    return {"name": whole.agent.name, **standing, "waiting_outcomes": whole.waiting or 0}
+def _agent_item(aggregate: Any) -> AgentItem:
+    standing = _standing(aggregate, stale=aggregate.behind)
+    return {"name": aggregate.agent.name, **standing, "waiting_outcomes": aggregate.waiting or 0}
 
 
 def _segment_item(segment: Any) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Why a curve is wrong: its claims split, compared and listed. All of it is computed on request."""
+"""Splits and compares claims, to show why a curve is wrong. All of it is computed on request."""

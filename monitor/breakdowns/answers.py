@@ -1,36 +1,36 @@
-"""Which part of an answer goes wrong, and whether the right answer was considered at all."""
+"""Breakdowns by the parts of an answer, and by where the truth ranked among the candidates."""
 
 from collections import Counter, defaultdict
 
 from monitor.breakdowns.rates import group, share
-from monitor.breakdowns.sample import commonest, read_sample
+from monitor.breakdowns.sample import most_common, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
 from monitor.core import limits
 from monitor.stats.answers import normalised
 
-# How far down the candidates the truth may stand, for each group.
-PLACES = {"listed": limits.CANDIDATES, "top_three": 3, "first": 1}
-LISTED_MISSING = 10
+# For each group, the lowest rank among the candidates that the truth may have.
+MAX_RANKS = {"listed": limits.CANDIDATES, "top_three": 3, "first": 1}
+MAX_MISSING_ANSWERS = 10
 
 
 def by_part(selection: Selection) -> Breakdown:
-    """The weakest comes first."""
+    """Return the accuracy of each part, weakest first."""
     sample = read_sample(selection, "parts")
     scores = defaultdict(list)
     for parts in filter(None, sample.fields["parts"]):
         for name, score in parts.items():
             scores[name].append(score)
-    names = commonest((name for name in scores for _ in scores[name]), limits.BREAKDOWN_GROUPS)
+    names = most_common((name for name in scores for _ in scores[name]), limits.BREAKDOWN_GROUPS)
     groups = [group(name, sum(scores[name]), len(scores[name])) for name in names]
     groups.sort(key=lambda one: (one["hold_rate"], one["name"]))
     return sample.breakdown(groups, len(scores) - len(groups))
 
 
-def by_place(selection: Selection) -> Breakdown:
-    """Where the truth stood among the candidates, on the claims that have both."""
+def by_candidate_rank(selection: Selection) -> Breakdown:
+    """Return how often the truth was among the candidates, on the claims that have both."""
     sample = read_sample(selection, "candidates", "truth")
-    places: list[int] = []
+    ranks: list[int] = []
     right, missing = Counter[str](), Counter[str]()
     spelling: dict[str, str] = {}
     for candidates, truth in zip(sample.fields["candidates"], sample.fields["truth"], strict=True):
@@ -38,14 +38,14 @@ def by_place(selection: Selection) -> Breakdown:
             answer, considered = normalised(truth), [normalised(each) for each in candidates]
             right[answer] += 1
             if answer in considered:
-                places.append(considered.index(answer) + 1)
+                ranks.append(considered.index(answer) + 1)
             else:
                 missing[answer] += 1
                 spelling.setdefault(answer, truth.strip())
-    groups = [group(name, sum(at <= last for at in places), right.total()) for name, last in PLACES.items()]
+    groups = [group(name, sum(at <= last for at in ranks), right.total()) for name, last in MAX_RANKS.items()]
     found = sample.breakdown(groups if right else [])
     found["most_missing"] = [
         {"answer": spelling[answer], "missing": share(missing[answer], right[answer])}
-        for answer in commonest(missing.elements(), LISTED_MISSING)
+        for answer in most_common(missing.elements(), MAX_MISSING_ANSWERS)
     ]
     return found

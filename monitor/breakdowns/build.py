@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from monitor.breakdowns.answers import by_part, by_place
+from monitor.breakdowns.answers import by_candidate_rank, by_part
 from monitor.breakdowns.second_view import by_agreement
 from monitor.breakdowns.selection import Selection, tag_key
 from monitor.breakdowns.shape import Breakdown
@@ -13,12 +13,12 @@ BY_FIELD: dict[str, Callable[[Selection], Breakdown]] = {
     "verified": by_check,
     "parts": by_part,
     "signals": by_signal,
-    "candidates": by_place,
+    "candidates": by_candidate_rank,
 }
 
 
 def breakdown(selection: Selection, by: str, within: str = "class") -> Breakdown:
-    """`within` slices each view's accuracy."""
+    """Compute the breakdown named `by`. With `views`, each view's accuracy is sliced by `within`."""
     if by == "views":
         return by_agreement(selection, tag_key(within))
     return BY_FIELD[by](selection) if by in BY_FIELD else by_slice(selection, tag_key(by))

@@ -1,4 +1,4 @@
-"""Does a pooled curve's fall hold inside each class, or does the mix of classes make it?"""
+"""Shows whether a pooled curve also falls inside each class, or only because of the mix of classes."""
 
 from dataclasses import dataclass
 
@@ -12,13 +12,13 @@ from monitor.db import storage
 from monitor.reporting.shape import Contrast
 from monitor.stats.table import sum_by
 
-LISTED_CLASSES = 12
+MAX_CLASSES = 12
 _ROWS = np.dtype([("segment_id", "i8"), ("outcome", "f8")])
 
 
 @dataclass(frozen=True)
 class ClassFall:
-    """`comparison` is its higher side against its lower. The shares are its part of each side's claims."""
+    """One class's higher side compared with its lower, and its share of the claims on each side."""
 
     group: BreakdownGroup
     comparison: Comparison
@@ -28,7 +28,7 @@ class ClassFall:
 
 @dataclass(frozen=True)
 class Mix:
-    """`driver` is the class whose change in share does most to make the pooled curve fall."""
+    """A contrast split by class. `driver` is the class whose changing share adds most to the fall."""
 
     lower: BreakdownGroup
     higher: BreakdownGroup
@@ -46,8 +46,8 @@ class Mix:
         ]
 
 
-def inside_classes(selection: Selection, contrast: Contrast) -> Mix | None:
-    """None unless the contrast's claims lie on both its sides, and in several classes."""
+def split_by_class(selection: Selection, contrast: Contrast) -> Mix | None:
+    """Split a contrast by class. None unless it has claims on both sides, and in several classes."""
     sides = contrast["lower"], contrast["higher"]
     claims = [selection.between(side["low"], side["high"]).scored for side in sides]
     lower, higher = (storage.read_array(side.values_list("segment_id", "outcome"), _ROWS) for side in claims)
@@ -69,7 +69,7 @@ def inside_classes(selection: Selection, contrast: Contrast) -> Mix | None:
     growth = (n - n_lower) / len(higher) - n_lower / len(lower)
     shortfall = both["outcome"].mean() - sum_by(code, both["outcome"]) / n
     driver = int(np.argmax(growth * shortfall))
-    listed = {driver, *np.argsort(-n, kind="stable")[:LISTED_CLASSES].tolist()}
+    listed = {driver, *np.argsort(-n, kind="stable")[:MAX_CLASSES].tolist()}
     falls = {index: fall_in(index) for index in listed}
     return Mix(
         lower=group_of(sides[0]["label"], lower["outcome"]),

@@ -20,7 +20,7 @@ _OUTCOMES = np.dtype([("pk", "i8"), ("outcome", "f8")])
 
 @dataclass(frozen=True)
 class Comparison:
-    """`difference` is None when a side has no scored claim."""
+    """Two groups and their `difference`, which is None if either has no scored claim."""
 
     first: BreakdownGroup
     second: BreakdownGroup
@@ -28,13 +28,13 @@ class Comparison:
 
     @property
     def clear(self) -> bool:
-        """The test and the interval must both say so."""
+        """Whether the groups differ, by both the two-sided test and the interval."""
         found = self.difference
         return found is not None and found.p_two_sided <= SIGNIFICANT and found.ci[0] * found.ci[1] > 0
 
 
 def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comparison:
-    """Each side is a name and its claims. The test holds only if they share none."""
+    """Compare two named selections. Raises `BadInput` if they share claims, which would void the test."""
     with large_read(first[1].segment), large_read(second[1].segment):
         one, other = (
             storage.read_array(selection.scored.values_list("pk", "outcome"), _OUTCOMES)

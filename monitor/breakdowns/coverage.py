@@ -1,4 +1,4 @@
-"""What is never checked. A curve speaks only for the claims that got an outcome."""
+"""Counts the claims that never got an outcome. A curve describes only those that did."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from monitor.breakdowns.slices import curve_group
 from monitor.models.ledger import Outcome, Status
 from monitor.stats.difference import uneven_shares
 
-LISTED_WAITING = 10
+MAX_WAITING_OUTCOMES = 10
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class BinCoverage:
 
 @dataclass(frozen=True)
 class Coverage:
-    """Abstained and excluded claims expect no outcome. `bias` is the least and the most checked bin."""
+    """The share of claims with an outcome. `bias` is the least and the most checked bin, if they differ."""
 
     overall: Share
     bins: list[BinCoverage]
@@ -41,6 +41,7 @@ class Waiting:
 
 
 def coverage(selection: Selection) -> Coverage:
+    """Return the share with an outcome, by bin. Abstained and excluded claims expect none."""
     expecting = selection.claims.filter(status__in=[Status.RESOLVED, Status.PENDING, Status.UNCHECKED])
     by_bin = expecting.annotate(bin=STANDARD_BIN).values("bin").order_by("bin")
     pending, unchecked = (Count("status", filter=Q(status=one)) for one in (Status.PENDING, Status.UNCHECKED))
@@ -63,6 +64,6 @@ def self_reported(selection: Selection) -> Share:
 
 
 def waiting(selection: Selection) -> Waiting:
-    """For the agent as a whole: an outcome has no class until its claim comes."""
+    """Return the agent's outcomes that have no claim yet. They have no class, so no filter applies."""
     outcomes = Outcome.objects.filter(agent_id=selection.segment.agent_id, waiting=True)
-    return Waiting(outcomes.count(), list(outcomes.order_by("-pk")[:LISTED_WAITING]))
+    return Waiting(outcomes.count(), list(outcomes.order_by("-pk")[:MAX_WAITING_OUTCOMES]))

@@ -1,4 +1,4 @@
-"""Rates in a breakdown's shape, each with its n and interval."""
+"""Builds the JSON for a breakdown's rates, each with its n and interval."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The latest scored claims with their JSON fields, which SQL cannot sum alike on both databases."""
+"""Reads the latest scored claims with their JSON fields, which the two databases cannot sum alike."""
 
 import json
 from collections import Counter
@@ -25,7 +25,7 @@ FETCH_ROWS = 200
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Newest first. `fields` holds a list for each field read, with None where a claim lacks it."""
+    """Scored claims, newest first. `fields` has a list for each field read, with None where it is absent."""
 
     scored: int
     confidence: Floats
@@ -38,7 +38,7 @@ class Sample:
         return len(self.outcome)
 
     def slice_names(self, key: str | None) -> Sequence[str | None]:
-        """Each claim's value of a tag or, with no key, its class."""
+        """Return each claim's value of the tag `key` or, with no key, its class."""
         if key is None:
             return self.classes
         return [as_text(tags[key]) if tags and key in tags else None for tags in self.fields["tags"]]
@@ -48,45 +48,45 @@ class Sample:
 
 
 def fields_in_use(selection: Selection) -> set[str]:
-    counts = _latest(selection).aggregate(*map(Count, OPTIONAL_FIELDS))
+    counts = _latest_claims(selection).aggregate(*map(Count, OPTIONAL_FIELDS))
     return {field for field in OPTIONAL_FIELDS if counts[f"{field}__count"]}
 
 
 def read_sample(selection: Selection, *names: str) -> Sample:
+    """Read the fields in `names`, stopping at the limit on claims or on characters."""
     texts = [Cast(name, TextField()) for name in names]
-    rows = _latest(selection).order_by(*NEWEST_FIRST)
+    rows = _latest_claims(selection).order_by(*NEWEST_FIRST)
     rows_read = rows.values_list("confidence", "outcome", "tiebreak", "segment_id", *texts)
     numbers = []
     fields: dict[str, list[Any]] = {name: [] for name in names}
-    # Claims often repeat a field whole, and then share one parsed copy.
+    # Claims often have identical fields, which then share one parsed copy.
     parsed: dict[str, dict[str | None, Any]] = {name: {None: None} for name in names}
-    room = limits.BREAKDOWN_CHARS
+    chars_left = limits.BREAKDOWN_CHARS
     for row in rows_read.iterator(FETCH_ROWS):
         numbers.append(row[:4])
         for name, text in zip(names, row[4:], strict=True):
             if text not in parsed[name]:
                 parsed[name][text] = text if name == "truth" else json.loads(text)
-                room -= len(text)
+                chars_left -= len(text)
             fields[name].append(parsed[name][text])
-        if room < 0:
+        if chars_left < 0:
             break
     confidence, outcome, tiebreak, segment_ids = np.array(numbers, dtype=np.float64).reshape(-1, 4).T
     classes = [selection.class_name(int(pk)) for pk in segment_ids.tolist()]
-    whole = room >= 0 and len(numbers) < limits.BREAKDOWN_CLAIMS
-    scored = len(numbers) if whole else selection.scored.count()
+    read_all = chars_left >= 0 and len(numbers) < limits.BREAKDOWN_CLAIMS
+    scored = len(numbers) if read_all else selection.scored.count()
     return Sample(scored, confidence, outcome, tiebreak.astype(np.int64), classes, fields)
 
 
-def commonest(names: Iterable[str], most: int | None = None) -> list[str]:
+def most_common(names: Iterable[str], limit: int | None = None) -> list[str]:
     counts = Counter(names)
-    return sorted(counts, key=lambda name: (-counts[name], name))[:most]
+    return sorted(counts, key=lambda name: (-counts[name], name))[:limit]
 
 
-def _latest(selection: Selection) -> QuerySet[Claim]:
-    """The cut is found in the index, so that no older claim's fields are read or sorted."""
-    claims, most = selection.scored, limits.BREAKDOWN_CLAIMS
-    for time, tiebreak in claims.order_by(*NEWEST_FIRST).values_list("claimed_at", "tiebreak")[
-        most - 1 : most
-    ]:
+def _latest_claims(selection: Selection) -> QuerySet[Claim]:
+    """Return the latest scored claims. The cut-off comes from the index, so older rows are never read."""
+    claims, limit = selection.scored, limits.BREAKDOWN_CLAIMS
+    newest_first = claims.order_by(*NEWEST_FIRST).values_list("claimed_at", "tiebreak")
+    for time, tiebreak in newest_first[limit - 1 : limit]:
         return claims.filter(Q(claimed_at__gt=time) | Q(tiebreak__gte=tiebreak), claimed_at__gte=time)
     return claims

@@ -1,4 +1,4 @@
-"""Does agreement between independent views tell held from failed, and is each view any good?"""
+"""Breakdowns by independent views: whether their agreement predicts outcomes, and each one's accuracy."""
 
 from collections import defaultdict
 from itertools import combinations
@@ -6,20 +6,20 @@ from itertools import combinations
 import numpy as np
 
 from monitor.breakdowns.rates import auroc_gain, group_of, share, share_true
-from monitor.breakdowns.sample import Sample, commonest, read_sample
+from monitor.breakdowns.sample import Sample, most_common, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, ViewAccuracy, ViewPair
 from monitor.stats.answers import agree
 
 # Agreement uses every view. The tables of pairs and of accuracy show the commonest views and slices.
-LISTED_VIEWS = 8
-LISTED_SLICES = 20
-# Views that differ on fewer failed claims than this, at the top of the interval, catch next to nothing.
-RUBBER_STAMP = 0.15
+MAX_VIEWS = 8
+MAX_SLICES = 20
+# A view is a rubber stamp if it clearly differs on less than this share of the failed claims.
+MIN_DISAGREEMENT = 0.15
 
 
 def by_agreement(selection: Selection, slice_key: str | None = None) -> Breakdown:
-    """Each view's accuracy is sliced by the tag `slice_key` or, with none, by class."""
+    """Return hold rates by agreement, and each view's accuracy by the tag `slice_key` or else by class."""
     sample = read_sample(selection, "views", "truth", *(["tags"] if slice_key else []))
     views = [each or {} for each in sample.fields["views"]]
     rows = [row for row, answers in enumerate(views) if len(answers) > 1]
@@ -29,16 +29,16 @@ def by_agreement(selection: Selection, slice_key: str | None = None) -> Breakdow
     for one in groups:
         one["share"] = share(one["n"], len(rows))
     sent = [name for answers in views for name in answers]
-    names = sorted(commonest(sent, LISTED_VIEWS), key=sent.index)
+    names = sorted(most_common(sent, MAX_VIEWS), key=sent.index)
     found = sample.breakdown(groups if rows else [])
     found["agreement"] = auroc_gain(agreed.astype(np.float64), sample.confidence[rows], outcome)
-    pairs = [_pair(sample, views, *pair) for pair in combinations(names, 2)]
+    pairs = [_compare_views(sample, views, *pair) for pair in combinations(names, 2)]
     found["pairs"] = [pair for pair in pairs if pair["differ"]["n"]]
-    found["accuracy"] = _accuracy(sample, views, names, slice_key)
+    found["accuracy"] = _view_accuracy(sample, views, names, slice_key)
     return found
 
 
-def _pair(sample: Sample, views: list[dict[str, str]], first: str, second: str) -> ViewPair:
+def _compare_views(sample: Sample, views: list[dict[str, str]], first: str, second: str) -> ViewPair:
     differ = {
         row: not agree([answers[first], answers[second]])
         for row, answers in enumerate(views)
@@ -49,23 +49,23 @@ def _pair(sample: Sample, views: list[dict[str, str]], first: str, second: str) 
         "views": [first, second],
         "differ": share_true(list(differ.values())),
         "differ_on_failures": on_failures,
-        "rubber_stamps": on_failures["ci"] is not None and on_failures["ci"][1] < RUBBER_STAMP,
+        "rubber_stamps": on_failures["ci"] is not None and on_failures["ci"][1] < MIN_DISAGREEMENT,
     }
 
 
-def _accuracy(
+def _view_accuracy(
     sample: Sample, views: list[dict[str, str]], names: list[str], slice_key: str | None
 ) -> list[ViewAccuracy]:
     claims = zip(views, sample.fields["truth"], sample.slice_names(slice_key), strict=True)
-    judged = [(answers, truth, where) for answers, truth, where in claims if answers and truth is not None]
-    slices = commonest((where for _, _, where in judged if where is not None), LISTED_SLICES)
+    judged = [(answers, truth, label) for answers, truth, label in claims if answers and truth is not None]
+    slices = most_common((label for _, _, label in judged if label is not None), MAX_SLICES)
     found: list[ViewAccuracy] = []
     for name in names:
         right: dict[str | None, list[bool]] = defaultdict(list)
-        for answers, truth, where in judged:
+        for answers, truth, label in judged:
             if name in answers:
-                right[where].append(agree([answers[name], truth]))
+                right[label].append(agree([answers[name], truth]))
         if overall := [flag for flags in right.values() for flag in flags]:
-            by_slice = {where: share_true(right[where]) for where in slices}
+            by_slice = {label: share_true(right[label]) for label in slices}
             found.append({"name": name, "right": share_true(overall), "slices": by_slice})
     return found

@@ -1,4 +1,4 @@
-"""A set of claims that a question is about."""
+"""The set of claims that a breakdown or comparison reads."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,7 +34,7 @@ class Selection:
 
     @property
     def claims(self) -> QuerySet[Claim]:
-        # Tied to `classes`, so that a class that arrives in the middle of a request is left out throughout.
+        # Limited to `classes`, so that a class created during the request is left out of every figure.
         return claims_of(self.segment, self.query).filter(segment_id__in=list(self.classes))
 
     @property
@@ -54,10 +54,11 @@ class Selection:
         return self.classes[segment_id].class_name or ""
 
     def between(self, low: float, high: float) -> "Selection":
+        """Narrow it to a run of standard bins."""
         return replace(self, query=self.query.in_range(low, high))
 
     def narrowed(self, key: str | None, value: str) -> "Selection":
-        """To one value of a tag or, with no key, to one class."""
+        """Narrow it to one value of a tag or, with no key, to one class."""
         if key is None:
             return replace(self, segment=next(s for s in self.classes.values() if s.class_name == value))
         return replace(self, query=self.query.with_tag(key, value))
@@ -68,7 +69,7 @@ class Selection:
 
 
 def tag_key(by: str) -> str | None:
-    """The KEY of `tag:KEY`, and None for `class`."""
+    """Parse `tag:KEY` into its key, and `class` into None. Raises `BadInput`."""
     kind, _, key = by.partition(":")
     if by != "class" and not (kind == "tag" and key and "\0" not in key):
         raise BadInput(f"Cannot slice by {by[:40]!r}. Use class, or tag:KEY like tag:model.")

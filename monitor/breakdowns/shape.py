@@ -9,7 +9,7 @@ from monitor.stats.separation import Verdict
 
 
 class Share(TypedDict):
-    """`count` of `n`."""
+    """`count` of `n`, as a rate with its interval."""
 
     count: int
     n: int
@@ -29,7 +29,7 @@ class AurocGain(TypedDict):
 
 
 class RiskPoint(TypedDict):
-    """Accepting the `n` claims at `threshold` or more."""
+    """The result of accepting the `n` claims at `threshold` or more."""
 
     threshold: float
     n: int
@@ -39,7 +39,7 @@ class RiskPoint(TypedDict):
 
 
 class BreakdownGroup(TypedDict):
-    """For a part, `hold_rate` is its accuracy. For candidates, it is how often the truth was so placed."""
+    """A group of claims. `hold_rate` is a part's accuracy, or how often the truth had a candidate rank."""
 
     name: str
     n: int
@@ -72,7 +72,7 @@ class ViewAccuracy(TypedDict):
 
 
 class SignalBlend(TypedDict):
-    """Chosen on half of the claims, and judged on the other half. A null name is stated confidence."""
+    """The best blend, chosen on half the claims and judged on the rest. A null name is stated confidence."""
 
     signals: list[str | None]
     weights: list[float]
@@ -90,7 +90,7 @@ class MissingAnswer(TypedDict):
 
 
 class Breakdown(TypedDict):
-    """`read` is below `scored` when only the latest claims were read. `groups_left_out` are the smallest."""
+    """Claims split into groups. `read` is below `scored` when only the latest claims were read."""
 
     scored: int
     read: int

@@ -1,11 +1,11 @@
-"""Other confidence signals beside the stated one, and the best blend of two."""
+"""Compares other confidence signals with the stated one, and finds the best blend of two."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from monitor.breakdowns.rates import auroc_gain, group_of
-from monitor.breakdowns.sample import Sample, commonest, read_sample
+from monitor.breakdowns.sample import Sample, most_common, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup, RiskPoint, SignalBlend
 from monitor.core import limits
@@ -20,10 +20,10 @@ from monitor.stats.threshold import RiskCurve
 
 
 def by_signal(selection: Selection) -> Breakdown:
-    """The best AUROC comes first. Each signal is set against stated confidence on its own claims."""
+    """Score each signal against stated confidence on the claims that have it. The best AUROC comes first."""
     sample = read_sample(selection, "signals")
     sent = [each or {} for each in sample.fields["signals"]]
-    names = commonest(name for signals in sent for name in signals)
+    names = most_common(name for signals in sent for name in signals)
     columns = {
         name: np.array([signals.get(name, np.nan) for signals in sent], dtype=np.float64)
         for name in names[: limits.BREAKDOWN_SIGNALS]
@@ -31,19 +31,19 @@ def by_signal(selection: Selection) -> Breakdown:
     groups = []
     for name, values in columns.items():
         has = ~np.isnan(values)
-        one = _scored(name, values[has], sample.outcome[has])
+        one = _score_signal(name, values[has], sample.outcome[has])
         one["against_stated"] = auroc_gain(values[has], sample.confidence[has], sample.outcome[has])
         groups.append(one)
     groups.sort(key=lambda one: -(one["auroc"]["value"] or 0))
     found = sample.breakdown(groups, len(names) - len(columns))
     rows = [row for row, signals in enumerate(sent) if signals]
     stated = sample.confidence[rows], sample.outcome[rows]
-    found["stated"] = _scored("stated confidence", *stated) if rows else None
-    found["blend"] = _blend(sample, columns) if rows else None
+    found["stated"] = _score_signal("stated confidence", *stated) if rows else None
+    found["blend"] = _find_blend(sample, columns) if rows else None
     return found
 
 
-def _scored(name: str, signal: Floats, outcome: Floats) -> BreakdownGroup:
+def _score_signal(name: str, signal: Floats, outcome: Floats) -> BreakdownGroup:
     series = Series(np.zeros(len(signal), dtype=np.int64), signal, outcome)
     found = group_of(name, outcome)
     found["auroc"] = describe_scores(series, ValueTable.of(signal, outcome), STANDARD)["auroc"]
@@ -60,36 +60,40 @@ def _scored(name: str, signal: Floats, outcome: Floats) -> BreakdownGroup:
     return found
 
 
-def _blend(sample: Sample, columns: Mapping[str, Floats]) -> SignalBlend | None:
-    shared, complete = _sent_together(columns)
+def _find_blend(sample: Sample, columns: Mapping[str, Floats]) -> SignalBlend | None:
+    shared, complete = _signals_sent_together(columns)
     names: list[str | None] = [None, *shared]
     signals = [sample.confidence, *(columns[name] for name in shared)]
     # By the hash of its id, so that a claim stays in its half as others arrive.
-    choosing, judging = (complete & (sample.tiebreak % 2 == half) for half in (0, 1))
-    if not can_separate(sample.outcome[choosing]):
+    train, test = (complete & (sample.tiebreak % 2 == half) for half in (0, 1))
+    if not can_separate(sample.outcome[train]):
         return None
-    seen, unseen = ([signal[half] for signal in signals] for half in (choosing, judging))
-    blend, single = best_blend(seen, sample.outcome[choosing]), best_single(seen, sample.outcome[choosing])
-    against_single = auroc_gain(blend.of(unseen), unseen[single], sample.outcome[judging])
-    against_stated = auroc_gain(blend.of(unseen), unseen[0], sample.outcome[judging])
+    train_signals, test_signals = ([signal[half] for signal in signals] for half in (train, test))
+    blend = best_blend(train_signals, sample.outcome[train])
+    single = best_single(train_signals, sample.outcome[train])
+    against_single = auroc_gain(blend.of(test_signals), test_signals[single], sample.outcome[test])
+    against_stated = auroc_gain(blend.of(test_signals), test_signals[0], sample.outcome[test])
     if not (against_single and against_stated):
         return None
     return {
         "signals": [names[blend.first], names[blend.second]],
         "weights": [blend.weight, figure(1 - blend.weight)],
-        "chosen_on": int(choosing.sum()),
+        "chosen_on": int(train.sum()),
         "best_single": names[single],
         "against_best_single": against_single,
         "against_stated": against_stated,
     }
 
 
-def _sent_together(columns: Mapping[str, Floats]) -> tuple[list[str], Flags]:
-    """Blends compete on the same claims, so a signal that would leave under half of them stays out."""
+def _signals_sent_together(columns: Mapping[str, Floats]) -> tuple[list[str], Flags]:
+    """Return the signals to blend, and the claims that have them all.
+
+    Blends must compete on the same claims, so a signal that would leave under half of them is dropped.
+    """
     first, *others = columns
     names, complete = [first], ~np.isnan(columns[first])
-    fewest = complete.sum() / 2
+    minimum = complete.sum() / 2
     for name in others:
-        if (with_it := complete & ~np.isnan(columns[name])).sum() >= fewest:
+        if (with_it := complete & ~np.isnan(columns[name])).sum() >= minimum:
             names, complete = [*names, name], with_it
     return names, complete

@@ -12,7 +12,7 @@ from django.db.models import Count, F, QuerySet, Sum
 from scipy.special import ndtri
 
 from monitor.breakdowns.rates import group
-from monitor.breakdowns.sample import commonest, read_sample
+from monitor.breakdowns.sample import most_common, read_sample
 from monitor.breakdowns.selection import STANDARD_BIN, Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.claims.query import CHECK_RESULTS
@@ -33,13 +33,13 @@ Slice = tuple[Any, list[Cell]]
 
 
 def by_slice(selection: Selection, key: str | None) -> Breakdown:
-    """By a tag or, with no key, by class. The largest slice comes first."""
+    """Return a curve for each value of the tag `key` or, with no key, for each class. Largest first."""
     claims = selection.scored.annotate(slice=F("segment_id") if key is None else TagValue(key))
     slices = untagged = 0
 
     def tagged() -> Iterator[Slice]:
         nonlocal slices, untagged
-        for one in _slices(claims):
+        for one in _slice_totals(claims):
             if one[0] is None:
                 untagged = _size(one)
             else:
@@ -59,7 +59,8 @@ def by_slice(selection: Selection, key: str | None) -> Breakdown:
 
 
 def by_check(selection: Selection) -> Breakdown:
-    cells = dict(_slices(selection.scored.annotate(slice=F("verified"))))
+    """Return a curve each for the claims that passed their check, failed it, and had none."""
+    cells = dict(_slice_totals(selection.scored.annotate(slice=F("verified"))))
     groups = [
         curve_group(name, cells.get(result, []), selection.words) for name, result in CHECK_RESULTS.items()
     ]
@@ -75,16 +76,16 @@ def by_check(selection: Selection) -> Breakdown:
 
 
 def tag_keys(selection: Selection) -> list[str]:
-    """The commonest tags by name. Those with one value, or too many to list, come last."""
+    """Return the most common tag keys, sorted. Those with one value, or too many to list, come last."""
     tags = [each for each in read_sample(selection, "tags").fields["tags"] if each]
     values = Counter(key for key, _ in {pair for each in tags for pair in each.items()})
-    keys = commonest((key for each in tags for key in each), limits.MAP_ENTRIES)
+    keys = most_common((key for each in tags for key in each), limits.MAP_ENTRIES)
     return sorted(keys, key=lambda key: (not 1 < values[key] <= limits.BREAKDOWN_GROUPS, key))
 
 
-def furthest_short(groups: Sequence[BreakdownGroup]) -> BreakdownGroup | None:
-    """The slice whose whole interval lies furthest below its mean confidence, if one does."""
-    # Widened for the number of slices, or among many some would always fall short by chance.
+def most_overconfident(groups: Sequence[BreakdownGroup]) -> BreakdownGroup | None:
+    """Return the slice whose interval lies furthest below its mean confidence, if any lies below."""
+    # Bonferroni's correction. Without it, one of many slices would always fall short by chance.
     z = -float(ndtri(0.025 / max(len(groups), 1)))
 
     def shortfall(one: BreakdownGroup) -> float:
@@ -94,7 +95,7 @@ def furthest_short(groups: Sequence[BreakdownGroup]) -> BreakdownGroup | None:
 
 
 def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) -> BreakdownGroup:
-    """`cells` rise by bin. Each stands in as so many claims at its mean confidence."""
+    """Build a group and its bins from `cells`, which are in order of bin."""
     n, stated, held = np.array(cells, dtype=np.float64).reshape(-1, 3).T
     table = ValueTable(billionths(stated / n), n.astype(np.int64), held, squares=held)
     found = group(name, float(held.sum()), table.total)
@@ -106,8 +107,8 @@ def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) ->
     return found
 
 
-def _slices(claims: QuerySet[Claim]) -> Iterator[Slice]:
-    """One at a time, since a tag may have as many values as there are claims."""
+def _slice_totals(claims: QuerySet[Claim]) -> Iterator[Slice]:
+    """Yield each slice's totals by bin. It streams them, since a tag may have a value for every claim."""
     bins = claims.annotate(bin=STANDARD_BIN).values_list("slice", "bin")
     sums = bins.annotate(n=Count("*"), stated=Sum("confidence"), held=Sum("outcome"))
     for name, rows in groupby(sums.order_by("slice", "bin").iterator(), key=itemgetter(0)):

@@ -1,4 +1,4 @@
-"""Where it goes wrong: the tag values and classes that go with confident failures."""
+"""Ranks the tag values and classes that go with confident failures."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from monitor.breakdowns.shape import BreakdownGroup
 from monitor.core.values import as_text
 from monitor.stats.suspects import confident_from, find_suspects
 
-LISTED = 10
+MAX_SUSPECTS = 10
 
 
 @dataclass(frozen=True)
-class Lead:
+class RankedSuspect:
     """A tag's value or, with no key, a class. `group` is its confident claims, and `others` the rest."""
 
     key: str | None
@@ -27,35 +27,35 @@ class Lead:
 
 
 @dataclass(frozen=True)
-class Leads:
+class SuspectRanking:
     scored: int
     read: int
     confident_from: float
     confident: BreakdownGroup
     tried: int
-    ranked: list[Lead]
+    ranked: list[RankedSuspect]
 
 
-def where_it_goes_wrong(selection: Selection) -> Leads:
+def rank_suspects(selection: Selection) -> SuspectRanking:
     sample = read_sample(selection, "tags")
     cut = confident_from(sample.confidence)
     confident = np.flatnonzero(sample.confidence >= cut)
     rows: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for place, row in enumerate(confident.tolist()):
-        # In order of key, since the databases keep keys in different orders and ties go to the first.
+        # Sort by key, since the databases keep keys in different orders and ties go to the first.
         for key, value in sorted((sample.fields["tags"][row] or {}).items()):
             rows[key, as_text(value)].append(place)
         rows[None, sample.classes[row]].append(place)
     search = find_suspects(sample.confidence[confident], sample.outcome[confident], rows)
-    whole = group_of("confident", sample.outcome[confident])
+    total = group_of("confident", sample.outcome[confident])
     ranked = [
-        Lead(
+        RankedSuspect(
             key=suspect.label[0],
             group=group(suspect.label[1], suspect.held, suspect.n),
-            others=group("others", whole["held"] - suspect.held, whole["n"] - suspect.n),
+            others=group("others", total["held"] - suspect.held, total["n"] - suspect.n),
             excess_failures=round(suspect.excess),
             p=suspect.p,
         )
-        for suspect in search.suspects[:LISTED]
+        for suspect in search.suspects[:MAX_SUSPECTS]
     ]
-    return Leads(sample.scored, len(sample), cut, whole, search.tried, ranked)
+    return SuspectRanking(sample.scored, len(sample), cut, total, search.tried, ranked)

@@ -1,4 +1,4 @@
-"""A stored transcript, cut into plain and marked pieces for a page."""
+"""Splits a stored transcript into plain and highlighted pieces, for a call's page."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
-"""How often an agent's calls hold each fault.
+"""Computes how often an agent's calls have each fault.
 
-The unit is the call, not the value: one call's values go wrong together, so counting them apart would
-make the intervals too narrow. A call that gave no chance of a fault is left out of that fault's rate.
+Calls are counted, not values: one call's values go wrong together, so counting each would make the intervals
+too narrow. A call that could not have had a fault is left out of that fault's rate.
 """
 
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ _COLUMNS = ("called_at", "values_stated", "facts_stated", "over_assertions", "ov
 
 @dataclass(frozen=True)
 class Faults:
+    """The fault rates of the calls in one period."""
+
     start: datetime
     calls: int
     over_asserting: Rate
@@ -39,11 +41,14 @@ class FaultRates:
 
 @dataclass(frozen=True)
 class Reviews:
+    """How many flags wait for review, and the share of the reviewed ones that were invented."""
+
     waiting: int
     invented: Rate
 
 
 def fault_rates(agent: Agent) -> FaultRates | None:
+    """Return an agent's fault rates, overall and by period. None if it has no calls."""
     rows = Call.objects.filter(agent=agent).order_by("called_at").values_list(*_COLUMNS)
     calls = storage.read_array(rows, np.dtype([(column, np.int64) for column in _COLUMNS]))
     if not len(calls):

@@ -1,4 +1,4 @@
-"""A person's finding on a flagged value."""
+"""Records a reviewer's finding on a flagged value."""
 
 from datetime import datetime
 
@@ -17,7 +17,7 @@ def flags_of(agent: Agent) -> QuerySet[Flag]:
 
 
 def review(flag: Flag, finding: Finding | None, actor: object, now: datetime) -> None:
-    """None puts the value back in the queue."""
+    """Set a flag's finding, and log it. None puts the flag back in the queue."""
     with storage.writing():
         changed = (
             Flag.objects.filter(pk=flag.pk)

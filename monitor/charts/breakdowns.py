@@ -1,10 +1,10 @@
-"""The pictures of the Why tab."""
+"""The charts of the Why tab."""
 
 from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import Any
 
-from monitor.charts.dots import view_of
+from monitor.charts.dots import axis_range
 from monitor.charts.figure import INK, SURFACE, Figure, Trace, axis, figure, series_style, text
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
@@ -16,30 +16,30 @@ SMALLEST_DOT, LARGEST_DOT = 6, 34
 
 
 def mix_slopes(pooled: Sequence[Group], classes: Mapping[str, Sequence[Group]]) -> Figure:
-    """Each class's hold rate on the two sides of a contrast. A dot's area is its share of that side."""
+    """Plot each class's hold rate on both sides of a contrast. A dot's area is its share of that side."""
     traces = []
     for index, (name, sides) in enumerate(classes.items()):
         colour, symbol = series_style(index)
-        shares = [side["n"] / whole["n"] for side, whole in zip(sides, pooled, strict=True)]
+        shares = [side["n"] / total["n"] for side, total in zip(sides, pooled, strict=True)]
         sizes = [max(LARGEST_DOT * sqrt(share), SMALLEST_DOT) for share in shares]
         marker = {"color": colour, "symbol": symbol, "size": sizes, "line": {"color": SURFACE, "width": 1}}
-        traces.append(_slope(name, sides, marker, {"color": colour, "width": 1.5}))
+        traces.append(_slope_trace(name, sides, marker, {"color": colour, "width": 1.5}))
     line = {"color": INK, "width": 3, "dash": "6px,4px"}
-    traces.append(_slope("All classes pooled", pooled, {"color": INK, "size": 8}, line))
+    traces.append(_slope_trace("All classes pooled", pooled, {"color": INK, "size": 8}, line))
     rates = [side["hold_rate"] for sides in classes.values() for side in sides if side["n"]]
-    low, high = view_of(rates)
-    room = (high - low) * 0.04
+    low, high = axis_range(rates)
+    margin = (high - low) * 0.04
     ticks = {"tickmode": "array", "tickvals": [0, 1], "ticktext": [text(side["name"]) for side in pooled]}
     return figure(
         traces,
         height=380,
         legend=True,
         x=axis("Stated confidence", range=[-0.35, 1.35]) | ticks,
-        y=axis("Hold rate", percent=True, range=[low - room, high + room]),
+        y=axis("Hold rate", percent=True, range=[low - margin, high + margin]),
     )
 
 
-def _slope(name: str, sides: Sequence[Group], marker: Trace, line: Trace) -> Trace:
+def _slope_trace(name: str, sides: Sequence[Group], marker: Trace, line: Trace) -> Trace:
     return {
         "type": "scatter",
         "mode": "lines+markers",
@@ -54,12 +54,12 @@ def _slope(name: str, sides: Sequence[Group], marker: Trace, line: Trace) -> Tra
 
 
 def signal_risks(signals: Sequence[Group], stated: Group) -> Figure:
-    """Risk against coverage, a line for each signal. Lower is better."""
+    """Plot risk against coverage, with a line for each signal. Lower is better."""
     traces = []
     for index, signal in enumerate(signals):
         colour, symbol = series_style(index)
-        traces.append(_risk_line(signal, {"color": colour, "width": 2}, symbol))
-    traces.append(_risk_line(stated, {"color": INK, "width": 2, "dash": "6px,4px"}, "diamond"))
+        traces.append(_risk_trace(signal, {"color": colour, "width": 2}, symbol))
+    traces.append(_risk_trace(stated, {"color": INK, "width": 2, "dash": "6px,4px"}, "diamond"))
     return figure(
         traces,
         height=380,
@@ -69,7 +69,7 @@ def signal_risks(signals: Sequence[Group], stated: Group) -> Figure:
     )
 
 
-def _risk_line(signal: Group, line: Trace, symbol: str) -> Trace:
+def _risk_trace(signal: Group, line: Trace, symbol: str) -> Trace:
     # A handful of claims at the very top would set the scale with noise.
     points = [point for point in signal["risk_coverage"] if point["coverage"] >= 0.02]
     return {

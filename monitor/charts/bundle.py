@@ -1,4 +1,4 @@
-"""plotly.js, from the installed plotly package."""
+"""Reads plotly.js from the installed plotly package."""
 
 import re
 from importlib.metadata import distribution
@@ -13,11 +13,11 @@ def plotly_version() -> str:
 
 
 def plotly_js() -> str:
-    """The bundle, told that its map styles are there already: the security policy would refuse them."""
+    """Return plotly.js, patched to skip its inline map styles, which the security policy would block."""
     path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     bundle = Path(str(path)).read_text(encoding="utf-8")
-    stand_ins = "".join(
+    placeholders = "".join(
         f'document.head.appendChild(document.createElement("template")).id="{style_id}";'
         for style_id in _MAP_STYLE_ID.findall(bundle)
     )
-    return f"{stand_ins}\n{bundle}"
+    return f"{placeholders}\n{bundle}"

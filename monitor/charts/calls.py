@@ -1,4 +1,4 @@
-"""The share of calls with each fault, over time."""
+"""The chart of the share of calls with each fault, over time."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,11 +11,11 @@ from monitor.stats.rates import Rate
 def faults_over_time(
     starts: Sequence[datetime], unit: str, over_asserting: Sequence[Rate], over_hedging: Sequence[Rate]
 ) -> Figure:
-    # The two series stand a little apart, or their intervals would hide each other.
-    apart = (starts[-1] - starts[0]) / len(starts) / 14
+    # Offset the two series a little, so that their intervals do not overlap.
+    offset = (starts[-1] - starts[0]) / len(starts) / 14
     traces = [
-        _rates("Over-assertion", [start - apart for start in starts], over_asserting, BAD, "diamond"),
-        _rates("Over-hedge", [start + apart for start in starts], over_hedging, ACCENT, "circle"),
+        _rate_trace("Over-assertion", [start - offset for start in starts], over_asserting, BAD, "diamond"),
+        _rate_trace("Over-hedge", [start + offset for start in starts], over_hedging, ACCENT, "circle"),
     ]
     return figure(
         traces,
@@ -26,14 +26,16 @@ def faults_over_time(
     )
 
 
-def _rates(name: str, moments: Sequence[datetime], rates: Sequence[Rate], colour: str, symbol: str) -> Trace:
-    points = [(moment, rate) for moment, rate in zip(moments, rates, strict=True) if rate.n]
+def _rate_trace(
+    name: str, times: Sequence[datetime], rates: Sequence[Rate], colour: str, symbol: str
+) -> Trace:
+    points = [(time, rate) for time, rate in zip(times, rates, strict=True) if rate.n]
     shares = [rate.value or 0 for _, rate in points]
     return {
         "type": "scatter",
         "mode": "lines+markers",
         "name": name,
-        "x": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment, _ in points],
+        "x": [f"{time:%Y-%m-%d %H:%M:%S}" for time, _ in points],
         "y": shares,
         "line": {"color": colour, "width": 1.25},
         "marker": {"color": colour, "symbol": symbol, "size": 8},

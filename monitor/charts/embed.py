@@ -1,11 +1,11 @@
-"""The markup that charts.js turns into a drawing."""
+"""Embeds a figure in HTML, for charts.js to draw."""
 
 import json
 from html import escape
 
 from monitor.charts.figure import Figure
 
-# Figures from this height up have their room kept while plotly.js loads, so the page does not jump.
+# Space is reserved for figures of this height or more while plotly.js loads, so the page does not jump.
 TALL = 400
 
 

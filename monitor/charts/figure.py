@@ -1,4 +1,4 @@
-"""What all figures share. Colours name the stylesheet's variables, which the browser looks up."""
+"""The layout and colours of all figures. Colours are CSS variables, which the browser resolves."""
 
 from collections.abc import Sequence
 from html import escape
@@ -24,12 +24,12 @@ _SERIES_COLOURS = 8
 
 
 def series_style(index: int) -> tuple[str, str]:
-    """A colour and a marker symbol. The two cycles differ in length, so 56 series get 56 pairs."""
+    """Return a colour and a marker symbol. The two cycles differ in length, so 56 series get 56 pairs."""
     return f"var(--series-{index % _SERIES_COLOURS + 1})", _SYMBOLS[index % len(_SYMBOLS)]
 
 
 def text(users_text: object) -> str:
-    """Plotly reads tags and entities in every label, and %{...} in hover templates."""
+    """Escape text for Plotly, which reads tags and entities in labels, and %{...} in hover templates."""
     return escape(str(users_text), quote=False).replace("%{", "%&#123;")
 
 
@@ -88,7 +88,7 @@ def figure(
                 "font": {"family": "var(--sans)", "size": 12, "color": INK},
             },
             "modebar": {"bgcolor": SURFACE, "color": GUIDE, "activecolor": INK},
-            "uirevision": "kept",  # new data leaves the reader's zoom alone
+            "uirevision": "kept",  # keeps the reader's zoom when data changes
             **layout,
         },
     }

@@ -1,4 +1,4 @@
-"""How often each confidence is stated."""
+"""The chart of how often each confidence is stated."""
 
 from monitor.charts.figure import BAR, SURFACE, Figure, axis, figure
 from monitor.reporting import phrases

@@ -1,9 +1,9 @@
-"""Hold rate against stated confidence."""
+"""Reliability diagrams: hold rate against stated confidence."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from monitor.charts.dots import Dot, dots_of, joined, view_of
+from monitor.charts.dots import Dot, axis_range, dots_of, dots_on_line
 from monitor.charts.figure import (
     ACCENT,
     BAD,
@@ -25,36 +25,37 @@ from monitor.reporting.shape import Bin, Report
 
 BinLink = Callable[[Bin], str]
 
-# Shares of the axis: the room that a tick's label needs, a count on a wide and a narrow screen, and a bar.
+# Widths as shares of the x axis: a tick's label, a count on a wide and on a narrow screen, and a bar.
 LABEL_ROOM = 0.07
 COUNT_ROOM, NARROW_COUNT_ROOM = 0.042, 0.11
 BAR_WIDTH = 0.014
-# Past this many curves their whiskers hide each other. The intervals stay in the hover text.
-CURVES_WITH_WHISKERS = 4
+# Past this many curves their error bars hide each other. The intervals stay in the hover text.
+MAX_CURVES_WITH_ERROR_BARS = 4
 
 
 def reliability_diagram(report: Report, link: BinLink | None = None) -> Figure:
+    """Plot a report's bins, with their counts below. `link` gives the address that a bin's dot opens."""
     dots = dots_of(report["bins"])
-    x_view = view_of([dot.confidence for dot in dots])
-    y_view = view_of([value for dot in dots for value in (*dot.ci, dot.confidence)])
-    firm = joined(dots)
-    sound = [dot for dot in firm if not dot.bin["inverted"]]
-    inverted = [dot for dot in firm if dot.bin["inverted"]]
-    traces = [_diagonal(), _isotonic_fit(report), _joining_line(firm)]
-    if thin := [dot for dot in dots if dot not in firm]:
-        traces.append(_faint(_markers(thin, "Few outcomes", ACCENT, "circle", link)))
-    if sound:
-        traces.append({**_markers(sound, "Hold rate", ACCENT, "circle", link), "showlegend": False})
+    x_range = axis_range([dot.confidence for dot in dots])
+    y_range = axis_range([value for dot in dots for value in (*dot.ci, dot.confidence)])
+    on_line = dots_on_line(dots)
+    normal = [dot for dot in on_line if not dot.bin["inverted"]]
+    inverted = [dot for dot in on_line if dot.bin["inverted"]]
+    traces = [_diagonal(), _isotonic_fit(report), _joining_line(on_line)]
+    if sparse := [dot for dot in dots if dot not in on_line]:
+        traces.append(_fade(_markers(sparse, "Few outcomes", ACCENT, "circle", link)))
+    if normal:
+        traces.append({**_markers(normal, "Hold rate", ACCENT, "circle", link), "showlegend": False})
     if inverted:
         traces.append(_markers(inverted, _inverted_name(report), BAD, "diamond", link))
-    traces.append(_counts(dots, x_view, link))
+    traces.append(_count_bars(dots, x_range, link))
     tallest = max((dot.bin["n"] for dot in dots), default=1)
     return figure(
         traces,
         height=480,
         legend=True,
-        x=axis("Stated confidence", range=x_view, anchor="y2", **_ticks(report["words"], dots, x_view)),
-        y=axis("Hold rate", percent=True, range=y_view, domain=[0.2, 1]),
+        x=axis("Stated confidence", range=x_range, anchor="y2", **_ticks(report["words"], dots, x_range)),
+        y=axis("Hold rate", percent=True, range=y_range, domain=[0.2, 1]),
         yaxis2=axis(
             "Outcomes", domain=[0, 0.16], range=[0, tallest * 1.45], showticklabels=False, showgrid=False,
             fixedrange=True,
@@ -63,24 +64,24 @@ def reliability_diagram(report: Report, link: BinLink | None = None) -> Figure:
 
 
 def compared_curves(curves: Sequence[tuple[str, Sequence[Bin]]]) -> Figure:
-    """Several named curves on one diagram."""
+    """Plot several named curves on one diagram."""
     traces = [{**_diagonal(), "showlegend": False}]
-    whiskers = len(curves) <= CURVES_WITH_WHISKERS
+    whiskers = len(curves) <= MAX_CURVES_WITH_ERROR_BARS
     shown: list[Dot] = []
     for index, (name, bins) in enumerate(curves):
         dots = dots_of(bins)
-        firm = joined(dots)
-        traces.append({**_series(firm, name, index, whiskers), "mode": "lines+markers"})
-        if thin := [dot for dot in dots if dot not in firm]:
-            traces.append({**_faint(_series(thin, name, index, whiskers=False)), "showlegend": False})
+        on_line = dots_on_line(dots)
+        traces.append({**_series(on_line, name, index, whiskers), "mode": "lines+markers"})
+        if sparse := [dot for dot in dots if dot not in on_line]:
+            traces.append({**_fade(_series(sparse, name, index, whiskers=False)), "showlegend": False})
         shown += dots
     heights = [value for dot in shown for value in (dot.hold_rate, dot.confidence, *(dot.ci * whiskers))]
     return figure(
         traces,
         height=420 + 20 * (len(curves) // 4),
         legend=True,
-        x=axis("Stated confidence", range=view_of([dot.confidence for dot in shown]), tickformat=".2f"),
-        y=axis("Hold rate", percent=True, range=view_of(heights)),
+        x=axis("Stated confidence", range=axis_range([dot.confidence for dot in shown]), tickformat=".2f"),
+        y=axis("Hold rate", percent=True, range=axis_range(heights)),
     )
 
 
@@ -88,13 +89,13 @@ def _series(dots: Sequence[Dot], name: str, index: int, whiskers: bool) -> Trace
     colour, symbol = series_style(index)
     return {
         **_markers(dots, text(name), colour, symbol, None, whiskers),
-        "hovertext": [f"{text(name)}<br>{_describe(dot)}" for dot in dots],
+        "hovertext": [f"{text(name)}<br>{_hover_text(dot)}" for dot in dots],
         "line": {"color": colour, "width": 1.5},
         "legendgroup": str(index),
     }
 
 
-def _faint(trace: Trace) -> Trace:
+def _fade(trace: Trace) -> Trace:
     return {**trace, "opacity": 0.45, "marker": {**trace["marker"], "size": 8}}
 
 
@@ -146,9 +147,9 @@ def _markers(
     }
 
 
-def _counts(dots: Sequence[Dot], x_view: Sequence[float], link: BinLink | None) -> Trace:
-    """Bars of one width, under their dots: bins differ in width, and area would mislead."""
-    span = x_view[1] - x_view[0]
+def _count_bars(dots: Sequence[Dot], x_range: Sequence[float], link: BinLink | None) -> Trace:
+    """Draw each bin's count under its dot. Bars have one width, or their areas would mislead."""
+    span = x_range[1] - x_range[0]
     bars = {
         "type": "bar",
         "name": "Outcomes",
@@ -164,13 +165,13 @@ def _counts(dots: Sequence[Dot], x_view: Sequence[float], link: BinLink | None) 
         "constraintext": "none",
         "cliponaxis": False,
     }
-    pointing = _hover_and_links(dots, link)
-    pointing["meta"]["narrow"] = {"text": _count_labels(dots, span * NARROW_COUNT_ROOM)}
-    return {**bars, **pointing}
+    interaction = _hover_and_links(dots, link)
+    interaction["meta"]["narrow"] = {"text": _count_labels(dots, span * NARROW_COUNT_ROOM)}
+    return {**bars, **interaction}
 
 
 def _count_labels(dots: Sequence[Dot], room: float) -> list[str]:
-    """Where two would overlap, the larger count is written."""
+    """Return a label for each bar. Where two would overlap, only the larger count is shown."""
     labelled: list[Dot] = []
     for dot in sorted(dots, key=lambda dot: -dot.bin["n"]):
         if all(abs(dot.confidence - other.confidence) > room for other in labelled):
@@ -181,25 +182,25 @@ def _count_labels(dots: Sequence[Dot], room: float) -> list[str]:
 def _hover_and_links(dots: Sequence[Dot], link: BinLink | None) -> Trace:
     hint = "<br>Click for its claims" if link else ""
     return {
-        "hovertext": [_describe(dot) + hint for dot in dots],
+        "hovertext": [_hover_text(dot) + hint for dot in dots],
         "hoverinfo": "text",
         "meta": {"links": [link(dot.bin) for dot in dots] if link else []},
     }
 
 
-def _describe(dot: Dot) -> str:
+def _hover_text(dot: Dot) -> str:
     stated = f"Stated {dot.bin['label']} (mean {phrases.confidence(round(dot.confidence, 3))})"
     return f"{text(stated)}<br>Held {text(phrases.format_rate(read_rate(dot.bin)))}"
 
 
-def _ticks(words: Mapping[str, float], dots: Sequence[Dot], x_view: Sequence[float]) -> dict[str, Any]:
-    """Words stay words on the axis. Among them, a bin of plain numbers gets its own tick."""
+def _ticks(words: Mapping[str, float], dots: Sequence[Dot], x_range: Sequence[float]) -> dict[str, Any]:
+    """Return the x ticks. Confidence words get their own, and so do numeric bins between them."""
     if not words:
         return {"tickformat": ".2f"}
     ticks = {
         value: f"{text(word.capitalize())}<br>{phrases.confidence(value)}" for word, value in words.items()
     }
     for dot in dots:
-        if all(abs(dot.confidence - taken) > (x_view[1] - x_view[0]) * LABEL_ROOM for taken in ticks):
+        if all(abs(dot.confidence - taken) > (x_range[1] - x_range[0]) * LABEL_ROOM for taken in ticks):
             ticks[dot.confidence] = f"{dot.confidence:.2f}"
     return {"tickmode": "array", "tickvals": sorted(ticks), "ticktext": [ticks[at] for at in sorted(ticks)]}

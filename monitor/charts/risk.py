@@ -1,4 +1,4 @@
-"""Risk against coverage: what each threshold would answer, and how often that was wrong."""
+"""The chart of risk against coverage: how much each threshold accepts, and how much of that was wrong."""
 
 from monitor.charts.figure import ACCENT, ACCENT_SOFT, CAUTION, GOOD, INK, Figure, Trace, axis, figure, text
 from monitor.reporting import phrases
@@ -56,11 +56,11 @@ def _points(cuts: list[Cut], name: str, colour: str, symbol: str, size: int) -> 
         "line": {"color": colour, "width": 1.5},
         "marker": {"color": colour, "symbol": symbol, "size": size},
         "hoverinfo": "text",
-        "hovertext": [_describe(cut) for cut in cuts],
+        "hovertext": [_hover_text(cut) for cut in cuts],
     }
 
 
-def _describe(cut: Cut) -> str:
+def _hover_text(cut: Cut) -> str:
     lines = [
         f"Confidence {phrases.confidence(cut.threshold)} or more",
         f"answers {phrases.percent(cut.coverage)} of cases",

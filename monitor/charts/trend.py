@@ -1,4 +1,4 @@
-"""The gap between confidence and hold rate, over time."""
+"""The chart of the gap between confidence and hold rate, over time."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -22,48 +22,52 @@ from monitor.reporting import phrases
 from monitor.reporting.shape import Period, Report, TrendLine
 
 # Points of gap that the axis always shows on each side of zero, so that noise looks small.
-LEAST_REACH = 5
+MIN_AXIS_POINTS = 5
 ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": GUIDE}
 
 
 def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
-    """`onset` is an alert's; without one, that of the report's own drift verdict is marked."""
+    """Plot the gap in each period. It marks an alert's `onset`, or else the report's own drift onset."""
     periods = report["trend"]["periods"]
-    traces = [_band(periods), _gaps(periods)]
+    traces = [_band(periods), _gap_trace(periods)]
     if line := clear_trend(report):
         traces.append(_fitted_line(line))
     shapes = []
-    notes = [_note("overconfident", y=1, yanchor="top"), _note("underconfident", y=0, yanchor="bottom")]
+    notes = [_label("overconfident", y=1, yanchor="top"), _label("underconfident", y=0, yanchor="bottom")]
     if began := onset or report["drift"]["onset"]:
-        at = _wall_clock(began)
+        at = _format_utc(began)
         ends = {"x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
         shapes.append({"type": "line", "line": {"color": BAD, "width": 1}, **ends})
         notes.append(
-            _note("Drift began", y=1, yanchor="bottom", x=at, xref="x", xanchor="center", font={"color": BAD})
+            _label(
+                "Drift began", y=1, yanchor="bottom", x=at, xref="x", xanchor="center", font={"color": BAD}
+            )
         )
     return figure(
         traces,
         height=280,
         x=axis(f"By {report['trend']['unit'] or 'day'}, UTC", type="date", showgrid=False),
-        y=axis("Gap, in points", range=_view(periods), tickformat="+~g", labelalias={"+0": "0"}, **ZERO_LINE),
+        y=axis(
+            "Gap, in points", range=_range(periods), tickformat="+~g", labelalias={"+0": "0"}, **ZERO_LINE
+        ),
         shapes=shapes,
         annotations=notes,
     )
 
 
 def clear_trend(report: Report) -> TrendLine | None:
-    """The fitted line, where its slope is told apart from none. A sudden move is no slope."""
+    """Return the fitted line if its slope is clearly not zero, and no sudden drift explains it."""
     line = None if report["drift"]["onset"] else report["trend"]["line"]
     return line if line and (line["ci"][0] > 0 or line["ci"][1] < 0) else None
 
 
-def _wall_clock(moment: str | datetime) -> str:
-    """UTC with no zone mark, which Plotly shows as it is wherever the reader sits."""
-    parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+def _format_utc(time: str | datetime) -> str:
+    """Format a time in UTC with no zone, which Plotly shows unchanged in every time zone."""
+    parsed = datetime.fromisoformat(time) if isinstance(time, str) else time
     return parsed.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "seconds")
 
 
-def _gaps(periods: Sequence[Period]) -> Trace:
+def _gap_trace(periods: Sequence[Period]) -> Trace:
     gaps = [None if period["gap"] is None else period["gap"] * 100 for period in periods]
     # A band needs two neighbours to have any width, so a period that stands alone gets a whisker.
     alone = [run[0][0] for run in _runs(periods) if len(run) == 1]
@@ -77,7 +81,7 @@ def _gaps(periods: Sequence[Period]) -> Trace:
         "type": "scatter",
         "mode": "lines+markers",
         "name": "Gap",
-        "x": [_wall_clock(period["start"]) for period in periods],
+        "x": [_format_utc(period["start"]) for period in periods],
         "y": gaps,
         "connectgaps": False,
         "line": {"color": ACCENT, "width": 1.75},
@@ -91,13 +95,13 @@ def _gaps(periods: Sequence[Period]) -> Trace:
             "thickness": 6,
             "width": 0,
         },
-        "hovertext": [_describe(period) for period in periods],
+        "hovertext": [_hover_text(period) for period in periods],
         "hoverinfo": "text",
     }
 
 
 def _runs(periods: Sequence[Period]) -> list[list[tuple[str, list[float]]]]:
-    """The start and interval of each period, in unbroken runs of periods that have outcomes."""
+    """Return each period's start and interval, grouped into consecutive periods that have outcomes."""
     runs: list[list[tuple[str, list[float]]]] = [[]]
     for period in periods:
         if period["ci"]:
@@ -108,12 +112,12 @@ def _runs(periods: Sequence[Period]) -> list[list[tuple[str, list[float]]]]:
 
 
 def _band(periods: Sequence[Period]) -> Trace:
-    """One closed outline for each run, so that the band breaks where the line does."""
+    """Draw the interval as one closed outline for each run, so that it breaks where the line does."""
     x: list[str | None] = []
     y: list[float | None] = []
     for run in _runs(periods):
         outline = [(start, ci[1]) for start, ci in run] + [(start, ci[0]) for start, ci in reversed(run)]
-        x += [*(_wall_clock(start) for start, _ in outline), None]
+        x += [*(_format_utc(start) for start, _ in outline), None]
         y += [*(edge * 100 for _, edge in outline), None]
     return {
         "type": "scatter",
@@ -132,30 +136,30 @@ def _fitted_line(line: TrendLine) -> Trace:
         "type": "scatter",
         "mode": "lines",
         "name": "Fitted line",
-        "x": [_wall_clock(line["start"]), _wall_clock(line["end"])],
+        "x": [_format_utc(line["start"]), _format_utc(line["end"])],
         "y": [line["gap_at_start"] * 100, line["gap_at_end"] * 100],
         "line": {"color": INK, "width": 1.25, "dash": "5px,4px"},
         "hoverinfo": "skip",
     }
 
 
-def _describe(period: Period) -> str:
+def _hover_text(period: Period) -> str:
     if period["gap"] is None or not period["ci"]:
         return ""
     return f"{text(period['label'])} (UTC)<br>{phrases.gap(period['gap'], period['ci'], period['n'])}"
 
 
-def _view(periods: Sequence[Period]) -> list[float]:
-    """Every gap, but not the wide interval of an unusually thin period, which would flatten the rest."""
+def _range(periods: Sequence[Period]) -> list[float]:
+    """Return a range that shows every gap, but not the wide interval of an unusually small period."""
     typical = median([period["n"] for period in periods if period["n"]] or [0])
-    firm = [period for period in periods if period["n"] >= typical / 2]
-    reach = [edge * 100 for period in firm for edge in period["ci"] or ()]
-    reach += [period["gap"] * 100 for period in periods if period["gap"] is not None]
-    low, high = min([*reach, -LEAST_REACH]), max([*reach, LEAST_REACH])
+    large = [period for period in periods if period["n"] >= typical / 2]
+    values = [edge * 100 for period in large for edge in period["ci"] or ()]
+    values += [period["gap"] * 100 for period in periods if period["gap"] is not None]
+    low, high = min([*values, -MIN_AXIS_POINTS]), max([*values, MIN_AXIS_POINTS])
     margin = (high - low) * 0.12
     return [low - margin, high + margin]
 
 
-def _note(words: str, **placing: Any) -> dict[str, Any]:
+def _label(words: str, **position: Any) -> dict[str, Any]:
     corner = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left"}
-    return {"text": words, "showarrow": False, "font": {"size": 11, "color": MUTED}, **corner, **placing}
+    return {"text": words, "showarrow": False, "font": {"size": 11, "color": MUTED}, **corner, **position}

@@ -11,14 +11,14 @@ EXCERPT_CHARS = 200
 
 
 def ordered_ids(claims: QuerySet[Claim], newest_first: bool) -> QuerySet[Claim, int]:
-    """Confident failures first, unless `newest_first`. Only ids are sorted: the index holds all it takes."""
-    lost = Case(When(status=Status.RESOLVED, then=F("confidence") * (1 - F("outcome"))), default=-1.0)
-    worst = [] if newest_first else [lost.desc(), F("confidence").desc(nulls_last=True)]
+    """Return ids, confident failures first unless `newest_first`. Sorting only ids needs only the index."""
+    shortfall = Case(When(status=Status.RESOLVED, then=F("confidence") * (1 - F("outcome"))), default=-1.0)
+    worst = [] if newest_first else [shortfall.desc(), F("confidence").desc(nulls_last=True)]
     return claims.order_by(*worst, "-claimed_at", "-pk").values_list("pk", flat=True)
 
 
 def excerpts(ids: Iterable[int]) -> list[Claim]:
-    """The claims in the order of `ids`, each with the start of its text as `excerpt`."""
+    """Return the claims in the order of `ids`, each with the start of its text as `excerpt`."""
     wanted = list(ids)
     claims = Claim.objects.select_related("segment").annotate(excerpt=Substr("text", 1, EXCERPT_CHARS))
     found = claims.defer("text", "candidates", "views", "signals", "parts").in_bulk(wanted)

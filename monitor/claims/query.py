@@ -61,7 +61,7 @@ class ClaimFilter(Query):
     @field_validator("since", "until", mode="before")
     @classmethod
     def _restore_plus(cls, value: Any) -> Any:
-        """An unescaped +02:00 arrives as a space."""
+        """Restore the plus in a zone such as +02:00, which arrives as a space if it was not escaped."""
         return ZONE_AFTER_SPACE.sub(r"\1+\2", value) if isinstance(value, str) else value
 
     @field_validator("until")
@@ -159,13 +159,13 @@ def parse_query(schema: type[Schema], parameters: Iterable[tuple[str, list[str]]
 
 
 def claims_of(segment: Segment, only: ClaimFilter = EVERYTHING) -> QuerySet[Claim]:
-    # The statuses are spelled out so that a range of dates can use the index too.
+    # The statuses are listed so that a range of dates can use the index too.
     return only.apply(Claim.objects.filter(segment_id__in=class_ids(segment), status__in=Status.values))
 
 
 def count_by_status(claims: QuerySet[Claim]) -> Counts:
     found = dict.fromkeys(Status.values, 0)
-    # Grouping by segment as well follows the index, and spares a sort.
+    # Grouping by segment as well follows the index, and avoids a sort.
     for _, status, n in claims.order_by().values_list("segment_id", "status").annotate(n=Count("*")):
         found[status] += n
     return Counts(

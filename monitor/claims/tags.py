@@ -21,7 +21,7 @@ def parse_tag(text: str) -> tuple[str, str]:
 
 
 class TagValue(Func):
-    """One tag of a claim, as text. Django's own lookups read digits and dots in a key as a path."""
+    """One tag of a claim, as text. Django's own lookups would read digits and dots in a key as a path."""
 
     output_field = TextField()
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def base_url() -> str:
-    """The configured address, else the one last served, so that other processes link to it too."""
+    """Return the configured address, or else the one last served, which other processes read from a file."""
     if settings.BASE_URL:
         return str(settings.BASE_URL)
     try:
@@ -27,6 +27,7 @@ def absolute(path: str) -> str:
 
 
 def remember_served(address: str) -> None:
+    """Save the address that the server listens on, for `base_url`."""
     if base_url() != address:
         _served_address().write_text(address)
 
@@ -36,7 +37,7 @@ def _served_address() -> Path:
 
 
 def agent_url(route: str, agent_name: str | None, class_name: str | None = None, **extra: object) -> str:
-    """Parameters that are None or empty are left out."""
+    """Return the address of a page about an agent or class. Empty parameters are left out."""
     query = {"agent": agent_name, "class": class_name, **extra}
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
     return f"{reverse(route)}?{given}" if given else reverse(route)
@@ -47,7 +48,7 @@ def segment_url(route: str, segment: "Segment", **extra: object) -> str:
 
 
 def bin_link(segment: "Segment", **extra: object) -> "BinLink":
-    """From a bin to its claims. Like the bin, the range leaves out its upper end unless that is 1."""
+    """Return a function that gives the address of a bin's claims."""
     return lambda one: segment_url(
         "claims", segment, min_confidence=one["low"], max_confidence=one["high"], **extra
     )

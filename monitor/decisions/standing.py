@@ -1,4 +1,4 @@
-"""How each agent and class stands, and what to do about it. It reads snapshots and alerts, never claims."""
+"""Ranks agents and classes by how far to trust them, and picks advice. Reads snapshots, never claims."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ from monitor.stats.rates import Rate
 
 
 class Trust(StrEnum):
-    """Worst first. The values are the overview's `show` parameter."""
+    """The overview's groups, worst first. The values are those of its `show` parameter."""
 
     URGENT = "urgent"
     DOUBTFUL = "doubtful"
@@ -38,6 +38,7 @@ ROW_FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence
 
 
 def tone_of(ordering: str | None, level: str | None) -> str:
+    """Return the colour of a badge for these verdicts, as a CSS class."""
     if ordering == "inverted":
         return "bad"
     if ordering in FAULTS or level in FAULTS:
@@ -47,7 +48,7 @@ def tone_of(ordering: str | None, level: str | None) -> str:
 
 @dataclass
 class Row:
-    """One segment. The fields from `claims` to `gap` are None until its first snapshot."""
+    """One segment in a list. The fields from `claims` to `gap` are None until its first snapshot."""
 
     id: int
     agent_name: str
@@ -71,13 +72,13 @@ class Row:
 
     @property
     def tone(self) -> str:
-        """Of the verdict alone. An old verdict is no ground for trust."""
+        """The colour of the verdict's badge. A verdict that may be out of date is never green."""
         tone = tone_of(self.ordering, self.level)
         return "muted" if tone == "good" and (self.failure or self.overdue) else tone
 
     @property
     def alert_repeats_verdict(self) -> bool:
-        """Whether the worst alert is of an inversion, and the all-time verdict is just as sure of it."""
+        """Whether the worst alert is an inversion, and the all-time verdict says the same."""
         if not self.alerts or self.alerts[0].kind != Kind.INVERSION:
             return False
         return self.ordering == ("suspected" if self.alerts[0].severity == Severity.NOTICE else "inverted")
@@ -92,6 +93,7 @@ class Row:
 
     @cached_property
     def rank(self) -> tuple[int, int, int, float, str, str]:
+        """The sort key that puts the worst first."""
         fault = next((at for at, name in enumerate(FAULTS) if name in (self.ordering, self.level)), None)
         return (
             _TRUST_ORDER[self.trust],
@@ -122,7 +124,7 @@ class AgentRows:
 
     @cached_property
     def worst(self) -> Row:
-        """A young class with few outcomes does not make its agent unknown."""
+        """The row that the agent is ranked by. Classes with too few outcomes are ignored."""
         judged = [row for row in self.classes if row.trust != Trust.UNKNOWN]
         return min([self.head, *judged], key=lambda row: row.rank)
 
@@ -142,7 +144,7 @@ Advice = Literal[
 
 @dataclass(frozen=True)
 class Standing:
-    """All that bears on trusting one segment.
+    """A segment's verdicts, open alerts and advice.
 
     Attributes:
         row: The segment's own verdicts and alerts.
@@ -233,6 +235,7 @@ def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
 
 
 def add_figures(rows: Sequence[Row]) -> None:
+    """Fill in each row's `figures` from its stored report."""
     by_id = {row.id: row for row in rows}
     parts = [f"report__{name}" for name in ROW_FIGURES]
     for segment_id, *figures in Snapshot.objects.filter(segment__in=by_id).values_list("segment", *parts):
@@ -240,20 +243,21 @@ def add_figures(rows: Sequence[Row]) -> None:
 
 
 def by_agent(rows: Iterable[Row]) -> list[AgentRows]:
-    wholes: dict[str, Row] = {}
+    """Group rows by agent, worst agent first."""
+    aggregates: dict[str, Row] = {}
     classes: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         if row.class_name is None:
-            wholes[row.agent_name] = row
+            aggregates[row.agent_name] = row
         else:
             classes[row.agent_name].append(row)
     agents = []
-    for name, whole in wholes.items():
-        if len(classes[name]) == 1 and not whole.failure:
+    for name, aggregate in aggregates.items():
+        if len(classes[name]) == 1 and not aggregate.failure:
             [only] = classes[name]
-            # An alert of no data hangs on the whole.
-            alerts = sorted([*only.alerts, *whole.alerts], key=lambda alert: -alert.rank)
+            # A no-data alert is opened on the agent's aggregate, so show it on this row.
+            alerts = sorted([*only.alerts, *aggregate.alerts], key=lambda alert: -alert.rank)
             agents.append(AgentRows(replace(only, alerts=alerts), []))
         else:
-            agents.append(AgentRows(whole, classes[name]))
+            agents.append(AgentRows(aggregate, classes[name]))
     return sorted(agents, key=lambda agent: agent.worst.rank)

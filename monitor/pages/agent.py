@@ -26,8 +26,8 @@ from monitor.reporting.shape import Report
 
 CLASSES_PER_PAGE = 25
 # More curves than this on one diagram cannot be told apart.
-COMPARED_CLASSES = 6
-LISTED_ALERTS = 4
+MAX_CLASS_CURVES = 6
+MAX_ALERTS = 4
 BIN_CHOICES = {
     "standard": "Standard",
     "5": "5 of equal width",
@@ -60,28 +60,28 @@ def agent(request: HttpRequest) -> HttpResponse:
         "computed_at": found and found.computed_at,
         "report": report,
         "standing": standing,
-        "alerts": standing.alerts[:LISTED_ALERTS],
-        "more_alerts": len(standing.alerts[LISTED_ALERTS:]),
-        **(_side_by_side(request, standing.classes) if standing.classes else {}),
-        **(_findings(request, segment, report, filters, standing) if report else {}),
+        "alerts": standing.alerts[:MAX_ALERTS],
+        "more_alerts": len(standing.alerts[MAX_ALERTS:]),
+        **(_classes_context(request, standing.classes) if standing.classes else {}),
+        **(_report_context(request, segment, report, filters, standing) if report else {}),
     }
     return render(request, "agent/agent.html", context, status=400 if problem else 200)
 
 
-def _side_by_side(request: HttpRequest, rows: list[Row]) -> dict[str, Any]:
+def _classes_context(request: HttpRequest, rows: list[Row]) -> dict[str, Any]:
     page = Paginator(rows, CLASSES_PER_PAGE).get_page(request.GET.get("page"))
     add_figures(list(page))
     scored = [row for row in page if row.resolved and row.figures]
     # In the order of their names, so that a class keeps its colour when its rank changes.
-    curves = sorted((row.class_name or "", row.figures["bins"]) for row in scored[:COMPARED_CLASSES])
+    curves = sorted((row.class_name or "", row.figures["bins"]) for row in scored[:MAX_CLASS_CURVES])
     return {
         "classes": page,
         "class_curves": compared_curves(curves) if len(curves) > 1 else None,
-        "curves_left_out": len(scored) > COMPARED_CLASSES,
+        "curves_left_out": len(scored) > MAX_CLASS_CURVES,
     }
 
 
-def _findings(
+def _report_context(
     request: HttpRequest, segment: Segment, report: Report, filters: ReportOptions, standing: Standing
 ) -> dict[str, Any]:
     tone = tone_of(report["ordering"]["verdict"], report["level"]["verdict"])

@@ -16,7 +16,7 @@ YEAR_SECONDS = 365 * 24 * 3600
 
 @cache
 def plotly_address() -> str:
-    """It names the version, so a browser may keep the file for good."""
+    """Return the address of plotly.js. It holds the version, so a browser may cache the file for good."""
     return f"{reverse('plotly-js')}?v={plotly_version()}"
 
 

@@ -24,8 +24,8 @@ from monitor.pages.permissions import requires
 from monitor.wording import card
 from monitor.wording.audit import Reason, Verdict
 
-CALLS_A_PAGE = 25
-FLAGS_A_PAGE = 20
+CALLS_PER_PAGE = 25
+FLAGS_PER_PAGE = 20
 LISTS = {
     "": ("All", Q()),
     "over-assertion": ("With an over-assertion", Q(over_assertions__gt=0)),
@@ -51,7 +51,7 @@ def calls(request: HttpRequest) -> HttpResponse:
         "lists": [(name, label) for name, (label, _) in LISTS.items()],
         "show": show,
         "example": call_command(request, agent.name),
-        "page": Paginator(listed, CALLS_A_PAGE).get_page(request.GET.get("page")),
+        "page": Paginator(listed, CALLS_PER_PAGE).get_page(request.GET.get("page")),
         "note": card.NOTE,
     }
     return render(request, "calls/calls.html", context)
@@ -77,7 +77,7 @@ def one_call(request: HttpRequest, pk: int) -> HttpResponse:
             Verdict(call.verdict), Reason(call.unclear_reason) if call.unclear_reason else None
         ),
         "turns": marking.marked_turns(call.turns),
-        "page": Paginator(call.flags.order_by("pk"), FLAGS_A_PAGE).get_page(request.GET.get("page")),
+        "page": Paginator(call.flags.order_by("pk"), FLAGS_PER_PAGE).get_page(request.GET.get("page")),
         "claim": claims.filter(segment__class_name=CALL_CLASS).select_related("segment").first(),
         "note": card.NOTE,
     }
@@ -97,7 +97,7 @@ def review_queue(request: HttpRequest) -> HttpResponse:
         "frame": frame_for(segment, tab="calls"),
         "reviews": reviews(segment.agent),
         "done": done,
-        "page": Paginator(flags, FLAGS_A_PAGE).get_page(request.GET.get("page")),
+        "page": Paginator(flags, FLAGS_PER_PAGE).get_page(request.GET.get("page")),
         "note": card.NOTE,
     }
     return render(request, "calls/review.html", context)
@@ -114,5 +114,5 @@ def review_flag(request: HttpRequest, pk: int) -> HttpResponse:
     review(flag, finding, request.user, timezone.now())
     messages.success(request, f"“{flag.value}” is {f'marked {finding}' if finding else 'back in the queue'}.")
     back = request.POST.get("next", "")
-    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)
-    return redirect(back if is_ours else agent_url("call-review", flag.call.agent.name))
+    is_local = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)
+    return redirect(back if is_local else agent_url("call-review", flag.call.agent.name))

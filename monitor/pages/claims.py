@@ -1,4 +1,4 @@
-"""The claims behind a dot: confident failures first, paged and searchable."""
+"""The Claims tab: a searchable list of a segment's claims, confident failures first."""
 
 from django.core.paginator import Paginator
 from django.db.models import Count, Q, Sum

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from monitor.alerts.queries import find_alerts
 from monitor.breakdowns.comparisons import compare
 from monitor.breakdowns.selection import Selection
-from monitor.charts.reliability import CURVES_WITH_WHISKERS, compared_curves
+from monitor.charts.reliability import MAX_CURVES_WITH_ERROR_BARS, compared_curves
 from monitor.claims.query import ClaimQuery
 from monitor.claims.segments import find_segment
 from monitor.core.errors import BadInput
@@ -32,7 +32,7 @@ SIDE_PARAMETERS = ("agent", "class", "min_confidence", "max_confidence", "since"
 
 @require_safe
 def agents(request: HttpRequest) -> HttpResponse:
-    """It reads snapshots. Only the difference between two agents, once asked for, reads claims."""
+    """Rank agents from their snapshots. Claims are read only when two agents are chosen to compare."""
     scored = Snapshot.objects.filter(resolved__gt=0, segment__agent__archived_at=None)
     classes = sorted(filter(None, scored.values_list("segment__class_name", flat=True).distinct()))
     class_name = request.GET.get("class") if request.GET.get("class") in classes else None
@@ -43,7 +43,7 @@ def agents(request: HttpRequest) -> HttpResponse:
     page = Paginator(figures, AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     rows = _rows(list(page))
     drawn = [name for name in request.GET.getlist("draw") if name in rows] or list(rows)[
-        :CURVES_WITH_WHISKERS
+        :MAX_CURVES_WITH_ERROR_BARS
     ]
     options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
     ranked = sorted(rows.values(), key=_rank)
@@ -62,7 +62,7 @@ def agents(request: HttpRequest) -> HttpResponse:
 
 
 def _rank(row: dict[str, Any]) -> tuple[bool, float]:
-    """A few lucky outcomes give the best score of all, so an agent with too few comes last."""
+    """Sort by Brier score. An agent with too few outcomes comes last, since luck could put it first."""
     return row["resolved"] < FEWEST_OUTCOMES, row["scores"]["brier"]["value"]
 
 
@@ -82,7 +82,7 @@ def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
 
 
 def _worst_alerts(segments: Collection[Segment]) -> dict[int, Alert]:
-    """By agent id. An open alert outranks a verdict, and an agent as a whole answers for its classes."""
+    """Return the worst open alert by agent id. An agent's aggregate takes in its classes' alerts."""
     alerts = find_alerts(state=State.OPEN).filter(segment__agent__in=[one.agent_id for one in segments])
     if class_name := next((one.class_name for one in segments), None):
         alerts = alerts.filter(Q(segment__class_name=class_name) | Q(segment__class_name=None))
@@ -92,6 +92,7 @@ def _worst_alerts(segments: Collection[Segment]) -> dict[int, Alert]:
 
 @require_safe
 def groups(request: HttpRequest) -> HttpResponse:
+    """Compare the hold rates of any two groups of claims."""
     sides = {letter: _side_query(request.GET, letter) for letter in "ab"}
     comparison, problem = None, ""
     if all(side.get("agent") for side in sides.values()):

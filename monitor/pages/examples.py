@@ -14,7 +14,7 @@ def first_claim_command(request: HttpRequest) -> str:
 
 
 def outcome_command(request: HttpRequest, segment: Segment) -> str | None:
-    """Resolves one of the segment's own pending claims, if it has any."""
+    """Return a command that resolves one of the segment's pending claims, if it has any."""
     pending = claims_of(segment).filter(status=Status.PENDING).values_list("external_id", flat=True)
     for claim_id in pending[:1]:
         return _curl(request, "outcomes", {"agent": segment.agent.name, "id": claim_id, "outcome": True})

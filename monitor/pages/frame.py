@@ -31,11 +31,11 @@ class Link:
 
 @dataclass(frozen=True)
 class Section:
-    """`stems` are how the names of its routes begin. `role` is the least that is offered the link."""
+    """An entry in the navigation, shown to people who have at least `role`."""
 
     label: str
     route: str
-    stems: tuple[str, ...]
+    route_prefixes: tuple[str, ...]
     role: Role = Role.VIEWER
 
 
@@ -54,12 +54,14 @@ SECTIONS = (
     Section("Compare", "compare", ("compare",)),
     Section("Queue", "queue", ("queue",), Role.MEMBER),
     Section("Upload", "upload", ("upload",), Role.MEMBER),
-    Section("Settings", "channels", tuple(stem for section in SETTINGS for stem in section.stems)),
+    Section(
+        "Settings", "channels", tuple(prefix for section in SETTINGS for prefix in section.route_prefixes)
+    ),
 )
 TABS = {"agent": "Calibration", "why": "Why", "decisions": "Decisions", "claims": "Claims", "calls": "Calls"}
-# What selects claims on each of these tabs, and so follows the reader from one to another.
+# These filters are kept when the reader moves between these tabs.
 FILTERED_TABS, CLAIM_FILTERS = ("agent", "why", "claims"), ("since", "until", "tag")
-# What still means the same in another class of the agent.
+# These parameters are kept when the reader picks another class.
 KEPT_PARAMETERS = (
     *CLAIM_FILTERS,
     "bins",
@@ -78,7 +80,7 @@ def section_links(request: HttpRequest, sections: Sequence[Section]) -> list[Lin
         Link(
             section.label,
             reverse(section.route),
-            current=route.startswith(section.stems),
+            current=route.startswith(section.route_prefixes),
             count=open_alert_count() if section.route == "alerts" else 0,
         )
         for section in sections
@@ -95,7 +97,7 @@ class Banner:
 
 
 def banners(now: datetime) -> list[Banner]:
-    """What makes every page less trustworthy than it looks."""
+    """Return site-wide warnings: stopped or late workers, and broken channels."""
     found = []
     if not (workers := heartbeats.workers(now)).alive:
         seen = (

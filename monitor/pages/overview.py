@@ -1,4 +1,4 @@
-"""The first page: whom can I trust, and what needs me now?"""
+"""The overview: every agent and class, worst first."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from monitor.pages.examples import first_claim_command
 from monitor.reporting import phrases
 
 AGENTS_PER_PAGE = 20
-# The page's agents share these rows for their classes; the rest are on each agent's own page.
+# The most class rows on a page, over all its agents. The rest are on each agent's own page.
 CLASS_ROWS_PER_PAGE = 60
 ARCHIVED = "archived"
 
@@ -33,11 +33,11 @@ def overview(request: HttpRequest) -> HttpResponse:
     segments = Segment.objects.filter(agent__archived_at__isnull=show != ARCHIVED)
     agents = by_agent(read_rows(segments, timezone.now()))
     tally = Counter(agent.worst.trust for agent in agents)
-    page = Paginator(_narrowed(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
-    shown = _shortened(list(page))
+    page = Paginator(_filter_agents(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
+    shown = _truncate_classes(list(page))
     add_figures([row for agent in shown for row in agent.rows])
     context = {
-        "finding": "" if show == ARCHIVED else _finding(tally),
+        "finding": "" if show == ARCHIVED else _summary_sentence(tally),
         "choices": [(trust, label, tally[trust]) for trust, label in TRUST_LABELS.items() if tally[trust]],
         "agent_count": len(agents),
         "archived_count": Agent.objects.exclude(archived_at=None).count(),
@@ -52,8 +52,8 @@ def overview(request: HttpRequest) -> HttpResponse:
     return render(request, "overview/overview.html", context)
 
 
-def _narrowed(agents: Sequence[AgentRows], search: str, show: str) -> list[AgentRows]:
-    """The agents in the group shown, each with only those classes that the search finds."""
+def _filter_agents(agents: Sequence[AgentRows], search: str, show: str) -> list[AgentRows]:
+    """Return the agents in the group shown, each with only the classes that match the search."""
     words = search.casefold().split()
     found = []
     for agent in agents:
@@ -65,18 +65,18 @@ def _narrowed(agents: Sequence[AgentRows], search: str, show: str) -> list[Agent
     return found
 
 
-def _shortened(agents: Sequence[AgentRows]) -> list[AgentRows]:
-    """Cuts the longest lists of classes until all fit on the page."""
-    room = CLASS_ROWS_PER_PAGE
-    while sum(min(len(agent.classes), room) for agent in agents) > CLASS_ROWS_PER_PAGE:
-        room -= 1
+def _truncate_classes(agents: Sequence[AgentRows]) -> list[AgentRows]:
+    """Cut the longest lists of classes until all fit on the page."""
+    max_classes = CLASS_ROWS_PER_PAGE
+    while sum(min(len(agent.classes), max_classes) for agent in agents) > CLASS_ROWS_PER_PAGE:
+        max_classes -= 1
     return [
-        AgentRows(agent.head, agent.classes[:room], agent.left_out + len(agent.classes[room:]))
+        AgentRows(agent.head, agent.classes[:max_classes], agent.left_out + len(agent.classes[max_classes:]))
         for agent in agents
     ]
 
 
-def _finding(tally: Counter[Trust]) -> str:
+def _summary_sentence(tally: Counter[Trust]) -> str:
     def are(trust: Trust) -> str:
         return f"{tally[trust]:,} {'is' if tally[trust] == 1 else 'are'}"
 
@@ -94,5 +94,5 @@ def _finding(tally: Counter[Trust]) -> str:
     rest = [f"{are(trust)} {ending}" for trust, ending in endings.items() if tally[trust]]
     if not rest:
         return opening
-    whom = "the rest" if urgent else phrases.count(tally.total(), "agent")
-    return f"{opening} Of {whom}, {phrases.listed(rest)}."
+    subject = "the rest" if urgent else phrases.count(tally.total(), "agent")
+    return f"{opening} Of {subject}, {phrases.listed(rest)}."

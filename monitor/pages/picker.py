@@ -21,19 +21,22 @@ class Picker:
 
 
 def pick_two(
-    query: QueryDict, options: Mapping[str, Selection], usual: Sequence[str] = (), wait: bool = False
+    query: QueryDict, options: Mapping[str, Selection], default: Sequence[str] = (), wait: bool = False
 ) -> Picker | None:
-    """Until the reader chooses, it compares the `usual` two, or else the first two; with `wait`, none."""
+    """Compare the two options that `query` names, or else the `default` two, or else the first two.
+
+    With `wait`, nothing is compared until the reader chooses.
+    """
     if len(options) < 2:
         return None
-    first, second = usual or list(options)[:2]
+    first, second = default or list(options)[:2]
     first, second = query.get("a", first), query.get("b", second)
     kept = [(key, value) for key, values in query.lists() if key not in ("a", "b") for value in values]
     if wait and "a" not in query:
         return Picker(list(options), first, second, None, "", kept)
     try:
         if unknown := [name for name in (first, second) if name not in options]:
-            raise BadInput(f"“{unknown[0][:40]}” is not among these. Choose again.")
+            raise BadInput(f"“{unknown[0][:40]}” is not one of the options. Choose another.")
         comparison, problem = compare((first, options[first]), (second, options[second])), ""
     except BadInput as error:
         comparison, problem = None, str(error)

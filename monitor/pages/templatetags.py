@@ -1,4 +1,4 @@
-"""`{% load ui %}`: figures, times, links and components, written one way on every page."""
+"""`{% load ui %}`: formats figures, times, links and components the same way on every page."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -34,14 +34,14 @@ ASIDE = re.compile(r"\(n=[^()]*\)")
 SEVERITY_TONES = {"notice": "caution", "warning": "bad", "critical": "critical"}
 
 
-def _or_dash(write: Callable[[Any], str]) -> Callable[[Any], str]:
-    """A template hands over "" for a value that is missing."""
+def _or_dash(formatter: Callable[[Any], str]) -> Callable[[Any], str]:
+    """Wrap a formatter to show a dash for a missing value, which a template passes as None or ""."""
 
-    @wraps(write)
-    def written(value: Any) -> str:
-        return NOTHING if value is None or value == "" else write(value)
+    @wraps(formatter)
+    def wrapper(value: Any) -> str:
+        return NOTHING if value is None or value == "" else formatter(value)
 
-    return written
+    return wrapper
 
 
 # Figures
@@ -73,41 +73,41 @@ def rate(given: Rate | Mapping[str, Any]) -> str:
 
 @register.filter
 def quiet_asides(sentence: str) -> str:
-    """Sets each "(n=…)" in small type, so that a finding can be read at a glance and still be defended."""
+    """Set each "(n=…)" in small type, so that the sentence is quick to read and keeps its evidence."""
     return mark_safe(ASIDE.sub(r'<span class="aside">\g<0></span>', escape(sentence)))
 
 
 # Times
 
 
-def _time(moment: datetime | str, words: Callable[[datetime], str]) -> SafeString:
-    utc = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(UTC)
+def _time_element(time: datetime | str, words: Callable[[datetime], str]) -> SafeString:
+    utc = (datetime.fromisoformat(time) if isinstance(time, str) else time).astimezone(UTC)
     exact = dateformat.format(utc, "j M Y, H:i:s e")
     return format_html('<time datetime="{}" title="{}">{}</time>', f"{utc:%FT%TZ}", exact, words(utc))
 
 
 @register.filter
 @_or_dash
-def when(moment: datetime | str) -> str:
-    return _time(moment, lambda utc: dateformat.format(utc, "j M Y, H:i e"))
+def when(time: datetime | str) -> str:
+    return _time_element(time, lambda utc: dateformat.format(utc, "j M Y, H:i e"))
 
 
 @register.filter
 @_or_dash
-def day(moment: datetime | str) -> str:
-    return _time(moment, lambda utc: dateformat.format(utc, "j M Y (e)"))
+def day(time: datetime | str) -> str:
+    return _time_element(time, lambda utc: dateformat.format(utc, "j M Y (e)"))
 
 
 @register.filter
 @_or_dash
-def ago(moment: datetime | str) -> str:
+def ago(time: datetime | str) -> str:
     def words(utc: datetime) -> str:
         if abs((timezone.now() - utc).total_seconds()) < 60:
             return "just now"
         largest_unit, _, smaller = str(naturaltime(utc)).partition(",")
         return largest_unit + (" ago" if utc < timezone.now() else " from now") * bool(smaller)
 
-    return _time(moment, words)
+    return _time_element(time, words)
 
 
 # Links
@@ -169,7 +169,7 @@ def severity(name: str) -> str:
 
 @register.filter
 def alert_title(alert: Alert) -> str:
-    """A notice of an inversion is a suspicion, and must not read like a finding."""
+    """Return an alert's title. An inversion that is only a notice reads "Possibly inverted"."""
     suspected = alert.kind == Kind.INVERSION and alert.severity == Severity.NOTICE
     return "Possibly inverted" if suspected else alert.get_kind_display()
 

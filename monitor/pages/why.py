@@ -11,15 +11,15 @@ from django.views.decorators.http import require_safe
 
 from monitor.alerts.queries import open_alerts
 from monitor.breakdowns import coverage
-from monitor.breakdowns.answers import by_part, by_place
-from monitor.breakdowns.class_mix import Mix, inside_classes
+from monitor.breakdowns.answers import by_candidate_rank, by_part
+from monitor.breakdowns.class_mix import Mix, split_by_class
 from monitor.breakdowns.sample import fields_in_use
-from monitor.breakdowns.second_view import LISTED_SLICES, LISTED_VIEWS, by_agreement
+from monitor.breakdowns.second_view import MAX_SLICES, MAX_VIEWS, by_agreement
 from monitor.breakdowns.selection import Selection, tag_key
 from monitor.breakdowns.shape import BreakdownGroup
 from monitor.breakdowns.signals import by_signal
-from monitor.breakdowns.slices import by_check, by_slice, furthest_short, tag_keys
-from monitor.breakdowns.suspects import where_it_goes_wrong
+from monitor.breakdowns.slices import by_check, by_slice, most_overconfident, tag_keys
+from monitor.breakdowns.suspects import rank_suspects
 from monitor.charts.breakdowns import mix_slopes, signal_risks
 from monitor.charts.figure import Figure
 from monitor.charts.reliability import compared_curves
@@ -35,7 +35,7 @@ from monitor.reporting.shape import Report
 
 Context = dict[str, Any]
 # More curves than this on one diagram cannot be told apart.
-CURVES = 6
+MAX_CURVES = 6
 LISTED_ALERTS = 4
 CHECK_LABELS = {"true": "Passed its check", "false": "Failed its check", "null": "Not checked"}
 
@@ -44,18 +44,18 @@ CHECK_LABELS = {"true": "Passed its check", "false": "Failed its check", "null":
 def why(request: HttpRequest) -> HttpResponse:
     frame = agent_frame(request)
     try:
-        context, problem = _panel(frame.segment, request.GET), ""
+        context, problem = _panel_context(frame.segment, request.GET), ""
     except BadInput as error:
-        context, problem = _panel(frame.segment, QueryDict()), str(error)
+        context, problem = _panel_context(frame.segment, QueryDict()), str(error)
     context |= {"frame": frame, "problem": problem}
     return render(request, f"why/{context['show']}.html", context, status=400 if problem else 200)
 
 
-def _panel(segment: Segment, query: QueryDict) -> dict[str, Any]:
+def _panel_context(segment: Segment, query: QueryDict) -> dict[str, Any]:
     filters = read_filters(ClaimFilter, query)
     selection = Selection.of(segment, filters)
     with large_read(segment):
-        panels = offered(selection)
+        panels = available_panels(selection)
         # Another class or period may lack the panel that the reader came from.
         show = query.get("show", "") if query.get("show") in panels else next(iter(panels))
         context = panels[show].context(selection, query)
@@ -65,7 +65,7 @@ def _panel(segment: Segment, query: QueryDict) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Panel:
-    """It is offered when the claims have everything in `needs`."""
+    """One panel of the tab. It is offered when the claims have everything in `needs`."""
 
     label: str
     needs: set[str]
@@ -74,11 +74,11 @@ class Panel:
 
 def _findings(selection: Selection, query: QueryDict) -> Context:
     report = get_report(selection.segment, ReportOptions(**selection.query.parameters)).report
-    leads = where_it_goes_wrong(selection)
+    leads = rank_suspects(selection)
     confident = selection.between(leads.confident_from, 1)
     alerts = open_alerts([selection.segment.pk, *selection.classes]).values()
     contrast = report["ordering"]["contrast"]
-    mix = inside_classes(selection, contrast) if contrast and len(selection.classes) > 1 else None
+    mix = split_by_class(selection, contrast) if contrast and len(selection.classes) > 1 else None
     return {
         "report": report,
         "alerts": sorted(chain(*alerts), key=lambda alert: -alert.rank)[:LISTED_ALERTS],
@@ -90,7 +90,7 @@ def _findings(selection: Selection, query: QueryDict) -> Context:
         "mix": mix,
         "mix_chart": mix and _mix_chart(mix),
         "bias": coverage.coverage(selection).bias,
-        "picker": _two_bins(selection, report, query),
+        "picker": _bin_picker(selection, report, query),
     }
 
 
@@ -99,8 +99,8 @@ def _mix_chart(mix: Mix) -> Figure:
     return mix_slopes((mix.lower, mix.higher), sides)
 
 
-def _two_bins(selection: Selection, report: Report, query: QueryDict) -> Picker | None:
-    """At first, the two ends of the fall, or else of the curve."""
+def _bin_picker(selection: Selection, report: Report, query: QueryDict) -> Picker | None:
+    """Compare two bins: by default the two ends of the fall, or else of the curve."""
     occupied = [one for one in report["bins"] if one["n"]]
     contrast = report["ordering"]["contrast"]
     low, high = (contrast["lower"]["low"], contrast["higher"]["high"]) if contrast else (0, 1)
@@ -110,7 +110,7 @@ def _two_bins(selection: Selection, report: Report, query: QueryDict) -> Picker 
 
 
 def _slices(selection: Selection, query: QueryDict) -> Context:
-    slicing = _slicing(selection, query)
+    slicing = _slice_options(selection, query)
     key = tag_key(slicing["by"])
     found = by_slice(selection, key)
     options = {one["name"]: selection.narrowed(key, one["name"]) for one in found["groups"]}
@@ -118,16 +118,16 @@ def _slices(selection: Selection, query: QueryDict) -> Context:
         **slicing,
         "found": found,
         "rows": [(one, one["name"], options[one["name"]].url("claims")) for one in found["groups"]],
-        "curves": _curves({one["name"]: one for one in found["groups"][:CURVES]}),
-        "weakest": furthest_short(found["groups"]),
-        "curves_left_out": len(found["groups"]) > CURVES,
-        # Two slices take two more passes over the tags, so a large agent's wait until they are asked for.
+        "curves": _curves({one["name"]: one for one in found["groups"][:MAX_CURVES]}),
+        "weakest": most_overconfident(found["groups"]),
+        "curves_left_out": len(found["groups"]) > MAX_CURVES,
+        # Comparing two slices reads the tags twice more, so for a large agent it waits to be asked.
         "picker": pick_two(query, options, wait=found["scored"] > limits.BREAKDOWN_CLAIMS),
     }
 
 
-def _slicing(selection: Selection, query: QueryDict) -> Context:
-    """The ways to slice these claims, and the one chosen."""
+def _slice_options(selection: Selection, query: QueryDict) -> Context:
+    """Return the ways to slice these claims, and the one chosen."""
     keys = tag_keys(selection)
     ways = (["class"] if len(selection.classes) > 1 else []) + [f"tag:{key}" for key in keys]
     by = query.get("by") or next(iter(ways), "class")
@@ -140,12 +140,12 @@ def _curves(groups: dict[str, BreakdownGroup]) -> Figure | None:
 
 
 def _views(selection: Selection, query: QueryDict) -> Context:
-    slicing = _slicing(selection, query)
+    slicing = _slice_options(selection, query)
     found = by_agreement(selection, slicing["key"])
     accuracy = found["accuracy"]
     names = accuracy[0]["slices"] if accuracy else {}
     rows = [(name, [view["slices"][name] for view in accuracy]) for name in names]
-    listed = {"views": LISTED_VIEWS, "slices": LISTED_SLICES}
+    listed = {"views": MAX_VIEWS, "slices": MAX_SLICES}
     return {**slicing, "found": found, "listed": listed, "slice_rows": rows if len(rows) > 1 else []}
 
 
@@ -157,7 +157,7 @@ def _signals(selection: Selection, query: QueryDict) -> Context:
         "found": found,
         "better": next(better, None),
         "signal_rows": [*groups, stated],
-        "risks": stated and signal_risks(groups[:CURVES], stated),
+        "risks": stated and signal_risks(groups[:MAX_CURVES], stated),
     }
 
 
@@ -194,13 +194,13 @@ PANELS = {
     "checks": Panel("Checks", {"verified"}, _checks),
     "parts": Panel("Parts", {"parts"}, lambda selection, _: {"found": by_part(selection)}),
     "candidates": Panel(
-        "Candidates", {"candidates", "truth"}, lambda selection, _: {"found": by_place(selection)}
+        "Candidates", {"candidates", "truth"}, lambda selection, _: {"found": by_candidate_rank(selection)}
     ),
     "unchecked": Panel("Never checked", set(), _unchecked),
 }
 
 
-def offered(selection: Selection) -> dict[str, Panel]:
+def available_panels(selection: Selection) -> dict[str, Panel]:
     has = fields_in_use(selection)
     if selection.scored.exists():
         has.add("scored")

@@ -26,7 +26,11 @@ def build_report(
     bins: str = "standard",
     stated: Stated | None = None,
 ) -> shape.Report:
-    """`words` names the confidences that were stated in words. `stated` adds the latest pending claims."""
+    """Build the report on the scored claims in `series`.
+
+    `words` names the confidences that were stated in words. `stated` adds the latest pending claims, for the
+    test of confidence shift.
+    """
     choose_bins = parse_bins(bins)
     found = judge_ordering(series)
     ordering = _describe_ordering(found, series, words)

@@ -1,4 +1,4 @@
-"""A contrast with its rates and names, for reports and alerts."""
+"""Describes a contrast as JSON and in words, for reports and alerts."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ from monitor.stats.series import Series
 
 
 def describe_contrast(series: Series, contrast: Contrast, words: Mapping[float, str]) -> shape.Contrast:
-    """Both sides must hold claims."""
+    """Return the label and hold rate of each side. Both sides must have claims."""
     lower, higher = contrast.sides(series)
     return {"lower": _describe_group(lower, words), "higher": _describe_group(higher, words)}
 

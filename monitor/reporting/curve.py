@@ -14,7 +14,7 @@ from monitor.stats.scores import corp_corners
 from monitor.stats.table import ValueTable
 
 HISTOGRAM = equal_width(20)
-# More than a chart can show.
+# A chart cannot show more points than this.
 MOST_CORP_POINTS = 120
 
 
@@ -38,7 +38,7 @@ def describe_bins(
                 "held": figure(held),
                 "mean_confidence": figure(totals.stated[index] / n) if n else None,
                 **rate_fields(totals.hold_rate(index)),
-                # Other bins than the standard ones may straddle the contrast; the majority decides.
+                # A custom bin may straddle the contrast. It is inverted if most of its claims are.
                 "inverted": bool(2 * inverted_claims[rows].sum() > n),
             }
         )
@@ -51,12 +51,13 @@ def bin_label(low: float, high: float, confidence: Floats, words: Mapping[float,
 
 
 def describe_corp(table: ValueTable) -> list[shape.CorpPoint]:
+    """Return the corners of the isotonic fit, thinned to what a chart can show."""
     if not table.total:
         return []
     confidence, fit = corp_corners(table)
     kept = np.arange(len(fit))
     if len(fit) > MOST_CORP_POINTS:
-        # Evenly along the curve's length, so that neither a cliff nor a plateau is cut short.
+        # Sample evenly along the curve's length, to keep both its steep and its flat parts.
         length = confidence + fit
         spaced = np.linspace(length[0], length[-1], MOST_CORP_POINTS // 2)
         after = np.clip(np.searchsorted(length, spaced), 1, len(fit) - 1)

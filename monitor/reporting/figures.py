@@ -1,4 +1,4 @@
-"""Numbers and times as the report's JSON holds them."""
+"""Converts numbers, times and rates to and from a report's JSON."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
@@ -8,7 +8,7 @@ from monitor.stats.rates import Rate
 
 
 def figure(value: float) -> float:
-    """Drops the noise of summing floats, and the sign of a negative zero."""
+    """Round away floating-point noise, and turn a negative zero into zero."""
     return round(float(value), 12) + 0.0
 
 

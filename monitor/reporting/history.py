@@ -9,23 +9,24 @@ from monitor.stats.series import Series, Stated
 from monitor.stats.shift import confidence_shift
 from monitor.stats.trend import TrendUnit, fit_line, split_into_periods
 
-# The evidence at which a live detector's finding counts.
+# The evidence at which a live detector reports a finding.
 CONVINCING = 20
-# A gap this close to the old one has come back.
+# A gap within this distance of the earlier one counts as unchanged.
 SAME_GAP = 0.025
 
 
 def describe_live_inversion(series: Series) -> shape.LiveInversion | None:
+    """Return the live detector's evidence. None for pooled classes, or less than one block of claims."""
     if series.pooled or len(series) < inversion.BLOCK:
         return None
     found = inversion.detect(series)
-    return {"evidence": _evidence(found.evidence), "n": found.n}
+    return {"evidence": _round_evidence(found.evidence), "n": found.n}
 
 
 def describe_drift(series: Series, stated: Stated) -> shape.Drift:
     described: shape.Drift = {
         "verdict": "pooled",
-        "summary": "Drift is judged for each class alone, since a change in their mix would look like it.",
+        "summary": "Drift is judged for each class alone, since a change in their mix would look like drift.",
         "evidence": None,
         "onset": None,
         "before": None,
@@ -38,10 +39,10 @@ def describe_drift(series: Series, stated: Stated) -> shape.Drift:
     found = drift.detect(series)
     if found is None:
         return {**described, "verdict": "insufficient", "summary": _why_no_drift_verdict(series)}
-    described["evidence"] = _evidence(found.peak)
+    described["evidence"] = _round_evidence(found.peak)
     change = drift.locate(series, at_peak=True) if found.peak >= CONVINCING else None
     if change is None:
-        return {**described, "verdict": "stable", "summary": "The gap has made no sudden move."}
+        return {**described, "verdict": "stable", "summary": "The gap has not changed suddenly."}
     day = f"{from_microseconds(change.onset).date()} (UTC)"
     if abs(change.since.value - change.before.value) <= SAME_GAP:
         return {**described, "verdict": "stable", "summary": f"The gap moved around {day}, and came back."}
@@ -50,7 +51,7 @@ def describe_drift(series: Series, stated: Stated) -> shape.Drift:
         "verdict": "worse" if change.worse else "better",
         "summary": (
             f"The gap {'widened' if change.worse else 'narrowed'} around {day}, "
-            f"from {_in_words(change.before)} to {_in_words(change.since)}."
+            f"from {_format_gap(change.before)} to {_format_gap(change.since)}."
         ),
         "onset": timestamp(change.onset),
         "before": _describe_stretch(change.before),
@@ -111,14 +112,14 @@ def _describe_period(start: int, unit: TrendUnit, claims: Series) -> shape.Perio
 
 
 def _period_label(start: int, unit: TrendUnit) -> str:
-    moment = from_microseconds(start)
-    day, year = moment.date().isoformat(), moment.year
+    time = from_microseconds(start)
+    day, year = time.date().isoformat(), time.year
     return {
-        "hour": f"{day} {moment.hour:02}:00",
+        "hour": f"{day} {time.hour:02}:00",
         "day": day,
         "week": f"week of {day}",
         "month": day[:7],
-        "quarter": f"{year} Q{(moment.month + 2) // 3}",
+        "quarter": f"{year} Q{(time.month + 2) // 3}",
         "year": str(year),
     }.get(unit, f"{unit} from {year}")
 
@@ -137,9 +138,9 @@ def _describe_line(series: Series) -> shape.TrendLine | None:
     }
 
 
-def _in_words(gap: Gap) -> str:
+def _format_gap(gap: Gap) -> str:
     return phrases.gap(gap.value, gap.ci, gap.n)
 
 
-def _evidence(value: float) -> float:
+def _round_evidence(value: float) -> float:
     return float(f"{value:.6g}")

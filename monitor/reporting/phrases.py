@@ -1,4 +1,4 @@
-"""Numbers in words, written one way for pages, messages and the terminal. All of it is plain text."""
+"""Formats numbers as plain text, the same way for pages, messages and the terminal."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ MINUS = "−"
 
 
 def percent(share: float) -> str:
-    """'59%'. Near the ends it adds decimals, so only none reads '0%' and only all reads '100%'."""
+    """Format a share as '59%'. Near the ends it adds decimals, so '0%' and '100%' are always exact."""
     if share <= 0 or share >= 1:
         return f"{share:.0%}"
     if share < 0.001:
@@ -20,12 +20,12 @@ def percent(share: float) -> str:
 
 
 def exact_percent(share: float) -> str:
-    """'12.5%', for a figure that somebody chose, such as a budget or a target."""
+    """Format a share that somebody chose, such as a budget, without rounding it: '12.5%'."""
     return f"{share * 100:.6g}%"
 
 
 def interval(ci: Sequence[float]) -> str:
-    """'3% to 30%', with as many decimals as it takes to tell the ends apart."""
+    """Format an interval as '3% to 30%', with enough decimals for its ends to differ."""
     low, high = percent(ci[0]), percent(ci[1])
     for decimals in (1, 2, 3):
         if low == high:
@@ -34,7 +34,7 @@ def interval(ci: Sequence[float]) -> str:
 
 
 def format_rate(rate: Rate) -> str:
-    """'10% (n=21, 95% interval 3% to 30%)'."""
+    """Format a rate as '10% (n=21, 95% interval 3% to 30%)'."""
     if rate.value is None:
         return "no outcomes"
     narrow = percent(rate.ci[0]) == percent(rate.ci[1])
@@ -48,55 +48,55 @@ def rate(held: float, n: int) -> str:
 
 
 def tally(held: float, n: int) -> str:
-    """'17 of 19', or '2.16 of 21' with partial scores."""
+    """Format a count as '17 of 19', or '2.16 of 21' with partial scores."""
     return f"{held:,.2f}".rstrip("0").removesuffix(".") + f" of {n:,}"
 
 
 def count(n: int, noun: str, plural: str | None = None) -> str:
-    """'1 claim', '1,200 claims'."""
+    """Format a number with its noun: '1 claim', '1,200 claims'."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
 def confidence(value: float) -> str:
-    """'0.90'; up to four decimals where the value has them."""
+    """Format a confidence as '0.90', with up to four decimals where it has them."""
     return f"{value:.4f}".rstrip("0").ljust(4, "0")
 
 
 def confidence_range(low: float, high: float) -> str:
-    """A run of bins, to follow 'stated at': '0.95 or more', 'less than 0.60', '0.80 to 0.90'."""
+    """Format a range to follow 'stated at': '0.95 or more', 'less than 0.60', '0.80 to 0.90'."""
     if high >= 1:
         return "any confidence" if low <= 0 else f"{confidence(low)} or more"
     return f"less than {confidence(high)}" if low <= 0 else f"{confidence(low)} to {confidence(high)}"
 
 
 def points(gap: float) -> str:
-    """The size of a gap, without its sign: '12 points'."""
-    size = _in_points(gap)
+    """Format the size of a gap, without its sign: '12 points'."""
+    size = _format_points(gap)
     return f"{size} point" if size == "1" else f"{size} points"
 
 
 def signed_points(gap: float) -> str:
-    """'+12', '−3.5' or '0', in percentage points."""
-    size = _in_points(gap)
+    """Format a gap in percentage points: '+12', '−3.5' or '0'."""
+    size = _format_points(gap)
     return size if size == "0" else f"{'+' if gap > 0 else MINUS}{size}"
 
 
 def gap(value: float, ci: Sequence[float], n: int) -> str:
-    """'+12 points (n=300, 95% interval +7.5 to +16)'."""
+    """Format a gap as '+12 points (n=300, 95% interval +7.5 to +16)'."""
     band = f"{signed_points(ci[0])} to {signed_points(ci[1])}"
     return f"{signed_points(value)} points (n={n:,}, 95% interval {band})"
 
 
 def p_value(p: float) -> str:
-    """'p=0.0006', 'p=0.063'."""
+    """Format a p-value to two significant digits: 'p=0.063'."""
     return f"p={p:.2g}"
 
 
 def listed(items: Sequence[str], conjunction: str = "and") -> str:
-    """'a, b and c'."""
+    """Join items as 'a, b and c'."""
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def _in_points(gap: float) -> str:
+def _format_points(gap: float) -> str:
     size = abs(gap) * 100
     return f"{size:.0f}" if size >= 10 else f"{size:.1f}".removesuffix(".0")

@@ -15,33 +15,35 @@ NO_OUTCOMES = "No claim has an outcome yet."
 def describe_scores(series: Series, table: ValueTable, bins: Bins) -> shape.Scores:
     if not len(series):
         return {
-            "brier": _missing(NO_OUTCOMES),
-            "ece": {**_missing(NO_OUTCOMES), "if_calibrated": None},
-            "auroc": _missing(NO_OUTCOMES),
-            "mcb": _missing(NO_OUTCOMES),
-            "dsc": _missing(NO_OUTCOMES),
-            "unc": _missing(NO_OUTCOMES),
+            "brier": _null_score(NO_OUTCOMES),
+            "ece": {**_null_score(NO_OUTCOMES), "if_calibrated": None},
+            "auroc": _null_score(NO_OUTCOMES),
+            "mcb": _null_score(NO_OUTCOMES),
+            "dsc": _null_score(NO_OUTCOMES),
+            "unc": _null_score(NO_OUTCOMES),
         }
     scores, totals = score(table), bins.totals(table)
     intervals = score_intervals(series.confidence, series.outcome, scores)
     if scores.auroc is None:
-        fate = "held" if series.outcome.mean() > 0.5 else "failed"
-        auroc = _missing(f"Every claim {fate}, and AUROC compares those that held with those that failed.")
+        result = "held" if series.outcome.mean() > 0.5 else "failed"
+        auroc = _null_score(
+            f"Every claim {result}, and AUROC compares those that held with those that failed."
+        )
     else:
-        auroc = _known(scores.auroc, intervals.auroc)
+        auroc = _describe_score(scores.auroc, intervals.auroc)
     return {
-        "brier": _known(scores.brier, intervals.brier),
-        "ece": {**_known(ece(totals)), "if_calibrated": figure(ece_if_calibrated(totals))},
+        "brier": _describe_score(scores.brier, intervals.brier),
+        "ece": {**_describe_score(ece(totals)), "if_calibrated": figure(ece_if_calibrated(totals))},
         "auroc": auroc,
-        "mcb": _known(scores.mcb),
-        "dsc": _known(scores.dsc, intervals.dsc),
-        "unc": _known(scores.unc, intervals.unc),
+        "mcb": _describe_score(scores.mcb),
+        "dsc": _describe_score(scores.dsc, intervals.dsc),
+        "unc": _describe_score(scores.unc, intervals.unc),
     }
 
 
-def _known(value: float, ci: Interval | None = None) -> shape.Score:
+def _describe_score(value: float, ci: Interval | None = None) -> shape.Score:
     return {"value": figure(value), "ci": figures(ci) if ci else None, "reason": None}
 
 
-def _missing(reason: str) -> shape.Score:
+def _null_score(reason: str) -> shape.Score:
     return {"value": None, "ci": None, "reason": reason}

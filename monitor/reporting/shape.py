@@ -16,7 +16,7 @@ DriftVerdict = Literal["worse", "better", "stable", "insufficient", "pooled"]
 
 
 class Counts(TypedDict):
-    """Every claim is in exactly one of the last five. Only the resolved are scored."""
+    """Claims by status. Each has exactly one, and only the resolved are scored."""
 
     claims: int
     resolved: int
@@ -27,7 +27,7 @@ class Counts(TypedDict):
 
 
 class Bin(TypedDict):
-    """Closed on the left. `label` is the word where all its claims used one, else the range."""
+    """A range of confidence that includes `low`. `label` is the range, or the word that its claims used."""
 
     low: float
     high: float
@@ -41,7 +41,7 @@ class Bin(TypedDict):
 
 
 class Score(TypedDict):
-    """`reason` says why the value is null. ECE and MCB are biased upward, and have no interval."""
+    """A score, or the `reason` that it is null. ECE and MCB are biased upward, and have no interval."""
 
     value: float | None
     ci: list[float] | None
@@ -49,7 +49,7 @@ class Score(TypedDict):
 
 
 class EceScore(Score):
-    """`if_calibrated` is what a calibrated agent would score, on average, on the same claims."""
+    """ECE. `if_calibrated` is what a calibrated agent would score, on average, on the same claims."""
 
     if_calibrated: float | None
 
@@ -76,7 +76,7 @@ class Group(TypedDict):
 
 
 class Contrast(TypedDict):
-    """Two touching runs of standard bins, where the higher confidence held less often."""
+    """Two adjacent runs of standard bins, where the higher confidence held less often."""
 
     lower: Group
     higher: Group
@@ -188,7 +188,7 @@ _Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
 
 
 class Report(_Subject):
-    """`words` gives the number behind each confidence word in use; the gap, Brier and ECE depend on it."""
+    """The figures and verdicts of an agent or class. `words` gives the number for each confidence word."""
 
     counts: Counts
     mean_confidence: float | None

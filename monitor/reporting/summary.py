@@ -16,22 +16,23 @@ _LEVEL_HEADLINES = {
 
 
 def headline(ordering: shape.Ordering, level: shape.Level, outcomes: int) -> str:
-    """A fault in the ordering comes first: no rescaling of the confidences can mend it."""
+    """Return the verdict in a word or two. An ordering fault comes first, since rescaling cannot fix it."""
     if not outcomes:
         return "No outcomes yet"
     return _ORDERING_HEADLINES.get(ordering["verdict"]) or _LEVEL_HEADLINES[level["verdict"]]
 
 
 def summary(ordering: shape.Ordering, level: shape.Level, standard: BinTotals, counts: shape.Counts) -> str:
+    """Return the level and ordering verdicts as sentences, with the figures behind them."""
     if not standard.n.sum():
-        return _no_outcomes(counts)
+        return _no_outcomes_sentence(counts)
     sentences = [_level_sentence(level, standard), _ordering_sentence(ordering)]
     if ordering["verdict"] in _ORDERING_HEADLINES:
         sentences.reverse()
     return " ".join(filter(None, sentences))
 
 
-def _no_outcomes(counts: shape.Counts) -> str:
+def _no_outcomes_sentence(counts: shape.Counts) -> str:
     if not counts["claims"]:
         return "There are no claims to judge."
     states = {

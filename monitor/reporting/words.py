@@ -12,7 +12,7 @@ DEFAULT_WORDS: Mapping[str, float] = MappingProxyType({"low": 0.3, "medium": 0.6
 
 
 def words_for(confidence: Floats, words: Mapping[float, str]) -> list[str]:
-    """The words that cover all of these confidences, lowest first; none if any was stated as a number."""
+    """Return the words for these confidences, lowest first, or none unless every confidence has one."""
     if not words:
         return []
     by_key = {int(billionths(value)): word for value, word in words.items()}

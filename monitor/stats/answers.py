@@ -1,4 +1,4 @@
-"""When two answers count as the same."""
+"""Compares answers as text, ignoring case and outer spaces."""
 
 from collections.abc import Iterable
 
@@ -8,4 +8,5 @@ def normalised(answer: str) -> str:
 
 
 def agree(answers: Iterable[str]) -> bool:
+    """Return whether all the answers are the same."""
     return len({normalised(answer) for answer in answers}) <= 1

@@ -29,7 +29,7 @@ class BinTotals:
     squares: Floats
 
     def hold_rate(self, index: int, z: float = Z_95) -> Rate:
-        """Return the hold rate of one bin, with an interval `z` standard errors wide."""
+        """Return the hold rate of the bin at `index`, with an interval `z` standard errors wide."""
         return Rate.of(self.held[index], int(self.n[index]), z)
 
     @property
@@ -39,7 +39,7 @@ class BinTotals:
 
 @dataclass(frozen=True)
 class Bins:
-    """`cuts` are the inner edges, in billionths."""
+    """A division of 0 to 1 into bins. `cuts` are the inner edges, in billionths."""
 
     cuts: tuple[int, ...]
 
@@ -51,12 +51,14 @@ class Bins:
         return (0.0, *(cut / CERTAIN for cut in self.cuts), 1.0)
 
     def index(self, confidence: ArrayLike) -> Ints:
+        """Return the index of the bin that holds each confidence."""
         return self.index_of_keys(billionths(confidence))
 
     def index_of_keys(self, keys: Ints) -> Ints:
         return np.searchsorted(np.array(self.cuts, dtype=np.int64), keys, side="right")
 
     def totals(self, table: ValueTable) -> BinTotals:
+        """Sum the rows of `table` into these bins."""
         index, size = self.index_of_keys(table.key), len(self)
         return BinTotals(
             n=sum_by(index, table.n, size).astype(np.int64),
@@ -66,16 +68,17 @@ class Bins:
         )
 
 
-# Narrow toward the top, where agents crowd. Verdicts and detectors use no others.
+# Narrower near 1, where most stated confidences lie. Verdicts and detectors always use these bins.
 STANDARD = Bins(tuple(billionths([0.2, 0.4, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99]).tolist()))
 
 
 def equal_width(count: int) -> Bins:
+    """Return `count` bins of equal width."""
     return Bins(tuple(billionths(np.arange(1, count) / count).tolist()))
 
 
 def equal_count(count: int, table: ValueTable) -> Bins:
-    """Equal confidences are never split, so there may be fewer bins than asked for."""
+    """Return up to `count` bins that share the claims in `table` evenly. Equal confidences stay together."""
     below = np.cumsum(table.n)[:-1]
     if not len(below):
         return Bins(())
@@ -85,26 +88,26 @@ def equal_count(count: int, table: ValueTable) -> Bins:
 
 
 def parse_bins(spec: str) -> Callable[[ValueTable], Bins]:
-    """Checks a `bins` option at once. Equal counts depend on the data, hence the function returned."""
+    """Parse a `bins` option, or raise `BadInput`. It returns a function, since q10 depends on the data."""
     text = spec.strip().lower()
     if match := re.fullmatch(r"q([0-9]+)", text):
-        return partial(equal_count, _checked_count(match[1]))
+        return partial(equal_count, _parse_count(match[1]))
     if text == "standard":
         bins = STANDARD
     elif re.fullmatch(r"[0-9]+", text):
-        bins = equal_width(_checked_count(text))
+        bins = equal_width(_parse_count(text))
     else:
-        bins = _from_edges(text)
+        bins = _parse_edges(text)
     return lambda _table: bins
 
 
-def _checked_count(digits: str) -> int:
+def _parse_count(digits: str) -> int:
     if len(digits) > 9 or not 1 <= int(digits) <= limits.BINS:
         raise BadInput(f"The number of bins must be from 1 to {limits.BINS}, the limit.")
     return int(digits)
 
 
-def _from_edges(text: str) -> Bins:
+def _parse_edges(text: str) -> Bins:
     try:
         edges = [float(part) for part in re.split(r"\s*,\s*|\s+", text.strip("[] "))]
     except ValueError:

@@ -1,7 +1,4 @@
-"""Bootstrap intervals for the scores, at a cost that does not grow with the number of claims.
-
-Claims are pooled into cells of like confidence and like outcome, and a resample draws only the cells' counts.
-"""
+"""Bootstrap intervals for the scores, at a cost that does not grow with the number of claims."""
 
 from dataclasses import dataclass
 
@@ -21,7 +18,7 @@ BATCH = 100
 
 @dataclass(frozen=True)
 class ScoreIntervals:
-    """None where the resamples do not vary: an interval of no width would claim certainty."""
+    """A 95% interval for each score. None where the resamples do not vary, since that is no certainty."""
 
     brier: Interval | None
     dsc: Interval | None
@@ -31,7 +28,7 @@ class ScoreIntervals:
 
 @dataclass(frozen=True, eq=False)
 class _Cells:
-    """Counts and means for each cell. `starts` marks where each run of like confidence begins."""
+    """Counts and means for each cell. `starts` marks where each run of similar confidence begins."""
 
     n: Ints
     outcome: Floats
@@ -41,7 +38,12 @@ class _Cells:
 
 
 def score_intervals(confidence: Floats, outcome: Floats, scores: Scores) -> ScoreIntervals:
-    cells = _pool(confidence, outcome)
+    """Return intervals around the `scores` of the claims with these `confidence` and `outcome` values.
+
+    A seeded percentile bootstrap (Efron and Tibshirani, 1993). Its shortcut is this project's own: claims are
+    pooled into cells of similar confidence and outcome, and a resample draws only the cells' counts.
+    """
+    cells = _pool_into_cells(confidence, outcome)
     rng = np.random.default_rng(0)
     total = len(outcome)
     batches = [
@@ -50,10 +52,12 @@ def score_intervals(confidence: Floats, outcome: Floats, scores: Scores) -> Scor
     ]
     brier, dsc, unc, area = np.concatenate(batches, axis=1)
     return ScoreIntervals(
-        brier=_around(scores.brier, brier, most=1.0),
-        dsc=_around(scores.dsc, dsc, most=0.25),
-        unc=_around(scores.unc, unc, most=0.25),
-        auroc=None if scores.auroc is None else _around(scores.auroc, area[~np.isnan(area)], most=1.0),
+        brier=_centred_interval(scores.brier, brier, maximum=1.0),
+        dsc=_centred_interval(scores.dsc, dsc, maximum=0.25),
+        unc=_centred_interval(scores.unc, unc, maximum=0.25),
+        auroc=None
+        if scores.auroc is None
+        else _centred_interval(scores.auroc, area[~np.isnan(area)], maximum=1.0),
     )
 
 
@@ -65,25 +69,25 @@ def _score_resamples(cells: _Cells, counts: Ints, total: int) -> Floats:
     return np.array([brier, discrimination(n, held), unc, auroc(n, held)])
 
 
-def _around(value: float, resampled: Floats, most: float) -> Interval | None:
-    """The resamples' central 95%, centred on the exact value, which pooling into cells moves slightly."""
+def _centred_interval(value: float, resampled: Floats, maximum: float) -> Interval | None:
+    """Return the resamples' central 95%, centred on the exact `value`, since pooling shifts them."""
     if not len(resampled):
         return None
     low, high = np.quantile(resampled - resampled.mean(), [0.025, 0.975]).tolist()
     if high - low < 1e-12:
         return None
-    return max(value + min(low, 0), 0.0), max(min(value + max(high, 0), most), value)
+    return max(value + min(low, 0), 0.0), max(min(value + max(high, 0), maximum), value)
 
 
-def _pool(confidence: Floats, outcome: Floats) -> _Cells:
+def _pool_into_cells(confidence: Floats, outcome: Floats) -> _Cells:
     error = outcome - confidence
     values = np.unique(outcome)
     if len(values) <= OUTCOME_GROUPS:
         column, columns = np.searchsorted(values, outcome), len(values)
     else:
-        # Cells of like error keep the Brier score's spread when outcomes track confidence closely.
-        column, columns = _group(error, OUTCOME_GROUPS), OUTCOME_GROUPS
-    cell = _group(confidence, CELLS // columns) * columns + column
+        # Cells of similar error keep the Brier score's spread when outcomes track confidence closely.
+        column, columns = _group_numbers(error, OUTCOME_GROUPS), OUTCOME_GROUPS
+    cell = _group_numbers(confidence, CELLS // columns) * columns + column
     n = np.bincount(cell)
     used = np.flatnonzero(n)
     return _Cells(
@@ -95,14 +99,14 @@ def _pool(confidence: Floats, outcome: Floats) -> _Cells:
     )
 
 
-def _group(values: Floats, most: int) -> Ints:
-    """Rising group numbers below `most`; one for each distinct value, if they fit."""
+def _group_numbers(values: Floats, max_groups: int) -> Ints:
+    """Number sorted groups of values, from 0 to below `max_groups`. Each value gets its own if they fit."""
     keys = billionths(values)
     ranked = np.sort(keys)
     cuts = ranked[1:][ranked[1:] > ranked[:-1]]
-    if len(cuts) >= most:
+    if len(cuts) >= max_groups:
         # Equal widths alone would merge a classifier's many confidences within 0.0001 of 1.
-        steps = np.arange(1, most // 2) / (most // 2)
+        steps = np.arange(1, max_groups // 2) / (max_groups // 2)
         by_width = ranked[0] + (steps * (ranked[-1] - ranked[0])).astype(np.int64)
         cuts = np.union1d(by_width, ranked[(steps * len(ranked)).astype(np.int64)])
     return np.searchsorted(cuts, keys, side="right")

@@ -1,4 +1,4 @@
-"""Contrasts: two touching runs of standard bins, whose hold rates are compared."""
+"""Contrasts: two adjacent runs of standard bins, whose hold rates are compared."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -16,7 +16,7 @@ from monitor.stats.series import Series
 
 @dataclass(frozen=True)
 class Contrast:
-    """The lower side is the bins from `start` up to `split`; the higher, from `split` up to `stop`."""
+    """Two runs of bins: the lower from `start` up to `split`, the higher from `split` up to `stop`."""
 
     start: int
     split: int
@@ -31,7 +31,7 @@ class Contrast:
         return range(self.split, self.stop)
 
     def sides(self, series: Series) -> tuple[Series, Series]:
-        """The claims on the lower side, and those on the higher."""
+        """Return the claims on the lower side, and those on the higher."""
         index = STANDARD.index(series.confidence)
         return (
             series[(self.start <= index) & (index < self.split)],
@@ -39,31 +39,36 @@ class Contrast:
         )
 
     def trimmed(self, confidence: Floats) -> "Contrast":
-        """The same claims, with each side starting and the higher one ending on an occupied bin."""
+        """Return it without the bins at its ends, or below the split, that hold none of `confidence`."""
         occupied = set(STANDARD.index(confidence).tolist())
         lower, higher = occupied.intersection(self.lower), occupied.intersection(self.higher)
         return Contrast(min(lower), min(higher), max(higher) + 1) if lower and higher else self
 
 
 def all_contrasts(bins: int) -> Ints:
-    """One row of (start, split, stop) for each contrast over so many bins."""
+    """Return a row of (start, split, stop) for each contrast over this many `bins`."""
     return np.array(list(combinations(range(bins + 1), 3)), dtype=np.int64).reshape(-1, 3)
 
 
 def running_totals(per_bin: Floats | Ints) -> Floats:
-    """Totals before each bin, and after the last, along the first axis: a run's total is one subtraction."""
+    """Return cumulative sums along the first axis, from 0, so that a run's total is one subtraction."""
     return np.concatenate([np.zeros((1, *per_bin.shape[1:])), np.cumsum(per_bin, axis=0)])
 
 
 def side_totals(per_bin: Floats | Ints, contrasts: Ints) -> tuple[Floats, Floats]:
+    """Sum `per_bin` over the lower side and over the higher side of each row of `contrasts`."""
     start, split, stop = running_totals(per_bin)[contrasts.T]
     return split - start, stop - split
 
 
 def difference_interval(lower: Floats, higher: Floats, resamples: int = RESAMPLES) -> Interval:
-    """A 95% bootstrap interval for the mean of the `lower` side's outcomes minus the `higher` side's."""
+    """Return a 95% interval for the mean of the outcomes `lower` minus the mean of `higher`.
+
+    A percentile bootstrap of `resamples` seeded draws (Efron and Tibshirani, 1993). If a side never varies, a
+    bootstrap would treat it as certain, so two Wilson intervals are combined instead (Newcombe, 1998).
+    """
     if np.ptp(lower) == 0 or np.ptp(higher) == 0:
-        return _newcombe(lower, higher)
+        return _newcombe_interval(lower, higher)
     rng = np.random.default_rng(0)
     differences = _resampled_means(lower, resamples, rng) - _resampled_means(higher, resamples, rng)
     low, high = np.quantile(differences, [0.025, 0.975]).tolist()
@@ -77,8 +82,7 @@ def _resampled_means(outcome: Floats, resamples: int, rng: np.random.Generator) 
     return means / len(outcome) + float(outcome.mean() - np.average(values, weights=n))
 
 
-def _newcombe(lower: Floats, higher: Floats) -> Interval:
-    """Joins two Wilson intervals. A bootstrap would take a side that never varied to be certain."""
+def _newcombe_interval(lower: Floats, higher: Floats) -> Interval:
     first, second = float(lower.mean()), float(higher.mean())
     first_low, first_high = Rate.of(lower.sum(), len(lower)).ci
     second_low, second_high = Rate.of(higher.sum(), len(higher)).ci

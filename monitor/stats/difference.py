@@ -1,4 +1,4 @@
-"""Do groups of claims differ by more than chance?"""
+"""Tests whether groups of claims differ by more than chance."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from monitor.stats.intervals import Interval
 from monitor.stats.table import sum_by
 
 RESAMPLES = 10_000
-# Shares are uneven when groups of this size lie this far apart, at this p.
+# For `uneven_shares`: the minimum group size, the minimum spread of shares, and the maximum p.
 FEWEST_IN_A_GROUP = 20
 MATERIAL_SPREAD = 0.10
 P_UNEVEN = 0.01
@@ -19,7 +19,7 @@ P_UNEVEN = 0.01
 
 @dataclass(frozen=True)
 class Difference:
-    """The first group's hold rate minus the second's. `p_one_sided` is in the direction seen."""
+    """The first group's hold rate minus the second's. `p_one_sided` is for the direction observed."""
 
     value: float
     ci: Interval
@@ -28,26 +28,33 @@ class Difference:
 
 
 def difference(first: Floats, second: Floats) -> Difference:
-    """A bootstrap interval and a permutation test, both seeded. Neither group of outcomes may be empty."""
+    """Compare the means of two groups of outcomes, `first` and `second`. Neither may be empty.
+
+    Returns the difference, its `difference_interval`, and the p of a seeded permutation test, which counts
+    the observed data as one permutation (Phipson and Smyth, 2010). The two-sided p is twice the one-sided.
+    """
     value = float(first.mean() - second.mean())
-    seen, by_chance = _permuted_sums(first, second)
-    as_extreme = by_chance >= seen - 1e-7 if value >= 0 else by_chance <= seen + 1e-7
+    observed, permuted = _permuted_sums(first, second)
+    as_extreme = permuted >= observed - 1e-7 if value >= 0 else permuted <= observed + 1e-7
     one_sided = (1 + int(as_extreme.sum())) / (1 + RESAMPLES)
     ci = difference_interval(first, second, RESAMPLES)
     return Difference(value, ci, one_sided, min(2 * one_sided, 1.0))
 
 
 def _permuted_sums(first: Floats, second: Floats) -> tuple[float, Floats]:
-    """The first group's sum, and its sums when the claims are dealt again. Like outcomes are dealt as one."""
+    """Return the first group's sum, and its sum in each permutation. Outcomes are grouped to 0.01."""
     both = np.concatenate([first, second])
     _, cell, n = np.unique(np.rint(both * 100), return_inverse=True, return_counts=True)
     values = sum_by(cell, both) / n
-    dealt = np.random.default_rng(0).multivariate_hypergeometric(n, len(first), RESAMPLES)
-    return float(values[cell[: len(first)]].sum()), dealt @ values
+    drawn = np.random.default_rng(0).multivariate_hypergeometric(n, len(first), RESAMPLES)
+    return float(values[cell[: len(first)]].sum()), drawn @ values
 
 
 def uneven_shares(hits: Ints, n: Ints) -> tuple[int, int] | None:
-    """The groups with the lowest and highest share, if the shares differ materially (Pearson's test)."""
+    """Return the indexes of the groups with the lowest and highest share, or None if shares are even.
+
+    Each group has `hits` of `n`. The test is the chi-squared test of homogeneity (Pearson, 1900).
+    """
     groups = np.flatnonzero(n >= FEWEST_IN_A_GROUP)
     shares = hits[groups] / n[groups]
     if len(groups) < 2 or np.ptp(shares) < MATERIAL_SPREAD:

@@ -1,4 +1,4 @@
-"""Earned confidence: what a stated confidence has been worth, for each standard bin."""
+"""Earned confidence: how often each stated confidence has held, for each standard bin."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,7 +16,7 @@ from monitor.stats.table import sum_by
 
 @dataclass(frozen=True)
 class TrackRecord(VersionedJson):
-    """Outcomes for each standard bin. `falls` is true when the ordering is suspected or inverted."""
+    """Counts and summed outcomes for each standard bin. `falls` means suspected or confirmed inverted."""
 
     n: list[int]
     held: list[float]
@@ -29,16 +29,17 @@ class TrackRecord(VersionedJson):
         return cls(np.bincount(index, minlength=bins).tolist(), held.tolist(), falls)
 
     def estimates(self) -> list[float]:
+        """Return each bin's (held + 0.5) / (n + 1), made to rise by `isotonic_fit` unless it `falls`."""
         n = np.array(self.n)
         rates = (np.array(self.held) + 0.5) / (n + 1)
-        # Forcing a falling curve to rise would hide its collapse.
+        # Forcing a falling curve to rise would hide the inversion.
         fitted: list[float] = (rates if self.falls else isotonic_fit(n, rates * n)).tolist()
         return fitted
 
 
 @dataclass(frozen=True)
 class Earned:
-    """`n` and `lower` are always the class's own, even where `value` is borrowed from its agent."""
+    """A bin's earned confidence. `n` and `lower` are the class's own, even if `value` is `borrowed`."""
 
     value: float | None
     lower: float | None
@@ -50,13 +51,18 @@ UNKNOWN = Earned(value=None, lower=None, n=0, borrowed=False)
 
 
 def earned_by_bin(own: TrackRecord, agent: TrackRecord | None = None) -> list[Earned]:
-    lender = own if agent is None or own.falls else agent
+    """Return the earned confidence of each standard bin, from a class's `own` record.
+
+    A bin with too few outcomes borrows the estimate of its `agent`, unless the class's curve falls. That rule
+    is this project's own. `lower` is the `lower_bound` of the class's own outcomes.
+    """
+    source = own if agent is None or own.falls else agent
     earned = []
-    for n, held, estimate, lender_n, lent in zip(
-        own.n, own.held, own.estimates(), lender.n, lender.estimates(), strict=True
+    for n, held, estimate, source_n, source_estimate in zip(
+        own.n, own.held, own.estimates(), source.n, source.estimates(), strict=True
     ):
-        borrowed = n < FEWEST_OUTCOMES <= lender_n
-        value = lent if borrowed else estimate
+        borrowed = n < FEWEST_OUTCOMES <= source_n
+        value = source_estimate if borrowed else estimate
         earned.append(
             Earned(value, min(lower_bound(held, n), value), n, borrowed) if n or borrowed else UNKNOWN
         )

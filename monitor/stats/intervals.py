@@ -11,7 +11,10 @@ Z_99 = 2.5758293035489004
 
 
 def wilson(held: float, n: float, z: float = Z_95) -> Interval:
-    """The Wilson score interval: never zero wide, and conservative for partial scores."""
+    """Return the score interval for `held` of `n`, `z` standard errors wide (Wilson, 1927).
+
+    It never has zero width, and is conservative for partial scores.
+    """
     if n == 0:
         return 0.0, 1.0
     held = min(max(held, 0), n)
@@ -21,15 +24,16 @@ def wilson(held: float, n: float, z: float = Z_95) -> Interval:
 
 
 def lower_bound(held: float, n: float) -> float:
-    """The hold rate is at least this, with 95% confidence (one-sided Clopper-Pearson)."""
+    """Return the exact one-sided 95% lower bound for the rate `held` of `n` (Clopper and Pearson, 1934)."""
     return float(betaincinv(held, n - held + 1, 0.05)) if held > 1e-9 else 0.0
 
 
 def gap_interval(n: float, stated: float, held: float, squared_error: float) -> Interval:
-    """A 95% interval for mean confidence minus hold rate, from the sums of c, y and (c - y)².
+    """Return a 95% interval for mean confidence minus hold rate, over `n` claims.
 
-    As in Agresti and Coull's interval, about two held and two failed claims are added at the mean
-    confidence. Without them, twenty successes at 0.9 would prove a calibrated agent underconfident.
+    `stated`, `held` and `squared_error` are the sums of c, y and (c - y)². This project's adaptation of
+    Agresti and Coull (1998): about two held and two failed claims are added at the mean confidence. Without
+    them, twenty successes at 0.9 would prove a calibrated agent underconfident.
     """
     confidence, added = stated / n, Z_95**2 / 2
     total = n + 2 * added

@@ -1,7 +1,8 @@
-"""The live inversion detector, which may be read after every batch without raising false alarms.
+"""The live inversion detector, which can be read after every batch with a bounded false alarm rate.
 
-Claims are cut into blocks. In each, every contrast bets that its lower side holds more often than its
-higher side, at odds that are fair if it does not. The evidence is the mean wealth of those bets.
+Claims are cut into blocks. In each, every contrast bets that its lower side holds more often than its higher
+side, at odds that are fair if it does not. The evidence is the mean wealth of those bets, as in an e-detector
+(Shin, Ramdas and Rinaldo, 2024). The bets are this project's own; docs/methods.md gives the bound.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ BLOCK = 10
 WINDOW = 5_000
 ODDS_RATIOS = (2.0, 6.0)
 OPENING_STAKE = 0.5
-# A fresh stake in every block, so that a healthy past cannot drown a new inversion.
+# Added to each bet in every block, so that a long healthy history cannot hide a new inversion.
 TOP_UP = 0.001
 WEALTH_CAP = 1e8
 RECOVERY_LOSS = 1_000
@@ -30,7 +31,7 @@ _CONTRASTS = all_contrasts(len(STANDARD))
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
-    """`history` is the evidence after each block of the `n` outcomes read; `contrast` is the richest bet."""
+    """The `evidence` after `n` outcomes, its `history` by block, and the `contrast` with the most of it."""
 
     evidence: float
     history: Floats
@@ -39,7 +40,10 @@ class Inversion:
 
 
 def detect(series: Series, skipped: int = 0) -> Inversion:
-    """Replays the last WINDOW outcomes. `skipped` counts those that came before `series`, to align blocks."""
+    """Return the evidence of an inversion in the last WINDOW outcomes of `series`.
+
+    `skipped` counts the outcomes before `series`, so that blocks start at the same claims on every call.
+    """
     stop = (skipped + len(series)) // BLOCK * BLOCK
     start = max(stop - WINDOW, -(-skipped // BLOCK) * BLOCK)
     opening = OPENING_STAKE if start == 0 else 0.0
@@ -53,32 +57,36 @@ def detect(series: Series, skipped: int = 0) -> Inversion:
         payoff *= wealth + TOP_UP
         wealth = np.minimum(payoff, WEALTH_CAP, out=payoff)
     history = wealth_by_block.mean(axis=(1, 2))
-    return Inversion(float(history[-1]), history, _richest(wealth, replayed), len(replayed))
+    return Inversion(float(history[-1]), history, _strongest_contrast(wealth, replayed), len(replayed))
 
 
 def recovery(since_alert: Series, contrast: Contrast) -> Flags:
-    """After each whole block: is the cautious bet on this contrast RECOVERY_LOSS times below its peak?"""
+    """Return, for each complete block of `since_alert`, whether `contrast` has stopped being inverted.
+
+    It has once the bet at the lowest odds ratio is RECOVERY_LOSS times below its peak. This project's own
+    rule.
+    """
     bet = np.array([[contrast.start, contrast.split, contrast.stop]])
     log_wealth = np.cumsum(_log_payoffs(since_alert, bet, ODDS_RATIOS[:1]).ravel())
     return np.asarray(np.maximum.accumulate(np.maximum(log_wealth, 0)) - log_wealth >= log(RECOVERY_LOSS))
 
 
-def _richest(wealth: Floats, series: Series) -> Contrast | None:
+def _strongest_contrast(wealth: Floats, series: Series) -> Contrast | None:
     n = np.bincount(STANDARD.index(series.confidence), minlength=len(STANDARD))
     two_sided = np.minimum(*side_totals(n, _CONTRASTS)) > 0
     if not two_sided.any():
         return None
-    richest = _CONTRASTS[np.argmax(np.where(two_sided, wealth.sum(axis=0), -1))]
-    return Contrast(*richest.tolist()).trimmed(series.confidence)
+    strongest = _CONTRASTS[np.argmax(np.where(two_sided, wealth.sum(axis=0), -1))]
+    return Contrast(*strongest.tolist()).trimmed(series.confidence)
 
 
 def _log_payoffs(series: Series, contrasts: Ints, odds_ratios: tuple[float, ...]) -> Floats:
-    """Shape (whole blocks, odds ratios, contrasts)."""
+    """Return each bet's log payoff, with shape (complete blocks, odds ratios, contrasts)."""
     blocks, bins = len(series) // BLOCK, len(STANDARD)
-    whole = series[: blocks * BLOCK]
-    cell = STANDARD.index(whole.confidence) * blocks + np.arange(len(whole)) // BLOCK
+    complete = series[: blocks * BLOCK]
+    cell = STANDARD.index(complete.confidence) * blocks + np.arange(len(complete)) // BLOCK
     n = np.bincount(cell, minlength=bins * blocks).reshape(bins, blocks)
-    held = sum_by(cell, whole.outcome, bins * blocks).reshape(bins, blocks)
+    held = sum_by(cell, complete.outcome, bins * blocks).reshape(bins, blocks)
     n_lower, n_higher = side_totals(n, contrasts)
     held_lower, held_higher = side_totals(held, contrasts)
 
@@ -96,9 +104,9 @@ def _log_payoffs(series: Series, contrasts: Ints, odds_ratios: tuple[float, ...]
 
 @cache
 def _log_fair_prices(odds: float) -> Floats:
-    """The log mean of odds ** (successes on the lower side) when successes fall on either side at random.
+    """Return the log mean of odds ** (successes on the lower side) if successes fall at random.
 
-    Flattened from (claims on the lower side, claims on the higher, successes).
+    The table is flattened from (claims on the lower side, claims on the higher, successes).
     """
     prices = np.zeros((BLOCK + 1, BLOCK + 1, BLOCK + 2))
     for lower in range(BLOCK + 1):

@@ -25,13 +25,14 @@ class Gap:
 
 
 def gap_of(series: Series) -> Gap:
-    """`series` must not be empty."""
+    """Return the gap of `series`, which must not be empty, with its `gap_interval`."""
     n, stated, held = len(series), float(series.confidence.sum()), float(series.outcome.sum())
     squared_error = float(((series.confidence - series.outcome) ** 2).sum())
     return Gap(n, (stated - held) / n, gap_interval(n, stated, held, squared_error))
 
 
 def judge_level(gap: Gap, standard: BinTotals) -> LevelVerdict:
+    """Return the verdict for the overall `gap` and the `standard` bins' totals. This project's own rules."""
     low, high = gap.ci
     if gap.n < FEWEST_OUTCOMES:
         return "insufficient"
@@ -43,7 +44,10 @@ def judge_level(gap: Gap, standard: BinTotals) -> LevelVerdict:
 
 
 def furthest_off_bin(standard: BinTotals) -> int | None:
-    """The bin whose 99% interval lies furthest from its mean confidence, if that is material."""
+    """Return the index of the `standard` bin furthest from its mean confidence, or None if all are close.
+
+    The distance is from the bin's 99% interval, and must be over MATERIAL.
+    """
     distances = {}
     for index, n in enumerate(standard.n.tolist()):
         if n >= FEWEST_OUTCOMES:

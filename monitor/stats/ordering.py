@@ -1,8 +1,4 @@
-"""The ordering verdict: does higher confidence hold more often?
-
-Every contrast is searched for a fall, so each p is adjusted: it is the share of permutations whose largest
-z, over all contrasts, is at least as large.
-"""
+"""The ordering verdict: does higher confidence hold more often?"""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -34,7 +30,7 @@ _Table = tuple[tuple[int, ...], ...]
 
 @dataclass(frozen=True)
 class Ordering:
-    """`contrast` is the clearest fall, and `gap` its size. With no material fall, they and `p` are None."""
+    """A verdict, with the `contrast` that falls most clearly, its `gap` and `p`. None if nothing falls."""
 
     verdict: OrderingVerdict
     p: float | None = None
@@ -48,6 +44,12 @@ class Ordering:
 
 
 def judge_ordering(series: Series) -> Ordering:
+    """Test whether `series` holds less often at a higher confidence, and return the verdict.
+
+    Every contrast is tested, so each p is adjusted by the max-T permutation method (Westfall and Young,
+    1993): it is the share of permutations whose largest z, over all contrasts, is at least as large. A fall
+    in pooled classes is tested again inside each class. The contrasts and cut-offs are this project's own.
+    """
     if len(series) < FEWEST_OUTCOMES:
         return Ordering("insufficient")
     curve = _Curve(series)
@@ -56,7 +58,7 @@ def judge_ordering(series: Series) -> Ordering:
     overall = curve.test(classes=np.zeros(len(series), dtype=np.int64))
     if not overall.falls or series.classes is None or not series.pooled:
         return overall
-    within = curve.test(classes=_numbered_by_first_claim(series.classes))
+    within = curve.test(classes=_renumber_by_first_claim(series.classes))
     verdict: OrderingVerdict = "suspected"
     if within.p is not None and within.p > P_CLASS_MIX:
         verdict = "class_mix"
@@ -69,8 +71,8 @@ class _Curve:
     """The occupied standard bins, with outcomes rounded to 0.01, and the contrasts that can be tested."""
 
     def __init__(self, series: Series) -> None:
-        self.bins, self.bin_of_claim = _occupied(STANDARD.index(series.confidence))
-        hundredths, self.value_of_claim = _occupied(np.rint(series.outcome * 100).astype(np.int64))
+        self.bins, self.bin_of_claim = _compact_codes(STANDARD.index(series.confidence))
+        hundredths, self.value_of_claim = _compact_codes(np.rint(series.outcome * 100).astype(np.int64))
         self.values = hundredths / 100
         outcome = self.values[self.value_of_claim]
         self.n = np.bincount(self.bin_of_claim)
@@ -86,11 +88,11 @@ class _Curve:
             return Ordering(self._verdict_without_a_fall())
 
         n, held, squares = running_totals(self.n), running_totals(self.held), running_totals(self.squares)
-        z = _z(n, held, squares, self.contrasts.T)
+        z = _z_scores(n, held, squares, self.contrasts.T)
         z[~material] = -np.inf
         by_bin, by_value = (_cross_count(classes, each) for each in (self.bin_of_claim, self.value_of_claim))
-        by_chance = _null_distribution(by_bin, by_value, tuple(self.values.tolist()))
-        as_large = PERMUTATIONS - np.searchsorted(by_chance, z - 1e-9)
+        permuted = _null_distribution(by_bin, by_value, tuple(self.values.tolist()))
+        as_large = PERMUTATIONS - np.searchsorted(permuted, z - 1e-9)
         p = (1 + as_large) / (1 + PERMUTATIONS)
         confirmed = (p <= P_INVERTED) & (np.minimum(n_lower, n_higher) >= FEWEST_A_SIDE_TO_CONFIRM)
         named = np.argmax(np.where(confirmed, z, -np.inf) if confirmed.any() else z)
@@ -107,7 +109,7 @@ class _Curve:
         cut = 1 + np.argmin(np.abs(np.cumsum(self.n)[:-1] - total / 2))
         n_lower, n_higher = self.n[:cut].sum(), self.n[cut:].sum()
         rise = self.held[cut:].sum() / n_higher - self.held[:cut].sum() / n_lower
-        # One held and one failed claim are added, so that unanimous outcomes still leave doubt.
+        # One held and one failed claim are added, so that unanimous outcomes still have a variance.
         variance = (self.squares.sum() + 1) / (total + 2) - ((held + 1) / (total + 2)) ** 2
         margin = Z_ONE_SIDED * np.sqrt(variance * (1 / n_lower + 1 / n_higher))
         if rise > margin:
@@ -127,7 +129,7 @@ def _null_distribution(by_bin: _Table, by_value: _Table, values: tuple[float, ..
     per_bin = margins.by_bin.sum(axis=0)
     n, largest = running_totals(per_bin), np.full(PERMUTATIONS, -np.inf)
     for contrast in _testable_contrasts(per_bin):
-        np.maximum(largest, _z(n, held, squares, contrast), out=largest)
+        np.maximum(largest, _z_scores(n, held, squares, contrast), out=largest)
     return np.sort(largest)
 
 
@@ -136,8 +138,8 @@ def _testable_contrasts(per_bin: Ints) -> Ints:
     return np.asarray(contrasts[np.minimum(*side_totals(per_bin, contrasts)) >= FEWEST_A_SIDE])
 
 
-def _z(n: Floats, held: Floats, squares: Floats, contrast: Ints) -> Floats:
-    """The fall in standard errors, from running totals."""
+def _z_scores(n: Floats, held: Floats, squares: Floats, contrast: Ints) -> Floats:
+    """Return the fall of a contrast, or of several, in standard errors. The inputs are running totals."""
     start, split, stop = contrast
     n_lower, n_higher, n_both = n[split] - n[start], n[stop] - n[split], n[stop] - n[start]
     held_lower, held_higher = held[split] - held[start], held[stop] - held[split]
@@ -146,8 +148,8 @@ def _z(n: Floats, held: Floats, squares: Floats, contrast: Ints) -> Floats:
     return np.asarray((held_lower / n_lower - held_higher / n_higher) / np.sqrt(squared_error))
 
 
-def _occupied(codes: Ints) -> tuple[Ints, Ints]:
-    """The codes in use, and each claim's place among them: np.unique for small codes, without the sort."""
+def _compact_codes(codes: Ints) -> tuple[Ints, Ints]:
+    """Return the codes in use, and each claim's index among them. Like np.unique, without the sort."""
     used = np.bincount(codes) > 0
     return np.flatnonzero(used), (np.cumsum(used) - 1)[codes]
 
@@ -158,9 +160,9 @@ def _cross_count(rows: Ints, columns: Ints) -> _Table:
     return tuple(map(tuple, counts.tolist()))
 
 
-def _numbered_by_first_claim(classes: Ints) -> Ints:
-    """So that the seeded draws do not depend on how the caller numbered its classes."""
-    codes, place = _occupied(classes - classes.min())
+def _renumber_by_first_claim(classes: Ints) -> Ints:
+    """Number classes by first appearance, so that seeded draws do not depend on the caller's numbers."""
+    codes, place = _compact_codes(classes - classes.min())
     first_claim = np.full(len(codes), len(classes))
     np.minimum.at(first_claim, place, np.arange(len(classes)))
     return np.argsort(np.argsort(first_claim))[place]

@@ -1,4 +1,4 @@
-"""What each bin's outcomes would sum to if confidence told nothing: outcomes permuted inside each class."""
+"""Draws each bin's sum of outcomes as if confidence meant nothing, by permuting outcomes in each class."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ SHUFFLES_AT_A_TIME = 500
 
 @dataclass(frozen=True, eq=False)
 class Margins:
-    """What a permutation keeps: each class's claims by bin, and by outcome value. Classes are the rows."""
+    """The counts that a permutation keeps fixed: a row for each class, by bin and by outcome value."""
 
     by_bin: Ints
     by_value: Ints
@@ -24,7 +24,12 @@ class Margins:
 
 
 def permuted_sums(margins: Margins) -> Floats:
-    """The sums of outcomes, and of their squares: shape (2, bins, permutations)."""
+    """Return sums of outcomes and of their squares under seeded permutations that keep `margins`.
+
+    The shape is (2, bins, permutations). It draws random tables with fixed margins, the problem of Patefield
+    (1981), with one hypergeometric draw for each cell. Tables too large for that get this project's own
+    approximation, with the same first three moments.
+    """
     rng = np.random.default_rng(0)
     bins_used, values_used = np.count_nonzero(margins.by_bin, 1), np.count_nonzero(margins.by_value, 1)
     table_draws = (bins_used - 1) * (values_used - 1)
@@ -35,7 +40,7 @@ def permuted_sums(margins: Margins) -> Floats:
     # A class in one bin, or with one outcome value, is the same under every permutation.
     fixed = table_draws == 0
     sums = np.zeros((2, margins.by_bin.shape[1], PERMUTATIONS))
-    sums += _expected(margins.by_bin[fixed], margins.by_value[fixed], powers)[:, :, None]
+    sums += _expected_sums(margins.by_bin[fixed], margins.by_value[fixed], powers)[:, :, None]
     for row in np.flatnonzero(~fixed):
         draw = _draw_tables if table_draws[row] <= shuffle_draws[row] else _shuffle
         bins, values = np.flatnonzero(margins.by_bin[row]), np.flatnonzero(margins.by_value[row])
@@ -45,12 +50,12 @@ def permuted_sums(margins: Margins) -> Floats:
     return sums
 
 
-def _expected(by_bin: Ints, by_value: Ints, powers: Floats) -> Floats:
+def _expected_sums(by_bin: Ints, by_value: Ints, powers: Floats) -> Floats:
     return np.asarray(powers @ (by_value / by_value.sum(axis=1, keepdims=True)).T @ by_bin)
 
 
 def _draw_tables(by_bin: Ints, by_value: Ints, powers: Floats, rng: np.random.Generator) -> Floats:
-    """Fills bin × value tables of fixed margins, a cell at a time, for all permutations at once."""
+    """Draw bin × value tables with fixed margins, a cell at a time, for all permutations at once."""
     sums = np.zeros((2, len(by_bin), PERMUTATIONS))
     left = np.repeat(by_value[:, None], PERMUTATIONS, axis=1)
     for index, n in enumerate(by_bin):
@@ -68,7 +73,7 @@ def _draw_tables(by_bin: Ints, by_value: Ints, powers: Floats, rng: np.random.Ge
 
 
 def _shuffle(by_bin: Ints, by_value: Ints, powers: Floats, rng: np.random.Generator) -> Floats:
-    """Quicker than tables for few claims with many different scores."""
+    """Shuffle the outcomes themselves, which is quicker for few claims with many different scores."""
     outcomes = np.tile(np.repeat(powers[0], by_value), (SHUFFLES_AT_A_TIME, 1))
     starts = np.cumsum(by_bin) - by_bin
     batches = []
@@ -79,7 +84,7 @@ def _shuffle(by_bin: Ints, by_value: Ints, powers: Floats, rng: np.random.Genera
 
 
 def _match_moments(margins: Margins, rng: np.random.Generator) -> Floats:
-    """Sums with the permutations' means, covariances and skew, for tables too large to draw."""
+    """Draw sums with the permutations' means, covariances and skew, for tables too large to draw."""
     by_bin, values = margins.by_bin, margins.values
     class_size, n = by_bin.sum(axis=1), by_bin.sum(axis=0)
     shares = margins.by_value / class_size[:, None]
@@ -91,10 +96,10 @@ def _match_moments(margins: Margins, rng: np.random.Generator) -> Floats:
     weight = variance / np.maximum(class_size - 1, 1)
     covariance = np.diag((weight * class_size) @ by_bin) - (by_bin.T * weight) @ by_bin
     noise = _skewed_noise(n, (third @ by_bin) / bin_variance**1.5, rng)
-    expected, expected_squares = _expected(by_bin, margins.by_value, np.array([values, values**2]))
+    expected, expected_squares = _expected_sums(by_bin, margins.by_value, np.array([values, values**2]))
     sums = expected[:, None] + _correlate(noise, covariance, order=np.argsort(n))
 
-    # Back onto the sums that can occur, so that a tie with the observed table counts as one.
+    # Round to sums that can occur, so that a tie with the observed table counts as one.
     step, least = np.gcd.reduce(np.rint(np.diff(values) * 100).astype(int)) / 100, n[:, None] * values[0]
     sums = least + step * np.rint((sums - least) / step)
     # Squares follow their regression on the sums, which is exact for held-or-failed outcomes.
@@ -104,7 +109,7 @@ def _match_moments(margins: Margins, rng: np.random.Generator) -> Floats:
 
 
 def _skewed_noise(n: Ints, skew: Floats, rng: np.random.Generator) -> Floats:
-    """Standardised binomials: normal noise makes two failures in a thin, reliable bin look impossible."""
+    """Draw standardised binomials. Normal noise would make two failures in a small bin look impossible."""
     skew_of_one = skew * np.sqrt(n)
     chance = np.clip((1 - skew_of_one / np.sqrt(skew_of_one**2 + 4)) / 2, 1e-9, 1 - 1e-9)
     drawn = rng.binomial(n, chance, (PERMUTATIONS, len(n)))
@@ -112,8 +117,8 @@ def _skewed_noise(n: Ints, skew: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _correlate(noise: Floats, covariance: Floats, order: Ints) -> Floats:
-    """Bins early in `order` keep their own skew, and later ones absorb the fixed margins."""
-    # Fixed margins make the covariance singular; the factoring needs it to be just short of that.
+    """Give `noise` this covariance. Bins early in `order` keep their skew; later ones absorb the margins."""
+    # Fixed margins make the covariance singular, so Cholesky needs a small term added to the diagonal.
     padded = covariance + np.diag(np.diag(covariance) * 1e-6 + 1e-6)
     correlated = np.empty(noise.shape)
     correlated[order] = np.linalg.cholesky(padded[np.ix_(order, order)]) @ noise[order]

@@ -28,7 +28,7 @@ class Rate:
 
     @classmethod
     def of(cls, count: float, n: int, z: float = Z_95) -> Self:
-        """Estimate the rate of `count` in `n`, with a Wilson interval `z` standard errors wide.
+        """Estimate the rate of `count` in `n`, with an interval `z` standard errors wide (Wilson, 1927).
 
         `count` may be fractional, as a sum of partial scores is.
         """

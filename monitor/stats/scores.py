@@ -1,7 +1,7 @@
-"""Brier score and its CORP split, ECE and AUROC.
+"""The Brier score and its CORP decomposition, ECE and AUROC.
 
-Functions that take `n` and `held` read confidences in rising order along the last axis, so that one call
-scores a table, or a thousand resamples of it.
+`n` and `held` are the claims and summed outcomes at each confidence, in rising order along the last axis, so
+that one call scores a table or a thousand resamples of it.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from monitor.stats.table import ValueTable
 
 @dataclass(frozen=True)
 class Scores:
-    """brier = mcb - dsc + unc. `auroc` is None when everything held, or nothing did."""
+    """The scores of a set of claims: brier = mcb - dsc + unc. `auroc` is None if all held, or none did."""
 
     brier: float
     mcb: float
@@ -27,6 +27,11 @@ class Scores:
 
 
 def score(table: ValueTable) -> Scores:
+    """Return the scores of the claims in `table`, which must not be empty.
+
+    The mean squared error (Brier, 1950) is split into miscalibration, discrimination and uncertainty by the
+    CORP decomposition (Dimitriadis, Gneiting and Jordan, 2021).
+    """
     total, confidence = table.total, table.confidence
     squares = float(table.squares.sum())
     brier = max(float((confidence * (table.n * confidence - 2 * table.held)).sum() + squares) / total, 0.0)
@@ -37,9 +42,9 @@ def score(table: ValueTable) -> Scores:
 
 
 def isotonic_fit(n: Ints | Floats, held: Floats) -> Floats:
-    """The non-decreasing hold rates nearest to those seen; 0 where n is 0."""
+    """Return the non-decreasing rates nearest to `held` / `n`, or 0 where n is 0 (Ayer et al., 1955)."""
     occupied = n > 0
-    # Lifting each resample above the one before keeps them apart, so one pass fits them all.
+    # Offset each resample above the one before, so that one call fits them all independently.
     lift = 2.0 * np.nonzero(np.atleast_2d(occupied))[0]
     weights = n[occupied]
     fit = np.zeros(n.shape)
@@ -48,14 +53,17 @@ def isotonic_fit(n: Ints | Floats, held: Floats) -> Floats:
 
 
 def discrimination(n: Ints | Floats, held: Floats) -> Floats:
-    """DSC: how much lower the isotonic fit's Brier score is than the overall hold rate's."""
+    """Return CORP's DSC: how much lower the isotonic fit's Brier score is than the overall hold rate's."""
     total = n.sum(axis=-1, keepdims=True)
     spread = isotonic_fit(n, held) - held.sum(axis=-1, keepdims=True) / total
     return np.asarray((n * spread**2 / total).sum(axis=-1))
 
 
 def auroc(n: Ints | Floats, held: Floats) -> Floats:
-    """The chance that a claim that held was stated above one that failed; ties count half. NaN if no pair."""
+    """Return the chance that a claim that held was stated above one that failed (Hanley and McNeil, 1982).
+
+    Ties count half. It is NaN if every claim held, or none did.
+    """
     failed = n - held
     pairs = held.sum(axis=-1) * failed.sum(axis=-1)
     in_order = (held * (np.cumsum(failed, axis=-1) - failed / 2)).sum(axis=-1)
@@ -63,7 +71,7 @@ def auroc(n: Ints | Floats, held: Floats) -> Floats:
 
 
 def corp_corners(table: ValueTable) -> tuple[Floats, Floats]:
-    """The confidences and fitted rates at both ends of each level stretch of the isotonic fit."""
+    """Return the confidences and fitted rates at both ends of each flat part of `table`'s isotonic fit."""
     fit = isotonic_fit(table.n, table.held)
     steps = np.diff(fit) > 1e-12
     corner = np.r_[True, steps] | np.r_[steps, True]
@@ -71,11 +79,15 @@ def corp_corners(table: ValueTable) -> tuple[Floats, Floats]:
 
 
 def ece(totals: BinTotals) -> float:
+    """Return the expected calibration error: the bins' absolute gaps, weighted by n (Naeini et al., 2015)."""
     return float(np.abs(totals.held - totals.stated).sum() / totals.n.sum())
 
 
 def ece_if_calibrated(totals: BinTotals) -> float:
-    """The ECE that chance alone gives, on average, when each bin truly holds at its mean confidence."""
+    """Return the mean ECE that chance gives if each bin of `totals` truly holds at its mean confidence.
+
+    It is the baseline to read `ece` against. The adjustment for partial scores is this project's own.
+    """
     uncertain = (totals.stated > 1e-9) & (totals.stated < totals.n - 1e-9)
     n = totals.n[uncertain]
     p = totals.stated[uncertain] / n
@@ -83,11 +95,11 @@ def ece_if_calibrated(totals: BinTotals) -> float:
     k = np.floor(n * p) + 1
     log_choose = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
     deviation = 2 * k * np.exp(log_choose + k * np.log(p) + (n - k + 1) * np.log1p(-p))
-    return float(deviation.sum() * _spread_against_binary(totals) / totals.n.sum())
+    return float(deviation.sum() * _spread_ratio(totals) / totals.n.sum())
 
 
-def _spread_against_binary(totals: BinTotals) -> float:
-    """Partial scores vary less than held-or-failed outcomes of the same mean: the ratio of their spreads."""
+def _spread_ratio(totals: BinTotals) -> float:
+    """Return the outcomes' standard deviation over that of 0-or-1 outcomes with the same means."""
     explained = (totals.held**2 / np.maximum(totals.n, 1)).sum()
     binary = totals.held.sum() - explained
     return float(np.sqrt(max(totals.squares.sum() - explained, 0) / binary)) if binary > 1e-9 else 1.0

@@ -1,4 +1,4 @@
-"""Which of two signals better separates the claims that held from those that failed, and do they blend?"""
+"""Compares confidence signals by how well they separate claims that held from claims that failed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,14 +31,14 @@ class Gain:
     @property
     def verdict(self) -> Verdict:
         if self.ci[0] > 0:
-            # Even noise leads a baseline that is inverted.
+            # Even noise beats an inverted baseline, so the signal must also beat chance.
             return "better" if self.beats_a_coin else "uninformative"
         return "worse" if self.ci[1] < 0 else "unclear"
 
 
 @dataclass(frozen=True)
 class Blend:
-    """`weight` of the signal at index `first`, and the rest of the one at `second`."""
+    """A weighted mean: `weight` of the signal at index `first`, and the rest of the one at `second`."""
 
     first: int
     second: int
@@ -49,33 +49,43 @@ class Blend:
 
 
 def can_separate(outcome: Floats) -> bool:
+    """Return whether enough claims held, and enough failed, to compare AUROCs."""
     return bool(min(outcome.sum(), (1 - outcome).sum()) >= FEWEST_OF_EACH)
 
 
 def gain(signal: Floats, baseline: Floats, outcome: Floats) -> Gain | None:
-    """DeLong's paired interval, with partial scores as weights. None if too few held or too few failed."""
+    """Compare the AUROCs of `signal` and `baseline` for the same `outcome`. None unless `can_separate`.
+
+    The paired interval of DeLong, DeLong and Clarke-Pearson (1988), with partial scores as weights.
+    """
     if not can_separate(outcome):
         return None
-    (area, pull), (baseline_area, baseline_pull) = _pulls(signal, outcome), _pulls(baseline, outcome)
-    margin = Z_95 * float(np.linalg.norm(pull - baseline_pull))
+    area, influence = _auroc_with_influence(signal, outcome)
+    baseline_area, baseline_influence = _auroc_with_influence(baseline, outcome)
+    margin = Z_95 * float(np.linalg.norm(influence - baseline_influence))
     lead = area - baseline_area
     ci = max(lead - margin, -1.0), min(lead + margin, 1.0)
-    return Gain(area, baseline_area, ci, beats_a_coin=area - Z_95 * float(np.linalg.norm(pull)) > 0.5 + 1e-9)
+    lowest = area - Z_95 * float(np.linalg.norm(influence))
+    return Gain(area, baseline_area, ci, beats_a_coin=lowest > 0.5 + 1e-9)
 
 
 def best_single(signals: Sequence[Floats], outcome: Floats) -> int:
-    return max(range(len(signals)), key=lambda index: _pulls(signals[index], outcome)[0])
+    """Return the index of the one of `signals` with the highest AUROC for `outcome`."""
+    return max(range(len(signals)), key=lambda index: _auroc_with_influence(signals[index], outcome)[0])
 
 
 def best_blend(signals: Sequence[Floats], outcome: Floats) -> Blend:
-    """Its AUROC on these claims flatters it, so judge it on others."""
+    """Return the blend of two `signals` with the highest AUROC for `outcome`, by trying every weight.
+
+    That AUROC is too high, since the blend was chosen for it. Judge the blend on other claims.
+    """
     pairs = combinations(range(len(signals)), 2)
     blends = [Blend(first, second, weight) for first, second in pairs for weight in WEIGHTS]
-    return max(blends, key=lambda blend: _pulls(blend.of(signals), outcome)[0])
+    return max(blends, key=lambda blend: _auroc_with_influence(blend.of(signals), outcome)[0])
 
 
-def _pulls(signal: Floats, outcome: Floats) -> tuple[float, Floats]:
-    """The AUROC, and how far each claim pulls it."""
+def _auroc_with_influence(signal: Floats, outcome: Floats) -> tuple[float, Floats]:
+    """Return the AUROC, and each claim's influence on it."""
     _, level, n = np.unique(billionths(signal), return_inverse=True, return_counts=True)
     held = sum_by(level, outcome)
     failed, area = n - held, float(auroc(n, held))

@@ -14,7 +14,7 @@ from monitor.stats.rates import Rate
 
 
 def tiebreak(claim_id: str) -> int:
-    """Orders claims that share a time, however their file was sorted. Stored, so it must never change."""
+    """Hash a claim's id, to order claims that share a time. It is stored, so it must never change."""
     digest = blake2b(claim_id.encode(errors="surrogatepass"), digest_size=4).digest()
     return int.from_bytes(digest, "big", signed=True)
 
@@ -56,7 +56,7 @@ class Series:
         return Series(self.time[rows], self.confidence[rows], self.outcome[rows], classes)
 
     def since(self, moment: datetime | None) -> "Series":
-        """The claims made at or after `moment`; all of them for None."""
+        """Return the claims made at or after `moment`, or all of them for None."""
         if moment is None:
             return self
         return self[int(np.searchsorted(self.time, to_microseconds(moment))) :]
@@ -67,7 +67,7 @@ class Series:
 
     @property
     def pooled(self) -> bool:
-        """True when the claims come from more than one class."""
+        """Whether the claims come from more than one class."""
         return self.classes is not None and len(self) > 0 and bool(np.ptp(self.classes))
 
 

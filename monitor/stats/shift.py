@@ -1,4 +1,4 @@
-"""Confidence shift: is the agent stating different confidences than it used to? It needs no outcomes."""
+"""Detects a change in the confidences that an agent states. It needs no outcomes."""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -16,6 +16,8 @@ CRITICAL = 4.49
 
 @dataclass(frozen=True)
 class Shift:
+    """The `distance` between recent and earlier confidences, and the `limit` above which they differ."""
+
     distance: float
     limit: float
     n_recent: int
@@ -29,7 +31,11 @@ class Shift:
 
 
 def confidence_shift(stated: Stated) -> Shift | None:
-    """None until RECENT claims are later than as many others. Claims that share a time stay together."""
+    """Compare the last RECENT confidences in `stated` with those before them.
+
+    It is the two-sample Kolmogorov-Smirnov test (Smirnov, 1939). Claims that share a time stay on one side.
+    Returns None until each side has RECENT claims.
+    """
     time, confidence = stated.time[-WINDOW:], stated.confidence[-WINDOW:]
     if len(time) < 2 * RECENT:
         return None

@@ -1,8 +1,4 @@
-"""Which labels, such as tag values, go with confident failures?
-
-A label's failures are set against those of other claims in the same standard bins, so a label is not blamed
-for marking lower confidence. The test is exact, and its p is multiplied by the number of labels tried.
-"""
+"""Finds the labels, such as tag values, that go with confident failures."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,13 +19,13 @@ CONFIDENT = 0.8
 FEWEST_CONFIDENT = 40
 FEWEST_A_SIDE = 5
 SIGNIFICANT = 0.05
-# The exact test is slow, so only this many labels, the likeliest by a normal approximation, take it.
+# The exact test is slow, so it runs only on this many labels, ranked by a normal approximation.
 SHORTLIST = 30
 
 
 @dataclass(frozen=True)
 class Suspect(Generic[Label]):
-    """`excess` is its failures beyond what as many other claims of like confidence had. `p` is corrected."""
+    """A label with `excess` more failures than other claims of similar confidence. `p` is corrected."""
 
     label: Label
     n: int
@@ -40,19 +36,26 @@ class Suspect(Generic[Label]):
 
 @dataclass(frozen=True)
 class Search(Generic[Label]):
+    """How many labels were `tried`, and the `suspects` among them, lowest p first."""
+
     tried: int
     suspects: list[Suspect[Label]]
 
 
 def confident_from(confidence: Floats) -> float:
-    """Where confident claims begin: at 0.8, or at the median for an agent that is seldom so sure."""
+    """Return the lowest confidence that counts as confident: 0.8, or the median if few reach 0.8."""
     if not len(confidence) or np.count_nonzero(confidence >= CONFIDENT) >= FEWEST_CONFIDENT:
         return CONFIDENT
     return min(CONFIDENT, float(np.quantile(confidence, 0.5, method="higher")))
 
 
 def find_suspects(confidence: Floats, outcome: Floats, rows: Mapping[Label, Sequence[int]]) -> Search[Label]:
-    """`rows` gives the claims that carry each label. The strongest evidence comes first."""
+    """Return the labels whose claims fail too often. `rows` indexes `confidence` and `outcome` by label.
+
+    A label is compared with other claims in the same standard bins, so it is not blamed for marking lower
+    confidence. This is the exact form of the stratified test of Mantel and Haenszel (1959), with p multiplied
+    by the number of labels tried (Bonferroni's correction).
+    """
     strata = _Strata(confidence, outcome)
     tried = {
         label: np.asarray(members)
@@ -69,6 +72,8 @@ def find_suspects(confidence: Floats, outcome: Floats, rows: Mapping[Label, Sequ
 
 
 class _Strata:
+    """Claims grouped by standard bin. Each method takes the indexes of one label's claims."""
+
     def __init__(self, confidence: Floats, outcome: Floats) -> None:
         self.bin = np.unique(STANDARD.index(confidence), return_inverse=True)[1]
         self.failure = 1 - outcome
@@ -79,7 +84,7 @@ class _Strata:
         return np.bincount(bins, minlength=size), sum_by(bins, self.failure[members], size)
 
     def z(self, members: Ints) -> float:
-        """Mantel and Haenszel's."""
+        """Return the Mantel-Haenszel z, the normal approximation to `exact_p`."""
         n, failed = self._totals(members)
         rate = self.failed / self.n
         variance = (rate * (1 - rate) * n * (self.n - n) / np.maximum(self.n - 1, 1)).sum()
@@ -91,17 +96,17 @@ class _Strata:
         return float((failed - n * (self.failed - failed) / np.maximum(others, 1))[others > 0].sum())
 
     def exact_p(self, members: Ints) -> float:
-        """Partial scores are rounded against the label, and taken to vary as much as whole ones."""
+        """Return the one-sided p. Partial scores are rounded in the direction that raises it."""
         n, failed = self._totals(members)
         failures = np.ceil(self.failed - 1e-6).astype(np.int64)
         by_bin = [_hypergeometric(*counts) for counts in zip(self.n, failures, n, strict=True)]
         chances = reduce(np.convolve, [chance for _, chance in by_bin])
-        seen = int(failed.sum() + 1e-6) - sum(fewest for fewest, _ in by_bin)
+        seen = int(failed.sum() + 1e-6) - sum(minimum for minimum, _ in by_bin)
         return float(chances[max(seen, 0) :].sum())
 
 
 def _hypergeometric(claims: int, failures: int, drawn: int) -> tuple[int, Floats]:
-    """The fewest failures that a draw can hold, and the chance of each count from there up."""
+    """Return the lowest possible number of failures in a draw, and the chance of each count from there."""
     count = np.arange(max(0, drawn + failures - claims), min(drawn, failures) + 1)
     cells = [count, failures - count, drawn - count, claims - failures - drawn + count]
     log_chance = -gammaln(np.array(cells) + 1).sum(axis=0)

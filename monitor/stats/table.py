@@ -1,4 +1,4 @@
-"""The value table: one row for each distinct confidence. Bins, scores and thresholds all follow from it."""
+"""The value table: one row for each distinct confidence. Bins and scores are computed from it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,12 +13,13 @@ CERTAIN = 10**9
 
 
 def billionths(confidence: ArrayLike) -> Ints:
+    """Round confidences to integer billionths, so that they compare exactly."""
     return np.rint(np.asarray(confidence, dtype=np.float64) * CERTAIN).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class ValueTable:
-    """Rows ascend by `key`, the confidence in billionths. `held` sums outcomes, `squares` their squares."""
+    """Claims grouped by `key`, their confidence in billionths, ascending. `held` sums their outcomes."""
 
     key: Ints
     n: Ints
@@ -40,4 +41,5 @@ class ValueTable:
 
 
 def sum_by(group: Ints, values: Floats | Ints, groups: int = 0) -> Floats:
+    """Sum `values` by their `group` number, into an array of at least `groups` entries."""
     return np.bincount(group, values, groups).astype(np.float64, copy=False)

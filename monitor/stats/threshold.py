@@ -1,8 +1,4 @@
-"""The confidence threshold that keeps the errors among accepted claims within a budget.
-
-Thresholds are tested from the top down, and testing stops at the first failure. Since that order is fixed
-before any outcome is seen, trying many thresholds costs no more certainty than trying one.
-"""
+"""Finds the confidence threshold that keeps the errors among accepted claims within a budget."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,7 +15,7 @@ from monitor.stats.table import CERTAIN, billionths, sum_by
 
 CERTAINTY = 0.95
 # Testing starts where the budget allows this many errors, and this share of claims is accepted. Any higher,
-# and a threshold would fail for want of claims, and block those below it.
+# and a threshold would fail for having too few claims, which would stop the testing.
 ERRORS_ALLOWED_AT_START = 6
 SHARE_AT_START = 0.1
 # A curve is certified again once its outcomes have grown by this factor.
@@ -32,7 +28,7 @@ _TOLERANCE = 1e-12
 
 @dataclass(frozen=True)
 class Cut:
-    """What accepting the claims stated at `threshold` or more comes to."""
+    """The result of accepting the claims stated at `threshold` or more."""
 
     threshold: float
     accepted: int
@@ -58,7 +54,8 @@ class Cut:
 class RiskCurve:
     """Running totals for each candidate threshold, in hundredths, from the highest down.
 
-    `attempted` is the share of cases that the agent did not decline: abstentions cost coverage, not errors.
+    `attempted` is the share of cases that the agent did not decline. Abstaining lowers coverage, and is not
+    an error.
     """
 
     hundredths: Ints
@@ -86,18 +83,25 @@ class RiskCurve:
         ]
 
     def certified(self, budget: float) -> Cut | None:
+        """Return the lowest threshold whose error rate is within `budget` with 95% confidence, or None.
+
+        This is Learn then Test with a fixed sequence of binomial tests (Angelopoulos et al., 2021).
+        Thresholds are tested from the top down until one fails. That order does not depend on outcomes, so it
+        needs no correction for multiple tests. Where to start is this project's own rule.
+        """
         return self._lowest_within(self.tightest_budgets, budget)
 
     def empirical(self, budget: float) -> Cut | None:
-        """The lowest threshold whose past errors fit. It promises nothing: luck picks it as often as not."""
+        """Return the lowest threshold whose past error rate is within `budget`. It guarantees nothing."""
         return self._lowest_within(self.errors / self.accepted, budget)
 
     @cached_property
     def tightest_budgets(self) -> Floats:
         """For each threshold, the tightest budget that certifies it; infinite if none does.
 
-        Where testing starts depends on the budget, so a loose budget can stumble on a threshold that a tight
-        one never tests. Letting a pass stand for all looser budgets means that tighter never accepts more.
+        Where testing starts depends on the budget, so a loose budget can fail at a threshold that a tight one
+        never tests. A pass therefore counts for all looser budgets too, and a tighter budget never accepts
+        more.
         """
         errors = np.ceil(self.errors)
         passes_from = np.where(
@@ -113,7 +117,7 @@ class RiskCurve:
         return tightest
 
     def more_outcomes_needed(self, budget: float) -> int | None:
-        """About how many more it takes to certify a threshold, if rates stay as they are; None if none do."""
+        """Estimate how many more outcomes at today's rates would certify `budget`. None if none would."""
         if not self.outcomes:
             return ceil(ERRORS_ALLOWED_AT_START / budget)
         testable = self.accepted >= SHARE_AT_START * self.outcomes

@@ -34,7 +34,7 @@ _YEAR_ONE = np.datetime64("0001-01-01", "us").astype(np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Periods:
-    """Every period from the first claim's to the last's, the empty ones too. Starts are in microseconds."""
+    """Every period from the first claim to the last, empty ones included. `starts` are in microseconds."""
 
     unit: TrendUnit
     starts: Ints
@@ -51,24 +51,28 @@ class Line:
 
 
 def split_into_periods(series: Series) -> Periods | None:
-    """None while all the claims share one time."""
+    """Split `series` into calendar periods of a length that suits it. None if all claims share one time."""
     if not len(series) or series.time[0] == series.time[-1]:
         return None
     unit = _choose_unit(series.time)
-    starts = _starts(series.time, unit)
+    starts = _period_starts(series.time, unit)
     bounds = [*np.searchsorted(series.time, starts).tolist(), len(series)]
     return Periods(unit, starts, [series[bounds[i] : bounds[i + 1]] for i in range(len(starts))])
 
 
 def fit_line(series: Series) -> Line | None:
-    """Shows a slide too slow to alert. Least squares, with an error that allows for unequal variances."""
+    """Fit a line to the gap of `series` over time, to show a change too slow for the drift detector.
+
+    Least squares, with a standard error that allows for unequal variances (White, 1980). Returns None if
+    there are too few claims, or too few distinct times.
+    """
     if len(series) < FEWEST_FOR_A_LINE or series.time[0] == series.time[-1]:
         return None
     progress = (series.time - series.time[0]) / (series.time[-1] - series.time[0])
     gap = series.confidence - series.outcome
     centred = progress - progress.mean()
     scatter = float((centred**2).sum())
-    # A few stray dates would hold the line up alone, and its interval would mean nothing.
+    # A few outlying dates would decide the slope alone, and its interval would be wrong.
     if (centred**2).max() > scatter / 10:
         return None
     change = float((centred * gap).sum()) / scatter
@@ -78,26 +82,28 @@ def fit_line(series: Series) -> Line | None:
 
 
 def _choose_unit(time: Ints) -> TrendUnit:
-    units = [unit for unit in _CALENDAR if len(_numbers(time, unit)) <= MOST_PERIODS or unit == "century"]
-    if len(_numbers(time, "day")) > 2 and "hour" in units:
+    units = [
+        unit for unit in _CALENDAR if len(_period_numbers(time, unit)) <= MOST_PERIODS or unit == "century"
+    ]
+    if len(_period_numbers(time, "day")) > 2 and "hour" in units:
         units.remove("hour")
-    while len(units) > 1 and len(_numbers(time, units[1])) >= FEWEST_PERIODS:
-        n = np.diff(np.searchsorted(time, _starts(time, units[0])), append=len(time))
+    while len(units) > 1 and len(_period_numbers(time, units[1])) >= FEWEST_PERIODS:
+        n = np.diff(np.searchsorted(time, _period_starts(time, units[0])), append=len(time))
         if np.median(n[n > 0]) >= OUTCOMES_WANTED:
             break
         units.pop(0)
     return units[0]
 
 
-def _numbers(time: Ints, unit: TrendUnit) -> range:
-    """The periods that the claims span, counted from the one that holds 1970-01-01."""
+def _period_numbers(time: Ints, unit: TrendUnit) -> range:
+    """Return the numbers of the periods that the claims span. Period 0 holds 1970-01-01."""
     base, length, offset = _CALENDAR[unit]
     ends = time[[0, -1]].astype("datetime64[us]").astype(f"datetime64[{base}]").astype(np.int64)
     first, last = ((ends + offset) // length).tolist()
     return range(first, last + 1)
 
 
-def _starts(time: Ints, unit: TrendUnit) -> Ints:
+def _period_starts(time: Ints, unit: TrendUnit) -> Ints:
     base, length, offset = _CALENDAR[unit]
-    starts = (np.array(_numbers(time, unit)) * length - offset).astype(f"datetime64[{base}]")
+    starts = (np.array(_period_numbers(time, unit)) * length - offset).astype(f"datetime64[{base}]")
     return np.asarray(np.maximum(starts.astype("datetime64[us]").astype(np.int64), _YEAR_ONE))

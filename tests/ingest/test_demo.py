@@ -9,7 +9,7 @@ from ingest.demo.stories import STORIES
 from monitor.breakdowns import coverage
 from monitor.breakdowns.build import breakdown
 from monitor.breakdowns.selection import Selection
-from monitor.breakdowns.suspects import where_it_goes_wrong
+from monitor.breakdowns.suspects import rank_suspects
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.decisions.budget import evaluate_budget
@@ -89,7 +89,7 @@ def test_there_are_claims_in_every_status_and_fifty_pending():
     ],
 )
 def test_only_the_planted_tags_are_named(name, leads):
-    assert [(lead.key, lead.group["name"]) for lead in where_it_goes_wrong(claims_of(name)).ranked] == leads
+    assert [(lead.key, lead.group["name"]) for lead in rank_suspects(claims_of(name)).ranked] == leads
 
 
 def test_the_overconfident_agent_shows_what_is_never_checked():

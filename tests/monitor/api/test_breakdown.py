@@ -112,7 +112,7 @@ def test_parts_come_weakest_first(ask):
     assert tallies(ask("parts")) == [("cause", 0.5, 2), ("time", 2, 3)]
 
 
-def test_where_the_truth_stood_among_the_candidates(ask):
+def test_it_counts_the_rank_of_the_truth_among_the_candidates(ask):
     truths = ["A", "c", "d", "dns", "dns", "disk", None]
     add_claims([{"truth": each} for each in truths], confidence=0.9, outcome=False, candidates=list("abcd"))
     add_claims([{"truth": "dns", "candidates": ["dns"]}, {"truth": "dns"}], confidence=0.9, outcome=True)
@@ -153,14 +153,16 @@ def test_an_agent_with_nothing_scored_has_no_rates(ask, by):
     assert all(group["hold_rate"] is None for group in ask(by)["groups"])
 
 
-def test_the_filters_are_the_reports(ask):
+def test_it_takes_the_same_filters_as_the_report(ask):
     days = [{"claimed_at": f"2026-01-0{day}", "tags": {"odd": day % 2}} for day in range(1, 8)]
     add_claims(days, confidence=0.9, outcome=True)
     assert tallies(ask("class", since="2026-01-02", until="2026-01-07", tag="odd:1")) == [("default", 2, 2)]
 
 
 @pytest.mark.parametrize(("limit", "value", "read"), [("BREAKDOWN_CLAIMS", 4, 4), ("BREAKDOWN_CHARS", 1, 1)])
-def test_past_a_limit_the_latest_claims_are_read_and_the_answer_says_so(ask, monkeypatch, limit, value, read):
+def test_past_a_limit_the_latest_claims_are_read_and_the_response_says_so(
+    ask, monkeypatch, limit, value, read
+):
     add_claims([{"claimed_at": "2026-01-01", "parts": {"old": 1}}] * 5, confidence=0.9, outcome=True)
     add_claims([{"claimed_at": "2026-02-01", "parts": {"new": 1}}] * 6, confidence=0.9, outcome=True)
     monkeypatch.setattr(limits, limit, value)
@@ -174,7 +176,7 @@ def test_past_a_limit_the_latest_claims_are_read_and_the_answer_says_so(ask, mon
     [({}, "by"), ({"by": "model"}, "by"), ({"by": "tag:"}, "by"), ({"by": "tag:\0"}, "by"),
      ({"by": "parts", "within": "tag:a"}, "within"), ({"by": "views", "within": "views"}, "within")],
 )  # fmt: skip
-def test_a_bad_question_names_its_field(api, query, field):
+def test_a_bad_parameter_is_named(api, query, field):
     add_claims(tallied((0.9, 1, 1)))
     answer = api.get("/api/v1/breakdown", {"agent": "bot", **query})
     assert (answer.status_code, answer.json()["error"]["details"][0]["field"]) == (400, field)

@@ -108,7 +108,7 @@ def test_a_filtered_report_is_computed_on_request(api):
         ("agent=bot&tag=a:%00", 400, "NUL"),
     ],
 )
-def test_a_bad_question_is_refused_with_its_cause(api, query, status, cause):
+def test_a_bad_query_is_refused_with_its_cause(api, query, status, cause):
     answer = api.get(f"{REPORT}?{query}")
     assert answer.status_code == status
     assert cause in answer.json()["error"]["message"]

@@ -38,7 +38,7 @@ def test_a_rate_counts_only_the_calls_that_could_have_had_the_fault(signed_in):
     assert [call.external_id for call in page.context["page"]] == ["3"]
 
 
-def test_an_agent_with_no_calls_is_told_how_to_send_one(signed_in):
+def test_an_agent_with_no_calls_shows_how_to_send_one(signed_in):
     add_claims([{"confidence": 0.5}], agent="voice")
     assert "/api/v1/calls" in signed_in().get("/calls", {"agent": "voice"}).text
 
@@ -61,8 +61,8 @@ def test_a_member_reviews_a_flag_and_can_undo_it(signed_in):
         return [each.value for each in member.get("/calls/review?agent=voice").context["page"]]
 
     for _ in range(2):
-        answer = member.post(f"/calls/flags/{flag.pk}", {"finding": "invented", "next": "//example.org"})
-    assert answer.url == "/calls/review?agent=voice"
+        response = member.post(f"/calls/flags/{flag.pk}", {"finding": "invented", "next": "//example.org"})
+    assert response.url == "/calls/review?agent=voice"
     assert waiting() == ["$9"]
     assert reviews(flag.call.agent).invented == Rate.of(1, 1)
     assert AuditEntry.objects.get(action="call.reviewed").actor == str(member.user)

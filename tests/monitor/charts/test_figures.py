@@ -72,7 +72,7 @@ def test_an_empty_bin_has_no_dot():
     assert small_curve(report["bins"]).count("h0") == 3
 
 
-def test_a_thin_bin_is_shown_but_does_not_bend_the_line():
+def test_a_small_bin_is_shown_but_left_off_the_line():
     report = report_of((0.5, 25, 50), (0.7, 0, 1), (0.9, 45, 50))
     figure = reliability_diagram(report)
     assert (trace(figure, "")["x"], trace(figure, "Few outcomes")["x"]) == ([0.5, 0.9], [0.7])

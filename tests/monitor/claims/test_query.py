@@ -59,7 +59,7 @@ def test_all_three_select_the_same_claims(ask, query, expected):
     ],
 )
 def test_all_three_refuse_the_same_filters(ask, query, cause):
-    assert [(answer.status_code, cause in answer.text) for answer in ask(query)] == [(400, True)] * 3
+    assert [(response.status_code, cause in response.text) for response in ask(query)] == [(400, True)] * 3
 
 
 def test_max_confidence_is_included_by_the_api_and_is_a_bins_open_edge_on_a_page(ask):

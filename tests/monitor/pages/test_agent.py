@@ -28,19 +28,19 @@ def bot():
     refresh_all()
 
 
-def pasted(answer):
+def pasted(response):
     """The path and body of the curl command that a page offers."""
-    command = html.unescape(re.search(r"<code>(curl .*?)</code>", answer.text, re.DOTALL)[1])
+    command = html.unescape(re.search(r"<code>(curl .*?)</code>", response.text, re.DOTALL)[1])
     words = shlex.split(command.replace("\\\n", ""))
     return urlsplit(words[1]).path, json.loads(words[-1])
 
 
 def test_with_no_filter_it_reads_only_snapshots(client, bot):
     with CaptureQueriesContext(connection) as captured:
-        answer = client.get("/agent?agent=bot")
+        response = client.get("/agent?agent=bot")
     assert not [query for query in captured.captured_queries if "monitor_claim" in query["sql"]]
-    assert answer.context["report"]["summary"] in strip_tags(answer.text)
-    assert [row.class_name for row in answer.context["classes"]] == ["b", "a"]
+    assert response.context["report"]["summary"] in strip_tags(response.text)
+    assert [row.class_name for row in response.context["classes"]] == ["b", "a"]
 
 
 @pytest.mark.parametrize(
@@ -62,14 +62,14 @@ def test_filters_agree_with_the_api(client, api, bot, query, resolved):
 
 
 def test_a_bin_links_to_its_claims_under_the_same_filters(client, bot):
-    answer = client.get("/agent?agent=bot&class=b&since=2026-02-01&bins=0.5,0.75")
+    response = client.get("/agent?agent=bot&class=b&since=2026-02-01&bins=0.5,0.75")
     assert (
         "agent=bot&amp;class=b&amp;min_confidence=0.75&amp;max_confidence=1.0&amp;since=2026-02-01"
-        in answer.text
+        in response.text
     )
-    assert '<option value="0.5,0.75" selected>' in answer.text
-    assert '"/why?agent=bot&amp;class=b&amp;since=2026-02-01"' in answer.text
-    assert '"/download?agent=bot&amp;class=b&amp;format=csv&amp;since=2026-02-01"' in answer.text
+    assert '<option value="0.5,0.75" selected>' in response.text
+    assert '"/why?agent=bot&amp;class=b&amp;since=2026-02-01"' in response.text
+    assert '"/download?agent=bot&amp;class=b&amp;format=csv&amp;since=2026-02-01"' in response.text
 
 
 @pytest.mark.parametrize(
@@ -84,16 +84,16 @@ def test_a_bin_links_to_its_claims_under_the_same_filters(client, bot):
     ],
 )
 def test_a_bad_filter_is_named_and_not_applied(client, bot, query, cause):
-    answer = client.get(f"/agent?agent=bot&{query}")
-    assert answer.status_code == 400
-    assert cause in answer.context["problem"]
-    assert "The filters were not applied" in answer.text
+    response = client.get(f"/agent?agent=bot&{query}")
+    assert response.status_code == 400
+    assert cause in response.context["problem"]
+    assert "The filters were not applied" in response.text
 
 
 def test_filters_that_leave_nothing_can_be_changed(client, bot):
-    answer = client.get("/agent?agent=bot&since=2030-01-01")
-    assert "No scored claim passes these filters" in answer.text
-    assert 'value="2030-01-01"' in answer.text
+    response = client.get("/agent?agent=bot&since=2030-01-01")
+    assert "No scored claim passes these filters" in response.text
+    assert 'value="2030-01-01"' in response.text
 
 
 @pytest.mark.parametrize(
@@ -106,9 +106,9 @@ def test_filters_that_leave_nothing_can_be_changed(client, bot):
     ],
 )
 def test_an_unknown_name_is_not_found(client, bot, query, cause):
-    answer = client.get(f"/agent?{query}")
-    assert answer.status_code == 404
-    assert cause in answer.text
+    response = client.get(f"/agent?{query}")
+    assert response.status_code == 404
+    assert cause in response.text
 
 
 def test_the_commands_on_empty_pages_work_as_pasted(client, api):
@@ -141,7 +141,7 @@ def test_a_class_alert_shows_on_the_agent_and_not_on_another_class(client, bot):
     assert "open-alerts" not in client.get("/agent?agent=bot&class=a").text
 
 
-def test_a_suspicion_does_not_read_like_a_finding(client):
+def test_a_suspected_inversion_is_not_shown_as_confirmed(client):
     add_claims(tallied((0.85, 27, 30), (0.9, 24, 27), (0.97, 1, 4)))
     refresh_all()
     text = client.get("/agent?agent=bot").text
@@ -158,7 +158,7 @@ def test_words_are_explained_and_a_failure_is_shown(client):
     assert "ValueError: &lt;no&gt;" in text
 
 
-def test_a_whole_agents_earned_confidence_says_which_claims_it_may_leave_out(client, bot):
+def test_an_aggregates_earned_confidence_says_which_claims_it_may_leave_out(client, bot):
     note = "only a class’s later claims count"
     for path in ("/agent", "/decisions"):
         assert note in client.get(path, {"agent": "bot"}).text

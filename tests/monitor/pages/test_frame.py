@@ -23,8 +23,8 @@ def rendered(source, **context):
     return Template("{% load ui %}" + source).render(Context(context))
 
 
-def tabs(answer):
-    return [tab.label for tab in answer.context["frame"].tabs]
+def tabs(response):
+    return [tab.label for tab in response.context["frame"].tabs]
 
 
 @pytest.mark.parametrize("role", ["viewer", "member", "admin"])

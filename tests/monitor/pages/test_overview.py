@@ -26,8 +26,8 @@ def add(**agents):
     refresh_all()
 
 
-def listed(answer):
-    return [agent.head.agent_name for agent in answer.context["agents"]]
+def listed(response):
+    return [agent.head.agent_name for agent in response.context["agents"]]
 
 
 def open_alert(agent, severity, class_name="default"):
@@ -42,11 +42,11 @@ def client(signed_in):
 
 def test_worst_come_first_each_with_its_verdict_and_rate(client):
     add(a_calibrated=CALIBRATED, b_few=FEW, c_over=OVERCONFIDENT, d_inverted=INVERTED)
-    answer = client.get("/")
-    assert listed(answer) == ["d_inverted", "c_over", "b_few", "a_calibrated"]
-    assert "1 of 4 agents needs you now. Of the rest, 1 is calibrated, 1 is to be used" in answer.text
-    assert "Overconfident" in answer.text
-    assert "<b>75%</b> <span>(71% to 79%, n=400)</span>" in answer.text
+    response = client.get("/")
+    assert listed(response) == ["d_inverted", "c_over", "b_few", "a_calibrated"]
+    assert "1 of 4 agents needs you now. Of the rest, 1 is calibrated, 1 is to be used" in response.text
+    assert "Overconfident" in response.text
+    assert "<b>75%</b> <span>(71% to 79%, n=400)</span>" in response.text
     assert listed(client.get("/?show=calibrated")) == ["a_calibrated"]
 
 
@@ -54,20 +54,20 @@ def test_an_open_alert_outranks_the_all_time_verdict(client):
     add(critical=CALIBRATED, over=OVERCONFIDENT, warned=INVERTED)
     Alert.objects.update(severity="warning")
     alert = open_alert("critical", "critical")
-    answer = client.get("/")
-    assert listed(answer) == ["critical", "warned", "over"]
-    assert f'href="{alert.get_absolute_url()}"' in answer.text
-    assert "All time: calibrated" in answer.text
-    assert "badge good" not in answer.text
+    response = client.get("/")
+    assert listed(response) == ["critical", "warned", "over"]
+    assert f'href="{alert.get_absolute_url()}"' in response.text
+    assert "All time: calibrated" in response.text
+    assert "badge good" not in response.text
 
 
-def test_an_agent_with_one_class_shows_the_alerts_of_its_whole(client):
+def test_an_agent_with_one_class_shows_the_alerts_of_its_aggregate(client):
     add(quiet=CALIBRATED)
     alert = open_alert("quiet", "warning", class_name=None)
     assert f'href="{alert.get_absolute_url()}"' in client.get("/").text
 
 
-def test_one_bad_class_lifts_its_agent_and_a_young_one_does_not(client):
+def test_an_agent_ranks_by_its_worst_class_that_has_enough_outcomes(client):
     add(mixed=CALIBRATED, over=OVERCONFIDENT, young=CALIBRATED)
     add_claims(INVERTED, agent="mixed", class_="refunds")
     add_claims(FEW, agent="young", class_="new")
@@ -90,10 +90,10 @@ def test_failing_late_and_new_segments_are_not_shown_as_trusted(client):
     add_claims(FEW, agent="new")
     Segment.objects.filter(agent__name="failing").update(failure="ValueError: no")
     Segment.objects.filter(agent__name="late").update(stale_since=timezone.now() - timedelta(hours=1))
-    answer = client.get("/")
-    assert listed(answer) == ["failing", "late", "new"]
-    assert re.search("Failing to update.*out of date.*Being computed", answer.text, re.DOTALL)
-    assert "badge good" not in answer.text
+    response = client.get("/")
+    assert listed(response) == ["failing", "late", "new"]
+    assert re.search("Failing to update.*out of date.*Being computed", response.text, re.DOTALL)
+    assert "badge good" not in response.text
 
 
 def test_500_segments_take_the_same_queries_as_one_and_read_no_claim(client):
@@ -107,16 +107,16 @@ def test_500_segments_take_the_same_queries_as_one_and_read_no_claim(client):
     figures = Snapshot.objects.values()[0]
     waiting = Segment.objects.filter(snapshot=None)
     Snapshot.objects.bulk_create(Snapshot(**figures | {"segment_id": one.pk}) for one in waiting)
-    answer, many = queries()
+    response, many = queries()
     assert len(many) == len(few)
     assert not [sql for sql in many if "monitor_claim" in sql]
-    assert answer.text.count('id="segment-') == 80
-    assert "7 more classes" in answer.text
+    assert response.text.count('id="segment-') == 80
+    assert "7 more classes" in response.text
     assert listed(client.get("/?q=c499")) == ["a49"]
     assert len(listed(client.get("/?page=3"))) == 11
 
 
-def test_archived_agents_are_kept_apart(client):
+def test_archived_agents_are_listed_separately(client):
     add(old=FEW, new=FEW)
     Agent.objects.filter(name="old").update(archived_at=timezone.now())
     assert listed(client.get("/")) == ["new"]

@@ -83,18 +83,18 @@ def test_the_nba_forecasts_gap_widens_on_the_page(get):
     assert (first, last) == pytest.approx((3, 8), abs=1.5)
 
 
-def test_every_large_computation_waits_its_turn(get, api, monkeypatch):
+def test_large_computations_run_one_at_a_time(get, api, monkeypatch):
     for agent in ("bot", "rival"):
         add_claims(tallied((0.6, 3, 5), (0.9, 4, 5)), agent=agent)
     refresh_all()
-    turn = MagicMock()
+    lock = MagicMock()
     monkeypatch.setattr(reports, "LARGE_CLAIMS", 5)
-    monkeypatch.setattr(reports, "_large_reader", turn)
+    monkeypatch.setattr(reports, "_large_reader", lock)
 
     def waits(ask, *address, **query):
-        turn.reset_mock()
+        lock.reset_mock()
         ask(*address, **query)
-        return turn.__enter__.called
+        return lock.__enter__.called
 
     assert waits(get, "/why", show="unchecked")
     assert waits(get, "/agent", bins="5")
@@ -123,7 +123,7 @@ def test_the_tag_behind_confident_failures_links_to_its_claims(get):
     add_claims(tallied((0.9, 20, 50), (0.5, 5, 10)), tags={"commands": 3})
     add_claims(tallied((0.9, 90, 100)), tags={"commands": 1})
     page = get("/why")
-    assert "Confident failures gather in commands: 3" in words(page)
+    assert "Confident failures cluster in commands: 3" in words(page)
     [(_, url)] = page.context["ranked"]
     assert page.client.get(url).context["page"].paginator.count == 50
 
@@ -194,7 +194,7 @@ def test_two_slices_are_compared(get):
     assert "v1 held more often than v2" in text
     assert "No clear difference" in words(get("/why", show="slices", a="v1", b="v3"))
     assert "share 50 claims" in words(get("/why", show="slices", a="v1", b="v1"))
-    assert "“v9” is not among these" in words(get("/why", show="slices", a="v9"))
+    assert "“v9” is not one of the options" in words(get("/why", show="slices", a="v9"))
 
 
 def test_slices_open_on_a_tag_that_splits_the_claims_and_blame_none_for_chance(get):
@@ -241,7 +241,7 @@ def test_a_few_lucky_outcomes_do_not_win_the_comparison(get):
     assert [row["segment"].agent.name for row in page.context["rows"]] == ["good", "fair", "lucky"]
 
 
-def test_a_notice_does_not_read_as_a_finding_among_compared_agents(get):
+def test_compare_shows_a_notice_as_possibly_inverted(get):
     add_claims(tallied((0.85, 50, 54), (0.97, 1, 4)))
     refresh_all()
     assert "Possibly inverted" in words(get("/compare"))

@@ -25,8 +25,8 @@ def in_tenths(*claims):
     return report_of(series_of(*zip(*claims, strict=True)), bins="10")
 
 
-def trend_of(*moments):
-    time = [to_microseconds(datetime.fromisoformat(moment).replace(tzinfo=UTC)) for moment in moments] * 30
+def trend_of(*times):
+    time = [to_microseconds(datetime.fromisoformat(moment).replace(tzinfo=UTC)) for moment in times] * 30
     return report_of(series_of([0.9] * len(time), [1] * len(time), time=time))["trend"]
 
 
@@ -38,7 +38,7 @@ def intervals_in(node):
             yield from intervals_in(child)
 
 
-def test_certainty_shares_the_top_bin():
+def test_a_confidence_of_one_falls_in_the_top_bin():
     report = in_tenths((0.95, True), (1.0, False))
     assert [each["n"] for each in report["bins"]] == [0] * 9 + [2]
     assert report["scores"]["ece"]["value"] == 0.475
@@ -55,12 +55,12 @@ def test_empty_bins_have_no_rate():
     assert [(each["hold_rate"], each["mean_confidence"], each["ci"]) for each in empty] == [(None,) * 3] * 7
 
 
-@pytest.mark.parametrize(("held", "brier", "fate"), [(True, 0.016667, "held"), (False, 0.816667, "failed")])
-def test_auroc_says_why_it_is_missing(held, brier, fate):
+@pytest.mark.parametrize(("held", "brier", "result"), [(True, 0.016667, "held"), (False, 0.816667, "failed")])
+def test_auroc_says_why_it_is_missing(held, brier, result):
     scores = in_tenths((0.9, held), (0.8, held), (1.0, held))["scores"]
     assert scores["brier"]["value"] == pytest.approx(brier, abs=5e-7)
     assert scores["auroc"]["value"] is None
-    assert scores["auroc"]["reason"].startswith(f"Every claim {fate}")
+    assert scores["auroc"]["reason"].startswith(f"Every claim {result}")
 
 
 def test_one_confidence_makes_one_bin_and_no_ordering():
@@ -68,7 +68,7 @@ def test_one_confidence_makes_one_bin_and_no_ordering():
     assert ([each["n"] for each in report["bins"]], report["ordering"]["verdict"]) == ([12], "insufficient")
 
 
-def test_three_of_three_leaves_doubt():
+def test_three_of_three_has_a_wide_interval():
     assert report_of(tallied((0.9, 3, 3)))["bins"][7]["ci"] == pytest.approx([0.4385, 1], abs=5e-5)
 
 

@@ -94,7 +94,7 @@ def test_a_drift_between_two_undated_files_begins_with_the_second(size):
     assert drift.locate(series).onset == MINUTE
 
 
-def test_like_files_loaded_one_after_another_seldom_drift():
+def test_similar_files_loaded_one_after_another_seldom_drift():
     time = np.arange(3000) // 500 * MINUTE
     peaks = [drift.detect(at_times(simulated(3000, lambda c, _: c, seed), time)).peak for seed in range(200)]
     assert np.mean(np.array(peaks) >= 20) <= 0.05

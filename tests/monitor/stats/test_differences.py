@@ -30,7 +30,7 @@ def test_on_continuous_scores_it_agrees_with_shuffling_rows_and_is_repeatable():
     assert difference(first, second) == difference(first, second)
 
 
-def test_groups_that_never_failed_leave_doubt():
+def test_groups_that_never_failed_still_get_an_interval():
     found = difference(outcomes(3, 3), outcomes(5, 5))
     assert (found.value, found.p_two_sided) == (0, 1)
     assert found.ci[0] < -0.3 < 0.3 < found.ci[1]
@@ -70,7 +70,7 @@ def test_equal_signals_are_told_apart_about_one_time_in_twenty():
     assert 15 <= sum(gain(*signals, outcome).verdict != "unclear" for signals, outcome in runs) <= 45
 
 
-def test_noise_is_not_called_better_for_leading_an_inverted_baseline():
+def test_noise_is_not_called_better_for_beating_an_inverted_baseline():
     (noise, inverted), outcome = noisy_signals(0, [0, -0.2])
     assert gain(noise, inverted, outcome).verdict == "uninformative"
     assert gain(np.ones(len(outcome)), inverted, outcome).verdict == "uninformative"
@@ -80,7 +80,7 @@ def test_too_few_failures_give_no_verdict():
     assert gain(np.linspace(0, 1, 100), np.zeros(100), outcomes(95, 100)) is None
 
 
-def test_the_blend_joins_the_two_signals_that_know_something():
+def test_the_blend_picks_the_two_informative_signals():
     signals, outcome = noisy_signals(1, [0, 0.2, 0, 0.12], n=2000)
     blend = best_blend(signals, outcome)
     assert (blend.first, blend.second, best_single(signals, outcome)) == (1, 3, 1)

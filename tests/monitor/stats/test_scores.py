@@ -43,7 +43,7 @@ def test_the_isotonic_fit_pools_ties_in_any_order():
         assert isotonic_fit(table.n, table.held) == pytest.approx([0, 1 / 3, 1 / 3, 1])
 
 
-def test_resamples_are_fitted_apart():
+def test_resamples_are_fitted_independently():
     n, held = np.array([[1, 1, 0], [2, 0, 2]]), np.array([[1.0, 0, 0], [0, 0, 1]])
     assert isotonic_fit(n, held) == pytest.approx(np.array([[0.5, 0.5, 0], [0, 0, 0.5]]))
 

@@ -48,7 +48,7 @@ def test_partial_scores_can_name_a_tag():
 
 
 @pytest.mark.parametrize("outcome", [0.0, 1.0])
-def test_unanimous_outcomes_name_nothing(outcome):
+def test_there_is_no_suspect_if_all_outcomes_are_equal(outcome):
     assert not find_suspects(np.full(50, 0.9), np.full(50, outcome), {"tag": range(20)}).suspects
 
 

@@ -35,7 +35,7 @@ def test_thresholds_match_the_oracle(seed):
         assert (cut and cut.threshold) == oracle().pick_threshold(table, budget)
 
 
-def test_a_pass_at_a_tight_budget_stands_for_looser_ones():
+def test_a_threshold_certified_for_a_tight_budget_is_certified_for_looser_ones():
     """A 10% budget starts testing at the top 60 claims and fails; a 5% budget never tests them alone."""
     curve = RiskCurve.of(tallied((0.99, 56, 60), (0.9, 440, 440)))
     assert curve.certified(0.05).threshold == curve.certified(0.10).threshold == 0.9
@@ -56,7 +56,7 @@ def test_a_claim_at_the_threshold_is_covered():
     assert (cut.threshold, cut.coverage) == (0.9, 0.75)
 
 
-def test_certainty_stands_if_it_passes_and_is_no_fallback():
+def test_a_threshold_of_one_is_returned_only_if_it_passes():
     assert RiskCurve.of(tallied((1.0, 120, 120), (0.9, 0, 50))).certified(0.05).threshold == 1
     assert RiskCurve.of(tallied((1.0, 119, 119), (0.9, 0, 50))).certified(0.05) is None
 
@@ -66,7 +66,7 @@ def test_abstentions_cost_coverage_and_are_not_errors():
     assert (cut.coverage, cut.error) == (0.6, 0)
 
 
-def test_the_outcomes_said_to_be_missing_are_enough():
+def test_the_estimate_of_outcomes_needed_is_enough_to_certify():
     more = RiskCurve.of(tallied((0.9, 97, 100))).more_outcomes_needed(0.05)
     n = 100 + more
     assert RiskCurve.of(tallied((0.9, round(0.97 * n), n))).certified(0.05)
@@ -92,7 +92,7 @@ def test_earned_confidence_matches_the_oracle(own_falls, agent_falls):
             assert earned.borrowed == borrowed[index]
 
 
-def test_a_collapse_is_not_smoothed_away():
+def test_earned_confidence_keeps_an_inverted_bin_low():
     record = TrackRecord.of(tallied((0.8, 80, 100), (0.95, 30, 100)), falls=True)
     assert earned_by_bin(record)[8].value == pytest.approx(0.3, abs=0.01)
     assert earned_by_bin(replace(record, falls=False))[8].value == pytest.approx(0.55, abs=0.01)

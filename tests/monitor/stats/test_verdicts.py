@@ -72,7 +72,7 @@ def test_ordering_matches_the_oracle(agent, n, partial):
 
 
 @pytest.mark.parametrize(("inside", "verdict"), [(0.3, "class_mix"), (-0.8, "inverted")])
-def test_a_pooled_fall_must_survive_the_mix_of_classes(inside, verdict):
+def test_a_pooled_fall_is_tested_again_inside_classes(inside, verdict):
     rng = np.random.default_rng(3)
     hard = rng.integers(0, 2, 1500)
     confidence = np.clip(rng.normal(0.7 + 0.15 * hard, 0.12), 0, 1).round(2)
