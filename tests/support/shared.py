@@ -17,7 +17,10 @@ def unavailable(reason):
 
 def shared_path(relative):
     """Public data that other people own, and that the project therefore holds no copy of."""
-    path = Path(os.environ.get("CALIBSITE_TEST_SHARED", ROOT.parent / "shared")) / relative
+    folder = os.environ.get("CALIBSITE_TEST_SHARED", ROOT.parent / "shared")
+    if not folder:
+        pytest.skip("CALIBSITE_TEST_SHARED is empty, which says that there is no public data here")
+    path = Path(folder) / relative
     if not path.exists():
         unavailable(f"{path} is absent")
     return path
