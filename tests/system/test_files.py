@@ -19,8 +19,8 @@ import signal, django
 django.setup()
 from calibsite.cli import main
 from ingest.loading import load
-steps = [lambda *_: signal.raise_signal(signal.SIGKILL), load._renew]
-load._renew = lambda *arguments: steps.pop()(*arguments)
+steps = [lambda *_: signal.raise_signal(signal.SIGKILL), load._renew_leases]
+load._renew_leases = lambda *arguments: steps.pop()(*arguments)
 main(["load", "log.csv"])
 """
 
