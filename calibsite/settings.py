@@ -96,9 +96,9 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_USERNAME_FORM_FIELD = "username"
-AXES_USERNAME_CALLABLE = "monitor.pages.team.throttle.counted_name"
-AXES_CLIENT_IP_CALLABLE = "monitor.pages.team.throttle.counted_address"
-AXES_LOCKOUT_CALLABLE = "monitor.pages.team.throttle.locked_out"
+AXES_USERNAME_CALLABLE = "monitor.pages.team.throttle.lockout_name"
+AXES_CLIENT_IP_CALLABLE = "monitor.pages.team.throttle.lockout_address"
+AXES_LOCKOUT_CALLABLE = "monitor.pages.team.throttle.lockout_response"
 # Axes stores each failed form, except `password` and these fields.
 AXES_SENSITIVE_PARAMETERS = ["username", "new_password", "new_password_again"]
 AXES_DISABLE_ACCESS_LOG = True

@@ -18,7 +18,7 @@ from monitor.models.ledger import Claim, Outcome
 
 @dataclass(frozen=True)
 class ManualOutcome:
-    """What the person entered. `seen` is the length of the history on the page that they decided from."""
+    """What the person entered. `seen` is the length of the history on the page that they submitted."""
 
     outcome: float | None
     seen: int
@@ -33,12 +33,12 @@ def history(claim: Claim) -> QuerySet[Outcome]:
 
 def effective_outcome(entries: list[Outcome]) -> Outcome | None:
     results = [precedence.Result(one.value, one.independent, one.checked_at) for one in entries]
-    counting = precedence.effective(results)
-    return entries[results.index(counting)] if counting else None
+    winner = precedence.effective(results)
+    return entries[results.index(winner)] if winner else None
 
 
 def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) -> bool:
-    """Store the outcome. Returns False if nothing changed; raises `BadInput` if a newer one came in."""
+    """Store the outcome. Return False if nothing changed. Raises `BadInput` if a newer one arrived."""
     with storage.writing():
         registry.lock_agents({claim.agent.name})
         entries = list(history(claim))
@@ -46,7 +46,7 @@ def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) ->
         if current and current.independent and _has_same_content(current, given):
             return False
         if len(entries) != given.seen:
-            raise BadInput("Another outcome came in while you were looking. Read it, then save again.")
+            raise BadInput("Another outcome came in after you opened this page. Read it, then save again.")
         corrects = current is not None and current.value is not None
         if corrects and given.outcome is None:
             raise BadInput("This claim has a result, and “could not check” never replaces one.")
@@ -55,7 +55,7 @@ def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) ->
             "id": claim.external_id,
             "outcome": given.outcome,
             # Dated, so that a scorer's later message joins the history instead of being refused as a tie.
-            # A correction is dated by the write path, past any date that it has to beat.
+            # A correction is dated by the write path, later than the outcome that it replaces.
             "checked_at": None if corrects else now,
             "checked_by": str(person),
             "reason": given.reason,
@@ -63,7 +63,7 @@ def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) ->
             "parts": given.parts,
         }
         record_outcomes(parse_rows(OutcomeIn, [row]), Origin(sent_by=str(person), corrects=True), now)
-        # The write path logs a result that changes value.
+        # The write path already logs a correction that changes the value.
         if not (corrects and current and current.value != given.outcome):
             subject = f"{claim.agent.name} / {claim.external_id}"
             audit_log.record(person, "outcome.set", subject, outcome=given.outcome)

@@ -18,7 +18,7 @@ def _score_field(label: str, initial: float | None, **options: Any) -> forms.Flo
 
 
 class OutcomeForm(forms.Form):
-    """It starts from the truth and parts that count, since a correction replaces them too."""
+    """A claim's outcome. The current truth and parts are filled in, since a correction replaces them too."""
 
     result = forms.ChoiceField(choices=[(name, name) for name in (*RESULTS, "score")])
     seen = forms.IntegerField(widget=forms.HiddenInput)
@@ -41,20 +41,20 @@ class OutcomeForm(forms.Form):
         return [self[field] for field in self.part_names]
 
     def clean(self) -> None:
-        given = self.cleaned_data
-        if given.get("result") == "score" and given.get("score") is None and "score" not in self.errors:
+        values = self.cleaned_data
+        if values.get("result") == "score" and values.get("score") is None and "score" not in self.errors:
             self.add_error("score", "Give a score from 0 to 1, or choose Held or Failed.")
 
     def outcome(self) -> ManualOutcome:
-        given = self.cleaned_data
-        parts = {name: given[field] for field, name in self.part_names.items() if given[field] is not None}
+        values = self.cleaned_data
+        parts = {name: values[field] for field, name in self.part_names.items() if values[field] is not None}
         return ManualOutcome(
-            outcome=RESULTS[given["result"]]
-            if given["result"] in RESULTS
-            else round(given["score"], DECIMALS),
-            seen=given["seen"],
-            reason=given["reason"],
+            outcome=RESULTS[values["result"]]
+            if values["result"] in RESULTS
+            else round(values["score"], DECIMALS),
+            seen=values["seen"],
+            reason=values["reason"],
             # Browsers send every line break as CRLF.
-            truth=given["truth"].replace("\r\n", "\n") or None,
+            truth=values["truth"].replace("\r\n", "\n") or None,
             parts=parts or None,
         )

@@ -1,4 +1,4 @@
-"""One claim with its history, and the queue of pending ones. A member can resolve or correct in both."""
+"""The claim page and the queue of pending claims. A member can set or correct an outcome on both."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ def claim_page(request: HttpRequest, pk: int) -> HttpResponseBase:
 
 @requires(Role.MEMBER)
 def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
-    """The queue posts here too, with `from=queue` and its own agent and class in the address."""
+    """Save an outcome. The queue posts here too, with `from=queue` and its agent and class in the URL."""
     form = OutcomeForm(claim, 0, request.POST)
     if not form.is_valid():
         return _show(request, claim, refused=True)
@@ -45,7 +45,7 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
         return redirect(_queue_url(request, after=claim.pk))
     messages.success(
         request,
-        "Saved. The figures follow in a moment."
+        "Saved. The figures will update in a moment."
         if changed
         else "Nothing changed: it already had that outcome.",
     )
@@ -53,16 +53,16 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
 
 
 def _show(request: HttpRequest, claim: Claim, refused: bool = False, problem: str = "") -> HttpResponse:
-    context = {"frame": frame_for(claim.segment, "claims"), "problem": problem, **_details(claim)}
+    context = {"frame": frame_for(claim.segment, "claims"), "problem": problem, **_claim_context(claim)}
     if refused:
-        # What was typed is kept, and the history is now on the page.
+        # Keep what was typed. The page now shows the latest history, so saving again is allowed.
         typed = request.POST.copy()
         typed["seen"] = str(len(context["history"]))
         context["form"] = OutcomeForm(claim, 0, typed)
     return render(request, "claims/claim.html", context, status=400 if refused else 200)
 
 
-def _details(claim: Claim) -> dict[str, Any]:
+def _claim_context(claim: Claim) -> dict[str, Any]:
     entries = list(manual_outcomes.history(claim))
 
     def is_truth(answer: str) -> bool:
@@ -70,35 +70,35 @@ def _details(claim: Claim) -> dict[str, Any]:
 
     return {
         "claim": claim,
-        "linked": claim.url.lower().startswith(("http://", "https://")),
-        "tags": [_tag(claim, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
+        "has_link": claim.url.lower().startswith(("http://", "https://")),
+        "tags": [_tag_link(claim, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
         "views": [(name, answer, is_truth(answer)) for name, answer in (claim.views or {}).items()],
         "views_agree": agree((claim.views or {}).values()),
         "candidates": [(answer, is_truth(answer)) for answer in claim.candidates or []],
         "signals": sorted((claim.signals or {}).items()),
         "parts": sorted((claim.parts or {}).items()),
         "history": entries,
-        "counting": manual_outcomes.effective_outcome(entries),
+        "effective": manual_outcomes.effective_outcome(entries),
         "form": OutcomeForm(claim, len(entries)),
     }
 
 
-def _tag(claim: Claim, key: str, value: str) -> tuple[str, str]:
+def _tag_link(claim: Claim, key: str, value: str) -> tuple[str, str]:
     return f"{key}: {value}", segment_url("claims", claim.segment, tag=format_tag(key, value))
 
 
 @requires(Role.MEMBER)
 @require_safe
 def queue(request: HttpRequest) -> HttpResponse:
-    """In order of arrival: checking the surest or the least sure first would bias the curve."""
+    """Show the next pending claim, in order of arrival. Sorting by confidence would bias the curve."""
     segment = requested_segment(request)
-    pending, after = _pending(segment), request.GET.get("after", "")
+    pending, after = _pending_claims(segment), request.GET.get("after", "")
     last = CLAIMS.filter(pk=int(after)).first() if after.isdecimal() and len(after) < 19 else None
-    ahead = pending.filter(pk__gt=last.pk) if last else pending
-    claim = CLAIMS.filter(pk=ahead.order_by("pk").values_list("pk", flat=True).first() or 0).first()
+    remaining = pending.filter(pk__gt=last.pk) if last else pending
+    claim = CLAIMS.filter(pk=remaining.order_by("pk").values_list("pk", flat=True).first() or 0).first()
     context = {
         "segment": segment,
-        "agents": _pending(None)
+        "agents": _pending_claims(None)
         .order_by("segment__agent__name")
         .values_list("segment__agent__name", flat=True)
         .distinct(),
@@ -107,11 +107,11 @@ def queue(request: HttpRequest) -> HttpResponse:
         "start_url": _queue_url(request),
     }
     if claim:
-        context |= _details(claim) | {"skip_url": _queue_url(request, after=claim.pk)}
+        context |= _claim_context(claim) | {"skip_url": _queue_url(request, after=claim.pk)}
     return render(request, "claims/queue.html", context)
 
 
-def _pending(segment: Segment | None) -> QuerySet[Claim]:
+def _pending_claims(segment: Segment | None) -> QuerySet[Claim]:
     if segment:
         return claims_of(segment).filter(status=Status.PENDING)
     active = Segment.objects.classes().filter(agent__archived_at=None)

@@ -1,4 +1,4 @@
-"""The record of who changed what."""
+"""Writes and searches the audit log: who changed what, and when."""
 
 from typing import Any
 
@@ -10,17 +10,17 @@ COMMAND_LINE = "command line"
 
 
 def record(actor: object, action: str, subject: object, /, **details: Any) -> None:
-    """Call it inside the change's transaction. `action` reads like "key.created"; never pass a secret."""
+    """Add an entry, such as "key.created". Call it in the change's transaction, and never pass a secret."""
     AuditEntry.objects.create(actor=str(actor), action=action, subject=str(subject), details=details)
 
 
 def change(before: object, after: object) -> dict[str, object]:
-    """A detail that says what a value was, as well as what it is."""
+    """Build an entry's detail from a value before and after a change."""
     return {"from": before, "to": after}
 
 
 def search(kind: str = "", words: str = "") -> QuerySet[AuditEntry]:
-    """Newest first. `kind` is what stands before the dot in an action."""
+    """Find entries, newest first. `kind` is the first part of an action: "key" for "key.created"."""
     entries = AuditEntry.objects.order_by("-pk")
     if kind:
         entries = entries.filter(action__startswith=f"{kind}.")

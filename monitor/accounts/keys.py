@@ -1,4 +1,4 @@
-"""API keys."""
+"""Creates, finds, revokes and authenticates API keys."""
 
 import hashlib
 import secrets
@@ -17,24 +17,24 @@ from monitor.models.access import ApiKey, Scope
 
 KEY_MARK = "cs_"
 KEY_PREFIX_CHARS = 11
-# Noting every use would add a write to every request.
+# Recording every use would add a write to every request.
 LAST_USE_PRECISION = timedelta(minutes=1)
 
 
 def digest(secret: str) -> str:
-    """A fast hash is enough: secrets are long and random, so there is nothing to guess."""
+    """Hash a secret for storage. A fast hash is enough, since secrets are long and random."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def create_key(
     name: str, scopes: Iterable[str], *, actor: object, agent_name: str = "", scorer: bool = False
 ) -> str:
-    """Returns the secret, which is never available again."""
+    """Create a key and return its secret. Only the hash is stored, so it cannot be shown again."""
     name, agent_name, scopes = name.strip(), agent_name.strip(), sorted(set(scopes))
     if not name or max(len(name), len(agent_name)) > limits.NAME_CHARS:
-        raise BadInput(f"A key's name, and its agent's, take 1 to {limits.NAME_CHARS} characters.")
+        raise BadInput(f"A key's name and agent name must each be 1 to {limits.NAME_CHARS} characters.")
     if not (name + agent_name).isprintable():
-        raise BadInput("A key's name, and its agent's, must be printable text.")
+        raise BadInput("A key's name and agent name must be printable text.")
     if not scopes or not set(scopes) <= set(Scope.values):
         raise BadInput(f"Scopes are one or more of {', '.join(Scope.values)}; got {','.join(scopes)!r}.")
     if scorer and (agent_name or Scope.OUTCOMES not in scopes):
@@ -54,12 +54,12 @@ def create_key(
 
 
 def all_keys() -> QuerySet[ApiKey]:
-    """Those in use first, and the newest first."""
+    """Return every key: active ones first, then the newest first."""
     return ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-pk")
 
 
 def find_key(given: str) -> ApiKey:
-    """A key in use, by its prefix, its name, or the whole of a secret that has leaked."""
+    """Find an active key by its prefix, its name or its full secret, which helps after a leak."""
     found = [
         key
         for key in all_keys().filter(revoked_at=None)
@@ -67,22 +67,23 @@ def find_key(given: str) -> ApiKey:
     ]
     if len(found) > 1:
         raise BadInput(
-            f"{len(found)} keys match. Give one's prefix: {', '.join(key.prefix for key in found)}."
+            f"{len(found)} keys match. Give one of these prefixes: {', '.join(key.prefix for key in found)}."
         )
     if not found:
-        # What was given is not quoted, since it may be a secret.
+        # The input is not quoted, since it may be a secret.
         raise NotFound("No key in use has that prefix or name. `calibsite key list` shows them.")
     return found[0]
 
 
 def revoke_key(key: ApiKey, actor: object, now: datetime) -> None:
-    """No key is cached, so the next request is refused."""
+    """Revoke a key. Keys are not cached, so its next request is refused."""
     with storage.writing():
         if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=now):
             audit_log.record(actor, "key.revoked", key)
 
 
 def use_key(secret: str, now: datetime) -> ApiKey | None:
+    """Return the active key with this secret, if any, and record that it was used."""
     key = ApiKey.objects.filter(digest=digest(secret), revoked_at=None).first()
     if key and (key.last_used_at is None or now - key.last_used_at > LAST_USE_PRECISION):
         # A full disk must not stop reads.

@@ -1,4 +1,4 @@
-"""The emails that carry an invitation or a password reset."""
+"""Emails invitations and password reset links."""
 
 import logging
 from datetime import datetime, timedelta
@@ -14,8 +14,8 @@ from monitor.models.access import Purpose, User
 
 log = logging.getLogger(__name__)
 
-# So that a stranger cannot flood a mailbox from the reset form.
-RESET_SPACING = timedelta(minutes=15)
+# The least time between two resets, so that nobody can flood a mailbox from the reset form.
+MIN_RESET_INTERVAL = timedelta(minutes=15)
 SUBJECTS = {
     Purpose.INVITATION: "You are invited to Calibsite",
     Purpose.RESET: "Reset your Calibsite password",
@@ -23,7 +23,7 @@ SUBJECTS = {
 
 
 def send_invitation(person: User, token: str) -> str:
-    """Returns a sentence on how it went, or nothing if there is no way to send it."""
+    """Email an invitation. Return a sentence with the result, or "" if there is no way to email it."""
     if not (settings.EMAIL_CONFIGURED and person.email):
         return ""
     if _send(_compose(person, Purpose.INVITATION, token)):
@@ -32,18 +32,21 @@ def send_invitation(person: User, token: str) -> str:
 
 
 def send_resets(email: str, now: datetime) -> None:
-    """Says nothing, and does not wait for the mail server, so that it tells no one who has an account."""
+    """Email a reset link to each person with this address.
+
+    It returns nothing and does not wait for the mail server, so it does not reveal who has an account.
+    """
     for person in people.everyone().filter(email__iexact=email):
         # Someone with no password signs in through the proxy, and must not get a way around it.
         if person.has_usable_password() and not one_time_links.issued_since(
-            person, Purpose.RESET, now - RESET_SPACING
+            person, Purpose.RESET, now - MIN_RESET_INTERVAL
         ):
             token = people.issue_link(person, Purpose.RESET, "reset form", now)
             Thread(target=_send, args=[_compose(person, Purpose.RESET, token)], daemon=True).start()
 
 
 def _compose(person: User, purpose: Purpose, token: str) -> EmailMessage:
-    # Never the request's own host, which its sender chooses.
+    # Built from the configured address, since the sender of a request chooses its Host header.
     context = {"person": person, "link": links.absolute(one_time_links.path(purpose, token))}
     body = render_to_string(f"team/{purpose}.txt", context)
     return EmailMessage(
@@ -54,7 +57,7 @@ def _compose(person: User, purpose: Purpose, token: str) -> EmailMessage:
 def _send(mail: EmailMessage) -> bool:
     try:
         mail.send()
-    except OSError as error:  # smtplib's errors too
+    except OSError as error:  # includes smtplib's errors
         log.warning("Could not email %s: %s", mail.to[0], error)
         return False
     return True

@@ -1,4 +1,4 @@
-"""Links that let a person in once. Only a hash of each token is stored."""
+"""Single-use links for signing in, invitations and password resets. Only a hash of each token is stored."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -16,10 +16,11 @@ LIFETIMES = {
 
 
 def issue(person: User, purpose: Purpose, now: datetime) -> str:
+    """Store a new link and return its token. An invitation revokes the person's earlier links."""
     token = secrets.token_urlsafe(24)
     SignInLink.objects.filter(expires_at__lt=now).delete()
     if purpose == Purpose.INVITATION:
-        void(person)
+        revoke_all(person)
     person.sign_in_links.create(purpose=purpose, digest=digest(token), expires_at=now + LIFETIMES[purpose])
     return token
 
@@ -33,8 +34,8 @@ def find(token: str, now: datetime, *purposes: Purpose) -> SignInLink | None:
     return links.filter(user__is_active=True).select_related("user").first()
 
 
-def use_up(link: SignInLink) -> bool:
-    """Of two requests at once, only one deletes the row."""
+def consume(link: SignInLink) -> bool:
+    """Delete the link. Return False if another request used it first."""
     return bool(link.delete()[0])
 
 
@@ -42,5 +43,5 @@ def issued_since(person: User, purpose: Purpose, since: datetime) -> bool:
     return person.sign_in_links.filter(purpose=purpose, expires_at__gt=since + LIFETIMES[purpose]).exists()
 
 
-def void(person: User) -> None:
+def revoke_all(person: User) -> None:
     person.sign_in_links.all().delete()

@@ -1,4 +1,4 @@
-"""Who is on the team, and in which role."""
+"""Invites, finds, changes and removes the people on the team."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ from monitor.models.access import Purpose, Role, User
 OWNER = "owner"
 USERNAME_CHARS = 150  # the width of Django's column
 PLAIN_NAME = re.compile(r"\w[\w.@+-]*")
-# Noting every visit through a proxy would add a write to every page.
+# Recording every visit through a proxy would add a write to every page.
 LAST_VISIT_PRECISION = timedelta(hours=1)
 
 
@@ -26,10 +26,10 @@ def everyone() -> QuerySet[User]:
     return User.objects.filter(is_active=True).order_by("username")
 
 
-def as_username(text: str) -> str:
-    """Case is ignored, as it is in an email address."""
+def parse_username(text: str) -> str:
+    """Validate a name or an email address, and return it in lower case."""
     name = text.strip()
-    # Signing in normalises look-alike letters, which would let one name stand for another.
+    # The sign-in form normalises look-alike letters, which would let one name pass for another.
     is_plain = unicodedata.is_normalized("NFKC", name) and PLAIN_NAME.fullmatch(name)
     if len(name.lower()) > USERNAME_CHARS or not (is_plain or _is_email(name)):
         raise BadInput(
@@ -40,35 +40,35 @@ def as_username(text: str) -> str:
 
 
 def find(name: str) -> User:
-    if person := everyone().filter(username=as_username(name)).first():
+    if person := everyone().filter(username=parse_username(name)).first():
         return person
-    raise NotFound(f"Nobody is named {name!r}. `calibsite user list` shows who is.")
+    raise NotFound(f"Nobody is named {name!r}. `calibsite user list` shows everyone.")
 
 
 def first_admin() -> tuple[User, bool]:
-    """The admin of longest standing, and whether the owner was only now created for want of one."""
+    """Return the oldest admin, creating the owner if there is none, and whether it was created."""
     if admin := everyone().filter(role=Role.ADMIN).order_by("pk").first():
         return admin, False
-    return User.objects.get_or_create(username=OWNER, defaults=_newcomer(OWNER, Role.ADMIN))
+    return User.objects.get_or_create(username=OWNER, defaults=_initial_fields(OWNER, Role.ADMIN))
 
 
 def an_admin_can_sign_in() -> bool:
-    """With a password of their own, or else through the proxy, which never signs in the owner."""
+    """Whether some admin has a password or comes through the proxy, which never signs in the owner."""
     admins = everyone().filter(role=Role.ADMIN)
     return any(each.has_usable_password() or (each.username != OWNER and each.has_joined) for each in admins)
 
 
 def invite(name: str, role: str, actor: object, now: datetime) -> tuple[User, str]:
-    """Returns the person and their link's token. Inviting them again voids the earlier link."""
-    name = as_username(name)
+    """Invite someone, revoking any earlier link. Return the person and the new link's token."""
+    name = parse_username(name)
     with storage.writing():
-        person, created = User.objects.get_or_create(username=name, defaults=_newcomer(name, role))
+        person, created = User.objects.get_or_create(username=name, defaults=_initial_fields(name, role))
         if not created:
             if person.is_active and person.has_joined:
                 raise BadInput(f"{person} has already joined. Change their role, or reset their password.")
             if role != Role.ADMIN:
                 _check_an_admin_remains(person)
-            _save(person, **_newcomer(name, role), is_active=True, last_login=None)
+            _save(person, **_initial_fields(name, role), is_active=True, last_login=None)
         audit_log.record(actor, "person.invited", person, role=role)
         return person, one_time_links.issue(person, Purpose.INVITATION, now)
 
@@ -83,20 +83,20 @@ def set_role(person: User, role: str, actor: object) -> None:
 
 
 def remove(person: User, actor: object) -> None:
-    """Their sessions end with their password, and stay ended if they are invited again."""
+    """Deactivate a person. Clearing their password ends their sessions, even if they are invited again."""
     with storage.writing():
         _check_an_admin_remains(person)
         _save(person, is_active=False, password=make_password(None))
-        one_time_links.void(person)
+        one_time_links.revoke_all(person)
         audit_log.record(actor, "person.removed", person, role=person.role)
 
 
 def set_password(person: User, password: str) -> None:
-    """Ends their other sessions and voids their links."""
+    """Set a password, which ends the person's other sessions and revokes their links."""
     hashed = make_password(password)  # slow on purpose, so it is done before any lock is held
     with storage.writing():
         _save(person, password=hashed)
-        one_time_links.void(person)
+        one_time_links.revoke_all(person)
         audit_log.record(person, "person.password_set", person)
 
 
@@ -107,45 +107,47 @@ def set_email(person: User, email: str) -> None:
                 person, "person.email_changed", person, email=audit_log.change(person.email, email)
             )
             _save(person, email=email)
-            one_time_links.void(person)
+            one_time_links.revoke_all(person)
 
 
 def issue_link(person: User, purpose: Purpose, actor: object, now: datetime) -> str:
-    """Whoever holds the token can become this person, so the audit log says who asked for it."""
+    """Issue a link and log who asked for it, since its holder can sign in as this person."""
     with storage.writing():
         audit_log.record(actor, "person.link_issued", person, purpose=purpose.label.lower())
         return one_time_links.issue(person, purpose, now)
 
 
-def vouched_for(name: str, now: datetime) -> User:
-    """The person that a trusted proxy names. A stranger joins as a viewer."""
-    name = as_username(name)
+def get_or_create_from_proxy(name: str, now: datetime) -> User:
+    """Return the person that a trusted proxy names. An unknown name is added as a viewer."""
+    name = parse_username(name)
     if name == OWNER:
-        raise BadInput(f"The name {OWNER!r} is kept for the first admin, who cannot sign in through a proxy.")
+        raise BadInput(f"The name {OWNER!r} is reserved for the first admin, who cannot use the proxy.")
     person = User.objects.filter(username=name).first()
     if person is None:
         with storage.writing():
-            person, created = User.objects.get_or_create(username=name, defaults=_newcomer(name, Role.VIEWER))
+            person, created = User.objects.get_or_create(
+                username=name, defaults=_initial_fields(name, Role.VIEWER)
+            )
             if created:
                 audit_log.record("proxy", "person.joined", person, role=person.role)
     if not person.is_active:
         raise BadInput(f"{person} was removed from Calibsite, and must be invited again.")
     if person.last_login is None or now - person.last_login > LAST_VISIT_PRECISION:
         _save(person, last_login=now)
-        one_time_links.void(person)
+        one_time_links.revoke_all(person)
     return person
 
 
 def _check_an_admin_remains(leaving: User) -> None:
-    """The lock stops two admins from removing each other at once."""
+    """Refuse to remove or demote the last admin. The lock stops two from removing each other at once."""
     admins = list(everyone().filter(role=Role.ADMIN).select_for_update(no_key=True))
     # An invitation that may never be accepted does not replace a working admin.
-    heirs = [each for each in admins if each != leaving and (each.has_joined or not leaving.has_joined)]
-    if leaving in admins and not heirs:
+    successors = [each for each in admins if each != leaving and (each.has_joined or not leaving.has_joined)]
+    if leaving in admins and not successors:
         raise BadInput(f"{leaving} is the last admin. First make someone who has signed in an admin.")
 
 
-def _newcomer(name: str, role: str) -> dict[str, str]:
+def _initial_fields(name: str, role: str) -> dict[str, str]:
     return {"role": role, "email": name if _is_email(name) else "", "password": make_password(None)}
 
 

@@ -1,4 +1,4 @@
-"""Changes a policy, and invalidates the decisions that rested on changed claims."""
+"""Changes a policy, and invalidates the decisions that were based on changed claims."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -16,6 +16,7 @@ from monitor.models.policies import PolicyOverride
 
 
 def override_of(segment: Segment | None) -> dict[str, Any]:
+    """Return the values set on a segment itself, or on the site for None."""
     values = PolicyOverride.objects.filter(segment=segment).values_list("values", flat=True).first()
     return values or {}
 
@@ -29,15 +30,15 @@ def set_override(segment: Segment | None, values: Mapping[str, Any], actor: obje
         previous = override_of(segment)
         if previous == values:
             return
-        governed = list(_classes_under(segment))
-        before = policies_for(governed)
+        classes = list(_classes_under(segment))
+        before = policies_for(classes)
         PolicyOverride.objects.filter(segment=segment).delete()
         if values:
             PolicyOverride.objects.create(
                 segment=segment, values=values, changed_at=now, changed_by=str(actor)
             )
-        after = policies_for(governed)
-        _restate_words(before, after, now)
+        after = policies_for(classes)
+        _update_word_values(before, after, now)
         freshness.mark_stale(list(before), now)
         changed = {
             name: audit_log.change(previous.get(name), values.get(name))
@@ -48,7 +49,7 @@ def set_override(segment: Segment | None, values: Mapping[str, Any], actor: obje
 
 
 def void(segment_ids: Collection[int], now: datetime) -> None:
-    """Make decisions fail closed until the next refresh, after claims were deleted or restated."""
+    """Make decisions fail closed until the next refresh, after claims were deleted or changed."""
     Segment.objects.filter(pk__in=segment_ids).update(revised_at=now)
     DecisionState.objects.filter(pk__in=segment_ids).update(void=True)
 
@@ -60,14 +61,14 @@ def _classes_under(segment: Segment | None) -> QuerySet[Segment]:
     return classes.filter(agent_id=segment.agent_id) if segment.is_whole else classes.filter(pk=segment.pk)
 
 
-def _restate_words(before: Mapping[int, Policy], after: Mapping[int, Policy], now: datetime) -> None:
+def _update_word_values(before: Mapping[int, Policy], after: Mapping[int, Policy], now: datetime) -> None:
     """Give stored claims their word's new number. Those whose word was removed keep the old one."""
     for segment_id, policy in after.items():
-        restated = sum(
+        updated = sum(
             Claim.objects.filter(segment_id=segment_id, word=word).update(confidence=value)
             for word, value in policy.words.items()
             if before[segment_id].words.get(word) != value
         )
-        if restated:
+        if updated:
             void([segment_id], now)
             freshness.interrupt(Segment(pk=segment_id), now)

@@ -1,4 +1,4 @@
-"""Who may do what: people, their sign-in links, API keys, and the log of their changes."""
+"""Models for access control: people, their sign-in links, API keys, and the audit log."""
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -8,7 +8,7 @@ from monitor.core.limits import NAME_CHARS
 
 
 class Role(models.TextChoices):
-    """Each can do all that the ones before it can."""
+    """A person's role. Each includes the permissions of the ones before it."""
 
     VIEWER = "viewer"
     MEMBER = "member"
@@ -22,7 +22,7 @@ class Scope(models.TextChoices):
 
 
 class User(AbstractUser):
-    """Someone who was removed stays, inactive, so that a proxy's header cannot bring them back."""
+    """A person on the team. A removed one is kept as inactive, so that the proxy cannot add them again."""
 
     role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
 
@@ -49,7 +49,7 @@ class Purpose(models.TextChoices):
 
 
 class SignInLink(models.Model):
-    """A link that works once: it signs its holder in, at once or after they choose a password."""
+    """A single-use link that signs its holder in, either directly or after they choose a password."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="sign_in_links")
     purpose = models.CharField(max_length=10, choices=Purpose)
@@ -66,7 +66,7 @@ class ApiKey(models.Model):
     prefix = models.CharField(max_length=16)
     digest = models.CharField(max_length=64, unique=True)
     scopes = models.JSONField()
-    # By name, so that a key can be bound before its agent's first claim. Empty for any agent.
+    # The only agent that the key may use, or empty for any. A name, since the agent may not exist yet.
     agent_name = models.CharField(max_length=NAME_CHARS, default="")
     scorer = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
@@ -85,7 +85,7 @@ class ApiKey(models.Model):
 
 
 class AuditEntry(models.Model):
-    """Actor and subject are text, so that an entry outlives both."""
+    """One change in the audit log. Actor and subject are text, so the entry stays when they are deleted."""
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.TextField()

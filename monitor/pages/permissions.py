@@ -12,13 +12,13 @@ from monitor.models.access import Role, User
 View = Callable[..., HttpResponseBase]
 
 
-def person_of(request: HttpRequest) -> User:
+def current_person(request: HttpRequest) -> User:
     assert isinstance(request.user, User), "pages need a login unless they say otherwise"
     return request.user
 
 
 def requires(role: Role) -> Callable[[View], View]:
-    """Guards a page. Without it, any signed-in person may see the page."""
+    """Restrict a view to this role or a higher one. Without it, any signed-in person may use the view."""
 
     def guard(view: View) -> View:
         @wraps(view)

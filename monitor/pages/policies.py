@@ -1,4 +1,4 @@
-"""The site's default policy, and the overrides for an agent or a class."""
+"""The page that edits the site's default policy, or the override for an agent or a class."""
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -14,14 +14,14 @@ from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
 from monitor.pages.frame import requested_segment
 from monitor.pages.permissions import requires
-from monitor.pages.policy_form import PolicyForm, write_words
+from monitor.pages.policy_form import PolicyForm, format_words
 
 OVERRIDES_PER_PAGE = 25
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def policies(request: HttpRequest) -> HttpResponseBase:
-    """`?agent=&class=` names the override; with neither it is the site's."""
+    """Show or save the override that `?agent=&class=` names, or the site's defaults without them."""
     segment = requested_segment(request)
     if request.method == "POST":
         return _save(request, segment)
@@ -31,11 +31,11 @@ def policies(request: HttpRequest) -> HttpResponseBase:
 @requires(Role.ADMIN)
 def _save(request: HttpRequest, segment: Segment | None) -> HttpResponse:
     form = PolicyForm(request.POST, {}, inherited_by(segment))
-    clears = "clear" in request.POST
-    if not (clears or form.is_valid()):
+    is_clearing = "clear" in request.POST
+    if not (is_clearing or form.is_valid()):
         return _show(request, segment, form)
-    set_override(segment, {} if clears else form.override(), request.user, timezone.now())
-    messages.success(request, "Every value is inherited again." if clears else "The policy is saved.")
+    set_override(segment, {} if is_clearing else form.override(), request.user, timezone.now())
+    messages.success(request, "Every value is inherited again." if is_clearing else "The policy is saved.")
     return redirect(request.get_full_path())
 
 
@@ -50,12 +50,12 @@ def _show(request: HttpRequest, segment: Segment | None, form: PolicyForm) -> Ht
         "form": form,
         "own": PolicyOverride.objects.filter(segment=segment).first(),
         "overrides": page,
-        "rows": [(override, _settings(override, form)) for override in page],
+        "rows": [(override, _format_settings(override, form)) for override in page],
     }
     return render(request, "policies/policies.html", context, status=400 if form.errors else 200)
 
 
-def _settings(override: PolicyOverride, form: PolicyForm) -> list[str]:
+def _format_settings(override: PolicyOverride, form: PolicyForm) -> list[str]:
     values = {**override.values}
-    words = write_words(values.pop("words", {})).splitlines()
+    words = format_words(values.pop("words", {})).splitlines()
     return [f"{field.label}: {values[field.name]}" for field in form if field.name in values] + words

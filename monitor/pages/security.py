@@ -1,4 +1,4 @@
-"""The content security policy of every response."""
+"""Middleware that adds the content security policy to every response."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
-# Plotly adds an empty <style> and fills it through the CSS object model. This is the hash of no text.
+# Plotly adds an empty <style> and fills it through the CSS object model. This is the hash of empty text.
 EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 
 POLICY = "; ".join(

@@ -1,4 +1,4 @@
-"""A team's first day, in Chromium."""
+"""The team pages, in Chromium."""
 
 from playwright.sync_api import expect
 

@@ -1,4 +1,4 @@
-"""What a person does to get in, and what the audit log made of it."""
+"""Helpers that sign in, set a password and read the audit log."""
 
 import re
 
@@ -14,13 +14,13 @@ def sign_in(client, name="ada@example.com", password=PASSWORD, **request):
     return client.post("/sign-in", {"username": name, "password": password}, **request)
 
 
-def browser_of(name="ada@example.com", password=PASSWORD):
+def new_session(name="ada@example.com", password=PASSWORD):
     client = Client()
     assert sign_in(client, name, password).status_code == 302
     return client
 
 
-def is_in(client, **request):
+def is_signed_in(client, **request):
     return client.get("/account", **request).status_code == 200
 
 

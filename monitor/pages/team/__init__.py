@@ -1,1 +1,1 @@
-"""Signing in, people, keys and the audit log."""
+"""The pages for signing in, people, keys and the audit log."""

@@ -1,4 +1,4 @@
-"""One's own password and email address."""
+"""The page where a person changes their own password and email address."""
 
 from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
@@ -6,10 +6,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from monitor.accounts import people
-from monitor.pages.permissions import person_of
+from monitor.pages.permissions import current_person
 from monitor.pages.team.forms import EmailForm, NewPasswordForm
 from monitor.pages.team.proxy import is_signed_in_by_proxy
-from monitor.pages.team.signin import LINK_FOLLOWED_AT, came_by_link
+from monitor.pages.team.signin import LINK_FOLLOWED_AT, recently_used_link
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -17,12 +17,15 @@ def account(request: HttpRequest) -> HttpResponse:
     if is_signed_in_by_proxy(request):
         # A password would be a way around the proxy.
         return render(request, "team/account.html")
-    person = person_of(request)
-    checking = request if person.has_usable_password() and not came_by_link(request) else None
-    password = NewPasswordForm(person, checking, request.POST if "new_password" in request.POST else None)
+    person = current_person(request)
+    needs_password = person.has_usable_password() and not recently_used_link(request)
+    request_to_check = request if needs_password else None
+    password = NewPasswordForm(
+        person, request_to_check, request.POST if "new_password" in request.POST else None
+    )
     email = EmailForm(
         person,
-        checking,
+        request_to_check,
         request.POST if "email" in request.POST else None,
         initial={"email": person.email},
         auto_id="email_%s",

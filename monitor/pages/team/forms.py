@@ -14,7 +14,7 @@ from monitor.models.access import Role, Scope, User
 
 ROLE_CHOICES = [
     (Role.VIEWER, "Viewer: reads everything about agents"),
-    (Role.MEMBER, "Member: also records outcomes, uploads files and answers alerts"),
+    (Role.MEMBER, "Member: also records outcomes, uploads files and responds to alerts"),
     (Role.ADMIN, "Admin: also manages people, keys, channels, policies and data"),
 ]
 SCOPE_CHOICES = [
@@ -24,7 +24,7 @@ SCOPE_CHOICES = [
 ]
 
 
-def _password(label: str, autocomplete: str, help_text: str = "") -> forms.CharField:
+def _password_field(label: str, autocomplete: str, help_text: str = "") -> forms.CharField:
     widget = forms.PasswordInput({"autocomplete": autocomplete})
     return forms.CharField(label=label, strip=False, widget=widget, help_text=help_text)
 
@@ -40,26 +40,28 @@ class SignInForm(AuthenticationForm):
         return str(self.cleaned_data["username"]).lower()
 
 
-class OwnAccountForm(forms.Form):
-    """Given the request, it first asks for the current password; wrong ones are throttled like any other."""
+class CurrentPasswordForm(forms.Form):
+    """Asks for the current password if given a request. Wrong ones count toward the sign-in lockout."""
 
-    password = _password("Current password", "current-password")
+    password = _password_field("Current password", "current-password")
 
-    def __init__(self, person: User, checking: HttpRequest | None, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, person: User, request: HttpRequest | None, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.person, self.checking = person, checking
-        if checking is None:
+        self.person, self.request = person, request
+        if request is None:
             del self.fields["password"]
 
     def clean_password(self) -> None:
         password = self.cleaned_data["password"]
-        if not auth.authenticate(self.checking, username=self.person.username, password=password):
+        if not auth.authenticate(self.request, username=self.person.username, password=password):
             raise ValidationError("This is not your current password.")
 
 
-class NewPasswordForm(OwnAccountForm):
-    new_password = _password("New password", "new-password", "At least 12 characters, and not a common one.")
-    new_password_again = _password("New password, again", "new-password")
+class NewPasswordForm(CurrentPasswordForm):
+    new_password = _password_field(
+        "New password", "new-password", "At least 12 characters, and not a common one."
+    )
+    new_password_again = _password_field("New password, again", "new-password")
 
     def clean_new_password(self) -> str:
         password: str = self.cleaned_data["new_password"]
@@ -71,7 +73,7 @@ class NewPasswordForm(OwnAccountForm):
             raise ValidationError("The two passwords differ.")
 
 
-class EmailForm(OwnAccountForm):
+class EmailForm(CurrentPasswordForm):
     email = forms.EmailField(label="Email address", required=False, max_length=254)
     field_order = ["email"]
 

@@ -1,4 +1,4 @@
-"""Creating, listing and revoking API keys."""
+"""The page that creates, lists and revokes API keys."""
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -21,17 +21,17 @@ KEYS_PER_PAGE = 100
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def keys(request: HttpRequest) -> HttpResponse:
-    """A new key is shown with no redirect, since it would have to be stored to survive one."""
+    """List and create keys. A new one is shown with no redirect, which would need its secret stored."""
     form, secret = KeyForm(request.POST or None), None
     if form.is_valid():
-        asked = form.cleaned_data
+        values = form.cleaned_data
         try:
             secret = create_key(
-                asked["name"],
-                asked["scopes"],
+                values["name"],
+                values["scopes"],
                 actor=request.user,
-                agent_name=asked["agent"],
-                scorer=asked["scorer"],
+                agent_name=values["agent"],
+                scorer=values["scorer"],
             )
             form = KeyForm()
         except BadInput as error:

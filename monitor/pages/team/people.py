@@ -1,4 +1,4 @@
-"""Inviting people, changing their roles and removing them."""
+"""The page that invites people, changes their roles and removes them."""
 
 from django.conf import settings
 from django.contrib import messages
@@ -27,7 +27,7 @@ def people_page(request: HttpRequest) -> HttpResponse:
             return _invite(request, **form.cleaned_data)
         except BadInput as error:
             form.add_error("name", str(error))
-    return _page(request, form)
+    return _render_page(request, form)
 
 
 @requires(Role.ADMIN)
@@ -76,15 +76,15 @@ def _invite(request: HttpRequest, name: str, role: str) -> HttpResponse:
 def _show_link(
     request: HttpRequest, person: User, purpose: Purpose, token: str, mailed: str = ""
 ) -> HttpResponse:
-    """No redirect, since the link would have to be stored to survive one."""
+    """Show a new link with no redirect, which would need the link stored."""
     link_path = one_time_links.path(purpose, token)
     url = links.absolute(link_path) if settings.BASE_URL else request.build_absolute_uri(link_path)
     expires_at = timezone.now() + one_time_links.LIFETIMES[purpose]
     issued = {"person": person, "purpose": purpose, "url": url, "expires_at": expires_at, "mailed": mailed}
-    return _page(request, InvitationForm(), issued=issued)
+    return _render_page(request, InvitationForm(), issued=issued)
 
 
-def _page(request: HttpRequest, form: InvitationForm, **extra: object) -> HttpResponse:
+def _render_page(request: HttpRequest, form: InvitationForm, **extra: object) -> HttpResponse:
     is_open = Q(sign_in_links__purpose=Purpose.INVITATION, sign_in_links__expires_at__gt=timezone.now())
     team = people.everyone().annotate(invited_until=Max("sign_in_links__expires_at", filter=is_open))
     return render(request, "team/people.html", {"people": team, "roles": Role.choices, "form": form, **extra})

@@ -1,7 +1,7 @@
-"""What a reverse proxy says about a request: who sent it, and from where.
+"""Single sign-on through a reverse proxy that names the person in a header.
 
-The proxy proves itself with a secret. Its address would prove little, since a neighbouring process, or
-anyone who reaches a container's published port, can arrive from the same one.
+The proxy authenticates with a shared secret. Its IP address would not be enough, since another process on
+its host, or anyone who reaches a container's published port, can connect from the same one.
 """
 
 from django.conf import settings
@@ -28,7 +28,7 @@ def is_signed_in_by_proxy(request: HttpRequest) -> bool:
 
 
 def trust_user_header(get_response: Handler) -> Handler:
-    """Makes no session, so access ends the moment that the proxy stops naming the person."""
+    """Sign in the person that the proxy names. It makes no session, so access ends when the header does."""
     if not settings.PROXY_USER_HEADER:
         raise MiddlewareNotUsed
 
@@ -37,8 +37,10 @@ def trust_user_header(get_response: Handler) -> Handler:
         has_key = request.headers.get("Authorization", "").partition(" ")[2].startswith(KEY_MARK)
         if name and not has_key and is_from_proxy(request):
             try:
-                # WSGI hands over a header's bytes as Latin-1.
-                person = people.vouched_for(name.encode("latin-1").decode(errors="replace"), timezone.now())
+                # WSGI decodes a header's bytes as Latin-1.
+                person = people.get_or_create_from_proxy(
+                    name.encode("latin-1").decode(errors="replace"), timezone.now()
+                )
             except BadInput as error:
                 message = f"The proxy named someone who cannot be signed in. {error}"
                 return HttpResponse(message, "text/plain; charset=utf-8", status=403)

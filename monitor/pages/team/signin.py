@@ -1,4 +1,4 @@
-"""The ways in and out: a password, a one-time link, an invitation and a reset."""
+"""The pages for signing in and out, accepting an invitation and resetting a password."""
 
 import time
 
@@ -21,8 +21,8 @@ from monitor.pages.team.proxy import is_signed_in_by_proxy
 from monitor.pages.team.throttle import remember_browser
 
 LINK_FOLLOWED_AT = "link_followed_at"
-# Whoever came by a sign-in link may have lost their password, so for a while they are not asked for it.
-LINK_PROVES_FOR_SECONDS = 3600
+# Someone who used a sign-in link may have lost their password, so for this long they are not asked for it.
+LINK_GRACE_SECONDS = 3600
 
 
 class SignIn(LoginView):
@@ -32,11 +32,11 @@ class SignIn(LoginView):
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         person = form.get_user()
         assert isinstance(person, User)
-        return _let_in(self.request, person, self.get_success_url())
+        return _sign_in(self.request, person, self.get_success_url())
 
 
-def came_by_link(request: HttpRequest) -> bool:
-    return bool(time.time() - request.session.get(LINK_FOLLOWED_AT, 0) < LINK_PROVES_FOR_SECONDS)
+def recently_used_link(request: HttpRequest) -> bool:
+    return bool(time.time() - request.session.get(LINK_FOLLOWED_AT, 0) < LINK_GRACE_SECONDS)
 
 
 @login_not_required
@@ -44,8 +44,8 @@ def came_by_link(request: HttpRequest) -> bool:
 @require_GET
 def follow_link(request: HttpRequest, token: str) -> HttpResponse:
     link = one_time_links.find(token, timezone.now(), Purpose.SIGN_IN)
-    if link and one_time_links.use_up(link):
-        response = _let_in(
+    if link and one_time_links.consume(link):
+        response = _sign_in(
             request, link.user, reverse("account" if link.user.has_usable_password() else "overview")
         )
         request.session[LINK_FOLLOWED_AT] = time.time()
@@ -60,17 +60,17 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def choose_password(request: HttpRequest, token: str) -> HttpResponse:
-    """Only sending the form uses the link up, since chat and mail programs open links to preview them."""
+    """Set a password from a link. Only a POST uses the link up, since chat and mail apps preview links."""
     if is_signed_in_by_proxy(request):
         return redirect("overview")
     link = one_time_links.find(token, timezone.now(), Purpose.INVITATION, Purpose.RESET)
     if link is None:
         return render(request, "team/link_gone.html", status=410)
     form = NewPasswordForm(link.user, None, request.POST or None)
-    if form.is_valid() and one_time_links.use_up(link):
+    if form.is_valid() and one_time_links.consume(link):
         people.set_password(link.user, form.cleaned_data["new_password"])
         messages.success(request, f"Your password is set. From now on, sign in as {link.user}.")
-        return _let_in(request, link.user, reverse("overview"))
+        return _sign_in(request, link.user, reverse("overview"))
     context = {"form": form, "person": link.user, "invited": link.purpose == Purpose.INVITATION}
     return render(request, "team/choose_password.html", context)
 
@@ -97,7 +97,7 @@ def sign_out(request: HttpRequest) -> HttpResponse:
     return redirect("sign-in")
 
 
-def _let_in(request: HttpRequest, person: User, destination: str) -> HttpResponse:
+def _sign_in(request: HttpRequest, person: User, destination: str) -> HttpResponse:
     # Nothing else deletes expired sessions.
     request.session.clear_expired()
     auth.login(request, person, backend="django.contrib.auth.backends.ModelBackend")

@@ -1,7 +1,7 @@
-"""Tells django-axes whose wrong passwords to count together.
+"""The hooks that decide which failed sign-ins django-axes counts together toward a lockout.
 
-They are counted for one name from one address, so a stranger behind the same proxy locks out no other
-name. A browser that has signed in under that name has a count of its own, so it is not locked out either.
+Failures are counted for each name and IP address, so a stranger behind the same proxy locks out no other
+name. A browser that has signed in under that name has its own count, so it is not locked out either.
 """
 
 import secrets
@@ -19,7 +19,7 @@ from monitor.models.access import User
 from monitor.pages.team.proxy import is_from_proxy
 
 BROWSER_COOKIE = "calibsite_browser"
-BROWSER_MEMORY = timedelta(days=365)
+BROWSER_COOKIE_AGE = timedelta(days=365)
 
 
 def remember_browser(response: HttpResponseBase, person: User) -> None:
@@ -27,21 +27,22 @@ def remember_browser(response: HttpResponseBase, person: User) -> None:
         BROWSER_COOKIE,
         secrets.token_hex(8),
         salt=person.username,
-        max_age=BROWSER_MEMORY,
+        max_age=BROWSER_COOKIE_AGE,
         secure=settings.SESSION_COOKIE_SECURE,
         httponly=True,
         samesite="Lax",
     )
 
 
-def counted_name(request: HttpRequest, credentials: Mapping[str, str] | None) -> str:
-    """A hash, since people sometimes type their password in the wrong box."""
+def lockout_name(request: HttpRequest, credentials: Mapping[str, str] | None) -> str:
+    """Return the name that failures count under. It is hashed, since people may type a password there."""
     name = (credentials or {}).get("username") or ""
-    browser = request.get_signed_cookie(BROWSER_COOKIE, default="", salt=name, max_age=BROWSER_MEMORY)
+    browser = request.get_signed_cookie(BROWSER_COOKIE, default="", salt=name, max_age=BROWSER_COOKIE_AGE)
     return digest(f"{browser}:{name}")
 
 
-def counted_address(request: HttpRequest) -> str | None:
+def lockout_address(request: HttpRequest) -> str | None:
+    """Return the IP address that failures count under."""
     candidates = [request.META.get("REMOTE_ADDR", "")]
     if is_from_proxy(request):
         # The proxy adds the last entry. The caller may have written the others.
@@ -50,13 +51,13 @@ def counted_address(request: HttpRequest) -> str | None:
         with suppress(ValueError):
             address = ip_address(candidate)
             if isinstance(address, IPv6Address):
-                # One caller has a whole /64 to choose from.
+                # One caller can use any address in its /64.
                 return str(address.ipv4_mapped or IPv6Network((int(address), 64), strict=False)[0])
             return str(address)
     return None
 
 
-def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
+def lockout_response(request: HttpRequest, *_: object) -> HttpResponse:
     seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
     response = render(request, "team/locked_out.html", {"minutes": seconds // 60}, status=429)
     response.headers["Retry-After"] = str(seconds)

@@ -1,16 +1,16 @@
 // Draws each <figure class="chart"> from the Plotly figure in its JSON script tag.
-// Figures name colours as var(--name); they are looked up here, so charts follow light and dark.
-// A trace's meta may hold `links`, an address for each point, and `narrow`, what differs on a phone.
+// Figures give colours as var(--name), which are resolved here, so charts follow the light or dark theme.
+// A trace's meta may hold `links`, a URL for each point, and `narrow`, its overrides for a phone.
 (() => {
   "use strict";
 
-  const plotlyAddress = document.currentScript.dataset.plotly;
+  const plotlyUrl = document.currentScript.dataset.plotly;
   const drawn = new WeakMap();
   const narrow = matchMedia("(max-width: 40rem)");
   let loading;
 
-  // Plotly's own button also shows notices, which it puts outside the page's layout.
-  const SAVE = {
+  // Replaces Plotly's own save button, which shows notices outside the page's layout.
+  const SAVE_BUTTON = {
     name: "Save as PNG",
     click: (plot) => Plotly.downloadImage(plot, { format: "png", filename: "calibsite", scale: 2, width: null, height: null }),
   };
@@ -20,13 +20,13 @@
     displaylogo: false,
     showSendToCloud: false,
     showTips: false,
-    modeBarButtons: [[{ ...SAVE, icon: Plotly.Icons.camera }, "resetScale2d"]],
+    modeBarButtons: [[{ ...SAVE_BUTTON, icon: Plotly.Icons.camera }, "resetScale2d"]],
   });
 
   function loadPlotly() {
     loading ??= new Promise((resolve, reject) => {
       if (window.Plotly) return resolve();
-      const script = Object.assign(document.createElement("script"), { src: plotlyAddress });
+      const script = Object.assign(document.createElement("script"), { src: plotlyUrl });
       script.onload = resolve;
       script.onerror = () => {
         loading = undefined;
@@ -37,8 +37,8 @@
     return loading;
   }
 
-  // Only style keys are looked up, so a class that happens to be named "var(--ink)" keeps its name.
-  function themed(json) {
+  // Parses a figure and resolves its CSS variables, in style keys only: a class named "var(--ink)" keeps its name.
+  function parseWithTheme(json) {
     const style = getComputedStyle(document.documentElement);
     const lookUp = (value) => {
       const name = typeof value === "string" && /^var\((--[\w-]+)\)$/.exec(value)?.[1];
@@ -70,7 +70,7 @@
     await loadPlotly();
     const first = !drawn.has(plot);
     drawn.set(plot, json);
-    const { data, layout } = themed(json);
+    const { data, layout } = parseWithTheme(json);
     if (narrow.matches) for (const trace of data) Object.assign(trace, trace.meta?.narrow);
     // On a touch screen a drag must scroll the page, not zoom the chart.
     if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
@@ -79,7 +79,7 @@
     plot.dataset.drawn = "";
   }
 
-  // One at a time, with a pause in which the browser can show the first before it starts on the next.
+  // Draws the charts one at a time, yielding so that the browser can paint each before the next.
   async function drawAll(force) {
     for (const chart of document.querySelectorAll("figure.chart")) {
       await draw(chart, force).catch(console.error);
@@ -90,7 +90,7 @@
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawAll(true));
   narrow.addEventListener("change", () => drawAll(true));
   document.addEventListener("live:patched", () => drawAll(false));
-  // A chart drawn inside closed details had no width.
+  // Resize a chart when its <details> opens, since it had no width while closed.
   document.addEventListener("toggle", ({ target }) => {
     for (const plot of target.querySelectorAll(".plot[data-drawn]")) if (target.open) Plotly.Plots.resize(plot);
   }, true);

@@ -1,13 +1,13 @@
 // Keeps each [data-live] region current by fetching the page again and patching only what differs,
 // so scroll, focus, typing, open details and chart zoom stay as the reader left them.
-// The attribute's value is the seconds between looks; a "passive" region only rides along with others.
+// The attribute's value is the seconds between polls; a "passive" region updates only when another does.
 (() => {
   "use strict";
 
-  const USUAL_SECONDS = 5;
-  // A page that is slow to compute is asked for less often, and so takes a small share of the server.
-  const REST_PER_WORK = 20;
-  const TYPING_PAUSE_MS = 150;
+  const DEFAULT_POLL_SECONDS = 5;
+  // Wait this many times as long as the last poll took, so that a slow page uses little of the server.
+  const BACKOFF_FACTOR = 20;
+  const DEBOUNCE_MS = 150;
 
   function patchAttributes(old, fresh) {
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
@@ -18,18 +18,18 @@
     }
   }
 
-  // A form is known by its action too, so that a half-typed comment never moves to another alert.
-  const identity = (node) => [node.nodeName, ...["id", "name", "action"].map((a) => node.getAttribute?.(a))].join();
+  // Matches old nodes to new. It includes a form's action, so a half-typed comment never moves to another alert.
+  const nodeKey = (node) => [node.nodeName, ...["id", "name", "action"].map((a) => node.getAttribute?.(a))].join();
 
   function patchChildren(old, fresh) {
-    const spare = new Map();
+    const unmatched = new Map();
     for (const child of old.childNodes) {
-      const key = identity(child);
-      if (!spare.has(key)) spare.set(key, []);
-      spare.get(key).push(child);
+      const key = nodeKey(child);
+      if (!unmatched.has(key)) unmatched.set(key, []);
+      unmatched.get(key).push(child);
     }
-    const pairs = [...fresh.childNodes].map((child) => [spare.get(identity(child))?.shift(), child]);
-    for (const gone of [...spare.values()].flat()) gone.remove();
+    const pairs = [...fresh.childNodes].map((child) => [unmatched.get(nodeKey(child))?.shift(), child]);
+    for (const removed of [...unmatched.values()].flat()) removed.remove();
     let place = old.firstChild;
     for (const [kept, child] of pairs) {
       if (kept && kept === place) place = place.nextSibling;
@@ -42,18 +42,18 @@
     if (old.isEqualNode(fresh)) return;
     if (old.nodeType !== Node.ELEMENT_NODE) {
       old.nodeValue = fresh.nodeValue;
-    } else if (!old.matches(".plot")) { // a drawing is left to charts.js
+    } else if (!old.matches(".plot")) { // charts.js updates the plots
       patchAttributes(old, fresh);
       patchChildren(old, fresh);
     }
   }
 
   async function refresh() {
-    const address = location.href;
-    const response = await fetch(address, { headers: { "X-Live-Refresh": "1" }, redirect: "manual" });
-    if (!response.ok) throw new Error(`The page answered ${response.status}`);
+    const url = location.href;
+    const response = await fetch(url, { headers: { "X-Live-Refresh": "1" }, redirect: "manual" });
+    if (!response.ok) throw new Error(`The page returned HTTP ${response.status}`);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (address !== location.href) return;
+    if (url !== location.href) return;
     document.dispatchEvent(new CustomEvent("live:fetched", { detail: page }));
     const focused = document.activeElement;
     for (const region of document.querySelectorAll("[data-live][id]")) {
@@ -64,25 +64,25 @@
     if (focused !== document.activeElement) focused?.focus({ preventScroll: true });
   }
 
-  function schedule(atLeast) {
+  function schedule(minDelayMs) {
     const regions = [...document.querySelectorAll('[data-live]:not([data-live="passive"])')];
     if (!regions.length) return;
-    const seconds = Math.min(...regions.map((region) => Number(region.dataset.live) || USUAL_SECONDS));
-    setTimeout(look, Math.max(seconds * 1000, atLeast));
+    const seconds = Math.min(...regions.map((region) => Number(region.dataset.live) || DEFAULT_POLL_SECONDS));
+    setTimeout(poll, Math.max(seconds * 1000, minDelayMs));
   }
 
   let failures = 0;
 
-  async function look() {
+  async function poll() {
     const started = performance.now();
     if (!document.hidden && getSelection().isCollapsed) {
       failures = await refresh().then(() => 0, () => failures + 1);
       document.getElementById("live-paused").hidden = failures < 2;
     }
-    schedule(Math.min((performance.now() - started) * REST_PER_WORK, 60_000));
+    schedule(Math.min((performance.now() - started) * BACKOFF_FACTOR, 60_000));
   }
 
-  // A search form narrows the page as the reader types, and keeps the address in step.
+  // A search form filters the page as the reader types, and updates the URL to match.
   let typing;
   document.addEventListener("input", ({ target: { form } }) => {
     if (!form?.matches("[data-live-search]")) return;
@@ -90,7 +90,7 @@
     typing = setTimeout(() => {
       history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
       refresh().catch(() => form.submit());
-    }, TYPING_PAUSE_MS);
+    }, DEBOUNCE_MS);
   });
 
   schedule(0);

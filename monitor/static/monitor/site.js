@@ -1,8 +1,9 @@
-// Small behaviours that markup asks for with data attributes. Every page works without them.
+// Small behaviours that data attributes turn on: sorting, copying, confirming and shortcuts.
+// Every page works without them.
 (() => {
   "use strict";
 
-  const sortings = new WeakMap();
+  const sortOrders = new WeakMap();
   const collator = new Intl.Collator("en", { numeric: true });
 
   function sortKey(row, column) {
@@ -14,7 +15,7 @@
   }
 
   function sortTable(table) {
-    const { column, direction } = sortings.get(table);
+    const { column, direction } = sortOrders.get(table);
     for (const header of table.tHead.rows[0].cells) {
       if (header.cellIndex !== column) header.removeAttribute("aria-sort");
       else header.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
@@ -27,7 +28,7 @@
     table.tBodies[0].append(...rows);
   }
 
-  // Also run on each freshly fetched copy of the page, so that live.js compares like with like.
+  // Adds labels and sort buttons to tables. It also runs on each fetched copy, so that live.js sees no difference.
   function enhance(root) {
     for (const table of root.querySelectorAll("table.stacked:has(thead)")) {
       const labels = [...table.tHead.rows[0].cells].map((header) =>
@@ -51,7 +52,7 @@
       await navigator.clipboard.writeText(code.textContent);
       button.textContent = "Copied";
     } catch {
-      // Browsers keep the clipboard from plain-http pages.
+      // Browsers block the clipboard on plain-http pages.
       getSelection().selectAllChildren(code);
       button.textContent = "Selected";
     }
@@ -64,8 +65,8 @@
     if (button?.matches(".sort")) {
       const table = button.closest("table");
       const column = button.parentElement.cellIndex;
-      const before = sortings.get(table);
-      sortings.set(table, { column, direction: before?.column === column ? -before.direction : 1 });
+      const before = sortOrders.get(table);
+      sortOrders.set(table, { column, direction: before?.column === column ? -before.direction : 1 });
       sortTable(table);
     }
   });
@@ -93,7 +94,7 @@
   document.addEventListener("live:fetched", ({ detail }) => enhance(detail));
   document.addEventListener("live:patched", () => {
     for (const table of document.querySelectorAll("table[data-sortable]")) {
-      if (sortings.has(table)) sortTable(table);
+      if (sortOrders.has(table)) sortTable(table);
     }
   });
   enhance(document);

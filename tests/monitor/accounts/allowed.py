@@ -1,4 +1,4 @@
-"""Who may use each route, and how. Every route must be listed here; a method that is not is refused."""
+"""Who may use each route and method. Every route must be listed, and an unlisted method is refused."""
 
 from typing import NamedTuple
 
@@ -9,17 +9,17 @@ class Allowed(NamedTuple):
     scopes: tuple[str, ...] = ()
     # For a key that is bound to an agent, and asks about that agent.
     bound_keys: bool = True
-    strangers: bool = False
+    anonymous: bool = False
 
 
 EVERY_ROLE, EVERY_SCOPE = ("viewer", "member", "admin"), ("claims", "outcomes", "read")
 
-ANYONE = Allowed(EVERY_ROLE, EVERY_SCOPE, strangers=True)
+ANYONE = Allowed(EVERY_ROLE, EVERY_SCOPE, anonymous=True)
 VIEWER = Allowed(EVERY_ROLE)
 MEMBER = Allowed(("member", "admin"))
 ADMIN = Allowed(("admin",))
 READ = VIEWER._replace(scopes=("read",))
-ANYONE_KNOWN = VIEWER._replace(scopes=EVERY_SCOPE)
+AUTHENTICATED = VIEWER._replace(scopes=EVERY_SCOPE)
 
 OPEN = {
     "healthz": {"GET": ANYONE},
@@ -36,11 +36,11 @@ API = {
     "api-calls": {"POST": MEMBER._replace(scopes=("claims",))},
     "api-claims": {"GET": READ, "POST": MEMBER._replace(scopes=("claims",))},
     "api-decide": {"POST": VIEWER._replace(scopes=("claims", "read"))},
-    "api-docs": {"GET": ANYONE_KNOWN},
+    "api-docs": {"GET": AUTHENTICATED},
     "api-gate": {"GET": READ},
     "api-outcomes": {"POST": MEMBER._replace(scopes=("outcomes",))},
     "api-report": {"GET": READ},
-    "api-schema": {"GET": ANYONE_KNOWN},
+    "api-schema": {"GET": AUTHENTICATED},
     "api-segments": {"GET": READ},
     "api-threshold": {"GET": READ},
     "metrics": {"GET": READ._replace(bound_keys=False)},

@@ -9,7 +9,7 @@ from tests.support.records import add_claims
 from tests.support.team import logged
 
 
-def test_keys_channels_policies_roles_and_outcomes_all_reach_the_page(signed_in, with_key, ada, settings):
+def test_keys_channels_policies_roles_and_outcomes_are_all_logged(signed_in, with_key, ada, settings):
     now, admin = timezone.now(), signed_in("admin")
     create_key("<i>ci</i>", ["read"], actor="grace")
     settings.ALLOW_PRIVATE_TARGETS = True
@@ -34,7 +34,7 @@ def test_keys_channels_policies_roles_and_outcomes_all_reach_the_page(signed_in,
     assert "topsecret" not in page
 
 
-def test_only_a_change_of_the_outcome_that_counts_is_a_correction(with_key):
+def test_only_a_change_of_the_effective_outcome_is_logged_as_a_correction(with_key):
     checker = with_key("outcomes")
     add_claims([{"id": name, "confidence": 0.9} for name in "abc"])
 

@@ -9,7 +9,7 @@ from calibsite import cli
 from monitor.models.ledger import Agent, Claim
 from tests.support.records import add_claims
 from tests.support.tallies import tallied
-from tests.support.team import choose_password, is_in, link_in, logged
+from tests.support.team import choose_password, is_signed_in, link_in, logged
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def run(db, capsys, monkeypatch):
     monkeypatch.setattr("calibsite.database._has_pending_migrations", lambda: False)
 
     def command(*arguments, status=0):
-        """Gives stdout, or stderr if the command is to fail."""
+        """Return stdout, or stderr if the command is expected to fail."""
         assert cli.main(arguments) == status
         out, err = capsys.readouterr()
         return (err if status else out).strip()
@@ -58,7 +58,7 @@ def test_user_invite_role_list_and_remove(run):
 
     choose_password(Client(), link_in(run("user", "invite", "alan", "--role", "admin")))
     run("user", "remove", "grace")
-    assert not is_in(grace)
+    assert not is_signed_in(grace)
 
 
 def test_agent_list_and_archive(run):
@@ -68,7 +68,7 @@ def test_agent_list_and_archive(run):
     assert "no agent named 'bot'" in run("agent", "unarchive", "bot", status=2)
 
 
-def test_agent_delete_says_how_much_goes_and_needs_a_yes(run, monkeypatch):
+def test_agent_delete_shows_the_counts_and_needs_confirmation(run, monkeypatch):
     add_claims(tallied((0.9, 1, 2)))
     monkeypatch.setattr("sys.stdin", io.StringIO("yes\n"))
     assert "2 claims and 2 outcomes" in run("agent", "delete", "bot", status=2)

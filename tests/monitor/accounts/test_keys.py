@@ -11,11 +11,11 @@ from tests.support.team import logged
 
 def test_a_key_is_shown_once_listed_and_revoked_at_once(signed_in):
     admin = signed_in("admin")
-    answer = admin.post("/keys", {"name": "<b>ci</b>", "scopes": ["read"], "agent": "bot"})
-    secret = re.search(r"cs_\w{48}", answer.text)[0]
+    response = admin.post("/keys", {"name": "<b>ci</b>", "scopes": ["read"], "agent": "bot"})
+    secret = re.search(r"cs_\w{48}", response.text)[0]
     caller = Client(headers={"Authorization": f"Bearer {secret}"})
-    assert "no-store" in answer["Cache-Control"]
-    assert "Never" in answer.text
+    assert "no-store" in response["Cache-Control"]
+    assert "Never" in response.text
     assert caller.get("/api/v1/agents").status_code == 200
 
     listing = admin.get("/keys").text
@@ -31,7 +31,7 @@ def test_a_key_is_shown_once_listed_and_revoked_at_once(signed_in):
 
 
 @pytest.mark.parametrize(
-    ("form", "complaint"),
+    ("form", "error"),
     [
         ({"scopes": []}, "required"),
         ({"scopes": ["admin"]}, "not one of the available"),
@@ -40,12 +40,12 @@ def test_a_key_is_shown_once_listed_and_revoked_at_once(signed_in):
         ({"scorer": "on", "scopes": ["outcomes"], "agent": "bot"}, "bound to no agent"),
     ],
 )
-def test_a_key_that_makes_no_sense_is_refused(signed_in, form, complaint):
-    assert complaint in signed_in("admin").post("/keys", {"name": "ci", "scopes": ["read"]} | form).text
+def test_an_invalid_key_is_refused(signed_in, form, error):
+    assert error in signed_in("admin").post("/keys", {"name": "ci", "scopes": ["read"]} | form).text
     assert not ApiKey.objects.exists()
 
 
-def test_a_key_is_found_by_prefix_secret_or_a_name_that_only_it_has(db):
+def test_a_key_is_found_by_prefix_secret_or_unique_name(db):
     first, second, third = (create_key(name, ["read"], actor="test") for name in ("ci", "ci", "prod"))
     found = [find_key(given).prefix for given in (first[:11], second, "prod")]
     assert found == [first[:11], second[:11], third[:11]]

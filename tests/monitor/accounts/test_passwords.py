@@ -11,15 +11,15 @@ from monitor.models.access import Purpose, SignInLink
 from tests.support.team import (
     NEW_PASSWORD,
     PASSWORD,
-    browser_of,
     choose_password,
-    is_in,
+    is_signed_in,
     link_in,
+    new_session,
     sign_in,
 )
 
 
-def by_link(person):
+def sign_in_by_link(person):
     client = Client()
     client.link = one_time_links.path(
         Purpose.SIGN_IN, one_time_links.issue(person, Purpose.SIGN_IN, timezone.now())
@@ -32,25 +32,25 @@ def guess(times, name="ada@example.com", **request):
     return [sign_in(Client(), name, "a wrong guess", **request).status_code for _ in range(times)]
 
 
-def test_the_first_owner_is_led_to_set_a_password(db):
-    owner = by_link(people.first_admin()[0])
+def test_the_first_owner_is_prompted_to_set_a_password(db):
+    owner = sign_in_by_link(people.first_admin()[0])
     assert "Set a password" in owner.get("/").text
     assert not people.an_admin_can_sign_in()
 
     choose_password(owner, "/account")
     assert "Set a password" not in owner.get("/").text
-    assert is_in(browser_of("owner", NEW_PASSWORD))
+    assert is_signed_in(new_session("owner", NEW_PASSWORD))
     assert people.an_admin_can_sign_in()
 
 
 def test_a_sign_in_link_works_once(ada):
-    first, second = by_link(ada), Client()
+    first, second = sign_in_by_link(ada), Client()
     assert "has been used" in second.get(first.link, follow=True).text
-    assert (is_in(first), is_in(second)) == (True, False)
+    assert (is_signed_in(first), is_signed_in(second)) == (True, False)
 
 
-def test_a_sign_in_link_stands_in_for_a_lost_password_for_an_hour(ada):
-    client = by_link(ada)
+def test_a_sign_in_link_skips_the_current_password_for_an_hour(ada):
+    client = sign_in_by_link(ada)
     with time_machine.travel(timezone.now() + timedelta(minutes=61)):
         assert choose_password(client, "/account").status_code == 200
     assert choose_password(client, "/account").status_code == 302
@@ -58,15 +58,15 @@ def test_a_sign_in_link_stands_in_for_a_lost_password_for_an_hour(ada):
 
 
 def test_changing_a_password_needs_the_old_one_and_ends_other_sessions(ada):
-    here, elsewhere = browser_of(), browser_of()
+    here, elsewhere = new_session(), new_session()
     assert "not your current password" in choose_password(here, "/account", password="a wrong guess").text
     assert choose_password(here, "/account", password=PASSWORD).status_code == 302
-    assert (is_in(here), is_in(elsewhere)) == (True, False)
+    assert (is_signed_in(here), is_signed_in(elsewhere)) == (True, False)
     assert sign_in(Client()).status_code == 200
 
 
 @pytest.mark.parametrize(
-    ("password", "again", "complaint"),
+    ("password", "again", "error"),
     [
         ("short one", "short one", "too short"),
         ("password1234", "password1234", "too common"),
@@ -74,51 +74,51 @@ def test_changing_a_password_needs_the_old_one_and_ends_other_sessions(ada):
         (NEW_PASSWORD, PASSWORD, "passwords differ"),
     ],
 )
-def test_a_poor_password_is_refused_and_the_link_kept(ada, password, again, complaint):
+def test_a_weak_password_is_refused_and_the_link_kept(ada, password, again, error):
     link = one_time_links.path(Purpose.RESET, one_time_links.issue(ada, Purpose.RESET, timezone.now()))
-    assert complaint in choose_password(Client(), link, password, new_password_again=again).text
+    assert error in choose_password(Client(), link, password, new_password_again=again).text
     assert choose_password(Client(), link).status_code == 302
 
 
 def test_changing_the_reset_address_needs_the_password(ada):
-    client = browser_of()
+    client = new_session()
     for password, address in [("a wrong guess", "ada@example.com"), (PASSWORD, "new@example.com")]:
         client.post("/account", {"email": "new@example.com", "password": password})
         assert people.find("ada@example.com").email == address
 
 
-def test_a_reset_is_emailed_once_and_tells_a_stranger_nothing(ada, smtp, settings):
-    settings.BASE_URL, stolen = "http://calibsite.test", browser_of()
+def test_a_reset_is_emailed_once_and_does_not_reveal_who_has_an_account(ada, smtp, settings):
+    settings.BASE_URL, stolen = "http://calibsite.test", new_session()
     addresses = ["ADA@example.com", "ada@example.com", "nobody@example.com"]
-    answers = [Client().post("/password", {"email": address}, follow=True) for address in addresses]
-    assert all("If an account has that address" in answer.text for answer in answers)
+    responses = [Client().post("/password", {"email": address}, follow=True) for address in addresses]
+    assert all("If an account has that address" in response.text for response in responses)
     assert SignInLink.objects.count() == 1
 
     text = smtp.wait_for(1)[0].get_content()
     assert f"http://calibsite.test{link_in(text)}" in text
-    assert is_in(stolen)
+    assert is_signed_in(stolen)
     choose_password(Client(), link_in(text))
-    assert not is_in(stolen)
-    assert is_in(browser_of(password=NEW_PASSWORD))
+    assert not is_signed_in(stolen)
+    assert is_signed_in(new_session(password=NEW_PASSWORD))
 
 
 def test_someone_with_no_password_gets_no_reset(smtp, db):
-    people.vouched_for("sso@example.com", timezone.now())
+    people.get_or_create_from_proxy("sso@example.com", timezone.now())
     Client().post("/password", {"email": "sso@example.com"})
     assert not SignInLink.objects.exists()
 
 
 def test_without_email_an_admin_makes_the_reset_link(ada, signed_in):
-    browser_of()
+    new_session()
     assert "ask an admin" in Client().get("/password").text
     choose_password(Client(), link_in(signed_in("admin").post(f"/people/{ada.pk}/link").text))
-    assert is_in(browser_of(password=NEW_PASSWORD))
+    assert is_signed_in(new_session(password=NEW_PASSWORD))
 
 
 @pytest.mark.parametrize(
     ("asked", "reached"), [("/alerts?state=open", "/alerts?state=open"), ("//x.test/", "/")]
 )
-def test_signing_in_leads_back_only_to_this_site(ada, asked, reached):
+def test_signing_in_redirects_only_to_this_site(ada, asked, reached):
     form = {"username": "ada@example.com", "password": PASSWORD}
     assert Client().post("/sign-in", form, query_params={"next": asked}).url == reached
 
@@ -140,25 +140,25 @@ def test_more_guesses_do_not_lengthen_a_lockout(ada):
 
 def test_a_stranger_at_the_same_address_locks_out_no_one_else_and_no_known_browser(ada):
     people.set_password(people.first_admin()[0], PASSWORD)
-    usual = browser_of()
+    usual = new_session()
     usual.post("/sign-out")
     guess(5)
     assert sign_in(Client(), "owner").status_code == 302
     assert sign_in(Client(), REMOTE_ADDR="192.0.2.9").status_code == 302
     assert sign_in(usual).status_code == 302
     assert guess(1) == [429]
-    assert is_in(by_link(ada))
+    assert is_signed_in(sign_in_by_link(ada))
 
 
 def test_a_browser_known_under_one_name_gets_no_more_guesses_at_another(ada):
     people.set_password(people.first_admin()[0], PASSWORD)
-    insider = browser_of()
+    insider = new_session()
     guess(5, "owner")
     assert sign_in(insider, "owner").status_code == 429
 
 
-def test_the_current_password_cannot_be_guessed_at_leisure_and_no_guess_is_stored(ada):
-    client = browser_of()
+def test_wrong_current_passwords_are_throttled_and_never_stored(ada):
+    client = new_session()
     form = {"password": "a wrong guess", "new_password": NEW_PASSWORD, "new_password_again": NEW_PASSWORD}
     assert [client.post("/account", form).status_code for _ in range(5)] == [200, 200, 200, 200, 429]
     guess(1, name="typed-in-the-wrong-box")

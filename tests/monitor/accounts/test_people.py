@@ -13,11 +13,11 @@ from monitor.core.errors import BadInput
 from monitor.models.access import Role, SignInLink, User
 from tests.support.team import (
     NEW_PASSWORD,
-    browser_of,
     choose_password,
-    is_in,
+    is_signed_in,
     link_in,
     logged,
+    new_session,
     sign_in,
 )
 
@@ -34,16 +34,16 @@ def invite(admin, name="Grace@Example.com", role="member"):
 
 
 def test_an_invitation_survives_a_preview_and_then_works_once(admin):
-    answer = invite(admin)
-    link, grace = link_in(answer.text), Client()
-    assert "no-store" in answer["Cache-Control"]
+    response = invite(admin)
+    link, grace = link_in(response.text), Client()
+    assert "no-store" in response["Cache-Control"]
     assert link.split("/")[-1] not in SignInLink.objects.get().digest
     assert "member role" in Client().get(link).text
 
     assert choose_password(grace, link).url == "/"
-    assert is_in(grace)
+    assert is_signed_in(grace)
     assert choose_password(Client(), link, "a different long phrase").status_code == 410
-    assert is_in(browser_of("GRACE@example.com", NEW_PASSWORD))
+    assert is_signed_in(new_session("GRACE@example.com", NEW_PASSWORD))
     assert logged("person.invited") == [(str(admin.user), "grace@example.com", {"role": "member"})]
 
 
@@ -59,7 +59,7 @@ def test_an_invitation_expires_is_replaced_and_can_be_withdrawn(admin):
 def test_an_invitation_is_not_a_sign_in_link(admin):
     client = Client()
     client.get(link_in(invite(admin).text).replace("password", "sign-in"))
-    assert not is_in(client)
+    assert not is_signed_in(client)
 
 
 def test_an_invitation_is_emailed_and_still_shown_if_that_fails(admin, smtp):
@@ -69,17 +69,17 @@ def test_an_invitation_is_emailed_and_still_shown_if_that_fails(admin, smtp):
     assert link_in(mail.get_content()) == shown
 
     smtp.answer_next("550 No such user")
-    answer = invite(admin, "alan@example.com")
-    assert "could not be emailed" in answer.text
-    assert Client().get(link_in(answer.text)).status_code == 200
+    response = invite(admin, "alan@example.com")
+    assert "could not be emailed" in response.text
+    assert Client().get(link_in(response.text)).status_code == 200
 
 
 def test_inviting_someone_who_has_joined_changes_nothing(admin, ada):
-    browser = browser_of()
+    browser = new_session()
     assert "has already joined" in invite(admin, "ADA@example.com", "admin").text
     ada.refresh_from_db()
     assert ada.role == "member"
-    assert is_in(browser)
+    assert is_signed_in(browser)
 
 
 @pytest.mark.parametrize(
@@ -97,17 +97,17 @@ def test_inviting_someone_who_has_joined_changes_nothing(admin, ada):
 )
 def test_a_name_that_could_mislead_is_refused(name):
     with pytest.raises(BadInput, match="email address"):
-        people.as_username(name)
+        people.parse_username(name)
 
 
 @pytest.mark.parametrize("name", ["o'brien@example.com", "zoë", "ci.bot-2"])
 def test_ordinary_names_can_join_and_sign_in(admin, name):
     choose_password(Client(), link_in(invite(admin, name).text))
-    assert is_in(browser_of(name, NEW_PASSWORD))
+    assert is_signed_in(new_session(name, NEW_PASSWORD))
 
 
-def test_a_new_role_holds_from_the_next_request(admin, ada):
-    browser = browser_of()
+def test_a_new_role_applies_from_the_next_request(admin, ada):
+    browser = new_session()
     assert browser.get("/keys").status_code == 403
     admin.post(f"/people/{ada.pk}/role", {"role": "admin"})
     assert browser.get("/keys").status_code == 200
@@ -118,21 +118,21 @@ def test_a_new_role_holds_from_the_next_request(admin, ada):
 
 
 def test_removal_ends_sessions_even_if_the_name_is_invited_again(admin, ada):
-    browser, idle = browser_of(), browser_of()
+    browser, idle = new_session(), new_session()
     admin.post(f"/people/{ada.pk}/remove")
-    assert not is_in(browser)
+    assert not is_signed_in(browser)
     assert sign_in(Client()).status_code == 200
 
     choose_password(Client(), link_in(invite(admin, "ada@example.com", "viewer").text))
     assert people.find("ada@example.com").role == "viewer"
-    assert not is_in(idle)
+    assert not is_signed_in(idle)
 
 
 @pytest.mark.parametrize(("action", "form"), [("remove", {}), ("role", {"role": "member"})])
 def test_the_last_admin_stays_until_another_has_joined(admin, action, form):
     link = link_in(invite(admin, role="admin").text)
-    answer = admin.post(f"/people/{admin.user.pk}/{action}", form, follow=True)
-    assert "is the last admin" in answer.text
+    response = admin.post(f"/people/{admin.user.pk}/{action}", form, follow=True)
+    assert "is the last admin" in response.text
 
     choose_password(Client(), link)
     admin.post(f"/people/{admin.user.pk}/{action}", form)
@@ -147,10 +147,10 @@ def test_the_owner_cannot_be_demoted_by_an_invitation(db):
 
 def test_two_admins_cannot_remove_each_other_at_once(transactional_db):
     admins = [User.objects.create(username=name, role="admin", last_login=timezone.now()) for name in "ab"]
-    together = Barrier(2)
+    barrier = Barrier(2)
 
     def remove(person):
-        together.wait()
+        barrier.wait()
         try:
             people.remove(person, "test")
         finally:

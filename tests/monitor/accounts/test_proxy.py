@@ -5,7 +5,7 @@ from calibsite import environment
 from monitor.accounts import people
 from monitor.core.errors import BadInput
 from monitor.models.access import User
-from tests.support.team import choose_password, is_in, logged, sign_in
+from tests.support.team import choose_password, is_signed_in, logged, sign_in
 
 SECRET = "s" * 32
 
@@ -19,16 +19,16 @@ def through_proxy(name, secret=SECRET):
     return {"headers": {"X-Forwarded-Email": name, "X-Calibsite-Proxy-Secret": secret}}
 
 
-def test_the_header_is_ignored_unless_asked_for(ada, settings):
-    assert not is_in(Client(), **through_proxy("ada@example.com", ""))
+def test_the_header_is_ignored_unless_configured(ada, settings):
+    assert not is_signed_in(Client(), **through_proxy("ada@example.com", ""))
     settings.PROXY_SECRET = SECRET
-    assert not is_in(Client(), **through_proxy("ada@example.com"))
+    assert not is_signed_in(Client(), **through_proxy("ada@example.com"))
 
 
 @pytest.mark.parametrize("secret", ["", "t" * 32, SECRET[:-1], "é"])
-def test_a_direct_caller_cannot_name_themselves(proxy, ada, secret):
+def test_a_direct_caller_cannot_sign_in_with_the_header(proxy, ada, secret):
     client = Client(**through_proxy("ada@example.com", secret))
-    assert not is_in(client)
+    assert not is_signed_in(client)
     assert client.get("/api/v1/agents").status_code == 401
 
 
@@ -38,29 +38,29 @@ def test_a_known_person_keeps_their_role_and_a_stranger_joins_as_a_viewer(proxy,
     assert logged("person.joined") == [("proxy", "zoë", {"role": "viewer"})]
 
 
-def test_nothing_outlives_the_header(proxy):
+def test_the_proxy_grants_no_session_and_no_password(proxy):
     client = Client()
-    assert is_in(client, **through_proxy("sso@example.com"))
-    assert not is_in(client)
+    assert is_signed_in(client, **through_proxy("sso@example.com"))
+    assert not is_signed_in(client)
     choose_password(Client(**through_proxy("sso@example.com")), "/account")
     assert not User.objects.get().has_usable_password()
 
 
 @pytest.mark.parametrize("name", ["owner", "ada@example.com", "mallory, ada@example.com"])
-def test_the_owner_the_removed_and_a_doubled_header_are_refused(proxy, ada, name):
+def test_the_owner_a_removed_person_and_a_doubled_header_are_refused(proxy, ada, name):
     people.first_admin()
     people.remove(ada, "test")
     assert Client().get("/", **through_proxy(name)).status_code == 403
 
 
-def test_the_api_still_wants_a_csrf_token_from_a_browser(proxy, ada):
+def test_the_api_still_needs_a_csrf_token_from_a_browser(proxy, ada):
     browser = Client(enforce_csrf_checks=True, **through_proxy("ada@example.com"))
     assert browser.get("/api/v1/agents").status_code == 200
     claim = {"agent": "bot", "confidence": 0.9}
     assert browser.post("/api/v1/claims", claim, "application/json").status_code == 403
 
 
-def test_a_request_with_a_key_pays_one_query_to_be_let_in(proxy, api, django_assert_num_queries):
+def test_a_request_with_a_key_is_authenticated_in_one_query(proxy, api, django_assert_num_queries):
     api.put("/api/v1/claims")
     with django_assert_num_queries(1):
         assert api.put("/api/v1/claims", **through_proxy("sso@example.com")).status_code == 405
@@ -77,7 +77,7 @@ def test_a_request_with_a_key_pays_one_query_to_be_let_in(proxy, api, django_ass
         ("", "192.0.2.1", "192.0.2.2", 429),
     ],
 )
-def test_only_the_proxy_can_say_where_a_guess_came_from(
+def test_the_lockout_trusts_a_forwarded_address_only_from_the_proxy(
     proxy, ada, secret, guessed_from, signs_in_from, status
 ):
     def client(address):
@@ -89,15 +89,15 @@ def test_only_the_proxy_can_say_where_a_guess_came_from(
 
 
 @pytest.mark.parametrize(
-    ("header", "secret", "complaint"),
+    ("header", "secret", "error"),
     [
         ("X-User", "", "needs CALIBSITE_PROXY_SECRET"),
         ("X-User", "short", "32"),
         ("X_USER", SECRET, "a name like"),
     ],
 )
-def test_an_unsafe_set_up_does_not_start(monkeypatch, header, secret, complaint):
+def test_unsafe_proxy_settings_are_refused_at_startup(monkeypatch, header, secret, error):
     monkeypatch.setenv("CALIBSITE_PROXY_USER_HEADER", header)
     monkeypatch.setenv("CALIBSITE_PROXY_SECRET", secret)
-    with pytest.raises(BadInput, match=complaint):
+    with pytest.raises(BadInput, match=error):
         environment.proxy_user_header()

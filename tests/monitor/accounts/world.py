@@ -1,4 +1,4 @@
-"""An installation with one of everything, so that any route can be asked a question that it can answer."""
+"""An installation with one of everything, so that every route has a valid request."""
 
 import json
 from http.cookies import SimpleCookie
@@ -24,7 +24,7 @@ from tests.support.records import add_claims, refresh_all
 from tests.support.timeline import MILD
 
 OWN, OTHER = "own-agent", "other-agent"
-# Stands in every name and text of the other agent's, so that a leak shows.
+# Part of the other agent's claim ids and class name, so that a leak shows.
 SECRET = "hush-hush"
 BODIES = {
     "api-calls": {
@@ -49,7 +49,7 @@ class Caller(NamedTuple):
     bound: bool = False
     scorer: bool = False
     # A key that was revoked, or a person who was removed.
-    dismissed: bool = False
+    revoked: bool = False
 
 
 class World:
@@ -86,29 +86,29 @@ class World:
             "upload": self.upload.pk,
         }
 
-    def ask(self, caller, method, route, agent=OWN, body=None):
-        """Whatever it changes is rolled back. The answer's `writes` lists the statements that tried."""
+    def request(self, caller, method, route, agent=OWN, body=None):
+        """Send a request, and roll back its changes. The response's `writes` lists its SQL writes."""
         cookies, headers = self._credentials(caller)
         self.client.cookies = SimpleCookie(cookies)
         if route.name.startswith("upload"):
-            self._lay_out_files()
+            self._write_upload_files()
         named = {"agent": agent} if agent else {}
-        request = {"headers": headers, "query_params": named | QUERIES.get(route.name, {})}
+        options = {"headers": headers, "query_params": named | QUERIES.get(route.name, {})}
         if method == "POST" and route.name in BODIES:
             data = json.dumps(body or BODIES[route.name] | named)
-            request = {"headers": headers, "data": data, "content_type": "application/json"}
+            options = {"headers": headers, "data": data, "content_type": "application/json"}
         writes = []
 
-        def note_writes(execute, sql, *rest):
+        def record_writes(execute, sql, *rest):
             if sql.startswith(("INSERT", "UPDATE", "DELETE")) and '"last_used_at"' not in sql:
                 writes.append(sql)
             return execute(sql, *rest)
 
-        with transaction.atomic(), connection.execute_wrapper(note_writes):
-            answer = self.client.generic(method, self._path(route), **request)
-            answer.body, answer.writes = answer.getvalue().decode(), writes
+        with transaction.atomic(), connection.execute_wrapper(record_writes):
+            response = self.client.generic(method, self._path(route), **options)
+            response.body, response.writes = response.getvalue().decode(), writes
             transaction.set_rollback(True)
-        return answer
+        return response
 
     def _path(self, route):
         if not route.pattern.regex.groups:
@@ -117,7 +117,7 @@ class World:
             route.name, args=[self.arguments.get(route.name) or self.arguments[route.name.split("-")[0]]]
         )
 
-    def _lay_out_files(self):
+    def _write_upload_files(self):
         self.upload.path.parent.mkdir(exist_ok=True)
         for path in (self.upload.path, self.upload.rejects_path):
             path.write_text("agent,confidence,outcome\nbot,0.9,true\n")
@@ -135,7 +135,7 @@ class World:
             Client(),
         )
         browser.force_login(person, backend="django.contrib.auth.backends.ModelBackend")
-        if caller.dismissed:
+        if caller.revoked:
             people.remove(person, "test")
         return {settings.SESSION_COOKIE_NAME: browser.cookies[settings.SESSION_COOKIE_NAME].value}
 
@@ -144,6 +144,6 @@ class World:
             return {}
         agent_name = OWN if caller.bound else ""
         secret = create_key("k", caller.scopes, actor="test", agent_name=agent_name, scorer=caller.scorer)
-        if caller.dismissed:
+        if caller.revoked:
             revoke_key(find_key(secret), "test", timezone.now())
         return {"Authorization": f"Bearer {secret}"}

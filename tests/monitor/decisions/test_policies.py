@@ -31,7 +31,7 @@ def test_a_class_overrides_its_agent_which_overrides_the_site(set_policy):
     assert policies[-1].words == {"low": 0.3, "medium": 0.6, "high": 0.8, "sure": 0.99}
 
 
-def test_a_new_number_for_a_word_reaches_the_claims_already_stored(api, settle, set_policy):
+def test_a_new_number_for_a_word_updates_the_claims_already_stored(api, settle, set_policy):
     add_claims([{"id": "word", "confidence": "High"}, {"id": "number", "confidence": 0.9}], outcome=True)
     add_claims([{"id": "pinned", "confidence": "high", "class": "own"}])
     set_policy("bot", "own", words={"high": 0.95})
@@ -66,7 +66,7 @@ def test_the_form_offers_every_setting():
     assert shown == list(PolicyForm.base_fields) == [field.name for field in fields(Policy)]
 
 
-def test_saving_and_clearing_an_override(signed_in):
+def test_an_override_is_saved_and_cleared(signed_in):
     add_claims([{"confidence": 0.9, "class": "a&b <i>"}])
     admin, address = signed_in(), "/policies?agent=bot&class=a%26b+%3Ci%3E"
     form = {

@@ -140,7 +140,7 @@ def test_a_correction_counts_keeps_the_history_and_is_logged_once(member):
     assert Claim.objects.values_list("truth", "parts").get() == ("a\nb", {"time": 1, "cause": 0})
     page = member.get(url())
     assert [(entry.value, entry.reason) for entry in page.context["history"]] == [(0, "Reverted"), (1, "")]
-    assert page.context["counting"].sent_by == str(member.user)
+    assert page.context["effective"].sent_by == str(member.user)
     assert list(AuditEntry.objects.values_list("actor", "action")) == [
         (str(member.user), "outcome.corrected")
     ]
