@@ -12,9 +12,9 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 from django.utils import timezone
-from waitress.server import create_server
 
 from calibsite import background, celery
+from calibsite.http_server import HttpServer, reserve_connections
 from calibsite.tuning import tune_process
 from ingest import demo
 from monitor import tasks
@@ -37,12 +37,13 @@ def run(args: Namespace) -> None:
     listener = _listen(args.host, args.port)
     _register_address(listener)
     tune_process()
-    server = create_server(
+    server = HttpServer(
         get_wsgi_application(),
-        sockets=[listener],
+        listener,
+        reserve_connections(),
         threads=REQUEST_THREADS,
         ident="calibsite",
-        connection_limit=500,
+        channel_timeout=limits.IDLE_SECONDS,
         recv_bytes=256 * 1024,
         max_request_body_size=limits.UPLOAD_BYTES + limits.MEGABYTE,
         # An https base URL means that a proxy terminates TLS, so no header has to be trusted for it.

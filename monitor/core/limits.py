@@ -33,6 +33,12 @@ BINS = 100
 PAGE_ITEMS = 1_000
 # For each key and server process; above what one process can serve in single posts.
 REQUESTS_PER_MINUTE = 60_000
+# Open connections to one server process. When it is full, the one that has been idle longest is closed.
+CONNECTIONS = 5_000
+# On Windows, Python's select() watches at most 512 sockets.
+CONNECTIONS_ON_WINDOWS = 500
+# A connection is closed after this long with no traffic. Load balancers usually close theirs after 60.
+IDLE_SECONDS = 120
 
 # Claims in an autonomy gate's window, which is read at every refresh.
 GATE_WINDOW = 5_000
