@@ -89,7 +89,7 @@ def data_dir() -> Path:
 def database(folder: Path) -> dict[str, Any]:
     persistent = {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
     if address := url("DATABASE_URL", "postgres", "postgresql"):
-        config: dict[str, Any] = environ.Env.db_url_config(address)
+        config: dict[str, Any] = environ.Env.db_url_config(address, engine="monitor.db.postgresql")
         config.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
         return config | persistent
     return persistent | {

@@ -23,7 +23,7 @@ DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAG
 if os.environ.get("CALIBSITE_TEST_POSTGRES"):
     # conftest starts the server, and fills in its port.
     DATABASES["default"] = {
-        "ENGINE": "django.db.backends.postgresql",
+        "ENGINE": "monitor.db.postgresql",
         "NAME": "postgres",
         "USER": "postgres",
         "HOST": "127.0.0.1",

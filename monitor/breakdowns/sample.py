@@ -14,6 +14,7 @@ from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.core import limits
 from monitor.core.values import as_text
+from monitor.db import storage
 from monitor.models.ledger import Claim
 from monitor.stats.arrays import Floats, Ints
 
@@ -62,15 +63,16 @@ def read_sample(selection: Selection, *names: str) -> Sample:
     # Claims often have identical fields, which then share one parsed copy.
     parsed: dict[str, dict[str | None, Any]] = {name: {None: None} for name in names}
     chars_left = limits.BREAKDOWN_CHARS
-    for row in rows_read.iterator(FETCH_ROWS):
-        numbers.append(row[:4])
-        for name, text in zip(names, row[4:], strict=True):
-            if text not in parsed[name]:
-                parsed[name][text] = text if name == "truth" else json.loads(text)
-                chars_left -= len(text)
-            fields[name].append(parsed[name][text])
-        if chars_left < 0:
-            break
+    with storage.streaming():
+        for row in rows_read.iterator(FETCH_ROWS):
+            numbers.append(row[:4])
+            for name, text in zip(names, row[4:], strict=True):
+                if text not in parsed[name]:
+                    parsed[name][text] = text if name == "truth" else json.loads(text)
+                    chars_left -= len(text)
+                fields[name].append(parsed[name][text])
+            if chars_left < 0:
+                break
     confidence, outcome, tiebreak, segment_ids = np.array(numbers, dtype=np.float64).reshape(-1, 4).T
     classes = [selection.class_name(int(pk)) for pk in segment_ids.tolist()]
     read_all = chars_left >= 0 and len(numbers) < limits.BREAKDOWN_CLAIMS

@@ -18,6 +18,7 @@ from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.claims.query import CHECK_RESULTS
 from monitor.claims.tags import TagValue
 from monitor.core import limits
+from monitor.db import storage
 from monitor.models.ledger import Claim
 from monitor.reporting.curve import describe_bins
 from monitor.reporting.figures import figure
@@ -111,8 +112,9 @@ def _slice_totals(claims: QuerySet[Claim]) -> Iterator[Slice]:
     """Yield each slice's totals by bin. It streams them, since a tag may have a value for every claim."""
     bins = claims.annotate(bin=STANDARD_BIN).values_list("slice", "bin")
     sums = bins.annotate(n=Count("*"), stated=Sum("confidence"), held=Sum("outcome"))
-    for name, rows in groupby(sums.order_by("slice", "bin").iterator(), key=itemgetter(0)):
-        yield name, [row[2:] for row in rows]
+    with storage.streaming():
+        for name, rows in groupby(sums.order_by("slice", "bin").iterator(), key=itemgetter(0)):
+            yield name, [row[2:] for row in rows]
 
 
 def _size(one: Slice) -> int:

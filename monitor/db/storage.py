@@ -4,7 +4,7 @@ import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -62,6 +62,15 @@ def _lock_sqlite_writer() -> Iterator[None]:
     finally:
         if connection.connection is driver:  # a failed rollback closes it
             driver.execute("PRAGMA temp_store=FILE")
+
+
+def streaming() -> AbstractContextManager[None]:
+    """Let `QuerySet.iterator()` fetch in chunks, which on PostgreSQL takes a transaction.
+
+    SQLite needs none, and would take its write lock for one.
+    """
+    begins_on_postgresql = connection.vendor == "postgresql" and not connection.in_atomic_block
+    return transaction.atomic() if begins_on_postgresql else nullcontext()
 
 
 def as_json(value: object) -> str | None:
@@ -180,6 +189,6 @@ def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDA
         sql, params = rows.query.sql_with_params()
     except EmptyResultSet:  # as for an agent with no class yet
         return np.empty(0, dtype)
-    with connection.chunked_cursor() as cursor, connection.wrap_database_errors:
+    with streaming(), connection.chunked_cursor() as cursor, connection.wrap_database_errors:
         cursor.execute(sql, params)
         return np.fromiter(chain.from_iterable(iter(lambda: cursor.fetchmany(FETCH_ROWS), [])), dtype)

@@ -47,13 +47,14 @@ def _summarise(channel: Channel, now: datetime) -> tuple[Message, dict[str, Any]
 
     rows, verdicts = [], {}
     aggregates = Snapshot.objects.filter(wanted, segment__class_name=None).select_related("segment__agent")
-    for snapshot in aggregates.iterator(chunk_size=100):
-        agent = snapshot.segment.agent
-        verdicts[agent.name] = {"headline": snapshot.report["headline"], "resolved": snapshot.resolved}
-        before = channel.summarised_verdicts.get(agent.name)
-        own = by_agent.get(agent.pk, [])
-        changes = _verdict_changes(snapshot, before, since) + _alert_changes(own, since)
-        rows.append(_row(snapshot, own, changes))
+    with storage.streaming():
+        for snapshot in aggregates.iterator(chunk_size=100):
+            agent = snapshot.segment.agent
+            verdicts[agent.name] = {"headline": snapshot.report["headline"], "resolved": snapshot.resolved}
+            before = channel.summarised_verdicts.get(agent.name)
+            own = by_agent.get(agent.pk, [])
+            changes = _verdict_changes(snapshot, before, since) + _alert_changes(own, since)
+            rows.append(_row(snapshot, own, changes))
     rows.sort(key=lambda row: (-row["open_alerts"], not row["changes"], row["name"].casefold()))
     message = Message(
         type="summary.weekly",

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Redis, each on a free loopback port with its own temporary folder."""
+"""Real PostgreSQL, PgBouncer and Redis, each on a free loopback port with its own temporary folder."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -14,9 +15,14 @@ import psycopg
 
 from tests.support.shared import unavailable
 
+# PostgreSQL and PgBouncer refuse to run as root.
+SERVICE_USER = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
 
 def require_program(name):
-    return shutil.which(name) or unavailable(f"{name} is not on PATH")
+    # Debian installs servers in /usr/sbin, which is only on root's PATH.
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    return shutil.which(name, path=path) or unavailable(f"{name} is not on PATH")
 
 
 def free_port():
@@ -39,13 +45,17 @@ def is_listening(port):
 
 
 class Redis:
-    def __init__(self):
-        self.program, self.port = require_program("redis-server"), free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+    def __init__(self, certificate=None):
+        """With a `certificate`, it accepts only TLS."""
+        self.program, self.port, self.certificate = require_program("redis-server"), free_port(), certificate
+        self.url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{self.port}/0"
         self.start()
 
     def start(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        if self.certificate:
+            options += ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            options += ["--tls-cert-file", self.certificate.path, "--tls-key-file", self.certificate.key]
         self.process = subprocess.Popen([self.program, *options], stdout=subprocess.DEVNULL)
         wait_for(lambda: is_listening(self.port), "Redis")
 
@@ -67,10 +77,8 @@ class Postgres:
         self.programs = Path(debian[-1] if debian else require_program("initdb")).parent
         self.port, self.durable, self.names = free_port(), durable, count()
         self.folder = Path(tempfile.mkdtemp(prefix="calibsite-postgres-"))
-        # PostgreSQL refuses to run as root.
-        self.user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-        if self.user:
-            shutil.chown(self.folder, self.user)
+        if SERVICE_USER:
+            shutil.chown(self.folder, SERVICE_USER)
         options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
         assert self._run("initdb", *options).wait() == 0
         self.start()
@@ -78,7 +86,7 @@ class Postgres:
     def _run(self, program, *options):
         command = [self.programs / program, "-D", self.folder, *options]
         quiet = subprocess.DEVNULL
-        return subprocess.Popen(command, user=self.user, cwd=self.folder, stdout=quiet, stderr=quiet)
+        return subprocess.Popen(command, user=SERVICE_USER, cwd=self.folder, stdout=quiet, stderr=quiet)
 
     def start(self):
         fsync = f"fsync={'on' if self.durable else 'off'}"
@@ -101,7 +109,7 @@ class Postgres:
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             if folder:
                 folder.mkdir()
-                shutil.chown(folder, self.user or os.geteuid())
+                shutil.chown(folder, SERVICE_USER or os.geteuid())
                 connection.execute(f"CREATE TABLESPACE {name} LOCATION '{folder}'")
             connection.execute(f"CREATE DATABASE {name} TABLESPACE {name if folder else 'pg_default'}")
         return self.url(name)
@@ -114,3 +122,34 @@ class Postgres:
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+@contextmanager
+def pgbouncer(postgres, pool_size):
+    """Yields the URL of a new database behind PgBouncer in transaction mode.
+
+    It resets the server connection after every transaction, so code that relies on session state fails
+    every time, and not only when it is handed another connection.
+    """
+    port, name = free_port(), postgres.new_database().rpartition("/")[2]
+    config = postgres.folder / f"pgbouncer-{port}.ini"
+    config.write_text(
+        f"""[databases]
+{name} = host=127.0.0.1 port={postgres.port} user=postgres
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = {pool_size}
+server_reset_query_always = 1
+"""
+    )
+    config.chmod(0o644)
+    with subprocess.Popen([require_program("pgbouncer"), "-q", config], user=SERVICE_USER) as process:
+        try:
+            wait_for(lambda: is_listening(port), "PgBouncer")
+            yield f"postgres://postgres@127.0.0.1:{port}/{name}"
+        finally:
+            process.kill()

@@ -1,12 +1,13 @@
 """Django's `migrate`, under a lock, so that several processes can start at once."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
 from django.conf import settings
 from django.core.management.commands import migrate
-from django.db import DEFAULT_DB_ALIAS, connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
 from calibsite import data_folder
@@ -14,6 +15,7 @@ from monitor.db.backups import refuse_if_newer
 
 ADVISORY_LOCK_ID = 0xCA11B  # any number, so long as every process uses the same
 LOCK_WAIT_SECONDS = 3600
+LOCK_POLL_SECONDS = 0.2
 
 
 class Command(migrate.Command):
@@ -31,11 +33,22 @@ class Command(migrate.Command):
 
 @contextmanager
 def _lock_postgresql() -> Iterator[None]:
-    connection.cursor().execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK_ID])
-    try:
+    """Hold an advisory lock in an open transaction, on a connection of its own.
+
+    Behind PgBouncer only a transaction keeps its server connection, so a session lock would not hold. For the
+    same reason a waiting process polls: blocked waiters could use up the pool that the holder needs.
+    """
+    with closing(connections.create_connection(DEFAULT_DB_ALIAS)) as holder:
+        holder.set_autocommit(False)
+        with holder.cursor() as cursor:
+            while not cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [ADVISORY_LOCK_ID]).fetchone()[
+                0
+            ]:
+                holder.rollback()
+                time.sleep(LOCK_POLL_SECONDS)
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         yield
-    finally:
-        connection.cursor().execute("SELECT pg_advisory_unlock(%s)", [ADVISORY_LOCK_ID])
+        holder.rollback()  # or PgBouncer would discard the server connection
 
 
 @contextmanager

@@ -40,3 +40,19 @@ def test_sqlite_keeps_temporary_data_in_memory_only_while_it_writes():
         assert in_memory()
         raise KeyError
     assert not in_memory()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_postgresql_has_a_server_side_cursor_only_while_streaming():
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has no server")
+
+    def count_open_cursors():
+        rows = Claim.objects.iterator(chunk_size=1)
+        next(rows)
+        return connection.cursor().execute("SELECT count(*) FROM pg_cursors").fetchone()[0]
+
+    add_claims([{"confidence": 0.5}] * 3)
+    assert count_open_cursors() == 0
+    with storage.streaming():
+        assert count_open_cursors() == 1

@@ -1,0 +1,1 @@
+"""The PostgreSQL database engine. Django looks for its `base` module."""
