@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any, get_args
 
-from celery import Celery
+from celery import Celery, Task
 from django.conf import settings
 
 from calibsite import background
@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 
 # A woken job keeps polling this long, which covers a debounce or a digest's delay.
 PATIENCE_SECONDS = 4.0
-# A message this old has been replaced by a later one.
+# Older messages are dropped, since later ones repeat them. The scheduler sends this many in 40 seconds.
+MAX_QUEUED = 100
+# Redis drops the queue this long after its last message.
 EXPIRES_SECONDS = 10
 PUBLISHER_OPTIONS = {"socket_timeout": 0.5, "socket_connect_timeout": 0.5, "max_retries": 0}
 
@@ -40,7 +42,6 @@ app.conf.update(
             "task": "calibsite.run",
             "args": [name, 0],
             "schedule": background.SWEEP_SECONDS,
-            "options": {"expires": EXPIRES_SECONDS},
         }
         for name in background.JOBS
     },
@@ -61,7 +62,24 @@ def run_job(name: str, patience: float) -> None:
             _slots[name].release()
 
 
-task = app.task(run_job, name="calibsite.run")
+class _BoundedQueueTask(Task):  # type: ignore[misc]
+    """Trims the queue after each message, so that it cannot grow while the workers are down.
+
+    Celery's own `expires` compares the sender's clock with the worker's, so a worker whose clock was ahead
+    would discard every message. It also leaves expired messages in Redis until a worker reads them.
+    """
+
+    def apply_async(self, args: Any = None, kwargs: Any = None, producer: Any = None, **options: Any) -> Any:
+        queue = app.conf.task_default_queue
+        with app.producer_or_acquire(producer) as sender:
+            result = super().apply_async(args, kwargs, producer=sender, **options)
+            # The newest message is the first in the list.
+            pipeline = sender.channel.client.pipeline()
+            pipeline.ltrim(queue, 0, MAX_QUEUED - 1).expire(queue, EXPIRES_SECONDS).execute()
+        return result
+
+
+task = app.task(run_job, name="calibsite.run", base=_BoundedQueueTask)
 
 
 def require_broker() -> None:
@@ -88,7 +106,7 @@ def _publish_wake_ups(name: WokenJob, pending: threading.Event) -> None:
         pending.clear()
         try:
             with app.connection_for_write(transport_options=PUBLISHER_OPTIONS) as broker:
-                task.apply_async((name, PATIENCE_SECONDS), connection=broker, expires=EXPIRES_SECONDS)
+                task.apply_async((name, PATIENCE_SECONDS), producer=app.amqp.Producer(broker))
         except Exception as error:
             log.warning("Could not wake the workers (%s). The scheduler will retry.", type(error).__name__)
         time.sleep(PATIENCE_SECONDS / 4)

@@ -9,7 +9,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import environ
 from platformdirs import user_data_path
@@ -21,6 +21,7 @@ from monitor.core.errors import BadInput
 # Each thread has a cache of its own, so it stays small, and grows only to hold one batch's changes.
 SQLITE_PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_spill=8000"
 PROXY_SECRET_CHARS = 32
+CERT_REQUIREMENTS = {"required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE"}
 SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 
 
@@ -59,6 +60,18 @@ def base_url() -> str:
     parts = urlsplit(value)
     if value and (not parts.hostname or parts.path or parts.query):
         raise BadInput("CALIBSITE_BASE_URL must be a host with no path, like https://calibsite.example.com.")
+    return value
+
+
+def broker_url() -> str:
+    """Read the Redis URL. Celery verifies no certificate unless the URL says to, so that is added."""
+    value = url("BROKER_URL", "redis", "rediss")
+    parts = urlsplit(value)
+    verification = parse_qs(parts.query).get("ssl_cert_reqs", [])
+    if not CERT_REQUIREMENTS.issuperset(verification):
+        raise BadInput("In CALIBSITE_BROKER_URL, ssl_cert_reqs must be required, optional or none.")
+    if parts.scheme == "rediss" and not verification:
+        return parts._replace(query=f"{parts.query}&ssl_cert_reqs=required".lstrip("&")).geturl()
     return value
 
 

@@ -11,7 +11,7 @@ from monitor.core import limits
 
 DATA_DIR = environment.data_dir()
 BASE_URL = environment.base_url()
-BROKER_URL = environment.url("BROKER_URL", "redis", "rediss")
+BROKER_URL = environment.broker_url()
 ALLOW_PRIVATE_TARGETS = environment.flag("ALLOW_PRIVATE_TARGETS")
 PROXY_SECRET = environment.proxy_secret()
 PROXY_USER_HEADER = environment.proxy_user_header()
@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "monitor",
 ]
 MIDDLEWARE = [
+    "monitor.api.probes.allow_ip_hosts",
     "django.middleware.security.SecurityMiddleware",
     "monitor.pages.security.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -104,6 +105,10 @@ AXES_SENSITIVE_PARAMETERS = ["username", "new_password", "new_password_again"]
 AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
 
+# Load balancers and scrapers call these directly: by IP address, and over plain HTTP.
+PROBE_PATHS = r"^(healthz|readyz|metrics)/?$"
+SECURE_REDIRECT_EXEMPT = [PROBE_PATHS]
+
 _base = urlsplit(BASE_URL)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 ALLOWED_HOSTS += environment.text("ALLOWED_HOSTS").replace(",", " ").split()
@@ -113,7 +118,10 @@ if _base.hostname:
 if _base.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+# Off unless asked for, since both affect other sites on the domain and are slow to undo.
+SECURE_HSTS_INCLUDE_SUBDOMAINS = environment.flag("HSTS_INCLUDE_SUBDOMAINS")
+SECURE_HSTS_PRELOAD = environment.flag("HSTS_PRELOAD")
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]  # the warnings that those two are off
 
 _email = environment.email()
 EMAIL_HOST, EMAIL_PORT = _email.get("EMAIL_HOST", ""), _email["EMAIL_PORT"]
@@ -121,6 +129,7 @@ EMAIL_HOST_USER = _email.get("EMAIL_HOST_USER", "")
 EMAIL_HOST_PASSWORD = _email.get("EMAIL_HOST_PASSWORD", "")
 EMAIL_USE_TLS, EMAIL_USE_SSL = "EMAIL_USE_TLS" in _email, "EMAIL_USE_SSL" in _email
 EMAIL_CONFIGURED = bool(EMAIL_HOST)
+EMAIL_BACKEND = "monitor.core.smtp.EmailBackend"
 EMAIL_TIMEOUT = 15
 DEFAULT_FROM_EMAIL = environment.text("EMAIL_FROM", f"Calibsite <calibsite@{_base.hostname or 'localhost'}>")
 

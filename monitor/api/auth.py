@@ -14,7 +14,7 @@ from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
-from monitor.accounts.keys import use_key
+from monitor.accounts.keys import KEY_MARK, use_key
 from monitor.claims.segments import find_segment
 from monitor.core.errors import Problem, Rejected
 from monitor.models.access import ApiKey, Scope, User
@@ -29,6 +29,8 @@ class KeyAuthentication(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
+        if not secret.strip().startswith(KEY_MARK) and request._request.user.is_authenticated:
+            return None  # a proxy has added a token of its own to a signed-in person's request
         key = use_key(secret.strip(), timezone.now())
         if key is None:
             raise AuthenticationFailed("The key is unknown or revoked.")

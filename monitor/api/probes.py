@@ -1,20 +1,44 @@
 """The health checks, /healthz and /readyz. They need no key, so they name no agent and no address."""
 
-import redis
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
+
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from django.http.request import split_domain_port
 from django.utils import timezone
 from django.views.decorators.http import require_safe
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from kombu.connection import Connection
 
 from monitor.api.errors import RETRY_SECONDS
 from monitor.claims import freshness
 from monitor.db import heartbeats
 
-BROKER_TIMEOUT_SECONDS = 0.5
+BROKER_OPTIONS = {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+
+def allow_ip_hosts(get_response: Handler) -> Handler:
+    """Middleware that lets a request to a probe or /metrics have an IP address as its Host, or no Host.
+
+    Load balancers and scrapers send their target's address, which cannot be listed in advance. Checking Host
+    guards against forged links and DNS rebinding; these routes make no link, and rebinding needs a name.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if re.match(settings.PROBE_PATHS, request.path_info.removeprefix("/")):
+            domain, _ = split_domain_port(request.META.get("HTTP_HOST", "127.0.0.1"))
+            with suppress(ValueError):  # a name, which Django checks as usual
+                ip_address(domain.strip("[]"))
+                request.META["HTTP_HOST"] = "localhost"
+        return get_response(request)
+
+    return middleware
 
 
 @login_not_required
@@ -47,16 +71,12 @@ def ready(request: HttpRequest) -> JsonResponse:
 
 
 def _check_broker() -> str:
+    """Connect through Celery's own library, so that both read the URL and its TLS options alike."""
     if not settings.BROKER_URL:
         return "unused"
     try:
-        with redis.Redis.from_url(
-            settings.BROKER_URL,
-            socket_timeout=BROKER_TIMEOUT_SECONDS,
-            socket_connect_timeout=BROKER_TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-        ) as broker:
-            broker.ping()
-    except redis.RedisError:
+        with Connection(settings.BROKER_URL, transport_options=BROKER_OPTIONS) as broker:
+            broker.ensure_connection(max_retries=0)
+    except Exception:  # whatever stops this stops the workers too, and their log gives the cause
         return "down"
     return "ok"

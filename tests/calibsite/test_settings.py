@@ -18,6 +18,17 @@ def load(monkeypatch, tmp_path):
     return load
 
 
+@pytest.fixture
+def serve_over_https(load, settings, client):
+    def serve(**variables):
+        for name, value in load(BASE_URL="https://calibsite.test", **variables).items():
+            if name.startswith("SECURE_"):
+                setattr(settings, name, value)
+        return client
+
+    return serve
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
@@ -25,6 +36,7 @@ def load(monkeypatch, tmp_path):
         ("EMAIL_URL", "smtp://me:hunter2/@mail:25"),
         ("EMAIL_URL", "filemail://me:hunter2@mail"),
         ("BASE_URL", "https://example.com/hunter2"),
+        ("BROKER_URL", "rediss://:hunter2@redis/0?ssl_cert_reqs=maybe"),
     ],
 )
 def test_a_bad_url_is_named_but_not_quoted(load, name, value):
@@ -66,3 +78,24 @@ def test_the_secret_key_is_generated_once_at_first_use_and_is_private(load, tmp_
     assert load()["SECRET_KEY"] == key
     modes = {each.name: each.stat().st_mode & 0o077 for each in [folder, *folder.iterdir()]}
     assert modes == {"data": 0, "secret-key": 0}
+
+
+@pytest.mark.parametrize(
+    ("variables", "header"),
+    [
+        ({}, "max-age=31536000"),
+        ({"HSTS_INCLUDE_SUBDOMAINS": "1"}, "max-age=31536000; includeSubDomains"),
+        (
+            {"HSTS_INCLUDE_SUBDOMAINS": "1", "HSTS_PRELOAD": "1"},
+            "max-age=31536000; includeSubDomains; preload",
+        ),
+    ],
+)
+def test_hsts_covers_subdomains_and_preloads_only_if_asked(serve_over_https, variables, header):
+    assert serve_over_https(**variables).get("/healthz", secure=True)["Strict-Transport-Security"] == header
+
+
+def test_only_probes_escape_the_redirect_to_https(serve_over_https):
+    """`serve` treats every request as secure, but another WSGI server sees that a probe is not."""
+    client = serve_over_https()
+    assert [client.get(path).status_code for path in ("/healthz", "/metrics", "/sign-in")] == [200, 401, 301]

@@ -12,6 +12,12 @@ import httpx
 from tests.support.services import free_port, wait_for
 from tests.support.shared import ROOT
 
+WITH_SHIFTED_CLOCK = """
+import runpy, time, time_machine
+time_machine.travel(time.time() + {}).start()
+runpy.run_module("calibsite")
+"""
+
 
 class Site:
     """An installation, for use in a `with`. Settings drop their prefix: `Site(folder, EMAIL_URL=...)`."""
@@ -52,13 +58,14 @@ class Site:
         assert not check or done.returncode == 0, done.stderr
         return done
 
-    def spawn(self, *arguments):
-        """Starts a command. Its output is in the file `process.log`."""
+    def spawn(self, *arguments, clock_offset=0):
+        """Starts a command, with its clock that many seconds ahead. `process.log` has its output."""
+        command = self.command(*arguments)
+        if clock_offset:
+            command[1:3] = ["-c", WITH_SHIFTED_CLOCK.format(clock_offset)]
         log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
         with log.open("w") as output:
-            process = subprocess.Popen(
-                self.command(*arguments), env=self.env, cwd=self.folder, stdout=output, stderr=output
-            )
+            process = subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=output, stderr=output)
         process.log = log
         self.processes.append(process)
         return process

@@ -9,13 +9,13 @@ from typing import Any
 
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
-from django.core.mail.backends.smtp import EmailBackend
 from django.core.mail.message import sanitize_address
 from django.template.loader import render_to_string
 from django.urls import reverse
 
 from monitor.charts.evidence_bars import evidence_bars
 from monitor.core.links import absolute
+from monitor.core.smtp import EmailBackend
 from monitor.models.channels import Channel
 from monitor.notifications.messages import Message, digest_heading, shortened, worst_first
 from monitor.notifications.transports.errors import SendFailed

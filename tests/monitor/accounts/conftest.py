@@ -17,6 +17,6 @@ def ada(db):
 @pytest.fixture
 def smtp(settings):
     with SmtpReceiver() as receiver:
-        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        settings.EMAIL_BACKEND = "monitor.core.smtp.EmailBackend"
         settings.EMAIL_CONFIGURED, settings.EMAIL_HOST, settings.EMAIL_PORT = True, "127.0.0.1", receiver.port
         yield receiver

@@ -22,7 +22,7 @@ def test_djangos_deployment_checks_pass(tmp_path):
     site = Site(tmp_path, **SETTINGS)
     check = [sys.executable, "-m", "django", "check", "--deploy", "--settings", "calibsite.settings"]
     done = subprocess.run(check, env=site.env, capture_output=True, text=True)
-    assert done.stdout.strip() == "System check identified no issues (0 silenced).", done.stderr
+    assert done.stdout.strip() == "System check identified no issues (2 silenced).", done.stderr
 
 
 def test_only_requests_with_the_proxy_secret_are_trusted(tmp_path):
@@ -46,7 +46,11 @@ def test_only_requests_with_the_proxy_secret_are_trusted(tmp_path):
         cookies = entered.headers.get_list("Set-Cookie")
         assert len(cookies) == 3
         assert all("Secure" in cookie and "SameSite=Lax" in cookie for cookie in cookies)
-        assert entered.headers["Strict-Transport-Security"].startswith("max-age=31536000")
+        assert entered.headers["Strict-Transport-Security"] == "max-age=31536000"
+
+        balancer = {"Host": "192.0.2.7:8000", "Authorization": f"Bearer {site.key}"}
+        paths = ["/healthz", "/readyz", "/metrics", "/api/v1/agents"]
+        assert [web.get(path, headers=balancer).status_code for path in paths] == [200, 200, 200, 400]
 
         token = web.cookies["calibsite_csrf"]
 

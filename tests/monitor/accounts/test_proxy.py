@@ -101,3 +101,20 @@ def test_unsafe_proxy_settings_are_refused_at_startup(monkeypatch, header, secre
     monkeypatch.setenv("CALIBSITE_PROXY_SECRET", secret)
     with pytest.raises(BadInput, match=error):
         environment.proxy_user_header()
+
+
+@pytest.mark.parametrize("path", ["/api/docs", "/api/schema", "/api/v1/agents"])
+def test_the_proxys_own_bearer_token_is_not_taken_for_a_key(proxy, signed_in, path):
+    def status(client, token):
+        return client.get(path, headers={"Authorization": f"Bearer {token}"}).status_code
+
+    for person in (Client(**through_proxy("sso@example.com")), signed_in()):
+        assert status(person, "eyJ.proxy.token") == 200
+        assert status(person, "cs_revoked") == 401
+    assert status(Client(), "eyJ.proxy.token") == 401
+
+
+def test_the_proxys_bearer_token_does_not_turn_off_the_csrf_check(proxy, ada):
+    client = Client(enforce_csrf_checks=True, **through_proxy("ada@example.com"))
+    claim, token = {"agent": "bot", "confidence": 0.9}, {"Authorization": "Bearer eyJ.proxy.token"}
+    assert client.post("/api/v1/claims", claim, "application/json", headers=token).status_code == 403
