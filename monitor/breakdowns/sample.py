@@ -12,8 +12,8 @@ from django.db.models.functions import Cast
 
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
+from monitor.claims.tags import tag_text
 from monitor.core import limits
-from monitor.core.values import as_text
 from monitor.db import storage
 from monitor.models.ledger import Claim
 from monitor.stats.arrays import Floats, Ints
@@ -42,7 +42,7 @@ class Sample:
         """Return each claim's value of the tag `key` or, with no key, its class."""
         if key is None:
             return self.classes
-        return [as_text(tags[key]) if tags and key in tags else None for tags in self.fields["tags"]]
+        return [tag_text(tags[key]) if tags and key in tags else None for tags in self.fields["tags"]]
 
     def breakdown(self, groups: list[BreakdownGroup], left_out: int = 0) -> Breakdown:
         return {"scored": self.scored, "read": len(self), "groups": groups, "groups_left_out": left_out}

@@ -16,7 +16,7 @@ from monitor.breakdowns.sample import most_common, read_sample
 from monitor.breakdowns.selection import STANDARD_BIN, Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.claims.query import CHECK_RESULTS
-from monitor.claims.tags import TagValue
+from monitor.claims.tags import TagValue, tag_text
 from monitor.core import limits
 from monitor.db import storage
 from monitor.models.ledger import Claim
@@ -79,7 +79,7 @@ def by_check(selection: Selection) -> Breakdown:
 def tag_keys(selection: Selection) -> list[str]:
     """Return the most common tag keys, sorted. Those with one value, or too many to list, come last."""
     tags = [each for each in read_sample(selection, "tags").fields["tags"] if each]
-    values = Counter(key for key, _ in {pair for each in tags for pair in each.items()})
+    values = Counter(key for key, _ in {(key, tag_text(each[key])) for each in tags for key in each})
     keys = most_common((key for each in tags for key in each), limits.MAP_ENTRIES)
     return sorted(keys, key=lambda key: (not 1 < values[key] <= limits.BREAKDOWN_GROUPS, key))
 

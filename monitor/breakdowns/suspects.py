@@ -9,7 +9,7 @@ from monitor.breakdowns.rates import group, group_of
 from monitor.breakdowns.sample import read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup
-from monitor.core.values import as_text
+from monitor.claims.tags import tag_text
 from monitor.stats.suspects import confident_from, find_suspects
 
 MAX_SUSPECTS = 10
@@ -44,7 +44,7 @@ def rank_suspects(selection: Selection) -> SuspectRanking:
     for place, row in enumerate(confident.tolist()):
         # Sort by key, since the databases keep keys in different orders and ties go to the first.
         for key, value in sorted((sample.fields["tags"][row] or {}).items()):
-            rows[key, as_text(value)].append(place)
+            rows[key, tag_text(value)].append(place)
         rows[None, sample.classes[row]].append(place)
     search = find_suspects(sample.confidence[confident], sample.outcome[confident], rows)
     total = group_of("confident", sample.outcome[confident])

@@ -10,27 +10,32 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from django.db.models import Count, Q, QuerySet, TextField
 from django.db.models.functions import Cast
-from django.db.models.lookups import Exact
+from django.db.models.lookups import In
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
+    StringConstraints,
     ValidationError,
     ValidationInfo,
     field_validator,
 )
 
 from monitor.claims.segments import class_ids
-from monitor.claims.tags import TagValue, format_tag, parse_tag
+from monitor.claims.tags import TagLines, TagValue, exact_value, format_tag, matching_texts, parse_tag
 from monitor.core import limits
 from monitor.core.errors import Rejected
-from monitor.core.values import DECIMALS, Line, Name, Timestamp, problems_in
+from monitor.core.values import DECIMALS, NO_NUL, Line, Name, Timestamp, problems_in
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting.shape import Counts
 
 ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded"]
 ConfidenceBound = Annotated[float, Field(ge=0, le=1), AfterValidator(lambda value: round(value, DECIMALS))]
+# Room for the longest key, fully escaped, and the longest value in quotes.
+Tag = Annotated[
+    str, StringConstraints(max_length=2 * limits.NAME_CHARS + limits.VALUE_CHARS + 3, pattern=NO_NUL)
+]
 
 _resolved = Q(status=Status.RESOLVED)
 OUTCOMES = {
@@ -40,7 +45,7 @@ OUTCOMES = {
     "partial": _resolved & Q(outcome__gt=0, outcome__lt=1),
 }
 CHECK_RESULTS = {"true": True, "false": False, "null": None}
-SEARCHED_FIELDS = ("external_id", "text", "url", "truth", "tag_text")
+SEARCHED_FIELDS = ("external_id", "text", "url", "truth")
 MAX_SEARCH_WORDS = 20
 ZONE_AFTER_SPACE = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")
 
@@ -56,7 +61,7 @@ class ClaimFilter(Query):
 
     since: Timestamp | None = Field(None, description="Claims made at or after this time.")
     until: Timestamp | None = Field(None, description="Claims made before this time.")
-    tag: list[Line] = Field([], max_length=limits.MAP_ENTRIES, description="KEY:VALUE. Repeat for several.")
+    tag: list[Tag] = Field([], max_length=limits.MAP_ENTRIES, description="KEY:VALUE. Repeat for several.")
 
     @field_validator("since", "until", mode="before")
     @classmethod
@@ -79,7 +84,9 @@ class ClaimFilter(Query):
     def apply(self, claims: QuerySet[Claim]) -> QuerySet[Claim]:
         """Narrow `claims` to those that match. A claim must have every tag."""
         claims = _filter_given(claims, claimed_at__gte=self.since, claimed_at__lt=self.until)
-        return claims.filter(*(Exact(TagValue(key), value) for key, value in map(parse_tag, self.tag)))
+        return claims.filter(
+            *(In(TagValue(key), matching_texts(value)) for key, value in map(parse_tag, self.tag))
+        )
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -130,16 +137,18 @@ class ClaimQuery(ClaimFilter):
         if self.verified:
             claims = claims.filter(verified=CHECK_RESULTS[self.verified])
         for word in (self.q or "").split():
-            anywhere = Q(*((f"{field}__icontains", word) for field in SEARCHED_FIELDS), _connector=Q.OR)
-            claims = claims.alias(tag_text=Cast("tags", TextField())).filter(anywhere)
+            claims = claims.alias(tag_json=Cast("tags", TextField()), tag_lines=TagLines()).filter(
+                _search(word)
+            )
         return claims
 
     def in_range(self, low: float, high: float) -> Self:
         """Narrow it to a run of standard bins, which leaves out `high` unless that is 1."""
         return self.model_copy(update={"min_confidence": low, "below_confidence": high if high < 1 else None})
 
-    def with_tag(self, key: str, value: str) -> Self:
-        return self.model_copy(update={"tag": [*self.tag, format_tag(key, value)]})
+    def with_tag(self, key: str, text: str) -> Self:
+        """Narrow it to the claims whose tag is exactly `text`, the name of a slice."""
+        return self.model_copy(update={"tag": [*self.tag, format_tag(key, exact_value(text))]})
 
 
 EVERYTHING = ClaimQuery()
@@ -176,6 +185,29 @@ def count_by_status(claims: QuerySet[Claim]) -> Counts:
         abstained=found[Status.ABSTAINED],
         excluded=found[Status.EXCLUDED],
     )
+
+
+def _search(word: str) -> Q:
+    """Match claims that have the word in any searched field, or a tag whose number it spells another way."""
+    key, _, value = word.rpartition(":")
+    numbers = [f"{key}:{text}\n" for text in matching_texts(value) if text != value]
+    found = [_contains(field, word) for field in SEARCHED_FIELDS]
+    return Q(*found, *map(_in_tags, [word, *numbers]), _connector=Q.OR)
+
+
+def _in_tags(text: str) -> Q:
+    # Unpacking tags is slow, so scan their JSON first. It has these pieces as they are, but for exponents.
+    pieces = Q(*(_contains("tag_json", piece) for piece in re.findall(r"[\w.-]+", text, re.ASCII)[:3]))
+    likely = pieces and pieces | _contains("tag_json", "e-") | _contains("tag_json", "e+")
+    return likely & _contains("tag_lines", text)
+
+
+def _contains(field: str, text: str) -> Q:
+    """Match in any case. Beyond ASCII, databases fold case by locale or not at all, so list each case."""
+    if text.isascii():
+        return Q((f"{field}__icontains", text))
+    cases = (sorted({char, char.lower(), char.upper(), char.casefold()}) for char in text)
+    return Q((f"{field}__regex", "".join(f"(?:{'|'.join(map(re.escape, each))})" for each in cases)))
 
 
 def _filter_given(claims: QuerySet[Claim], **lookups: object) -> QuerySet[Claim]:
