@@ -1,6 +1,6 @@
 """The difference in hold rate between two sets of claims."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Comparison:
     first: BreakdownGroup
     second: BreakdownGroup
     difference: Difference | None
+    # The addresses that list each group's claims.
+    urls: tuple[str, ...] = ()
 
     @property
     def clear(self) -> bool:
@@ -43,7 +45,8 @@ def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comp
         if shared := len(np.intersect1d(one["pk"], other["pk"], assume_unique=True)):
             claims = phrases.count(shared, "claim")
             raise BadInput(f"The two groups share {claims}. Choose groups that have none in common.")
-        return compare_outcomes(first[0], one["outcome"], second[0], other["outcome"])
+        found = compare_outcomes(first[0], one["outcome"], second[0], other["outcome"])
+    return replace(found, urls=(first[1].scored_url(), second[1].scored_url()))
 
 
 def compare_outcomes(first_name: str, first: Floats, second_name: str, second: Floats) -> Comparison:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,12 @@ def read_sample(selection: Selection, *names: str) -> Sample:
     read_all = chars_left >= 0 and len(numbers) < limits.BREAKDOWN_CLAIMS
     scored = len(numbers) if read_all else selection.scored.count()
     return Sample(scored, confidence, outcome, tiebreak.astype(np.int64), classes, fields)
+
+
+def oldest_time(selection: Selection, sample: Sample) -> datetime | None:
+    """Return when the oldest claim in the sample was made, or None if the sample has every scored claim."""
+    times = selection.scored.order_by(*NEWEST_FIRST).values_list("claimed_at", flat=True)
+    return times[len(sample) - 1 :].first() if len(sample) < sample.scored else None
 
 
 def most_common(names: Iterable[str], limit: int | None = None) -> list[str]:

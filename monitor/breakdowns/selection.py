@@ -65,7 +65,11 @@ class Selection:
 
     def url(self, route: str, **extra: object) -> str:
         """Return the address of a page about these claims."""
-        return segment_url(route, self.segment, **self.query.parameters, **extra)
+        return segment_url(route, self.segment, **self.query.parameters | extra)
+
+    def scored_url(self, **extra: object) -> str:
+        """Return the address that lists the scored claims, which are the ones that a rate counts."""
+        return self.url("claims", outcome="resolved", **extra)
 
 
 def tag_key(by: str) -> str | None:

@@ -1,12 +1,12 @@
 """Ranks the tag values and classes that go with confident failures."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from monitor.breakdowns.rates import group, group_of
-from monitor.breakdowns.sample import read_sample
+from monitor.breakdowns.sample import oldest_time, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup
 from monitor.claims.tags import tag_text
@@ -28,6 +28,9 @@ class RankedSuspect:
 
 @dataclass(frozen=True)
 class SuspectRanking:
+    """The suspects among the `confident` claims read. `claims` selects those, by confidence and time."""
+
+    claims: Selection
     scored: int
     read: int
     confident_from: float
@@ -58,4 +61,6 @@ def rank_suspects(selection: Selection) -> SuspectRanking:
         )
         for suspect in search.suspects[:MAX_SUSPECTS]
     ]
-    return SuspectRanking(sample.scored, len(sample), cut, total, search.tried, ranked)
+    since = oldest_time(selection, sample) or selection.query.since
+    claims = replace(selection, query=selection.query.model_copy(update={"since": since})).between(cut, 1)
+    return SuspectRanking(claims, sample.scored, len(sample), cut, total, search.tried, ranked)

@@ -1,5 +1,6 @@
 """Builds links to pages. Names of agents and classes are free text, so they go in the query string."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
@@ -10,6 +11,7 @@ from django.urls import reverse
 if TYPE_CHECKING:
     from monitor.charts.reliability import BinLink
     from monitor.models.ledger import Segment
+    from monitor.reporting.shape import Bin
 
 
 def base_url() -> str:
@@ -47,8 +49,17 @@ def segment_url(route: str, segment: "Segment", **extra: object) -> str:
     return agent_url(route, segment.agent.name, segment.class_name, **extra)
 
 
-def bin_link(segment: "Segment", **extra: object) -> "BinLink":
-    """Return a function that gives the address of a bin's claims."""
-    return lambda one: segment_url(
-        "claims", segment, min_confidence=one["low"], max_confidence=one["high"], **extra
-    )
+def bin_link(segment: "Segment", bins: Sequence["Bin"] = (), /, **extra: object) -> "BinLink":
+    """Return a function that gives the address of the scored claims in one of `bins`.
+
+    On a page, `max_confidence` is left out unless it is 1. Equal-count bins can give 1 a bin of its own, and
+    the bin under that one needs `below_confidence`.
+    """
+    has_bin_of_one = any(one["low"] == 1 for one in bins)
+
+    def link(one: "Bin") -> str:
+        upper = "below_confidence" if has_bin_of_one and one["low"] < one["high"] == 1 else "max_confidence"
+        bounds = {"min_confidence": one["low"], upper: one["high"]}
+        return segment_url("claims", segment, **bounds | extra | {"outcome": "resolved"})
+
+    return link

@@ -92,7 +92,7 @@ def _report_context(
     )
     return {
         "tone": tone,
-        "diagram": reliability_diagram(report, bin_link(segment, **filters.parameters)),
+        "diagram": reliability_diagram(report, bin_link(segment, report["bins"], **filters.parameters)),
         "trend": gap_over_time(report, standing.drift_onset) if len(report["trend"]["periods"]) > 1 else None,
         "trend_line": clear_trend(report),
         "histogram": confidence_histogram(report),

@@ -64,4 +64,6 @@ def _confidence_range(search: ClaimQuery) -> str:
     low, high = search.min_confidence, search.below_confidence
     if low is None and high is None:
         return ""
-    return phrases.confidence_range(low or 0, 1 if high is None else high)
+    if high == 1:
+        return f"{phrases.confidence(low)} to less than 1.00" if low else "less than 1.00"
+    return "1.00" if low == 1 else phrases.confidence_range(low or 0, 1 if high is None else high)

@@ -27,7 +27,16 @@ from monitor.stats.level import FEWEST_OUTCOMES
 AGENTS_PER_PAGE = 200
 FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores")
 # Each of two groups is described by these parameters, after "a_" or "b_".
-SIDE_PARAMETERS = ("agent", "class", "min_confidence", "max_confidence", "since", "until", "tag")
+SIDE_PARAMETERS = (
+    "agent",
+    "class",
+    "min_confidence",
+    "max_confidence",
+    "below_confidence",
+    "since",
+    "until",
+    "tag",
+)
 
 
 @require_safe

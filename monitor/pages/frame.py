@@ -67,6 +67,7 @@ KEPT_PARAMETERS = (
     "bins",
     "show",
     "outcome",
+    "verified",
     "q",
     "min_confidence",
     "max_confidence",

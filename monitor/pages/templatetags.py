@@ -220,7 +220,7 @@ def bins_table(
     filters: Mapping[str, object] | None = None,
     verdict: str = "inverted",
 ) -> dict[str, Any]:
-    link = links.bin_link(segment, **(filters or {})) if segment else None
+    link = links.bin_link(segment, bins, **(filters or {})) if segment else None
     occupied = [one for one in bins if one["n"]]
     rows = [{**one, "url": link(one) if link else ""} for one in occupied]
     flag = "inverted" if verdict == "inverted" else "possibly inverted"

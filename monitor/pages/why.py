@@ -75,7 +75,6 @@ class Panel:
 def _findings(selection: Selection, query: QueryDict) -> Context:
     report = get_report(selection.segment, ReportOptions(**selection.query.parameters)).report
     leads = rank_suspects(selection)
-    confident = selection.between(leads.confident_from, 1)
     alerts = open_alerts([selection.segment.pk, *selection.classes]).values()
     contrast = report["ordering"]["contrast"]
     mix = split_by_class(selection, contrast) if contrast and len(selection.classes) > 1 else None
@@ -84,9 +83,11 @@ def _findings(selection: Selection, query: QueryDict) -> Context:
         "alerts": sorted(chain(*alerts), key=lambda alert: -alert.rank)[:LISTED_ALERTS],
         "leads": leads,
         "ranked": [
-            (one, confident.narrowed(one.key, one.group["name"]).url("claims")) for one in leads.ranked
+            (one, leads.claims.narrowed(one.key, one.group["name"]).scored_url()) for one in leads.ranked
         ],
-        "confident_url": confident.url("claims"),
+        "confident_url": leads.claims.scored_url(),
+        # Where the limit falls among claims that share a time, no filter can select only those read.
+        "links_list_more": leads.read < leads.scored and leads.claims.scored.count() > leads.confident["n"],
         "mix": mix,
         "mix_chart": mix and _mix_chart(mix),
         "bias": coverage.coverage(selection).bias,
@@ -117,7 +118,7 @@ def _slices(selection: Selection, query: QueryDict) -> Context:
     return {
         **slicing,
         "found": found,
-        "rows": [(one, one["name"], options[one["name"]].url("claims")) for one in found["groups"]],
+        "rows": [(one, one["name"], options[one["name"]].scored_url()) for one in found["groups"]],
         "curves": _curves({one["name"]: one for one in found["groups"][:MAX_CURVES]}),
         "weakest": most_overconfident(found["groups"]),
         "curves_left_out": len(found["groups"]) > MAX_CURVES,
@@ -167,7 +168,7 @@ def _checks(selection: Selection, query: QueryDict) -> Context:
     return {
         "found": found,
         "rows": [
-            (one, CHECK_LABELS[one["name"]], selection.url("claims", verified=one["name"])) for one in groups
+            (one, CHECK_LABELS[one["name"]], selection.scored_url(verified=one["name"])) for one in groups
         ],
         "curves": _curves({CHECK_LABELS[one["name"]]: one for one in groups}),
     }
@@ -178,9 +179,7 @@ def _unchecked(selection: Selection, query: QueryDict) -> Context:
     return {
         "coverage": found,
         "bias": found.bias,
-        "rows": [
-            (one, selection.between(one.low, one.high).url("claims", outcome="pending")) for one in found.bins
-        ],
+        "rows": [(one, selection.between(one.low, one.high).url("claims")) for one in found.bins],
         "self_reported": coverage.self_reported(selection),
         "waiting": coverage.waiting(selection),
     }

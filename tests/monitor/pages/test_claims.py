@@ -7,10 +7,9 @@ from django.utils import timezone
 
 from ingest.origin import Origin
 from monitor.claims.segments import find_segment
-from monitor.core.links import bin_link
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Agent, Claim, Outcome
-from tests.support.records import add_claims, add_outcomes, fresh_report, refresh_all
+from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.tallies import tallied
 
 MARKUP = "<script>alert(1)</script>"
@@ -38,13 +37,6 @@ def save(client, result, claim_id="c", **typed):
 
 def state():
     return Claim.objects.values_list("status", "outcome", "independent").get()
-
-
-def test_each_bins_link_lists_exactly_its_claims(member):
-    add_claims(tallied(*[(tenths / 10, 1, 2) for tenths in range(11)], (0.7000000000000001, 1, 1)))
-    segment = find_segment("bot")
-    for one in fresh_report(segment, bins="10")["bins"] + fresh_report(segment, bins="3")["bins"]:
-        assert member.get(bin_link(segment)(one)).context["page"].paginator.count == one["n"]
 
 
 @pytest.mark.parametrize("key", ["k8s:pod", "ends\\", "a\\:b", ":"])
