@@ -26,6 +26,7 @@ NO_TIME = -(2**63)
 class ClassClaims:
     """One class's claims that have a confidence, as compact arrays. An unresolved outcome is NaN."""
 
+    name: str
     statuses: Counter[str] = field(default_factory=Counter)
     words: set[tuple[str, float]] = field(default_factory=set)
     time: "array[int]" = field(default_factory=lambda: array("q"))
@@ -57,7 +58,7 @@ def build_reports(stage: Stage, bins: str) -> list[Report]:
         classes: dict[str, ClassClaims] = {}
         for claim, result in claims:
             if claim.segment_class not in classes:
-                classes[claim.segment_class] = ClassClaims()
+                classes[claim.segment_class] = ClassClaims(claim.segment_class)
             classes[claim.segment_class].add(claim, result)
         names = sorted(classes)
         # Undated claims go last, as on a server. The clock is not used, so the output is repeatable.
@@ -91,6 +92,7 @@ def _report(
         confidence[scored],
         outcome[scored],
         codes[scored] if class_name is None else None,
+        [each.name for each in classes],
     )
     stated = Stated.ordered(time, tiebreaks, confidence) if len(classes) == 1 else None
     words = {number: word for word, number in sorted(set().union(*(each.words for each in classes)))}

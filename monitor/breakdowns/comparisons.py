@@ -29,10 +29,16 @@ class Comparison:
     urls: tuple[str, ...] = ()
 
     @property
+    def borderline(self) -> bool:
+        """Whether the two-sided test and the interval disagree on there being a difference."""
+        found = self.difference
+        return found is not None and (found.p_two_sided <= SIGNIFICANT) != (found.ci[0] * found.ci[1] > 1e-12)
+
+    @property
     def clear(self) -> bool:
         """Whether the groups differ, by both the two-sided test and the interval."""
         found = self.difference
-        return found is not None and found.p_two_sided <= SIGNIFICANT and found.ci[0] * found.ci[1] > 0
+        return found is not None and found.p_two_sided <= SIGNIFICANT and not self.borderline
 
 
 def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comparison:

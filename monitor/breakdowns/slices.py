@@ -1,36 +1,36 @@
 """Curves by class, tag or check. They are summed in SQL, over every scored claim."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
 from itertools import groupby
+from math import inf
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from django.db.models import Count, F, QuerySet, Sum
-from scipy.special import ndtri
+from django.db.models import Avg, Count, F, QuerySet, Sum
 
 from monitor.breakdowns.rates import group
 from monitor.breakdowns.sample import most_common, read_sample
 from monitor.breakdowns.selection import STANDARD_BIN, Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.claims.query import CHECK_RESULTS
-from monitor.claims.tags import TagValue, tag_text
+from monitor.claims.tags import TagValue
 from monitor.core import limits
 from monitor.db import storage
 from monitor.models.ledger import Claim
 from monitor.reporting.curve import describe_bins
 from monitor.reporting.figures import figure
 from monitor.stats.bins import STANDARD
+from monitor.stats.difference import Totals, excess_gap
+from monitor.stats.intervals import lower_bound
 from monitor.stats.ordering import Ordering
-from monitor.stats.rates import Rate
-from monitor.stats.table import ValueTable, billionths
+from monitor.stats.table import ValueTable, billionths, sum_by
 
-# One bin of one slice: its claims, and their sums of confidence and of outcome.
-Cell = tuple[int, float, float]
-# A slice's name, and its cells in rising order.
-Slice = tuple[Any, list[Cell]]
+# The accepted chance of blaming a slice when all are alike.
+FALSE_BLAME = 0.025
+# A slice's name, and the totals of each bin that it occupies, in rising order.
+Slice = tuple[Any, list[Totals]]
 
 
 def by_slice(selection: Selection, key: str | None) -> Breakdown:
@@ -76,26 +76,61 @@ def by_check(selection: Selection) -> Breakdown:
     }
 
 
-def tag_keys(selection: Selection) -> list[str]:
-    """Return the most common tag keys, sorted. Those with one value, or too many to list, come last."""
-    tags = [each for each in read_sample(selection, "tags").fields["tags"] if each]
-    values = Counter(key for key, _ in {(key, tag_text(each[key])) for each in tags for key in each})
-    keys = most_common((key for each in tags for key in each), limits.MAP_ENTRIES)
-    return sorted(keys, key=lambda key: (not 1 < values[key] <= limits.BREAKDOWN_GROUPS, key))
+def ways_to_slice(selection: Selection) -> dict[str | None, float]:
+    """Return the most common tag keys, after None for class, each with how far its worst slice stands out.
+
+    It reads the latest claims. A key with one value, or too many to list, scores lowest.
+    """
+    sample = read_sample(selection, "tags")
+    keys = most_common((key for tags in sample.fields["tags"] for key in tags or ()), limits.MAP_ENTRIES)
+    ways = [*([None] if len(selection.classes) > 1 else []), *sorted(keys)]
+    everything = len(sample), float(sample.confidence.sum()), float(sample.outcome.sum())
+
+    def score(key: str | None) -> float:
+        codes: dict[str | None, int] = {}
+        code = np.array(
+            [codes.setdefault(name, len(codes)) for name in sample.slice_names(key)], dtype=np.int64
+        )
+        if not 1 < len(codes) <= limits.BREAKDOWN_GROUPS:
+            return -inf
+        totals = zip(
+            np.bincount(code), sum_by(code, sample.confidence), sum_by(code, sample.outcome), strict=True
+        )
+        named = [one for name, one in zip(codes, totals, strict=True) if name is not None]
+        return max(excess_gap(one, everything, FALSE_BLAME / len(named)) for one in named)
+
+    return {key: score(key) for key in ways}
 
 
-def most_overconfident(groups: Sequence[BreakdownGroup]) -> BreakdownGroup | None:
-    """Return the slice whose interval lies furthest below its mean confidence, if any lies below."""
-    # Bonferroni's correction. Without it, one of many slices would always fall short by chance.
-    z = -float(ndtri(0.025 / max(len(groups), 1)))
+def overall(selection: Selection) -> BreakdownGroup:
+    """Return all the scored claims as one group."""
+    sums = selection.scored.aggregate(
+        n=Count("*"), stated=Avg("confidence", default=0.0), held=Sum("outcome", default=0.0)
+    )
+    found = group("all", sums["held"], sums["n"])
+    found["mean_confidence"] = figure(sums["stated"])
+    return found
 
-    def shortfall(one: BreakdownGroup) -> float:
-        return (one["mean_confidence"] or 0) - Rate.of(one["held"], one["n"], z).ci[1]
 
-    return max((one for one in groups if shortfall(one) > 0), key=shortfall, default=None)
+def overconfident_slices(
+    groups: Sequence[BreakdownGroup], everything: BreakdownGroup, ways: int
+) -> list[BreakdownGroup]:
+    """Return the slices that clearly fall short of what they state, and more than the rest. Worst first."""
+    # Bonferroni's correction, for every slice and for every way of slicing that the page chose among.
+    alpha = FALSE_BLAME / max(len(groups) * ways, 1)
+
+    def totals(one: BreakdownGroup) -> Totals:
+        return one["n"], one["n"] * (one["mean_confidence"] or 0), one["held"]
+
+    def evidence(one: BreakdownGroup) -> float:
+        n, stated, held = totals(one)
+        falls_short = stated / n > 1 - lower_bound(n - held, n, alpha)
+        return excess_gap(totals(one), totals(everything), alpha) if falls_short else 0
+
+    return sorted((one for one in groups if evidence(one) > 0), key=evidence, reverse=True)
 
 
-def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) -> BreakdownGroup:
+def curve_group(name: str, cells: Sequence[Totals], words: Mapping[float, str]) -> BreakdownGroup:
     """Build a group and its bins from `cells`, which are in order of bin."""
     n, stated, held = np.array(cells, dtype=np.float64).reshape(-1, 3).T
     table = ValueTable(billionths(stated / n), n.astype(np.int64), held, squares=held)

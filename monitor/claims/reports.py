@@ -92,8 +92,8 @@ def compute_report(segment: Segment, series: Series, options: ReportOptions = DE
 def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING) -> Series:
     """Read the claims that have an outcome, in the order that the detectors take them."""
     rows = _read(claims_of(segment, only).filter(status=Status.RESOLVED), SCORED)
-    classes = _class_codes(segment, rows["segment_id"]) if segment.is_whole else None
-    return Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"], classes)
+    classes = _class_codes(segment, rows["segment_id"]) if segment.is_whole else (None, ())
+    return Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"], *classes)
 
 
 @contextmanager
@@ -118,12 +118,12 @@ def _read(claims: QuerySet[Claim], dtype: np.dtype[np.void], limit: int | None =
     return storage.read_array(claims.values_list(*dtype.names or ())[:limit], dtype)
 
 
-def _class_codes(aggregate: Segment, segment_ids: Any) -> Any:
+def _class_codes(aggregate: Segment, segment_ids: Any) -> tuple[Any, list[str]]:
     """Number the classes in order of name, so that a seeded test does not depend on which arrived first."""
     classes = Segment.objects.classes().filter(agent_id=aggregate.agent_id).values_list("class_name", "pk")
     by_name = np.array([pk for _, pk in sorted(classes)], dtype=np.int64)
     by_id = np.argsort(by_name)
-    return by_id[np.searchsorted(by_name[by_id], segment_ids)]
+    return by_id[np.searchsorted(by_name[by_id], segment_ids)], sorted(str(name) for name, _ in classes)
 
 
 def _latest_confidences(segment_ids: list[int], only: ClaimFilter) -> Stated | None:

@@ -136,6 +136,7 @@ Advice = Literal[
     "read_each_class",
     "start_with_class",
     "handle_alert",
+    "open_uneven_class",
     "need_outcomes",
     "choose_budget",
     "use_earned",
@@ -203,6 +204,8 @@ def _advice(standing: Standing, report: Report) -> Advice:
         return "read_each_class"
     if standing.alerts:
         return "start_with_class" if standing.alerts[0][0] in standing.classes else "handle_alert"
+    if "uneven_class" in report["level"]:
+        return "open_uneven_class"
     if level == "insufficient":
         return "need_outcomes"
     return "choose_budget" if level == "calibrated" else "use_earned"

@@ -18,7 +18,7 @@ from monitor.breakdowns.second_view import MAX_SLICES, MAX_VIEWS, by_agreement
 from monitor.breakdowns.selection import Selection, tag_key
 from monitor.breakdowns.shape import BreakdownGroup
 from monitor.breakdowns.signals import by_signal
-from monitor.breakdowns.slices import by_check, by_slice, most_overconfident, tag_keys
+from monitor.breakdowns.slices import by_check, by_slice, overall, overconfident_slices, ways_to_slice
 from monitor.breakdowns.suspects import rank_suspects
 from monitor.charts.breakdowns import mix_slopes, signal_risks
 from monitor.charts.figure import Figure
@@ -113,14 +113,15 @@ def _bin_picker(selection: Selection, report: Report, query: QueryDict) -> Picke
 def _slices(selection: Selection, query: QueryDict) -> Context:
     slicing = _slice_options(selection, query)
     key = tag_key(slicing["by"])
-    found = by_slice(selection, key)
+    found, everything = by_slice(selection, key), overall(selection)
     options = {one["name"]: selection.narrowed(key, one["name"]) for one in found["groups"]}
     return {
         **slicing,
         "found": found,
         "rows": [(one, one["name"], options[one["name"]].scored_url()) for one in found["groups"]],
         "curves": _curves({one["name"]: one for one in found["groups"][:MAX_CURVES]}),
-        "weakest": most_overconfident(found["groups"]),
+        "everything": everything,
+        "blamed": overconfident_slices(found["groups"], everything, len(slicing["ways"])),
         "curves_left_out": len(found["groups"]) > MAX_CURVES,
         # Comparing two slices reads the tags twice more, so for a large agent it waits to be asked.
         "picker": pick_two(query, options, wait=found["scored"] > limits.BREAKDOWN_CLAIMS),
@@ -128,10 +129,9 @@ def _slices(selection: Selection, query: QueryDict) -> Context:
 
 
 def _slice_options(selection: Selection, query: QueryDict) -> Context:
-    """Return the ways to slice these claims, and the one chosen."""
-    keys = tag_keys(selection)
-    ways = (["class"] if len(selection.classes) > 1 else []) + [f"tag:{key}" for key in keys]
-    by = query.get("by") or next(iter(ways), "class")
+    """Return the ways to slice these claims, and the one chosen: by default, the one that matters most."""
+    ways = {f"tag:{key}" if key else "class": score for key, score in ways_to_slice(selection).items()}
+    by = query.get("by") or max(ways, key=ways.__getitem__, default="class")
     return {"by": by, "key": tag_key(by), "ways": {way: tag_key(way) or "class" for way in [*ways, by]}}
 
 

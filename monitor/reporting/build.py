@@ -11,7 +11,7 @@ from monitor.reporting.scoring import describe_scores
 from monitor.reporting.summary import headline, summary
 from monitor.stats.bins import STANDARD, BinTotals, parse_bins
 from monitor.stats.contrasts import difference_interval
-from monitor.stats.level import gap_of, judge_level
+from monitor.stats.level import furthest_off_class, gap_of, judge_level
 from monitor.stats.ordering import Ordering, judge_ordering
 from monitor.stats.series import Series, Stated
 from monitor.stats.table import ValueTable
@@ -37,6 +37,11 @@ def build_report(
     table = ValueTable.of(series.confidence, series.outcome)
     shown, standard = choose_bins(table), STANDARD.totals(table)
     level = _describe_level(series, standard)
+    off_class = furthest_off_class(series) if level["verdict"] in ("calibrated", "insufficient") else None
+    if off_class:
+        level["verdict"] = "uneven"
+        if off_class.name is not None:
+            level["uneven_class"] = off_class.name
     n, held = len(series), rate_fields(standard.overall_hold_rate)
     return {
         "agent": agent,
@@ -56,7 +61,7 @@ def build_report(
         "histogram": describe_histogram(table),
         "words": {word: value for value, word in sorted(words.items())},
         "headline": headline(ordering, level, n),
-        "summary": summary(ordering, level, standard, counts),
+        "summary": summary(ordering, level, standard, counts, off_class),
     }
 
 

@@ -4,7 +4,7 @@ Times are ISO 8601 in UTC. A `ci` is a 95% interval, [low, high]. A gap is confi
 a positive one is overconfidence. What cannot be computed is null, never NaN or zero.
 """
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -94,11 +94,12 @@ class Ordering(TypedDict):
 
 
 class Level(TypedDict):
-    """Is confidence right on average?"""
+    """Is confidence right on average? `uneven_class` is the class that makes the verdict `uneven`."""
 
     verdict: LevelVerdict
     gap: float | None
     ci: list[float] | None
+    uneven_class: NotRequired[str]
 
 
 class Stretch(TypedDict):

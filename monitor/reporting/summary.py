@@ -3,7 +3,7 @@
 from monitor.reporting import phrases, shape
 from monitor.reporting.contrasts import contrast_clause
 from monitor.stats.bins import STANDARD, BinTotals
-from monitor.stats.level import FEWEST_OUTCOMES, furthest_off_bin
+from monitor.stats.level import FEWEST_OUTCOMES, OffClass, furthest_off_bin
 
 _ORDERING_HEADLINES = {"inverted": "Inverted", "suspected": "Possibly inverted", "flat": "Uninformative"}
 _LEVEL_HEADLINES = {
@@ -22,11 +22,18 @@ def headline(ordering: shape.Ordering, level: shape.Level, outcomes: int) -> str
     return _ORDERING_HEADLINES.get(ordering["verdict"]) or _LEVEL_HEADLINES[level["verdict"]]
 
 
-def summary(ordering: shape.Ordering, level: shape.Level, standard: BinTotals, counts: shape.Counts) -> str:
+def summary(
+    ordering: shape.Ordering,
+    level: shape.Level,
+    standard: BinTotals,
+    counts: shape.Counts,
+    off_class: OffClass | None = None,
+) -> str:
     """Return the level and ordering verdicts as sentences, with the figures behind them."""
     if not standard.n.sum():
         return _no_outcomes_sentence(counts)
-    sentences = [_level_sentence(level, standard), _ordering_sentence(ordering)]
+    level_sentence = _off_class_sentence(off_class) if off_class else _level_sentence(level, standard)
+    sentences = [level_sentence, _ordering_sentence(ordering)]
     if ordering["verdict"] in _ORDERING_HEADLINES:
         sentences.reverse()
     return " ".join(filter(None, sentences))
@@ -58,6 +65,16 @@ def _ordering_sentence(ordering: shape.Ordering) -> str:
         "rising": "Claims stated higher do hold more often.",
         "insufficient": "",
     }[ordering["verdict"]]
+
+
+def _off_class_sentence(off: OffClass) -> str:
+    name, held = "one class" if off.name is None else off.name, phrases.format_rate(off.held)
+    facts = f"stated confidence averages {phrases.percent(off.stated)}, and claims held {held}"
+    if off.bin is not None:
+        facts = (
+            f"claims stated at {phrases.confidence_range(*STANDARD.edges[off.bin : off.bin + 2])} held {held}"
+        )
+    return f"Unevenly calibrated across classes: in {name}, {facts}."
 
 
 def _level_sentence(level: shape.Level, standard: BinTotals) -> str:

@@ -1,14 +1,18 @@
 """Tests whether groups of claims differ by more than chance."""
 
 from dataclasses import dataclass
+from math import hypot
 
 import numpy as np
 from scipy.special import chdtrc
 
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.contrasts import difference_interval
-from monitor.stats.intervals import Interval
+from monitor.stats.intervals import Interval, lower_bound
 from monitor.stats.table import sum_by
+
+# A group's number of claims, and their sums of confidence and of outcome.
+Totals = tuple[int, float, float]
 
 RESAMPLES = 10_000
 # For `uneven_shares`: the minimum group size, the minimum spread of shares, and the maximum p.
@@ -64,3 +68,17 @@ def uneven_shares(hits: Ints, n: Ints) -> tuple[int, int] | None:
     if chdtrc(len(groups) - 1, statistic) > P_UNEVEN:
         return None
     return int(groups[shares.argmin()]), int(groups[shares.argmax()])
+
+
+def excess_gap(group: Totals, everything: Totals, alpha: float) -> float:
+    """Return a lower bound, at level `alpha`, for `group`'s gap minus that of the rest of `everything`.
+
+    Above 0, the group is clearly more overconfident than the rest. Two exact bounds are combined as in
+    Newcombe (1998); Wilson's would blame a small group for one or two failures. It is -1 with no rest.
+    """
+    (n, stated, held), (rest_n, rest_stated, rest_held) = group, np.subtract(everything, group).tolist()
+    if rest_n < 1:
+        return -1.0
+    margin = 1 - held / n - lower_bound(n - held, n, alpha)
+    rest_margin = rest_held / rest_n - lower_bound(rest_held, rest_n, alpha)
+    return float((stated - held) / n - (rest_stated - rest_held) / rest_n - hypot(margin, rest_margin))

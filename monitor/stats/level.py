@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from monitor.stats.bins import BinTotals
-from monitor.stats.intervals import Z_99, Interval, gap_interval
+import numpy as np
+
+from monitor.stats.bins import STANDARD, BinTotals
+from monitor.stats.intervals import Z_95, Z_99, Interval, corrected_z, gap_interval
+from monitor.stats.rates import Rate
 from monitor.stats.series import Series
+from monitor.stats.table import ValueTable
 
 LevelVerdict = Literal["overconfident", "underconfident", "uneven", "calibrated", "insufficient"]
 
@@ -24,11 +28,25 @@ class Gap:
     ci: Interval
 
 
-def gap_of(series: Series) -> Gap:
+@dataclass(frozen=True)
+class OffClass:
+    """A class that is miscalibrated: overall or, with a `bin`, only in that standard bin."""
+
+    name: str | None
+    bin: int | None
+    stated: float
+    held: Rate
+
+    @property
+    def gap(self) -> float:
+        return self.stated - (self.held.value or 0)
+
+
+def gap_of(series: Series, z: float = Z_95) -> Gap:
     """Return the gap of `series`, which must not be empty, with its `gap_interval`."""
     n, stated, held = len(series), float(series.confidence.sum()), float(series.outcome.sum())
     squared_error = float(((series.confidence - series.outcome) ** 2).sum())
-    return Gap(n, (stated - held) / n, gap_interval(n, stated, held, squared_error))
+    return Gap(n, (stated - held) / n, gap_interval(n, stated, held, squared_error, z))
 
 
 def judge_level(gap: Gap, standard: BinTotals) -> LevelVerdict:
@@ -36,22 +54,49 @@ def judge_level(gap: Gap, standard: BinTotals) -> LevelVerdict:
     low, high = gap.ci
     if gap.n < FEWEST_OUTCOMES:
         return "insufficient"
-    if abs(gap.value) >= MATERIAL - 1e-9 and not low <= 0 <= high:
+    if _is_off(gap):
         return "overconfident" if gap.value > 0 else "underconfident"
     if furthest_off_bin(standard) is not None:
         return "uneven"
     return "calibrated" if high - low <= WIDEST_CALIBRATED_INTERVAL else "insufficient"
 
 
-def furthest_off_bin(standard: BinTotals) -> int | None:
+def furthest_off_bin(standard: BinTotals, z: float = Z_99) -> int | None:
     """Return the index of the `standard` bin furthest from its mean confidence, or None if all are close.
 
-    The distance is from the bin's 99% interval, and must be over MATERIAL.
+    The distance is from the bin's interval, `z` standard errors wide, and must be over MATERIAL.
     """
     distances = {}
     for index, n in enumerate(standard.n.tolist()):
         if n >= FEWEST_OUTCOMES:
-            low, high = standard.hold_rate(index, Z_99).ci
+            low, high = standard.hold_rate(index, z).ci
             confidence = standard.stated[index] / n
             distances[index] = max(low - confidence, confidence - high)
     return max((i for i in distances if distances[i] > MATERIAL), key=distances.__getitem__, default=None)
+
+
+def furthest_off_class(series: Series) -> OffClass | None:
+    """Return the worst calibrated class of a pooled `series`, or None if no class is clearly off.
+
+    Errors in opposite directions cancel when classes are pooled. So each class takes the tests of
+    `judge_level`, with intervals widened for the number of classes. This project's own rule.
+    """
+    if series.classes is None or not series.pooled:
+        return None
+    n = np.bincount(series.classes)
+    rows = np.split(np.argsort(series.classes, kind="stable"), np.cumsum(n)[:-1])
+    codes, found = np.flatnonzero(n >= FEWEST_OUTCOMES).tolist(), []
+    for code in codes:
+        claims, name = series[rows[code]], series.class_names[code] if series.class_names else None
+        standard = STANDARD.totals(ValueTable.of(claims.confidence, claims.outcome))
+        if _is_off(gap_of(claims, corrected_z(0.05, len(codes)))):
+            found.append(OffClass(name, None, float(claims.confidence.mean()), claims.hold_rate))
+        elif (index := furthest_off_bin(standard, corrected_z(0.01, len(codes)))) is not None:
+            stated = float(standard.stated[index] / standard.n[index])
+            found.append(OffClass(name, index, stated, standard.hold_rate(index)))
+    # Overconfidence does more harm, so it comes first.
+    return max(found, key=lambda one: (one.gap > 0, abs(one.gap)), default=None)
+
+
+def _is_off(gap: Gap) -> bool:
+    return abs(gap.value) >= MATERIAL - 1e-9 and not gap.ci[0] <= 0 <= gap.ci[1]

@@ -1,5 +1,6 @@
 """Claims as arrays, in the order that the detectors read them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import blake2b
@@ -23,13 +24,15 @@ def tiebreak(claim_id: str) -> int:
 class Series:
     """Scored claims, oldest first. `time` is in microseconds since 1970, UTC.
 
-    `classes` holds each claim's class as a small whole number, for a series pooled over classes.
+    `classes` holds each claim's class as a small whole number, for a series pooled over classes. It
+    indexes `class_names`, if those are given.
     """
 
     time: Ints
     confidence: Floats
     outcome: Floats
     classes: Ints | None = None
+    class_names: Sequence[str] = ()
 
     @classmethod
     def ordered(
@@ -39,6 +42,7 @@ class Series:
         confidence: ArrayLike,
         outcome: ArrayLike,
         classes: ArrayLike | None = None,
+        class_names: Sequence[str] = (),
     ) -> Self:
         order = _detector_order(time, tiebreak)
         return cls(
@@ -46,6 +50,7 @@ class Series:
             np.asarray(confidence, dtype=np.float64)[order],
             np.asarray(outcome, dtype=np.float64)[order],
             None if classes is None else np.asarray(classes, dtype=np.int64)[order],
+            class_names,
         )
 
     def __len__(self) -> int:
@@ -53,7 +58,7 @@ class Series:
 
     def __getitem__(self, rows: slice | Flags | Ints) -> "Series":
         classes = None if self.classes is None else self.classes[rows]
-        return Series(self.time[rows], self.confidence[rows], self.outcome[rows], classes)
+        return Series(self.time[rows], self.confidence[rows], self.outcome[rows], classes, self.class_names)
 
     def since(self, moment: datetime | None) -> "Series":
         """Return the claims made at or after `moment`, or all of them for None."""

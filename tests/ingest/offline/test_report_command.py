@@ -134,3 +134,10 @@ def test_real_files_give_their_known_figures(files, name, flags, n, figures):
     assert {score: aggregate["scores"][score]["value"] for score in figures} == pytest.approx(
         figures, abs=6e-5
     )
+
+
+def test_classes_whose_errors_cancel_do_not_make_a_calibrated_agent(report, files):
+    rows = [f"bot,{name},0.78,{i < held}" for name, held in [("z", 120), ("a", 190)] for i in range(200)]
+    _, out, _ = report(files.write("\n".join(["agent,class,confidence,outcome", *rows])), "--json")
+    pooled = json.loads(out)["reports"][0]
+    assert (pooled["headline"], pooled["level"]["uneven_class"]) == ("Unevenly calibrated", "z")

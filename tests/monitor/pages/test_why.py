@@ -190,7 +190,7 @@ def test_two_slices_are_compared(get):
     for model, held in [("v1", 45), ("v2", 20), ("v3", 44)]:
         add_claims(tallied((0.9, held, 50)), tags={"model": model})
     text = words(get("/why", show="slices"))
-    assert "v2 falls furthest short" in text
+    assert "v2 falls further short" in text
     assert "v1 held more often than v2" in text
     assert "No clear difference" in words(get("/why", show="slices", a="v1", b="v3"))
     assert "share 50 claims" in words(get("/why", show="slices", a="v1", b="v1"))
@@ -201,7 +201,58 @@ def test_slices_open_on_a_tag_that_splits_the_claims_and_blame_none_for_chance(g
     rng = np.random.default_rng(0)
     tags = [{"a_run": number, "b_site": "eu", "shard": number % 100} for number in range(2000)]
     add_claims([{"tags": each, "outcome": bool(rng.random() < 0.7)} for each in tags], confidence=0.7)
-    assert "By shard, no slice clearly falls short" in words(get("/why", show="slices"))
+    assert "By shard, no slice stands out" in words(get("/why", show="slices"))
+
+
+def test_equally_overconfident_slices_are_not_blamed(get):
+    for model, held in [("v1", 120), ("v2", 116), ("v3", 123)]:
+        add_claims(tallied((0.9, held, 200)), tags={"model": model})
+    text = words(get("/why", show="slices"))
+    assert "no slice stands out" in text
+    assert "these claims average 90% and held 60% (56% to 64%, n=600)" in text
+
+
+def test_slices_that_are_equally_bad_are_named_together(get):
+    for model, held in [("v1", 180), ("v2", 100), ("v3", 100), ("v4", 181)]:
+        add_claims(tallied((0.9, held, 200)), tags={"model": model})
+    assert re.search("v2 falls further short.* So does v3\\.", words(get("/why", show="slices")))
+
+
+def test_slices_open_on_the_tag_that_matters(get):
+    for region, class_name in [("eu", "a"), ("us", "a"), ("eu", "b"), ("us", "b")]:
+        for prompt, held in [("old", 45), ("new", 25)]:
+            add_claims(tallied((0.9, held, 50)), class_=class_name, tags={"area": region, "prompt": prompt})
+    assert "By prompt, new falls further short" in words(get("/why", show="slices"))
+    assert "By area, no slice stands out" in words(get("/why", show="slices", by="tag:area"))
+
+
+@pytest.mark.parametrize(
+    ("held", "other", "verdict", "significant"),
+    [
+        (40, 31, "chance alone", False),
+        (35, 25, "too close to call", False),
+        (42, 30, "held more often", True),
+    ],
+)
+def test_the_p_shown_agrees_with_the_verdict(get, held, other, verdict, significant):
+    add_claims(tallied((0.9, held, 50)), agent="one")
+    add_claims(tallied((0.9, other, 50)), agent="two")
+    text = words(get("/compare/groups", a_agent="one", b_agent="two"))
+    assert verdict in text
+    assert {float(p) <= 0.05 for p in re.findall(r"p=(\d\.\d+)", text)} == {significant}
+
+
+def test_classes_whose_errors_cancel_are_nowhere_called_calibrated(get, api):
+    add_claims(tallied((0.78, 120, 200)), class_="refunds")
+    add_claims(tallied((0.78, 190, 200)), class_="billing")
+    refresh_all()
+    for page in (get("/"), get("/agent"), get("/agent", since="2020-01-01"), get("/compare")):
+        assert "Unevenly calibrated" in page.text
+        assert "badge good" not in page.text
+    assert "Their errors cancel in this curve. Start with refunds" in words(get("/agent"))
+    [agent] = api.get("/api/v1/agents").json()["results"]
+    assert agent["level"] == "uneven"
+    assert "in refunds, stated confidence averages 78%, and claims held 60% (n=200" in agent["summary"]
 
 
 def test_two_periods_are_compared_unless_they_overlap(get):

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import fisher_exact, permutation_test
 from sklearn.metrics import roc_auc_score
 
-from monitor.stats.difference import difference, uneven_shares
+from monitor.stats.difference import difference, excess_gap, uneven_shares
 from monitor.stats.separation import best_blend, best_single, gain
 
 
@@ -85,3 +85,12 @@ def test_the_blend_picks_the_two_informative_signals():
     blend = best_blend(signals, outcome)
     assert (blend.first, blend.second, best_single(signals, outcome)) == (1, 3, 1)
     assert 0.5 <= blend.weight <= 0.8
+
+
+@pytest.mark.parametrize(("slices", "n", "chance"), [(2, 200, 0.6), (5, 50, 0.8), (100, 5, 0.98)])
+def test_equal_slices_seldom_have_an_excess_gap(slices, n, chance):
+    def blames(held):
+        everything = (slices * n, slices * n * 0.99, held.sum())
+        return any(excess_gap((n, n * 0.99, each), everything, 0.025 / slices) > 0 for each in set(held))
+
+    assert sum(map(blames, np.random.default_rng(0).binomial(n, chance, (400, slices)))) <= 0.05 * 400

@@ -5,7 +5,7 @@ import pytest
 
 from monitor.stats import ordering, permutations
 from monitor.stats.bins import STANDARD
-from monitor.stats.level import gap_of, judge_level
+from monitor.stats.level import furthest_off_class, gap_of, judge_level
 from monitor.stats.ordering import judge_ordering
 from monitor.stats.table import ValueTable
 from tests.support.series import oracle, series_of, simulated, tallied
@@ -104,3 +104,16 @@ def test_matched_moments_come_close_to_exact_permutations(kind, monkeypatch):
     assert matched.p == pytest.approx(exact.p, rel=0.35)
     if series.pooled:
         assert matched.p_within_class == pytest.approx(exact.p_within_class, rel=0.35)
+
+
+def test_a_bin_that_is_off_in_one_class_is_found_although_another_cancels_it():
+    series = tallied((0.6, 200, 400), (0.85, 380, 400), (0.6, 280, 400), (0.85, 300, 400))
+    pooled = replace(series, classes=np.repeat([0, 1], 800), class_names=["a", "b"])
+    assert furthest_off_class(series) is None
+    off = furthest_off_class(pooled)
+    assert (off.name, off.stated, off.held.value) == ("a", pytest.approx(0.85), 0.95)
+
+
+def test_many_calibrated_classes_are_seldom_called_off():
+    agents = (simulated(2000, lambda confidence, _: confidence, seed) for seed in range(100))
+    assert sum(bool(furthest_off_class(replace(one, classes=np.arange(2000) % 20))) for one in agents) <= 5
