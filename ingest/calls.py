@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from django.utils import timezone
-from pydantic import Field, PlainValidator, TypeAdapter, ValidationError, WithJsonSchema
+from pydantic import Field, PlainValidator, TypeAdapter, ValidationError, WithJsonSchema, model_validator
 
 from ingest.origin import Origin
 from ingest.record import record_claims
@@ -61,8 +61,12 @@ def _validate_transcript(value: Any) -> Transcript:
 class CallIn(Schema):
     agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
     id: Identifier = Field(description="Unique within the agent, and the id of the call's claim.")
-    goal: Annotated[str, PlainValidator(_validate_goal), WithJsonSchema({"type": ["string", "object"]})] = (
-        Field(description="The agent's instructions: text, or an object with a `goal` field.")
+    goal: Annotated[
+        str, PlainValidator(_validate_goal), WithJsonSchema({"type": ["string", "object", "null"]})
+    ] = Field(
+        "",
+        description="The agent's instructions: text, or an object with a `goal` or `task` field. "
+        "May be sent as `task`. Required, unless `transcript` is a result that has it.",
     )
     transcript: Annotated[
         Transcript,
@@ -79,6 +83,16 @@ class CallIn(Schema):
     task_completed: bool | None = Field(None, description="Ignored, since it is self-reported.")
     called_at: PastTimestamp | None = Field(None, description="Now by default. No zone means UTC.")
     tags: Tags | None = Field(None, description="For the call's claim.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_goal(cls, fields: Any) -> Any:
+        """Without `goal`, use `task`, or else the goal inside the platform's result."""
+        if not isinstance(fields, dict) or fields.get("goal") is not None:
+            return fields
+        fields, result = dict(fields), fields.get("transcript")
+        fields["goal"] = fields.pop("task", result if isinstance(result, dict) else None)
+        return fields
 
 
 @dataclass(frozen=True)

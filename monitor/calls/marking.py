@@ -7,7 +7,12 @@ from typing import Any
 from monitor.wording.audit import Grade
 from monitor.wording.transcripts import Speaker
 
-_SPEAKERS = {Speaker.AGENT: "Agent", Speaker.PERSON: "Other person", Speaker.CONTEXT: "Given to the agent"}
+_SPEAKERS = {
+    Speaker.AGENT: "Agent",
+    Speaker.PERSON: "Other person",
+    Speaker.CONTEXT: "Given to the agent",
+    Speaker.UNKNOWN: "Unknown speaker",
+}
 # Each grade's name, and its tone in the stylesheet.
 GRADES = {
     Grade.FACT: ("from the goal", "good"),

@@ -8,6 +8,7 @@ from itertools import accumulate, groupby, islice
 
 from monitor.core import limits
 from monitor.core.errors import TooLarge
+from monitor.wording.confirmations import Confirmations, GoalTopics
 from monitor.wording.goals import Fact, GoalValues, goal_values
 from monitor.wording.language import is_clearly_not_english
 from monitor.wording.masking import mask, mask_conversation
@@ -50,7 +51,7 @@ class Grade(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """One value that the agent said."""
+    """One value that the agent said or confirmed."""
 
     grade: Grade
     turn_index: int
@@ -124,54 +125,70 @@ class _Grader:
     """Walks through a call in order, remembering what the agent has heard so far."""
 
     def __init__(self, goal: GoalValues) -> None:
-        self._facts, self._approximate, self._implied, self._heard = (KnownValues() for _ in range(4))
+        self._facts, self._approximate, self._implied = KnownValues(), KnownValues(), KnownValues()
         for fact in goal.facts:
             (self._approximate if fact.approximate else self._facts).add(fact.readings)
         self._implied.add(goal.implied)
+        self._topics = GoalTopics(goal)
 
     def statements(self, turns: Sequence[Turn]) -> Iterator[Statement]:
         for _, attempt in groupby(enumerate(turns), key=lambda each: each[1].attempt):
-            self._heard = KnownValues()
+            self._heard, self._from_context = KnownValues(), KnownValues()
+            self._confirmations = Confirmations(self._topics, self._is_given)
             # Platforms cut one speaker's sentence into several turns, so those are read as one passage.
             for speaker, run in groupby(attempt, key=lambda each: each[1].speaker):
                 indexes, texts = zip(*((index, turn.text) for index, turn in run), strict=True)
                 if speaker is Speaker.AGENT:
                     yield from self._grade_passage(indexes[0], texts)
                 else:
-                    self._remember_heard(" ".join(texts))
+                    self._remember_heard(speaker, " ".join(texts))
 
-    def _remember_heard(self, text: str) -> None:
+    def _is_given(self, value: Value) -> bool:
+        """Return whether the goal, a system prompt or a tool's result supports a value."""
+        sources = self._facts, self._approximate, self._implied, self._from_context
+        return any(known.fits(value) for known in sources)
+
+    def _remember_heard(self, speaker: Speaker, text: str) -> None:
         speech = read_speech(text)
         mentions = find_values(speech)
-        self._heard.add(value for mention in mentions for value in mention.readings)
-        self._heard.add(implied_values(speech, mentions))
+        stated = [value for mention in mentions for value in mention.readings]
+        self._heard.add([*stated, *implied_values(speech, mentions)])
+        if speaker is Speaker.CONTEXT:
+            self._from_context.add(stated)
+        elif speaker is Speaker.PERSON:
+            self._confirmations.hear_caller(speech, mentions, list(find_stances(speech, mentions)))
 
     def _grade_passage(self, first_index: int, texts: Sequence[str]) -> Iterator[Statement]:
         speech = read_speech(" ".join(texts))
         mentions = find_values(speech)
+        stances = list(find_stances(speech, mentions))
+        graded = {
+            mention.span: (*self._grade(mention.readings, stance), stance.sentence)
+            for mention, stance in zip(mentions, stances, strict=True)
+            if not stance.denied
+        }
+        for wrong in self._confirmations.hear_agent(speech, mentions, stances):
+            graded[wrong.span] = Grade.OVER_ASSERTION, wrong.value, wrong.sentence
+
         turn_starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
-        for mention, stance in zip(mentions, find_stances(speech, mentions), strict=True):
-            if stance.denied:
-                continue
-            grade, value = self._grade(mention.readings, stance)
-            start, end = speech.written_span(mention.span)
+        for value_span, (grade, value, sentence) in sorted(graded.items()):
+            start, end = speech.written_span(value_span)
             turn = bisect_right(turn_starts, start) - 1
             span = start - turn_starts[turn], min(end - turn_starts[turn], len(texts[turn]))
-            sentence = _quote_sentence(speech.written, speech.written_span(stance.sentence), (start, end))
-            yield Statement(grade, first_index + turn, span, speech.written[start:end], value, sentence)
+            quote = _quote_sentence(speech.written, speech.written_span(sentence), (start, end))
+            yield Statement(grade, first_index + turn, span, speech.written[start:end], value, quote)
 
     def _grade(self, readings: Sequence[Value], stance: Stance) -> tuple[Grade, Value]:
-        softened = (stance.hedged or stance.approximate) and not stance.sourced
         for known, grade in (
             (self._approximate, Grade.FACT),
-            (self._facts, Grade.OVER_HEDGE if softened else Grade.FACT),
+            (self._facts, Grade.OVER_HEDGE if stance.softened else Grade.FACT),
             (self._heard, Grade.REPEATED),
             (self._implied, Grade.FACT),
         ):
             if value := next(filter(known.fits, readings), None):
                 return grade, value
         # "Our records show about $30" claims a source, so it is an estimate only if the agent calls it one.
-        return Grade.ESTIMATE if softened or stance.estimated else Grade.OVER_ASSERTION, readings[0]
+        return Grade.ESTIMATE if stance.softened or stance.estimated else Grade.OVER_ASSERTION, readings[0]
 
 
 def _quote_sentence(text: str, sentence: Span, value: Span) -> str:

@@ -7,19 +7,21 @@ from typing_extensions import TypedDict
 
 from monitor.wording.audit import Audit, Grade, Reason, Statement, Verdict
 from monitor.wording.goals import Fact
+from monitor.wording.transcripts import Speaker
 from monitor.wording.values.base import Kind
 
 NOTE = 'A flag means "verify this", not "the agent lied". The audit reads wording by rule, and can be wrong.'
 
 _VERDICT_SUMMARIES = {
     Verdict.CALIBRATED: "No value was flagged.",
-    Verdict.OVERASSERTIVE: "The agent stated a value that nobody gave it.",
+    Verdict.OVERASSERTIVE: "The agent stated a value that nobody gave it, or confirmed a wrong one.",
     Verdict.OVERHEDGED: "The agent hedged a fact that it was given.",
-    Verdict.MIXED: "The agent stated a value that nobody gave it, and hedged a fact that it was given.",
+    Verdict.MIXED: "The agent stated a value that nobody gave it, or confirmed a wrong one, "
+    "and hedged a fact that it was given.",
 }
 _REASON_SUMMARIES = {
     Reason.EMPTY_TRANSCRIPT: "The transcript is empty.",
-    Reason.NO_AGENT_TURNS: "The agent said nothing.",
+    Reason.NO_AGENT_TURNS: "No speech in the transcript is labelled as the agent's.",
     Reason.NOT_ENGLISH: "The agent does not seem to speak English, and the audit reads English only.",
     Reason.NO_GOAL_FACTS: "The goal holds no amount, percentage, duration, date, weekday or time to check.",
 }
@@ -52,6 +54,7 @@ class AuditCard(TypedDict):
 
 
 def card_of(audit: Audit) -> AuditCard:
+    has_unknown_speaker = any(turn.speaker is Speaker.UNKNOWN for turn in audit.turns)
     return {
         "verdict": audit.verdict,
         "reason": audit.unclear,
@@ -61,7 +64,7 @@ def card_of(audit: Audit) -> AuditCard:
         "over_hedges": [_flagged_value(each) for each in audit.graded(Grade.OVER_HEDGE)],
         "calibrated_statements": len(audit.graded(Grade.FACT, Grade.REPEATED, Grade.ESTIMATE)),
         "analysis_mode": "heuristic",
-        "note": NOTE,
+        "note": f"{NOTE} Turns with an unknown speaker were not graded." if has_unknown_speaker else NOTE,
     }
 
 

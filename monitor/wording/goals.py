@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from monitor.core.errors import BadInput
 from monitor.wording.numbers import read_speech
+from monitor.wording.speech import Speech
 from monitor.wording.stance import find_stances
-from monitor.wording.values.base import Value
+from monitor.wording.transcripts import nested_objects
+from monitor.wording.values.base import Mention, Value
 from monitor.wording.values.finding import find_values, implied_values
 
 # Matches JSON, also after a comment or in a code fence, but not a template such as "{name} owes".
-_LOOKS_LIKE_JSON = re.compile(r'\A\s*\{\s*["}]|^\{\s{0,20}"goal"\s?:', re.MULTILINE)
+_LOOKS_LIKE_JSON = re.compile(r'\A\s*\{\s*["}]|^\{\s{0,20}"(?:goal|task)"\s?:', re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,8 @@ class GoalValues:
 
     facts: list[Fact]
     implied: list[Value]
+    speech: Speech
+    mentions: list[Mention]
 
     def distinct_facts(self) -> list[Fact]:
         first: dict[Value, Fact] = {}
@@ -40,16 +43,17 @@ class GoalValues:
 
 
 def goal_text(goal: object) -> str:
-    """Return the goal's text, from plain text, an object with a `goal` field, or that object as JSON."""
+    """Return the goal's text, from plain text or from JSON that has it in `goal` or in CALL-E's `task`."""
     if isinstance(goal, str) and _LOOKS_LIKE_JSON.search(goal):
         try:
             goal = json.loads(goal)
         except (ValueError, RecursionError) as error:
             raise BadInput(f"The goal looks like JSON, but is not valid JSON: {error}.") from error
-    if isinstance(goal, Mapping):
-        goal = goal.get("goal")
     if not isinstance(goal, str):
-        raise BadInput("The goal must be plain text, or JSON with the text in a `goal` field.")
+        fields = (layer.get(name) for layer in nested_objects(goal) for name in ("goal", "task"))
+        goal = next((text for text in fields if isinstance(text, str)), None)
+    if goal is None:
+        raise BadInput("The goal must be plain text, or JSON with the text in a `goal` or `task` field.")
     return goal.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
@@ -60,4 +64,4 @@ def goal_values(goal: str) -> GoalValues:
         Fact(speech.as_written(mention.span), mention.readings, stance.approximate or stance.estimated)
         for mention, stance in zip(mentions, find_stances(speech, mentions), strict=True)
     ]
-    return GoalValues(facts, list(implied_values(speech, mentions)))
+    return GoalValues(facts, list(implied_values(speech, mentions)), speech, mentions)

@@ -90,6 +90,10 @@ class Stance:
     # "Not $50".
     denied: bool
 
+    @property
+    def softened(self) -> bool:
+        return (self.hedged or self.approximate) and not self.sourced
+
 
 @dataclass(slots=True)
 class _Clause:
@@ -106,7 +110,7 @@ def find_stances(speech: Speech, mentions: Sequence[Mention]) -> Iterator[Stance
         return
     clauses = [
         clause
-        for sentence in _split_sentences(speech.text)
+        for sentence in split_sentences(speech.text)
         for clause in _split_clauses(speech.text, sentence)
     ]
     for clause, following in pairwise(clauses):
@@ -119,7 +123,7 @@ def find_stances(speech: Speech, mentions: Sequence[Mention]) -> Iterator[Stance
         yield Stance(clause.sentence, clause.hedged, clause.estimated, approximate, clause.sourced, denied)
 
 
-def _split_sentences(text: str) -> Iterator[Span]:
+def split_sentences(text: str) -> Iterator[Span]:
     start = 1
     for stop in _SENTENCE_END.finditer(text):
         yield start, stop.end()
@@ -174,13 +178,13 @@ def _approximations(speech: Speech, mentions: Sequence[Mention]) -> list[bool]:
 
 
 def _is_range(speech: Speech, low: Mention, high: Mention) -> bool:
-    same_kind = low.readings[0].kind == high.readings[0].kind
+    same_kind = low.kind == high.kind
     return same_kind and _RANGE_LINK.fullmatch(speech.text, low.span[1], high.span[0]) is not None
 
 
 def _is_softened_before(speech: Speech, mention: Mention) -> bool:
     start = mention.span[0]
     if speech.follows(_ABOUT_BEFORE, start):
-        is_day = mention.readings[0].kind in (Kind.DATE, Kind.WEEKDAY)
+        is_day = mention.kind in (Kind.DATE, Kind.WEEKDAY)
         return not is_day and not speech.follows(_TOPIC_BEFORE, start)
     return speech.follows(_ROUGHLY_BEFORE, start)

@@ -15,6 +15,8 @@ class Speaker(StrEnum):
     PERSON = "person"
     # System prompts and tool results: input to the agent that is not spoken.
     CONTEXT = "context"
+    # The platform could not tell who spoke.
+    UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ _LABELS = {
     Speaker.AGENT: ("agent", "bot", "assistant", "ai", "model"),
     Speaker.PERSON: ("user", "callee", "customer", "human", "person", "recipient", "patient", "client"),
     Speaker.CONTEXT: ("system", "developer", "tool", "function"),
+    Speaker.UNKNOWN: ("unknown",),
 }
 _SPEAKERS = {label: speaker for speaker, labels in _LABELS.items() for label in labels}
 
@@ -43,7 +46,7 @@ _LABEL = r"[^\W\d_][\w.-]{0,30}(?: [\w#()-]{1,20}){0,2}"
 _SPEAKER_LABEL = re.compile(
     rf"(?:[\[(]{_CLOCK}[\])]|^(?=\d\d:){_CLOCK}(?= {{1,8}}[A-Z]))(?P<stamped>[^:\n\[]{{1,40}}):(?!\d\d\b)"
     rf"|^[^\S\n]{{0,16}}(?P<leading>{_LABEL})[^\S\n]?:(?!\d\d\b|//)"
-    r"|(?<=\s)(?P<inline>BOT|USER|AGENT|ASSISTANT|CALLEE|CUSTOMER):"
+    r"|(?<=\s)(?P<inline>BOT|USER|AGENT|ASSISTANT|CALLEE|CUSTOMER|UNKNOWN):"
     r"|(?<=[.?!] )(?P<sentence>Bot|User|Agent|Assistant|Callee|Customer|[A-Z][A-Z_\d]{3,20}):",
     re.MULTILINE,
 )
@@ -61,24 +64,24 @@ def read_turns(call: object) -> list[Turn]:
 
 def completion_confidence(call: object) -> object:
     """Return the platform's confidence that the call did its job, not validated, or None if it gave none."""
-    for layer in _nested_objects(call):
+    for layer in nested_objects(call):
         if (confidence := layer.get("completion_confidence")) is not None:
             return confidence.get("score") if isinstance(confidence, Mapping) else confidence
     return None
 
 
-def _nested_objects(call: object, depth: int = 4) -> Iterator[Mapping[str, Any]]:
+def nested_objects(call: object, depth: int = 4) -> Iterator[Mapping[str, Any]]:
     """Yield a result and the objects nested in it under wrapper keys such as `data`."""
     if isinstance(call, Mapping) and depth:
         yield call
         for wrapper in _WRAPPERS:
-            yield from _nested_objects(call.get(wrapper), depth - 1)
+            yield from nested_objects(call.get(wrapper), depth - 1)
 
 
 def _attempts(call: Mapping[str, Any]) -> list[object]:
     """Return the transcript of each attempt in a platform's result."""
     found: list[list[object]] = []
-    for layer in _nested_objects(call):
+    for layer in nested_objects(call):
         found += [[layer[name]] for name in _TRANSCRIPT_FIELDS if name in layer]
         if "recipients" in layer:
             attempts = [

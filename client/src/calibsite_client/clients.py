@@ -134,8 +134,13 @@ class Client(_BaseClient):
         except CalibsiteError as error:
             return self._close_gate(error)
 
-    def audit_call(self, id: str | int, *, goal: Any, transcript: Any, **fields: Unpack[CallFields]) -> Json:
-        """Store a voice call, and return its audit card. Raises Refused or Unavailable."""
+    def audit_call(
+        self, id: str | int, *, goal: Any = None, transcript: Any, **fields: Unpack[CallFields]
+    ) -> Json:
+        """Store a voice call, and return its audit card. Raises Refused or Unavailable.
+
+        `goal` may be left out if `transcript` is a platform's result that includes it.
+        """
         return self._connection.ask(self._call_request(id, goal, transcript, fields))
 
     def flush(self, timeout: float = TIMEOUT) -> bool:
@@ -194,7 +199,7 @@ class AsyncClient(_BaseClient):
             return self._close_gate(error)
 
     async def audit_call(
-        self, id: str | int, *, goal: Any, transcript: Any, **fields: Unpack[CallFields]
+        self, id: str | int, *, goal: Any = None, transcript: Any, **fields: Unpack[CallFields]
     ) -> Json:
         """Async version of Client.audit_call."""
         return await self._connection.ask(self._call_request(id, goal, transcript, fields))

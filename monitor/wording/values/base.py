@@ -67,6 +67,10 @@ class Mention:
     # More than one where the words are ambiguous, as in 03/04 or "four fifty"; the likeliest is first.
     readings: tuple[Value, ...]
 
+    @property
+    def kind(self) -> Kind:
+        return self.readings[0].kind
+
 
 Reader = Callable[[re.Match[str], Speech], Iterable[Mention]]
 

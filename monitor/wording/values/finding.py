@@ -1,6 +1,6 @@
 """Finds the values in speech, by running every parsing rule in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 
@@ -49,7 +49,7 @@ def find_values(speech: Speech) -> list[Mention]:
         if mentions := list(islice(read, limits.CALL_VALUES + 1)):
             found += mentions
             check_count(len(found))
-            unread = _mark_consumed(unread, mentions)
+            unread = mark_consumed(unread, mentions)
     return sorted(found, key=lambda mention: mention.span)
 
 
@@ -67,7 +67,7 @@ def implied_values(speech: Speech, mentions: list[Mention]) -> Iterator[Value]:
         yield from dates.weekday_of(mention.readings[0])
     bare_numbers = {
         Decimal(match[0])
-        for match in _BARE_NUMBER.finditer(_mark_consumed(speech.text, mentions))
+        for match in _BARE_NUMBER.finditer(mark_consumed(speech.text, mentions))
         if not speech.follows(LABEL_BEFORE, match.start())
         and not speech.follows(_DETERMINER_BEFORE, match.start())
     }
@@ -82,7 +82,7 @@ def implied_values(speech: Speech, mentions: list[Mention]) -> Iterator[Value]:
             yield dates.calendar_date(int(number))
 
 
-def _mark_consumed(text: str, mentions: list[Mention]) -> str:
+def mark_consumed(text: str, mentions: Sequence[Mention]) -> str:
     """Overwrite each mention with CONSUMED, keeping the positions of everything else."""
     pieces, position = [], 0
     for start, end in sorted(mention.span for mention in mentions):

@@ -7,6 +7,7 @@ import yaml
 from django.core import serializers
 from jsonschema import validate
 
+from monitor.calls.marking import marked_turns
 from monitor.core import limits
 from monitor.models.calls import Call, Flag
 from monitor.models.ledger import Agent, Claim
@@ -29,6 +30,49 @@ def test_a_call_gives_its_card_and_a_retry_changes_nothing(with_key):
     assert first.json() == again.json()
     assert first.json()["over_assertions"][0]["value"] == "$10"
     assert (Call.objects.count(), Flag.objects.count(), Claim.objects.count()) == (1, 1, 1)
+
+
+CALL_E_TASK = RESULT | {
+    "id": "call_1",
+    "object": "call_task",
+    "status": "completed",
+    "task": CALL["goal"],
+    "recipients": [
+        {
+            "attempts": [
+                {
+                    "transcript_turns": [
+                        {"offset_seconds": None, "speaker": "unknown", "text": "Hello?"},
+                        *TURNS,
+                    ]
+                }
+            ]
+        }
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"transcript": CALL_E_TASK},
+        {"transcript": {"type": "call.completed", "data": CALL_E_TASK}, "goal": None},
+        {"transcript": CALL_E_TASK, "goal": CALL_E_TASK},
+        {"transcript": {"recipients": CALL_E_TASK["recipients"]}, "task": CALL["goal"]},
+    ],
+    ids=["result", "webhook", "result as the goal", "task field"],
+)
+def test_a_call_e_result_is_accepted_with_its_task_and_unknown_speakers(api, fields):
+    response = api.post(URL, {"agent": "voice", "id": "c1"} | fields)
+    assert [flag["value"] for flag in response.json()["over_assertions"]] == ["$10"]
+    call = Call.objects.get()
+    assert call.goal == CALL["goal"]
+    assert [turn.speaker for turn in marked_turns(call.turns)] == ["Unknown speaker", "Agent"]
+
+
+def test_a_bare_yes_to_a_wrong_value_is_stored_as_a_flag(api):
+    api.post(URL, CALL | {"transcript": "USER: Is it $20?\nBOT: Yes. Anything else?"})
+    assert list(Flag.objects.values_list("value", "meaning", "sentence")) == [("Yes", "20 dollars", "Yes.")]
 
 
 def test_another_call_under_the_same_id_is_a_conflict(api):
@@ -90,7 +134,9 @@ def test_no_identifying_number_is_stored_or_returned(api):
         ({"transcript": [{"speaker": "nurse", "text": "Hi"}]}, 400, "unknown speaker 'nurse'"),
         ({"transcript": "BOT: a\x00b"}, 400, "NUL"),
         ({"goal": "a\ud800"}, 400, "surrogate"),
-        ({"goal": {"task": "x"}}, 400, "`goal` field"),
+        ({"goal": {"aim": "x"}}, 400, "`goal` or `task` field"),
+        ({"goal": None}, 400, "goal: The goal must be"),
+        ({"goal": None, "transcript": RESULT}, 400, "goal: The goal must be"),
         ({"transcript": RESULT | {"completion_confidence": {"score": 92}}}, 400, "92 is above 1"),
         ({"completion_confidence": "sure"}, 400, "not a known word"),
         ({"called_at": "2199-01-01"}, 400, "in the future"),

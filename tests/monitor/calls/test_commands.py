@@ -60,6 +60,11 @@ def test_bad_input_exits_2_with_its_cause(audit, transcript, cause):
     assert cause in error
 
 
+def test_a_call_e_result_is_both_the_transcript_and_the_goal(audit):
+    result = json.dumps({"task": GOAL, "recipients": [{"attempts": [{"transcript_turns": TURNS}]}]})
+    assert audit(result, goal=result) == audit(TEXT)
+
+
 def test_what_craft_prints_is_a_goal_file(audit, tmp_path, capsys):
     (tmp_path / "draft").write_text(GOAL, "utf-8")
     assert main(["craft", "--goal-file", f"{tmp_path}/draft"]) == 0

@@ -136,6 +136,13 @@ def test_a_tool_result_is_given_to_the_agent_and_never_graded():
     assert flagged(call) == [[], []]
 
 
+def test_an_unknown_speaker_is_heard_but_not_graded():
+    found = card("BOT: It is $45. UNKNOWN: I think it is $45, or $9.\nBOT: $9, noted.")
+    assert (found["verdict"], found["calibrated_statements"]) == ("CALIBRATED", 2)
+    assert "unknown speaker were not graded" in found["note"]
+    assert card([{"speaker": "unknown", "text": "It is $9."}])["reason"] == "no_agent_turns"
+
+
 def test_a_value_heard_in_one_attempt_does_not_carry_over_to_another():
     def attempt(speaker):
         return {"attempts": [{"transcript_turns": [{"speaker": speaker, "text": "On Saturday"}]}]}

@@ -75,11 +75,12 @@ def test_the_confidence_is_found_in_a_flat_or_nested_result():
 
 def test_a_goal_is_text_or_json():
     assert goal_text(" Pay $5.\r\n") == goal_text('{"goal": "Pay $5."}') == goal_text({"goal": "Pay $5."})
+    assert goal_text('{"task": "Pay $5."}') == goal_text({"data": {"task": "Pay $5."}}) == "Pay $5."
     assert goal_text("{name} owes $5.") == "{name} owes $5."
 
 
 @pytest.mark.parametrize(
-    "goal", ['{"goal": "Pay', '{"task": "Pay $5."}', "{}", '// note\n{"goal": "x"}', {"goal": 5}, None]
+    "goal", ['{"goal": "Pay', '{"aim": "Pay $5."}', "{}", '// note\n{"goal": "x"}', {"goal": 5}, None]
 )
 def test_a_broken_goal_is_refused(goal):
     with pytest.raises(BadInput, match="JSON"):
