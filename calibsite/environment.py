@@ -7,6 +7,7 @@ django-environ parses the URLs. Its getters are not used, since they would take 
 import os
 import re
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -102,6 +103,7 @@ def data_dir() -> Path:
 def database(folder: Path) -> dict[str, Any]:
     persistent = {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
     if address := url("DATABASE_URL", "postgres", "postgresql"):
+        _require_postgres_driver()
         config: dict[str, Any] = environ.Env.db_url_config(address, engine="monitor.db.postgresql")
         config.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
         return config | persistent
@@ -118,6 +120,18 @@ def database(folder: Path) -> dict[str, Any]:
             "cached_statements": 24,
         },
     }
+
+
+def _require_postgres_driver() -> None:
+    """Explain a missing libpq, which Django would report as a missing Python module."""
+    try:
+        import_module("psycopg")
+    except ImportError as error:
+        raise BadInput(
+            "CALIBSITE_DATABASE_URL names PostgreSQL, but its client library, libpq, could not be loaded. "
+            'Run `pip install "psycopg[binary]"`. Windows on Arm has no such package: there, put an Arm64 '
+            "libpq.dll on PATH, or use x64 Python. Or unset the variable to use SQLite."
+        ) from error
 
 
 def email() -> dict[str, Any]:

@@ -1,14 +1,8 @@
-"""Turns spoken numbers into digits: "forty-five" into 45, "fifteenth" into 15th, "two and a half" into 2.5.
-
-text2num decides which words make one number, and its value. It is handed a few words at a time,
-because its own search of a text gives no positions and takes quadratic time.
-"""
+"""Turns spoken numbers into digits: "forty-five" into 45, and "two and a half" into 2.5."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
-
-from text_to_num import text2num
 
 from monitor.wording.speech import Speech, Token, phrase, tokenize
 
@@ -20,7 +14,12 @@ TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
 
 _SCALES = {"hundred": 100, "thousand": 1_000, "million": 10**6, "billion": 10**9}
 _SHORT_SCALES = {"k": 1_000, "bn": 10**9, "dozen": 12}
-_CARDINALS = {*f"{ONES}|{TEENS}|{TENS}|fourty".split("|"), *_SCALES}
+_SMALL_NUMBERS = {
+    **dict(zip(f"{ONES}|{TEENS}".split("|"), range(1, 20), strict=True)),
+    **dict(zip(TENS.split("|"), range(20, 100, 10), strict=True)),
+    "fourty": 40,
+}
+_CARDINALS = {*_SMALL_NUMBERS, *_SCALES}
 # "second" is not converted, since it is also a unit of time.
 _ORDINALS = {
     **{f"{word}th": word for word in ["four", "six", "seven", *TEENS.split("|")] if word != "twelve"},
@@ -106,15 +105,31 @@ def _leading_number(words: Sequence[str]) -> tuple[int, str]:
         if word not in _CARDINALS and word not in _ORDINALS:
             break
         spoken.append(_ORDINALS.get(word, word))
-        try:
-            value = text2num(" ".join(spoken), "en")
-        except ValueError:
+        if (value := _parse_cardinal(spoken)) is None:
             # "Between two hundred and three hundred": the "and" joined two numbers after all.
             return before_connector if word in _SCALES and before_connector[0] else found
         if word in _ORDINALS:
             return length, f"{value}th"
         found = length, str(value)
     return found
+
+
+def _parse_cardinal(words: Sequence[str]) -> int | None:
+    """Return the value of number words, or None if they are not one number, as in "two thirty"."""
+    if scales := _SCALES.keys() & words:
+        scale = max(scales, key=_SCALES.__getitem__)
+        size, position = _SCALES[scale], words.index(scale)
+        before, after = words[:position], words[position + 1 :]
+        count, rest = _parse_cardinal(before) if before else 1, _parse_cardinal(after) if after else 0
+        if count is None or rest is None or max(count, rest) >= size:
+            return None
+        return count * size + rest
+    match [_SMALL_NUMBERS[word] for word in words]:
+        case [value]:
+            return value
+        case [tens, ones] if tens >= 20 and ones < 10:
+            return tens + ones
+    return None
 
 
 def _is_connector(words: Sequence[str]) -> bool:

@@ -1,4 +1,5 @@
 import runpy
+import sys
 
 import pytest
 
@@ -65,6 +66,13 @@ def test_a_blank_variable_counts_as_unset(load):
     names = ["DATABASE_URL", "BROKER_URL", "BASE_URL", "ALLOWED_HOSTS", "EMAIL_FROM", "REQUESTS_PER_MINUTE"]
     blank = load(**dict.fromkeys([*names, "SECRET_KEY", "ALLOW_PRIVATE_TARGETS"], " "))
     assert [name for name in unset if name.isupper() and blank[name] != unset[name]] == []
+
+
+def test_only_postgresql_needs_libpq_and_its_absence_is_explained(load, monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    assert "sqlite" in load(DATABASE_URL="")["DATABASES"]["default"]["ENGINE"]
+    with pytest.raises(BadInput, match=r"libpq, could not be loaded.*Windows on Arm"):
+        load(DATABASE_URL="postgres://127.0.0.1/calibsite")
 
 
 def test_a_secret_may_start_with_a_dollar_sign(load):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from num2words import num2words as words
 
 from monitor.wording.audit import Grade, audit_call
+from monitor.wording.numbers import read_speech
 from monitor.wording.transcripts import Speaker, Turn
 
 CURRENCIES = [
@@ -106,6 +107,11 @@ KINDS = [
     (weekday_spellings, st.integers(0, 6)),
     (time_spellings, st.integers(0, 1_439) | st.integers(0, 95).map(lambda count: count * 15)),
 ]
+
+
+@given(st.integers(0, 2_000) | st.integers(0, 10**12 - 1))
+def test_a_number_in_words_is_read_as_its_digits(number):
+    assert read_speech(words(number).replace(",", "")).text == f" {number} "
 
 
 def grades(goal, said):
