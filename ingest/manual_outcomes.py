@@ -13,7 +13,7 @@ from monitor.accounts import audit_log
 from monitor.core.errors import BadInput
 from monitor.core.values import parse_rows
 from monitor.db import storage
-from monitor.models.ledger import Claim, Outcome
+from monitor.models.ledger import Claim, ClaimNote, Outcome
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ def history(claim: Claim) -> QuerySet[Outcome]:
     return Outcome.objects.filter(agent_id=claim.agent_id, external_id=claim.external_id).order_by("-pk")
 
 
+def notes(claim: Claim) -> QuerySet[ClaimNote]:
+    return ClaimNote.objects.filter(agent_id=claim.agent_id, external_id=claim.external_id).order_by("-pk")
+
+
 def effective_outcome(entries: list[Outcome]) -> Outcome | None:
     results = [precedence.Result(one.value, one.independent, one.checked_at) for one in entries]
     winner = precedence.effective(results)
@@ -38,12 +42,16 @@ def effective_outcome(entries: list[Outcome]) -> Outcome | None:
 
 
 def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) -> bool:
-    """Store the outcome. Return False if nothing changed. Raises `BadInput` if a newer one arrived."""
+    """Store the outcome. Raises `BadInput` if a newer one arrived.
+
+    Return False if the claim already had this outcome. Any reason is then kept as a note.
+    """
     with storage.writing():
         registry.lock_agents({claim.agent.name})
         entries = list(history(claim))
         current = effective_outcome(entries)
         if current and current.independent and _has_same_content(current, given):
+            _add_note(claim, entries[0], given.reason, str(person), now)
             return False
         if len(entries) != given.seen:
             raise BadInput("Another outcome came in after you opened this page. Read it, then save again.")
@@ -68,6 +76,15 @@ def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) ->
             subject = f"{claim.agent.name} / {claim.external_id}"
             audit_log.record(person, "outcome.set", subject, outcome=given.outcome)
     return True
+
+
+def _add_note(claim: Claim, latest: Outcome, reason: str, person: str, now: datetime) -> None:
+    """Keep a reason, unless the person gave it with or since the latest outcome, as in a double click."""
+    earlier = [latest, *notes(claim).filter(received_at__gte=latest.received_at)]
+    if reason and not any((entry.sent_by, entry.reason) == (person, reason) for entry in earlier):
+        claim.agent.claim_notes.create(
+            external_id=claim.external_id, received_at=now, sent_by=person, reason=reason
+        )
 
 
 def _has_same_content(entry: Outcome, given: ManualOutcome) -> bool:

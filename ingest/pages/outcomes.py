@@ -1,5 +1,6 @@
 """The claim page and the queue of pending claims. A member can set or correct an outcome on both."""
 
+from operator import attrgetter
 from typing import Any
 
 from django.contrib import messages
@@ -43,12 +44,12 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
         return _show(request, CLAIMS.get(pk=claim.pk), refused=True, problem=str(error))
     if request.GET.get("from") == "queue":
         return redirect(_queue_url(request, after=claim.pk))
-    messages.success(
-        request,
-        "Saved. The figures will update in a moment."
-        if changed
-        else "Nothing changed: it already had that outcome.",
-    )
+    if changed:
+        messages.success(request, "Saved. The figures will update in a moment.")
+    elif form.cleaned_data["reason"]:
+        messages.success(request, "It already had that outcome. Your reason was added to its history.")
+    else:
+        messages.success(request, "Nothing changed: it already had that outcome.")
     return redirect("claim", claim.pk)
 
 
@@ -78,6 +79,9 @@ def _claim_context(claim: Claim) -> dict[str, Any]:
         "signals": sorted((claim.signals or {}).items()),
         "parts": sorted((claim.parts or {}).items()),
         "history": entries,
+        "timeline": sorted(
+            [*manual_outcomes.notes(claim), *entries], key=attrgetter("received_at"), reverse=True
+        ),
         "effective": manual_outcomes.effective_outcome(entries),
         "form": OutcomeForm(claim, len(entries)),
     }

@@ -15,12 +15,14 @@ from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.uploads import Upload
 from monitor.pages.permissions import requires
+from monitor.pages.submissions import submit_once
 
 LISTED_UPLOADS = 20
 
 
 @requires(Role.MEMBER)
 @require_http_methods(["GET", "HEAD", "POST"])
+@submit_once
 def start(request: HttpRequest) -> HttpResponse:
     form = FileForm(request.POST, request.FILES) if request.method == "POST" else FileForm()
     if form.is_valid():

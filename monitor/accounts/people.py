@@ -73,11 +73,18 @@ def invite(name: str, role: str, actor: object, now: datetime) -> tuple[User, st
         return person, one_time_links.issue(person, Purpose.INVITATION, now)
 
 
-def set_role(person: User, role: str, actor: object) -> None:
+def set_role(person: User, role: str, actor: object, *, seen: str | None = None) -> None:
+    """Change a role. `seen` is the role that the actor's page showed; if it has changed since, refuse."""
     with storage.writing():
         if role != Role.ADMIN:
             _check_an_admin_remains(person)
+        _lock(person)
         if role != person.role:
+            if seen not in (None, person.role):
+                raise BadInput(
+                    f"Nothing was saved. The role of {person} was changed to {person.role} after you "
+                    "opened this page. Choose again if you still want to change it."
+                )
             audit_log.record(actor, "person.role_changed", person, role=audit_log.change(person.role, role))
             _save(person, role=role)
 
@@ -158,6 +165,11 @@ def _is_email(name: str) -> bool:
         return False
     # The validator allows control characters and spaces between quotes.
     return name.isprintable() and '"' not in name
+
+
+def _lock(person: User) -> None:
+    """Lock the person's row until the transaction ends, and read it again."""
+    person.refresh_from_db(from_queryset=User.objects.select_for_update(no_key=True))
 
 
 def _save(person: User, **changes: object) -> None:

@@ -29,6 +29,7 @@ Model = type[models.Model]
 EXCLUDED = {
     "sessions",  # a backup must not sign anyone in
     "axes",  # failed sign-in attempts
+    "monitor.FormSubmission",  # only stops a browser from sending a form twice
     "monitor.Heartbeat",  # with these, every agent would seem to have sent no data since the backup
 }
 FILE_ALIAS = "backup"

@@ -9,10 +9,19 @@ from django.db.models import QuerySet
 from monitor.accounts import audit_log
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policies_for
+from monitor.core.errors import BadInput
 from monitor.db import storage
 from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Agent, Claim, Segment
 from monitor.models.policies import PolicyOverride
+
+
+class StaleOverride(BadInput):
+    """The override was changed after the actor read it. `current` holds its values now."""
+
+    def __init__(self, current: dict[str, Any]) -> None:
+        super().__init__("This policy was changed after you opened the page.")
+        self.current = current
 
 
 def override_of(segment: Segment | None) -> dict[str, Any]:
@@ -21,15 +30,29 @@ def override_of(segment: Segment | None) -> dict[str, Any]:
     return values or {}
 
 
-def set_override(segment: Segment | None, values: Mapping[str, Any], actor: object, now: datetime) -> None:
-    """Replace the values set on a segment, or on the site for None. With no values it inherits again."""
+def set_override(
+    segment: Segment | None,
+    values: Mapping[str, Any],
+    actor: object,
+    now: datetime,
+    *,
+    seen: Mapping[str, Any] | None = None,
+) -> None:
+    """Replace the values set on a segment, or on the site for None. With no values it inherits again.
+
+    `seen` holds the values that the actor started from. Raises `StaleOverride` if they have changed since.
+    """
     with storage.writing():
         # Lock the agents as a write does, so that no claim is stored meanwhile with a word's old number.
         agents = Agent.objects.filter(pk=segment.agent_id) if segment else Agent.objects.all()
         list(agents.order_by("name").select_for_update(no_key=True).values_list("pk"))
+        # The site may have no agent to lock yet.
+        list(PolicyOverride.objects.filter(segment=segment).select_for_update())
         previous = override_of(segment)
         if previous == values:
             return
+        if seen is not None and seen != previous:
+            raise StaleOverride(previous)
         classes = list(_classes_under(segment))
         before = policies_for(classes)
         PolicyOverride.objects.filter(segment=segment).delete()

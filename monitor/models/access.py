@@ -1,4 +1,4 @@
-"""Models for access control: people, their sign-in links, API keys, and the audit log."""
+"""Models for access control: people, their sign-in links, API keys, sent forms, and the audit log."""
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -82,6 +82,20 @@ class ApiKey(models.Model):
 
     def __str__(self) -> str:
         return f"key {self.name} ({self.prefix}…)"
+
+
+class FormSubmission(models.Model):
+    """A form that was sent, kept so that sending it again changes nothing. It holds none of its content."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    started_at = models.DateTimeField(db_index=True)
+    # Where a repeat is redirected to. Empty while the first request is running.
+    location = models.TextField(default="")
+    # The flash messages that a repeat shows, as [level, text] pairs.
+    messages = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"form sent at {self.started_at}"
 
 
 class AuditEntry(models.Model):

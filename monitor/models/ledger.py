@@ -210,3 +210,22 @@ class Outcome(models.Model):
 
     def __str__(self) -> str:
         return f"outcome of {self.external_id}"
+
+
+class ClaimNote(models.Model):
+    """A reason that a person gave while leaving a claim's outcome as it was.
+
+    It is shown in the claim's history, but is no `Outcome`, so it can never change which outcome counts.
+    """
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="claim_notes", db_index=False)
+    external_id = models.CharField(max_length=NAME_CHARS)
+    received_at = InstantField()
+    sent_by = models.TextField()
+    reason = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["agent", "external_id"], name="claim_notes")]
+
+    def __str__(self) -> str:
+        return f"note on {self.external_id}"

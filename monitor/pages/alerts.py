@@ -28,6 +28,7 @@ from monitor.models.access import Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
 from monitor.pages.permissions import requires
+from monitor.pages.submissions import submit_once
 from monitor.reporting.shape import Report
 
 PAGE_SIZE = 30
@@ -77,6 +78,7 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 @requires(Role.MEMBER)
+@submit_once
 def act(request: HttpRequest, pk: int) -> HttpResponse:
     alert = get_object_or_404(Alert, pk=pk)
     try:

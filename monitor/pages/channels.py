@@ -20,8 +20,13 @@ from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryStat
 from monitor.notifications import channels
 from monitor.notifications.messages import message_of
 from monitor.pages.permissions import requires
+from monitor.pages.submissions import explain_repeat, submit_once
 
 PAGE_SIZE = 30
+SECRET_SHOWN_ONCE = (
+    "The channel was added, and its signing secret is shown only once. "
+    "If you did not copy it, remove the channel and add it again."
+)
 TARGETS: dict[str, tuple[str, str]] = {
     ChannelKind.SLACK: ("Webhook URL", "From your Slack app's Incoming Webhooks page."),
     ChannelKind.EMAIL: ("Email addresses", "One or several, joined by commas."),
@@ -94,6 +99,7 @@ def channel_page(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 @requires(Role.ADMIN)
+@submit_once
 def add(request: HttpRequest) -> HttpResponse:
     kind = request.GET.get("kind", ChannelKind.SLACK)
     if kind not in ChannelKind.values:
@@ -110,6 +116,7 @@ def add(request: HttpRequest) -> HttpResponse:
             form.add_error(None, str(error))
         else:
             if kind == ChannelKind.WEBHOOK:
+                explain_repeat(request, added.get_absolute_url(), SECRET_SHOWN_ONCE)
                 # Shown in this response alone: a flash message would leave the secret in a cookie.
                 return render(request, "channels/secret.html", {"channel": added})
             messages.success(request, "The channel was added. Send a test to be sure that it works.")
@@ -136,6 +143,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 @requires(Role.ADMIN)
+@submit_once
 def send_test(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
     delivery = channels.send_test(channel, request.user, timezone.now())
@@ -156,6 +164,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 @requires(Role.ADMIN)
+@submit_once
 def resend(request: HttpRequest, pk: int) -> HttpResponse:
     delivery = get_object_or_404(Delivery, pk=pk)
     try:

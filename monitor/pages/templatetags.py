@@ -1,6 +1,7 @@
 """`{% load ui %}`: formats figures, times, links and components the same way on every page."""
 
 import re
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
@@ -21,7 +22,7 @@ from monitor.charts.figure import Figure
 from monitor.core import links
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
-from monitor.pages import assets, frame
+from monitor.pages import assets, frame, submissions
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
 from monitor.reporting.shape import Bin
@@ -172,6 +173,13 @@ def alert_title(alert: Alert) -> str:
     """Return an alert's title. An inversion that is only a notice reads "Possibly inverted"."""
     suspected = alert.kind == Kind.INVERSION and alert.severity == Severity.NOTICE
     return "Possibly inverted" if suspected else alert.get_kind_display()
+
+
+@register.simple_tag
+def submission_token() -> str:
+    """The hidden field that lets `submit_once` recognise a form that is sent twice."""
+    field = '<input type="hidden" name="{}" value="{}">'
+    return format_html(field, submissions.TOKEN_FIELD, secrets.token_urlsafe(16))
 
 
 @register.simple_tag

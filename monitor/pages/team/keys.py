@@ -8,10 +8,11 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
-from monitor.accounts.keys import all_keys, create_key, revoke_key
+from monitor.accounts.keys import all_keys, create_key, find_key, revoke_key
 from monitor.core.errors import BadInput
 from monitor.models.access import ApiKey, Role
 from monitor.pages.permissions import requires
+from monitor.pages.submissions import explain_repeat, submit_once
 from monitor.pages.team.forms import KeyForm
 
 KEYS_PER_PAGE = 100
@@ -20,6 +21,7 @@ KEYS_PER_PAGE = 100
 @requires(Role.ADMIN)
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
+@submit_once
 def keys(request: HttpRequest) -> HttpResponse:
     """List and create keys. A new one is shown with no redirect, which would need its secret stored."""
     form, secret = KeyForm(request.POST or None), None
@@ -33,6 +35,11 @@ def keys(request: HttpRequest) -> HttpResponse:
                 agent_name=values["agent"],
                 scorer=values["scorer"],
             )
+            warning = (
+                f"The {find_key(secret)} was created, and its secret is shown only once. "
+                "If you did not copy it, revoke that key and create another."
+            )
+            explain_repeat(request, request.path, warning)
             form = KeyForm()
         except BadInput as error:
             form.add_error(None, str(error))

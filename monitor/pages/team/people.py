@@ -5,6 +5,7 @@ from django.contrib import messages
 from django.db.models import Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
@@ -14,12 +15,14 @@ from monitor.core import links
 from monitor.core.errors import BadInput
 from monitor.models.access import Purpose, Role, User
 from monitor.pages.permissions import requires
+from monitor.pages.submissions import explain_repeat, submit_once
 from monitor.pages.team.forms import InvitationForm, RoleForm
 
 
 @requires(Role.ADMIN)
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
+@submit_once
 def people_page(request: HttpRequest) -> HttpResponse:
     form = InvitationForm(request.POST or None)
     if form.is_valid():
@@ -33,6 +36,7 @@ def people_page(request: HttpRequest) -> HttpResponse:
 @requires(Role.ADMIN)
 @never_cache
 @require_POST
+@submit_once
 def new_link(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(people.everyone(), pk=pk)
     if not person.has_joined:
@@ -48,7 +52,7 @@ def change_role(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         if not form.is_valid():
             raise BadInput(f"A role is one of {', '.join(Role.values)}.")
-        people.set_role(person, form.cleaned_data["role"], request.user)
+        people.set_role(person, form.cleaned_data["role"], request.user, seen=request.POST.get("seen"))
     except BadInput as error:
         messages.error(request, str(error))
         return redirect("people")
@@ -77,6 +81,12 @@ def _show_link(
     request: HttpRequest, person: User, purpose: Purpose, token: str, mailed: str = ""
 ) -> HttpResponse:
     """Show a new link with no redirect, which would need the link stored."""
+    button = "Invite again" if purpose == Purpose.INVITATION else "Reset password"
+    warning = (
+        f"The link for {person} was created, and is shown only once. "
+        f"If you did not copy it, select {button} for a new one. {mailed}"
+    )
+    explain_repeat(request, reverse("people"), warning.strip())
     link_path = one_time_links.path(purpose, token)
     url = links.absolute(link_path) if settings.BASE_URL else request.build_absolute_uri(link_path)
     expires_at = timezone.now() + one_time_links.LIFETIMES[purpose]

@@ -42,7 +42,8 @@
     if (old.isEqualNode(fresh)) return;
     if (old.nodeType !== Node.ELEMENT_NODE) {
       old.nodeValue = fresh.nodeValue;
-    } else if (!old.matches(".plot")) { // charts.js updates the plots
+    } else if (!old.matches(".plot, [name=submission]")) {
+      // charts.js updates the plots. A form keeps its token, or a second click would count as a new submission.
       patchAttributes(old, fresh);
       patchChildren(old, fresh);
     }

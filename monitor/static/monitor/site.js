@@ -71,6 +71,20 @@
     }
   });
 
+  // Ignore the second click of a double click. The server would not repeat the work, but the browser would drop
+  // the first response, which may be the only one to show a secret.
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("button");
+    if (event.detail > 1 && button?.type === "submit" && button.form?.method === "post") event.preventDefault();
+  });
+
+  // Sending a form again after going Back to it is deliberate, so it gets a new token.
+  addEventListener("pageshow", () => {
+    for (const token of document.getElementsByName("submission")) {
+      token.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    }
+  });
+
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();

@@ -117,6 +117,19 @@ def test_a_new_role_applies_from_the_next_request(admin, ada):
     assert "A role is one of" in admin.post(f"/people/{ada.pk}/role", {"role": "god"}, follow=True).text
 
 
+def test_an_old_page_does_not_undo_a_newer_change_of_role(admin, ada):
+    assert 'name="seen" value="member"' in admin.get("/people").text
+    people.set_role(ada, "viewer", "another admin")
+
+    def save(role, seen):
+        return admin.post(f"/people/{ada.pk}/role", {"role": role, "seen": seen}, follow=True).text
+
+    assert "was changed to viewer after you opened this page" in save("member", seen="member")
+    assert "is now viewer" in save("viewer", seen="member")
+    assert "is now admin" in save("admin", seen="viewer")
+    assert [details["role"]["to"] for *_, details in logged("person.role_changed")] == ["viewer", "admin"]
+
+
 def test_removal_ends_sessions_even_if_the_name_is_invited_again(admin, ada):
     browser, idle = new_session(), new_session()
     admin.post(f"/people/{ada.pk}/remove")

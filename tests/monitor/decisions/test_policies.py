@@ -1,10 +1,17 @@
+import html
+import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
+from threading import Barrier
 
 import pytest
+from django.db import connection
+from django.utils import timezone
 
 from monitor.accounts import audit_log
 from monitor.claims.policies import Policy, policy_for
 from monitor.claims.segments import find_segment
+from monitor.decisions.overrides import StaleOverride, override_of, set_override
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Claim
 from monitor.models.policies import PolicyOverride
@@ -90,6 +97,76 @@ def test_an_override_is_saved_and_cleared(signed_in):
     assert "bot / a&amp;b &lt;i&gt;" in admin.get("/policies").text
     admin.post(address, {"clear": "", "max_error": "nonsense"})
     assert not PolicyOverride.objects.exists()
+
+
+def form_on(page):
+    """Return what a browser would send from this page, if nothing were edited."""
+    values = {field.name: field.value() for field in page.context["form"] if field.value() is not None}
+    return values | {"seen": html.unescape(re.search(r'name="seen" value="(.*?)"', page.text)[1])}
+
+
+def test_an_old_form_does_not_reopen_a_gate_and_keeps_both_edits(signed_in, settle, set_policy, gate):
+    add_claims(tallied((0.9, 20, 20)))
+    set_policy("bot", "default", escalation_band=0.2, min_coverage=0.1, words={"sure": 0.99})
+    admin, address = signed_in(), "/policies?agent=bot&class=default"
+    old = form_on(admin.get(address))
+    set_policy("bot", "default", escalation_band=0.2, min_coverage=0.1, gate_rule="proven")
+
+    refused = admin.post(address, old | {"max_error": "0.1", "min_coverage": ""})
+    assert refused.status_code == 409
+    assert "It now has Rule: proven; Words and their numbers: inherited." in refused.text
+    settle()
+    assert gate()["eligible"] is False
+
+    assert admin.post(address, form_on(refused)).status_code == 302
+    saved = {"escalation_band": 0.2, "gate_rule": "proven", "max_error": 0.1}
+    assert override_of(find_segment("bot", "default")) == saved
+
+
+@pytest.mark.parametrize("before", [{}, {"max_error": 0.1}])
+def test_an_old_form_cannot_clear_a_newer_policy(signed_in, set_policy, before):
+    set_policy(**before)
+    admin = signed_in()
+    old = form_on(admin.get("/policies"))
+    set_policy(gate_rule="proven")
+    refused = admin.post("/policies", old | {"clear": ""})
+    assert (refused.status_code, override_of(None)) == (409, {"gate_rule": "proven"})
+    admin.post("/policies", form_on(refused) | {"clear": ""})
+    assert override_of(None) == {}
+
+
+def test_an_old_form_stays_old_after_a_validation_error(signed_in, set_policy):
+    admin = signed_in()
+    old = form_on(admin.get("/policies"))
+    set_policy(gate_rule="proven")
+    invalid = admin.post("/policies", old | {"max_error": "5"})
+    assert admin.post("/policies", form_on(invalid) | {"max_error": "0.5"}).status_code == 409
+    assert admin.post("/policies", old | {"seen": "[]"}).status_code == 400
+
+
+def test_a_policy_form_sent_twice_is_no_conflict(signed_in):
+    admin = signed_in()
+    form = form_on(admin.get("/policies")) | {"max_error": "0.1"}
+    assert [admin.post("/policies", form).status_code for _ in range(2)] == [302, 302]
+    assert AuditEntry.objects.count() == 1
+
+
+@pytest.mark.parametrize(("claims", "before"), [(1, {}), (0, {"max_error": 0.5})])
+def test_only_one_of_two_saves_at_once_is_stored(transactional_db, set_policy, claims, before):
+    add_claims([{"confidence": 0.9}] * claims)
+    set_policy(**before)
+    barrier = Barrier(2)
+
+    def save(budget):
+        barrier.wait()
+        try:
+            set_override(None, {"max_error": budget}, "test", timezone.now(), seen=before)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(2) as pool:
+        errors = [each.exception() for each in [pool.submit(save, budget) for budget in (0.1, 0.2)]]
+    assert {type(error) for error in errors} == {StaleOverride, type(None)}
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from ingest.housekeeping.agents import delete_agent
 from ingest.origin import Origin
 from monitor.claims.segments import find_segment
 from monitor.models.access import AuditEntry
-from monitor.models.ledger import Agent, Claim, Outcome
+from monitor.models.ledger import Agent, Claim, ClaimNote, Outcome, Segment
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.tallies import tallied
 
@@ -165,6 +166,39 @@ def test_a_form_sent_twice_saves_once(member):
     add_claims([{"id": "c", "confidence": 0.9}])
     assert [member.post(url(), {"result": "held", "seen": 0}).status_code for _ in range(2)] == [302, 302]
     assert (Outcome.objects.count(), AuditEntry.objects.count()) == (1, 1)
+
+
+def test_a_reason_with_an_unchanged_outcome_is_kept_and_changes_nothing_else(member):
+    earlier = timezone.now() - timedelta(hours=2)
+    add_claims([{"id": "c", "confidence": 0.9, "outcome": True, "checked_at": earlier}])
+    refresh_all()
+    before = [list(model.objects.values()) for model in (Claim, Outcome, Segment)]
+    for reason in (MARKUP, MARKUP, "", "Checked the logs too"):
+        save(member, "held", reason=reason)
+    assert [list(model.objects.values()) for model in (Claim, Outcome, Segment)] == before
+
+    page = member.get(url())
+    assert [entry.reason for entry in page.context["timeline"]] == ["Checked the logs too", MARKUP, ""]
+    assert page.text.count(f"by {member.user}, who left the outcome as it was") == 2
+    assert MARKUP not in page.text
+    # A correction dated before the notes still wins.
+    add_outcomes([{"id": "c", "outcome": False, "checked_at": earlier + timedelta(hours=1)}])
+    assert state() == ("resolved", 0, True)
+
+
+def test_a_reason_sent_twice_with_a_new_outcome_is_kept_once(member):
+    add_claims([{"id": "c", "confidence": 0.9}])
+    for _ in range(2):
+        member.post(url(), {"result": "held", "seen": 0, "reason": "Merged"})
+    assert [entry.reason for entry in member.get(url()).context["timeline"]] == ["Merged"]
+
+
+def test_deleting_an_agent_deletes_its_notes(member):
+    add_claims([{"id": "c", "confidence": 0.9, "outcome": True}])
+    save(member, "held", reason="Looked again")
+    assert ClaimNote.objects.exists()
+    delete_agent(Agent.objects.get(), "test")
+    assert not ClaimNote.objects.exists()
 
 
 def test_an_outcome_that_came_meanwhile_is_shown_before_it_is_overruled(member):
