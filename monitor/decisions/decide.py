@@ -9,7 +9,7 @@ from monitor.claims.policies import Policy, policy_for_new_class
 from monitor.core.errors import Problem, Rejected
 from monitor.decisions.budget import certified_cut
 from monitor.decisions.earned import earned_at
-from monitor.decisions.evidence import Evidence, evidence_for
+from monitor.decisions.evidence import Evidence, evidence_for, explain_unknown
 from monitor.reporting import phrases
 from monitor.stats.answers import agree
 from monitor.stats.earned import Earned
@@ -71,7 +71,7 @@ def decide(case: Case, now: datetime) -> Decision:
         ruling = "abstain", "declined", "The agent declined to answer."
     else:
         ruling = _rule_on_case(case, confidence) or _rule_on_record(
-            evidence, confidence, threshold, max_error
+            case, evidence, confidence, threshold, max_error
         )
     return Decision(*ruling, confidence, earned_at(evidence, confidence), threshold, max_error)
 
@@ -88,12 +88,12 @@ def _rule_on_case(case: Case, confidence: float) -> Ruling | None:
 
 
 def _rule_on_record(
-    evidence: Evidence | None, confidence: float, threshold: float | None, max_error: float
+    case: Case, evidence: Evidence | None, confidence: float, threshold: float | None, max_error: float
 ) -> Ruling:
     """Apply the rules about the class's track record and threshold."""
     budget = f"at an error budget of {phrases.exact_percent(max_error)}"
     if evidence is None:
-        return "escalate", "no_certified_threshold", "This agent has no claims in this class."
+        return "escalate", "no_certified_threshold", explain_unknown(case.agent, case.class_name)
     if evidence.inverted:
         return "escalate", "inverted", "An inversion warning is open, so no confidence can be relied on."
     if threshold is None:

@@ -15,6 +15,7 @@ from monitor.db import heartbeats
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.decisions import Certification, DecisionState
 from monitor.models.ledger import Load, Segment
+from monitor.reporting import phrases
 
 NAMED_CLASSES = 5
 
@@ -72,13 +73,24 @@ def class_evidence(agent: str, class_name: str | None, now: datetime) -> Evidenc
     """
     segment = find_segment(agent, class_name)
     if segment.is_whole:
-        classes = Segment.objects.classes().filter(agent_id=segment.agent_id).order_by("class_name")
-        names = [repr(each.class_name) for each in classes[:NAMED_CLASSES]]
+        classes = _first_classes(agent)
+        names = [repr(each.class_name) for each in classes]
         if len(names) > 1:
             hint = f"is required, since each class has its own threshold. Try {', '.join(names)}."
             raise Rejected([Problem(None, "class", hint)])
-        segment = classes.first() or segment
+        segment = classes[0] if classes else segment
     return read_evidence(agent, [segment.class_name], now)[segment.class_name]
+
+
+def explain_unknown(agent: str, class_name: str | None) -> str:
+    """Say that an agent or class has no claims, and name the classes that do."""
+    names = [repr(each.class_name) for each in _first_classes(agent)]
+    if not names:
+        return "This agent has no claims."
+    known = (
+        f"Its only class is {names[0]}" if len(names) == 1 else f"Its classes include {phrases.listed(names)}"
+    )
+    return f"This agent has no claims in the class {class_name!r}. {known}."
 
 
 def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) -> dict[str | None, Evidence]:
@@ -118,6 +130,10 @@ def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) 
         )
 
     return {name: evidence(segments[name]) for name in class_names if name in segments}
+
+
+def _first_classes(agent: str) -> list[Segment]:
+    return list(segments_of(agent).exclude(class_name=None).order_by("class_name")[:NAMED_CLASSES])
 
 
 def _state(segment: Segment) -> DecisionState | None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from monitor.claims.policies import GateRule, Policy, policy_for_new_class
 from monitor.core.times import from_microseconds
-from monitor.decisions.evidence import Evidence, evidence_for
+from monitor.decisions.evidence import Evidence, evidence_for, explain_unknown
 from monitor.decisions.streak import Streak, Tally, read_streak, window_size
 from monitor.models.alerts import Alert
 from monitor.reporting import phrases
@@ -42,7 +42,10 @@ class Gate:
 
 def gate_for(agent: str, class_name: str | None, now: datetime) -> Gate:
     evidence = evidence_for(agent, class_name, now)
-    return current_gate(evidence, now) if evidence else judge(Streak(), policy_for_new_class(agent), [], now)
+    if evidence:
+        return current_gate(evidence, now)
+    closed = judge(Streak(), policy_for_new_class(agent), [], now)
+    return replace(closed, message=f"{explain_unknown(agent, class_name)} {closed.message}")
 
 
 def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate:

@@ -58,7 +58,7 @@ def decisions(request: HttpRequest) -> HttpResponse:
     shown = classes.get_page(request.GET.get("page"))
     found = read_evidence(segment.agent.name, [segment.class_name, *(one.class_name for one in shown)], now)
     own = found[segment.class_name]
-    # An agent with one class is shown as that class, since thresholds belong to classes.
+    # An agent with one class is shown as that class, whose threshold, gate and policy are those that apply.
     only_class = found[shown[0].class_name] if classes.count == 1 else None
     max_error = asked or (only_class or own).policy.max_error
     context = {
@@ -68,7 +68,10 @@ def decisions(request: HttpRequest) -> HttpResponse:
         "asked": asked,
         "max_error": max_error,
         "loosest": max(max_error, SLIDER_MAX),
-        "gate": current_gate(own, now, reread=False),
+        "gate": current_gate(only_class or own, now, reread=False),
+        # A request that names no class asks this gate, which may follow a looser policy than the class's.
+        "agent_gate": current_gate(own, now, reread=False) if only_class and segment.is_whole else None,
+        "policy_segment": (only_class or own).segment,
         "earned": earned_table(only_class or own),
         "events": _events(request, segment),
     }

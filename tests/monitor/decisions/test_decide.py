@@ -171,3 +171,13 @@ def test_who_may_ask(with_key):
     ]
     bound = with_key("claims", agent_name="bot")
     assert (status(bound), status(bound, agent="other")) == (200, 403)
+
+
+def test_a_class_with_no_claims_is_told_which_classes_exist(settle, decide, gate):
+    add_claims(tallied((0.9, 150, 150)), class_="code")
+    settle()
+    named = "This agent has no claims in the class 'default'. Its only class is 'code'."
+    assert (decide(0.9)["action"], decide(0.9)["message"]) == ("escalate", named)
+    assert (gate()["eligible"], gate()["message"].startswith(named)) == (False, True)
+    add_claims([{"confidence": 0.9}], class_="docs")
+    assert decide(0.9)["message"].endswith("Its classes include 'code' and 'docs'.")

@@ -50,3 +50,14 @@ def test_a_class_that_no_worker_has_seen(db, read):
     page = read().text
     assert "it has no outcomes" in page
     assert "the background workers are not running" in page
+
+
+def test_a_one_class_agent_shows_the_gate_and_policy_of_that_class(settle, read, set_policy):
+    add_claims(tallied((0.9, 20, 20)), class_="code")
+    set_policy("bot", "code", gate_rule="proven")
+    settle()
+    page = read().text
+    assert ('good">Eligible' in page, "Not eligible" in page) == (False, True)
+    assert 'its only class, <a href="/decisions?agent=bot&amp;class=code">code</a>' in page
+    assert 'href="/policies?agent=bot&amp;class=code">Policy</a>' in page
+    assert "A request that names no class gets another answer: eligible." in page
