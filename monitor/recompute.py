@@ -16,7 +16,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from monitor.alerts import detection
 from monitor.claims import freshness
-from monitor.claims.reports import compute_report, is_large, large_read, scored_series
+from monitor.claims.reports import compute_report, is_large, large_read
 from monitor.claims.segments import class_ids
 from monitor.db import storage
 from monitor.decisions import refresh as decisions
@@ -81,8 +81,7 @@ def refresh(segment: Segment, now: datetime) -> None:
         state = None if load_ends else decisions.assess_from_only_class(segment, only_class, now)
     else:
         with large_read(segment):
-            series = scored_series(segment)
-            report = compute_report(segment, series)
+            report, series = compute_report(segment)
             state = None if load_ends else decisions.assess(segment, series, now)
 
     seconds = time.monotonic() - started

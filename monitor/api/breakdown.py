@@ -15,6 +15,7 @@ from monitor.breakdowns.shape import Breakdown
 from monitor.claims.query import ClaimFilter
 from monitor.claims.reports import large_read
 from monitor.core.values import Line
+from monitor.db.storage import consistent_read
 
 KINDS = "class, tag:KEY, verified, views, parts, signals or candidates"
 
@@ -60,6 +61,6 @@ class BreakdownEndpoint(Endpoint):
         """Compute the breakdown from the scored claims. Its optional fields depend on `by`."""
         query = read_query(request, BreakdownQuery)
         segment = segment_asked(request, query.agent, query.class_name)
-        with large_read(segment):
+        with large_read(segment), consistent_read():
             found = breakdown(Selection.of(segment, query), query.by, query.within)
         return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})

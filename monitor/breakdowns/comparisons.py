@@ -43,7 +43,7 @@ class Comparison:
 
 def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comparison:
     """Compare two named selections. Raises `BadInput` if they share claims, which would void the test."""
-    with large_read(first[1].segment), large_read(second[1].segment):
+    with large_read(first[1].segment), large_read(second[1].segment), storage.consistent_read():
         one, other = (
             storage.read_array(selection.scored.values_list("pk", "outcome"), _OUTCOMES)
             for _, selection in (first, second)

@@ -71,22 +71,18 @@ def get_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> Da
         if snapshot := Snapshot.objects.filter(segment=segment).first():
             return DatedReport(snapshot.report, snapshot.computed_at, stale)
     with large_read(segment):
-        report = compute_report(segment, scored_series(segment, options), options)
+        report, _ = compute_report(segment, options)
     return DatedReport(report, timezone.now(), stale)
 
 
-def compute_report(segment: Segment, series: Series, options: ReportOptions = DEFAULT_OPTIONS) -> Report:
-    """Build a report around the scored claims in `series`, which were read with the same options."""
-    classes = class_ids(segment)
-    return build_report(
-        segment.agent.name,
-        segment.class_name,
-        count_by_status(claims_of(segment, options)),
-        series,
-        stated_words(classes),
-        options.bins,
-        _latest_confidences(classes, options),
-    )
+def compute_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> tuple[Report, Series]:
+    """Compute a report from the claims of one moment. Also returns the scored claims that it read."""
+    with storage.consistent_read():
+        classes, counts = class_ids(segment), count_by_status(claims_of(segment, options))
+        series, latest = scored_series(segment, options), _latest_confidences(classes, options)
+        words = stated_words(classes)
+    report = build_report(segment.agent.name, segment.class_name, counts, series, words, options.bins, latest)
+    return report, series
 
 
 def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING) -> Series:

@@ -73,6 +73,25 @@ def streaming() -> AbstractContextManager[None]:
     return transaction.atomic() if begins_on_postgresql else nullcontext()
 
 
+@contextmanager
+def consistent_read() -> Iterator[None]:
+    """Make the queries inside see one moment of the database, while others go on writing."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "postgresql":
+        with transaction.atomic():
+            connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+    else:
+        # Not `atomic`, which takes the write lock here. A savepoint takes none, and can be nested.
+        connection.cursor().execute("SAVEPOINT consistent_read")
+        try:
+            yield
+        finally:
+            if connection.connection and connection.connection.in_transaction:
+                connection.cursor().execute("RELEASE consistent_read")
+
+
 def as_json(value: object) -> str | None:
     """Serialize a value for a JSON column in a raw write. An empty map or list is stored as null."""
     return to_json(value).decode() if value else None

@@ -11,6 +11,7 @@ from monitor.claims.listing import excerpts, ordered_ids
 from monitor.claims.query import ClaimQuery, claims_of
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
+from monitor.db.storage import consistent_read
 from monitor.models.ledger import Status
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import agent_frame
@@ -30,6 +31,7 @@ OUTCOME_CHOICES = {
 
 
 @require_safe
+@consistent_read()
 def claims(request: HttpRequest) -> HttpResponse:
     frame = agent_frame(request)
     try:

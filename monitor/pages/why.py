@@ -27,6 +27,7 @@ from monitor.claims.query import ClaimFilter
 from monitor.claims.reports import ReportOptions, get_report, large_read
 from monitor.core import limits
 from monitor.core.errors import BadInput
+from monitor.db.storage import consistent_read
 from monitor.models.ledger import Segment
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
@@ -54,7 +55,7 @@ def why(request: HttpRequest) -> HttpResponse:
 def _panel_context(segment: Segment, query: QueryDict) -> dict[str, Any]:
     filters = read_filters(ClaimFilter, query)
     selection = Selection.of(segment, filters)
-    with large_read(segment):
+    with large_read(segment), consistent_read():
         panels = available_panels(selection)
         # Another class or period may lack the panel that the reader came from.
         show = query.get("show", "") if query.get("show") in panels else next(iter(panels))

@@ -6,7 +6,7 @@ from ingest.origin import Origin
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ClaimIn, OutcomeIn
 from monitor import recompute
-from monitor.claims.reports import ReportOptions, compute_report, scored_series
+from monitor.claims.reports import ReportOptions, compute_report
 from monitor.core.values import parse_rows
 from monitor.models.ledger import Segment
 
@@ -38,5 +38,4 @@ def refresh_all(now=None):
 
 def fresh_report(segment, **options):
     """Computed from the claims as they are now, whatever the snapshot says."""
-    chosen = ReportOptions(**options)
-    return compute_report(segment, scored_series(segment, chosen), chosen)
+    return compute_report(segment, ReportOptions(**options))[0]
