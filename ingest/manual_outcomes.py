@@ -36,7 +36,10 @@ def notes(claim: Claim) -> QuerySet[ClaimNote]:
 
 
 def effective_outcome(entries: list[Outcome]) -> Outcome | None:
-    results = [precedence.Result(one.value, one.independent, one.checked_at) for one in entries]
+    results = [
+        precedence.Result(one.value, one.independent, one.checked_at, received_at=one.received_at)
+        for one in entries
+    ]
     winner = precedence.effective(results)
     return entries[results.index(winner)] if winner else None
 

@@ -96,9 +96,12 @@ class ClaimIn(Check):
 
 class ExportedCheck(Check):
     self_reported: bool = False
+    # Given where it is earlier than `checked_at`, since the outcome then ranks by it.
+    received_at: Timestamp | None = None
 
     def as_result(self, independent: bool) -> Result:
-        return super().as_result(independent and not self.self_reported)
+        result = super().as_result(independent and not self.self_reported)
+        return result._replace(received_at=self.received_at)
 
 
 class ExportedOutcome(ExportedCheck, OutcomeIn):

@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     actions.add_parser("list", help="list channels and their health").set_defaults(handler=_list)
     for name, handler, summary in [
         ("test", _test, "send a test message and print the response; exit 1 if it fails"),
-        ("remove", _remove, "remove a channel and its delivery log"),
+        ("remove", _remove, "remove a channel"),
     ]:
         action = actions.add_parser(name, help=summary)
         action.add_argument("id", type=int)

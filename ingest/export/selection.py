@@ -22,7 +22,7 @@ CLAIM_FIELDS = (
     *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason"),
     *("candidates", "views", "signals"),
 )
-CHECK_FIELDS = ("value", "independent", "checked_at", "checked_by", "reason", "parts", "truth")
+CHECK_FIELDS = ("value", "independent", "checked_at", "checked_by", "reason", "parts", "truth", "received_at")
 
 Values = dict[str, Any]
 
@@ -77,5 +77,6 @@ def _histories(keys: list[tuple[int, str]]) -> defaultdict[tuple[int, str], list
         check = dict(zip(CHECK_FIELDS, values, strict=True))
         check["parts"] = json.loads(check["parts"]) if check["parts"] else None
         check["checked_at"] = None if check["checked_at"] is None else from_microseconds(check["checked_at"])
+        check["received_at"] = from_microseconds(check["received_at"])
         histories[agent_id, claim_id].append(check)
     return histories

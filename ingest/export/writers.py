@@ -60,21 +60,24 @@ def _claim(claim: Values) -> Values:
 
 
 def _check(check: Values) -> Values:
+    is_dated_ahead = check["checked_at"] and check["checked_at"] > check["received_at"]
     return {
         "outcome": check["value"],
         **({} if check["independent"] else {"self_reported": True}),
         **{name: check[name] for name in CHECK_DETAILS if check[name]},
         **({} if check["truth"] is None else {"truth": check["truth"]}),
+        **({"received_at": check["received_at"]} if is_dated_ahead else {}),
     }
+
+
+def _as_result(check: Values) -> Result:
+    return Result(check["value"], check["independent"], check["checked_at"], received_at=check["received_at"])
 
 
 def _csv_row(claim: Values) -> list[object]:
     row = {**_claim(claim), "confidence_word": claim["word"], "status": claim["status"]}
     if claim["history"]:
-        counting = max(
-            claim["history"],
-            key=lambda each: Result(each["value"], each["independent"], each["checked_at"]).rank,
-        )
+        counting = max(claim["history"], key=lambda each: _as_result(each).rank)
         row |= {"self_reported": False, **_check(counting)}
         row["outcome"] = "not checked" if row["outcome"] is None else row["outcome"]
     return [_cell(row.get(column)) for column in CSV_COLUMNS]

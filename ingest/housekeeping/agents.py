@@ -13,12 +13,14 @@ from monitor.accounts import audit_log
 from monitor.claims.segments import find_segment
 from monitor.db import storage
 from monitor.db.pacing import Pacer
-from monitor.models.alerts import Alert
+from monitor.models.alerts import Alert, Resolution
+from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Agent, Load, Outcome
 from monitor.models.policies import PolicyOverride
 from monitor.models.snapshots import Snapshot
 
 BATCH_ROWS = 5_000
+DELETED = "The agent was deleted."
 
 
 def find_agent(name: str) -> Agent:
@@ -32,11 +34,21 @@ def with_claim_counts() -> QuerySet[Agent]:
 
 
 def set_archived(agent: Agent, archived: bool, actor: object, now: datetime) -> None:
+    """Archive an agent, which ends its alerts and autonomy and notifies the channels; or watch it again."""
     with storage.writing():
-        unchanged = Agent.objects.filter(pk=agent.pk, archived_at__isnull=archived)
-        if unchanged.update(archived_at=now if archived else None):
-            audit_log.record(actor, "agent.archived" if archived else "agent.unarchived", agent)
-            invalidation.resume(_segment_ids(agent), now)
+        invalidation.lock_agents([agent.pk])
+        if not Agent.objects.filter(pk=agent.pk, archived_at__isnull=archived).exists():
+            return
+        segment_ids = _segment_ids(agent)
+        invalidation.resume(segment_ids, now)
+        if archived:
+            # First, since an archived agent sends nothing.
+            invalidation.close_out(segment_ids, Resolution.ARCHIVED, "The agent was archived.", actor, now)
+        else:
+            # Its incident was resolved, so coverage that is still low must be announced again.
+            DecisionState.objects.filter(pk__in=segment_ids).update(coverage_low=False)
+        Agent.objects.filter(pk=agent.pk).update(archived_at=now if archived else None)
+        audit_log.record(actor, "agent.archived" if archived else "agent.unarchived", agent)
 
 
 def count_contents(agent: Agent) -> dict[str, int]:
@@ -54,9 +66,9 @@ def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
     """Delete the agent, and return what was removed. Keys and channels refer to it by name, and stay."""
     extent, pacer = count_contents(agent), Pacer()
     with pacer.writing():
+        invalidation.close_out(_suspend(agent), Resolution.RETRACTED, DELETED, actor, timezone.now())
         # So that what is left raises no alert, should this be cut short.
         Agent.objects.filter(pk=agent.pk, archived_at=None).update(archived_at=timezone.now())
-        _suspend(agent)
         audit_log.record(actor, "agent.deleted", agent, **{f"{noun}s": n for noun, n in extent.items() if n})
     for rows in (agent.calls.all(), agent.claims.all(), agent.outcomes.all()):
         for ids in _in_batches(rows):
@@ -66,7 +78,7 @@ def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
     with pacer.writing():
         segment_ids = _suspend(agent)
         loads = list(Load.objects.filter(segments__in=segment_ids).values_list("pk", flat=True))
-        invalidation.remove_segments(segment_ids, "The agent was deleted.", actor, timezone.now())
+        invalidation.remove_segments(segment_ids, DELETED, actor, timezone.now())
         Agent.objects.filter(pk=agent.pk).delete()
         _delete_empty_imports(loads)
     return extent

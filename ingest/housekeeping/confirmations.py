@@ -29,5 +29,5 @@ def import_deletion_warning(load: Load) -> list[str]:
         lines.append(
             f"{phrases.count(staying, 'claim')} from elsewhere will stay, without this file's outcomes."
         )
-    lines.append("Alerts and grants that rested on them are withdrawn, and what is left is judged afresh.")
+    lines.append("Alerts and grants that rested on them are judged again on what is left.")
     return lines

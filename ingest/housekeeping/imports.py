@@ -123,7 +123,7 @@ class _Deletion:
                 if first:
                     earliest[touched] = min(first, earliest.get(touched, first))
         invalidation.suspend(self.suspended, now)
-        invalidation.retract_alerts(earliest, self.reason, self.actor, now)
+        invalidation.recheck_alerts(earliest, self.reason)
 
     def _remove(self, segments: QuerySet[Segment], now: datetime) -> None:
         segment_ids = list(segments.values_list("pk", flat=True))

@@ -8,11 +8,13 @@ from datetime import datetime, timedelta
 
 from django.db.models import F
 
-from monitor.alerts import detection, lifecycle
+from monitor.accounts import audit_log
+from monitor.alerts import lifecycle, restarts
 from monitor.alerts.evidence import finding_in
 from monitor.claims import freshness
 from monitor.core.times import to_microseconds
 from monitor.decisions import overrides
+from monitor.decisions.refresh import revoke_grants
 from monitor.models.alerts import Alert, Resolution, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
@@ -38,38 +40,38 @@ def resume(segment_ids: Collection[int], now: datetime) -> None:
     _reschedule(segment_ids, now, now)
 
 
-def retract_alerts(earliest: Mapping[int, datetime], reason: str, actor: object, now: datetime) -> None:
-    """Retract the alerts that had read a deleted claim. The next refresh reopens any that still hold.
+def recheck_alerts(earliest: Mapping[int, datetime], reason: str) -> None:
+    """Have the next refresh judge afresh the alerts and restarts that rested on a deleted claim.
 
-    `earliest` has, for each segment, the time of the first scored claim that was removed or changed.
+    `earliest` has, for each segment, the time of the first scored claim that was removed or changed. An alert
+    stays open meanwhile, so one that the other claims support is neither retracted nor sent again.
     """
-    for alert in Alert.objects.filter(
-        segment__in=earliest, state=State.OPEN, kind__in=detection.RESTART_FIELDS
-    ):
+    for alert in Alert.objects.filter(segment__in=earliest, state=State.OPEN, kind__in=restarts.FIELDS):
         if to_microseconds(earliest[alert.segment_id]) <= finding_in(alert.evidence).basis.last:
-            lifecycle.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
-    for kind, field in detection.RESTART_FIELDS.items():
-        restarts = Segment.objects.filter(pk__in=earliest).exclude(**{field: None}).values_list("pk", field)
-        for segment_id, restarted_at in restarts:
-            if earliest[segment_id] < restarted_at:
-                _undo_restart(segment_id, kind, field)
+            Alert.objects.filter(pk=alert.pk).update(recheck_reason=reason)
+    restarted = Alert.objects.filter(segment__in=earliest, restart_at__isnull=False)
+    for segment_id, kind in set(restarted.values_list("segment", "kind")):
+        restarts.undo(segment_id, kind, after=earliest[segment_id])
+
+
+def close_out(
+    segment_ids: Collection[int], resolution: Resolution, reason: str, actor: object, now: datetime
+) -> None:
+    """End all that is open on segments which will no longer be watched: alerts, grants and incidents."""
+    for alert in Alert.objects.filter(segment__in=segment_ids, state=State.OPEN):
+        lifecycle.resolve_alert(alert, resolution, reason, now, actor)
+    revoke_grants(segment_ids, reason, now)
+    outbox.resolve_incidents(segment_ids, reason, now)
 
 
 def remove_segments(segment_ids: Collection[int], reason: str, actor: object, now: datetime) -> None:
-    """Delete suspended segments. Channels that had one of their open alerts still get its end."""
-    for alert in Alert.objects.filter(segment__in=segment_ids, state=State.OPEN):
-        lifecycle.resolve_alert(alert, Resolution.RETRACTED, reason, now, actor)
-    outbox.detach_resolutions(segment_ids)
+    """Delete suspended segments. Channels still get the end of whatever they were sent about them."""
+    close_out(segment_ids, Resolution.RETRACTED, reason, actor, now)
+    for alert in Alert.objects.filter(segment__in=segment_ids).exclude(announced_at=None).only("pk"):
+        # Messages link to the alert's page, which will show this entry in its place.
+        audit_log.record(actor, "alert.deleted", f"alert {alert.pk}", reason=reason)
+    outbox.detach_last_messages(segment_ids)
     Segment.objects.filter(pk__in=segment_ids).delete()
-
-
-def _undo_restart(segment_id: int, kind: str, field: str) -> None:
-    """Undo a restart that rested on deleted claims, unless a person made it."""
-    alerts = Alert.objects.filter(segment_id=segment_id, kind=kind)
-    if not alerts.filter(resolution__in=[Resolution.FIXED, Resolution.ACCEPTED]).exists():
-        Segment.objects.filter(pk=segment_id).update(**{field: None})
-        # These were found in loaded history and sent to nobody. Those that are true will be found again.
-        alerts.filter(announced_at=None).delete()
 
 
 def _reschedule(segment_ids: Collection[int], not_before: datetime, now: datetime) -> None:

@@ -28,6 +28,7 @@ READ_COLUMNS = [
     "checked_at",
     "parts",
     "truth",
+    "received_at",
 ]
 
 
@@ -49,6 +50,8 @@ class Histories:
         """Add an outcome unless it is a duplicate or a tie. `index` is its row, for the error."""
         history = self._results[key]
         offered = check.as_result(self.origin.independent)
+        if offered.checked_at:  # only then does its arrival matter
+            offered = offered._replace(received_at=min(offered.received_at or self.now, self.now))
         try:
             result = precedence.admit(offered, history, self.now if self.origin.corrects else None)
         except precedence.Tie:
@@ -70,9 +73,10 @@ class Histories:
         storage.update_rows(Outcome, ["waiting"], joined)
 
     def _columns(self, added: Sequence[Added], claimed: Container[Key]) -> storage.Columns:
+        now = to_microseconds(self.now)
         keys, results, checks = zip(*added, strict=True)
         agent_ids, claim_ids = zip(*keys, strict=True)
-        values, independent, checked_at, parts, truths = zip(*results, strict=True)
+        values, independent, checked_at, parts, truths, received_at = zip(*results, strict=True)
         return {
             "agent_id": agent_ids,
             "external_id": claim_ids,
@@ -86,12 +90,24 @@ class Histories:
             "reason": [check.reason or "" for check in checks],
             "sent_by": [self.origin.sent_by] * len(keys),
             "load_id": [self.origin.load_id] * len(keys),
-            "received_at": [to_microseconds(self.now)] * len(keys),
+            "received_at": [to_microseconds(when) if when else now for when in received_at],
         }
 
 
 def _read_result(
-    value: float | None, independent: bool, checked_at: int | None, parts: str | None, truth: str | None
+    value: float | None,
+    independent: bool,
+    checked_at: int | None,
+    parts: str | None,
+    truth: str | None,
+    received_at: int,
 ) -> Result:
     when = None if checked_at is None else from_microseconds(checked_at)
-    return Result(value, bool(independent), when, json.loads(parts) if parts else None, truth)
+    return Result(
+        value,
+        bool(independent),
+        when,
+        json.loads(parts) if parts else None,
+        truth,
+        from_microseconds(received_at),
+    )

@@ -15,11 +15,24 @@ class Result(NamedTuple):
     checked_at: datetime | None = None
     parts: dict[str, float] | None = None
     truth: str | None = None
+    received_at: datetime | None = None
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, datetime]:
+    def rank(self) -> tuple[bool, bool, bool, datetime, datetime]:
+        """The higher rank counts."""
         dated = self.checked_at is not None
-        return self.value is not None, self.independent, dated, self.checked_at or EPOCH
+        return self.value is not None, self.independent, dated, self.ranked_at, self.checked_at or EPOCH
+
+    @property
+    def ranked_at(self) -> datetime:
+        """The earlier of its stated time and its arrival, so that a fast clock cannot block corrections."""
+        stated = self.checked_at or EPOCH
+        return min(stated, self.received_at or stated)
+
+    @property
+    def stated_rank(self) -> tuple[bool, bool, datetime | None]:
+        """What the sender said, which is the same in a replay although the arrival is not."""
+        return self.value is not None, self.independent, self.checked_at
 
     def has_same_content(self, other: "Result") -> bool:
         return (self.value, self.parts, self.truth) == (other.value, other.parts, other.truth)
@@ -48,9 +61,9 @@ def admit(result: Result, history: Sequence[Result], correct_at: datetime | None
         if result.independent == current.independent and result.has_same_content(current):
             return None
         if correct_at and result.value is not None and current.value is not None:
-            later = max(correct_at, (current.checked_at or EPOCH) + MICROSECOND)
-            return result._replace(checked_at=later)
-    rival = next((earlier for earlier in history if earlier.rank == result.rank), None)
+            later = max(correct_at, current.ranked_at + MICROSECOND)
+            return result._replace(checked_at=later, received_at=later)
+    rival = next((earlier for earlier in history if earlier.stated_rank == result.stated_rank), None)
     if rival is None:
         return result
     if result.has_same_content(rival):

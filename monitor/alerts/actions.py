@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Max
 
 from monitor.accounts import audit_log
-from monitor.alerts import lifecycle
+from monitor.alerts import lifecycle, restarts
 from monitor.claims import freshness
 from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
@@ -15,7 +15,7 @@ from monitor.core.times import MICROSECOND
 from monitor.core.user_input import read_text
 from monitor.db import storage
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity
-from monitor.models.ledger import Segment, Status
+from monitor.models.ledger import Status
 
 
 def find_alert(alert_id: int) -> Alert:
@@ -63,7 +63,7 @@ def accept(alert: Alert, actor: object, now: datetime) -> None:
             raise BadInput("Only a drift alert has a new level to accept.")
         scored = current.segment.claims.filter(status=Status.RESOLVED)
         latest = scored.aggregate(latest=Max("claimed_at"))["latest"] or now
-        Segment.objects.filter(pk=current.segment_id).update(drift_baseline_at=min(latest, now) + MICROSECOND)
+        restarts.restart(current, min(latest, now) + MICROSECOND)
         lifecycle.resolve_alert(current, Resolution.ACCEPTED, "The new level was accepted.", now, actor)
         audit_log.record(actor, "alert.accepted", _subject(alert))
         freshness.interrupt(current.segment, now)
@@ -85,7 +85,7 @@ def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> N
             raise BadInput(
                 f"The fix cannot be earlier than the last restart, at {_format_time(restarted_at)}."
             )
-        Segment.objects.filter(pk=current.segment_id).update(restarted_at=as_of)
+        restarts.restart(current, as_of)
         text = f"Marked fixed as of {_format_time(as_of)}. Earlier claims no longer count toward alerts."
         lifecycle.resolve_alert(current, Resolution.FIXED, text, now, actor)
         audit_log.record(actor, "alert.fixed", _subject(alert), as_of=as_of.isoformat())

@@ -1,21 +1,18 @@
 """Runs the alert rules on one segment. `assess` reads and computes with no lock, and `apply` writes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
-from monitor.alerts import lifecycle, no_data, windows
+from monitor.alerts import lifecycle, no_data, restarts, windows
 from monitor.alerts.evidence import AlertContent, describe_finding, finding_in
 from monitor.alerts.rules import drift, inversion
-from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step
-from monitor.claims.reports import stated_words
-from monitor.claims.segments import class_ids
-from monitor.core.times import from_microseconds
-from monitor.models.alerts import Action, Alert, Kind, Resolution, State
+from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step, Window
+from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
+from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity, State
 from monitor.models.ledger import Segment
 
-RESTART_FIELDS: dict[str, str] = {Kind.INVERSION: "restarted_at", Kind.DRIFT: "drift_baseline_at"}
 RETRACTED = "Corrections removed the evidence."
 RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
     (Kind.INVERSION, "recovered"): "Recent claims no longer show the inversion.",
@@ -34,12 +31,35 @@ RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """The steps for each kind of alert. They are valid only while `open_alerts` are still open."""
+class Rule:
+    """One kind of alert on one segment: how to read the claims since a restart, and how to judge them."""
 
-    open_alerts: Mapping[str, Alert] = field(default_factory=dict)
-    steps: Mapping[str, Sequence[Step]] = field(default_factory=dict)
-    words: Mapping[float, str] = field(default_factory=dict)
+    read: Callable[[datetime | None], Window]
+    review: Callable[[Window, Finding | None], list[Step]]
+
+
+@dataclass
+class Plan:
+    """What to do about one kind of alert. It is valid only while `alert` is still the open one.
+
+    Attributes:
+        steps: Each step, with what its alert will say.
+        undo_after: Restarts later than this were disproved by corrections.
+        confirmed: A recovered alert whose restart was checked against corrections, and stands.
+    """
+
+    alert: Alert | None
+    steps: list[tuple[Step, AlertContent | None]] = field(default_factory=list)
+    undo_after: datetime | None = None
+    confirmed: Alert | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A plan for each kind of alert. `revised_at` is the last correction to the claims that were read."""
+
+    plans: Mapping[str, Plan] = field(default_factory=dict)
+    revised_at: datetime | None = None
     revisit_at: datetime | None = None
 
 
@@ -48,62 +68,105 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     if segment.agent.archived_at:
         return Assessment()
     open_alerts = _read_open_alerts(segment)
-    revisit_at = None
     if segment.is_whole:
-        # It needs no revisit of its own: each class has one, and a class's refresh marks it stale.
-        steps = _assess_aggregate(segment, open_alerts, now)
-    else:
-        maturity = windows.read_maturity(segment, now)
-        steps, revisit_at = _assess_class(segment, open_alerts, maturity), maturity.revisit_at
-    words = stated_words(class_ids(segment)) if steps.get(Kind.INVERSION) else {}
-    return Assessment(open_alerts, steps, words, revisit_at)
+        return _assess_aggregate(segment, open_alerts, now)
+    maturity, fleet_size = windows.read_maturity(segment, now), cache(windows.fleet_size)
+    read = cache(partial(windows.read_window, segment, maturity=maturity))
+    plans: dict[str, Plan] = {}
+    for kind, review in ((Kind.INVERSION, inversion.review), (Kind.DRIFT, drift.review)):
+        rule = Rule(read, partial(review, fleet_size=fleet_size))
+        plans[kind] = _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at)
+    return Assessment(plans, segment.revised_at, maturity.revisit_at)
 
 
 def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None:
-    """Carry out the steps, in a transaction that has locked the segment. Returns when to assess again."""
-    if not any(found.steps.values()):
-        return found.revisit_at
-    open_alerts = _read_open_alerts(segment)
-    for kind, steps in found.steps.items():
-        alert = open_alerts.get(kind)
-        if alert == found.open_alerts.get(kind):
-            for step in steps:
-                alert = _apply_step(step, segment, kind, alert, found.words, now)
+    """Carry out the plans, in a transaction that has locked the segment. Returns when to assess again."""
+    for kind, plan in found.plans.items():
+        if plan.confirmed:
+            Alert.objects.filter(pk=plan.confirmed.pk).update(restart_revised_at=found.revised_at)
+        if plan.undo_after:
+            restarts.undo(segment.pk, kind, plan.undo_after)
+        if plan.steps and (alert := _read_open_alerts(segment).get(kind)) == plan.alert:
+            _apply_steps(segment, kind, alert, plan, found.revised_at, now)
     return found.revisit_at
 
 
-def _assess_class(
-    segment: Segment, open_alerts: Mapping[str, Alert], maturity: windows.Maturity
-) -> dict[str, list[Step]]:
-    fleet_size = cache(windows.fleet_size)
-    since_restart = since_baseline = windows.read_window(segment, segment.restarted_at, maturity)
-    if segment.drift_baseline_at != segment.restarted_at:
-        since_baseline = windows.read_window(segment, segment.drift_baseline_at, maturity)
-    return {
-        Kind.INVERSION: inversion.review(since_restart, _finding(open_alerts, Kind.INVERSION), fleet_size),
-        Kind.DRIFT: drift.review(since_baseline, _finding(open_alerts, Kind.DRIFT), fleet_size),
-    }
+def _assess_aggregate(aggregate: Segment, open_alerts: Mapping[str, Alert], now: datetime) -> Assessment:
+    """Judge an agent's pooled classes for an inversion, and whether its no-data alert has ended.
 
-
-def _assess_aggregate(
-    aggregate: Segment, open_alerts: Mapping[str, Alert], now: datetime
-) -> dict[str, list[Step]]:
-    """Judge an agent's pooled classes for an inversion, and whether its no-data alert has ended."""
-    steps: dict[str, list[Step]] = {}
-    if Kind.NO_DATA in open_alerts and no_data.has_ended(open_alerts[Kind.NO_DATA]):
-        steps[Kind.NO_DATA] = [End("recovered")]
+    It asks for no revisit: each class has its own, and a class's refresh marks the aggregate stale.
+    """
+    plans: dict[str, Plan] = {}
+    if (alert := open_alerts.get(Kind.NO_DATA)) and no_data.has_ended(alert):
+        plans[Kind.NO_DATA] = Plan(alert, [(End("recovered"), None)])
     members = Segment.objects.classes().filter(agent_id=aggregate.agent_id).order_by("class_name")
+    revised_at = max(filter(None, (member.revised_at for member in members)), default=None)
     if len(members) > 1 or Kind.INVERSION in open_alerts:
         classes = {member: windows.read_maturity(member, now) for member in members}
-        before = _finding(open_alerts, Kind.INVERSION)
-        steps[Kind.INVERSION] = [
-            step
-            for step in inversion.review_pooled(windows.read_pooled(aggregate, classes), before)
-            if not isinstance(step, Raise)
-            or (before and not step.finding.outranks(before))
-            or not _is_reported_by_a_class(step.finding, classes)
-        ]
-    return steps
+        rule = Rule(partial(windows.read_pooled, classes), partial(_review_pooled, classes))
+        plans[Kind.INVERSION] = _plan(
+            aggregate, Kind.INVERSION, rule, open_alerts.get(Kind.INVERSION), revised_at
+        )
+    return Assessment(plans, revised_at)
+
+
+def _plan(segment: Segment, kind: str, rule: Rule, alert: Alert | None, revised_at: datetime | None) -> Plan:
+    plan, since = Plan(alert), getattr(segment, restarts.FIELDS[kind])
+    if since and revised_at and (alert is None or alert.severity == Severity.NOTICE):
+        since = _check_restarts(plan, restarts.history(segment, kind), rule, since, revised_at)
+    current = finding_in(alert.evidence) if alert else None
+    if current and alert and alert.recheck_reason:
+        steps = _review_afresh(rule, rule.read(since), current)
+    else:
+        steps = rule.review(rule.read(since), current)
+    for step in steps:
+        raised = step.start if isinstance(step, Past) else step
+        plan.steps.append((step, describe_finding(segment, raised) if isinstance(raised, Raise) else None))
+    return plan
+
+
+def _check_restarts(
+    plan: Plan, history: list[Alert], rule: Rule, since: datetime, revised_at: datetime
+) -> datetime | None:
+    """Plan to undo each recovery that corrections have disproved. Returns from when claims then count."""
+    times = [alert.restart_at for alert in history]
+    for alert, restart_at, previous in zip(history, times, [*times[1:], None], strict=False):
+        assert restart_at
+        if alert.resolution != Resolution.RECOVERED or alert.restart_revised_at == revised_at:
+            return restart_at if plan.undo_after else since
+        if _still_ends(rule, rule.read(previous), finding_in(alert.evidence), to_microseconds(restart_at)):
+            plan.confirmed = alert
+            return restart_at
+        plan.undo_after = restart_at - MICROSECOND
+    return None if plan.undo_after else since
+
+
+def _still_ends(rule: Rule, window: Window, finding: Finding, restart_at: int) -> bool:
+    """Whether a resolved alert would end on the claims as they now stand: by its restart, or by now."""
+    if window.complete_from > finding.basis.last:
+        return True  # its claims have left the window, so undoing the restart would change nothing
+    replays = (rule.review(each, finding) for each in (window.before(restart_at), window))
+    return any(isinstance(step, End) for steps in replays for step in steps)
+
+
+def _review_afresh(rule: Rule, window: Window, current: Finding) -> list[Step]:
+    """Judge an alert that lost some of its claims. It stays open if the rest would raise it again."""
+    match steps := rule.review(window, None):
+        case [Raise(finding)] if not current.outranks(finding):
+            return steps
+    return [End("retracted"), *steps]
+
+
+def _review_pooled(
+    classes: Mapping[Segment, windows.Maturity], window: Window, current: Finding | None
+) -> list[Step]:
+    return [
+        step
+        for step in inversion.review_pooled(window, current)
+        if not isinstance(step, Raise)
+        or (current and not step.finding.outranks(current))
+        or not _is_reported_by_a_class(step.finding, classes)
+    ]
 
 
 def _is_reported_by_a_class(pooled: Finding, classes: Mapping[Segment, windows.Maturity]) -> bool:
@@ -127,37 +190,38 @@ def _is_reported_by_a_class(pooled: Finding, classes: Mapping[Segment, windows.M
     return any(not isinstance(step, Raise) or not pooled.outranks(step.finding) for step in next_steps)
 
 
-def _apply_step(
-    step: Step, segment: Segment, kind: str, alert: Alert | None, words: Mapping[float, str], now: datetime
-) -> Alert | None:
-    """Carry out one step, and return the alert that is open afterwards."""
-    if isinstance(step, Raise):
-        if alert is None:
-            return lifecycle.open_alert(segment, kind, describe_finding(step, words), now)
-        lifecycle.update_alert(alert, describe_finding(step, words), now)
-        return alert
-    end = step.end if isinstance(step, Past) else step
-    if isinstance(step, Past):
-        _record_past(step, segment, kind, describe_finding(step.start, words), now)
-    elif alert:
-        lifecycle.resolve_alert(alert, end.ending, RESOLUTION_TEXTS[kind, end.ending], now)
+def _apply_steps(
+    segment: Segment, kind: str, alert: Alert | None, plan: Plan, revised_at: datetime | None, now: datetime
+) -> None:
+    retracted = None
+    for step, content in plan.steps:
+        match step:
+            case Raise() if alert and content:
+                lifecycle.update_alert(alert, content, now)
+            case Raise() if content:
+                alert = lifecycle.open_alert(segment, kind, content, now, replaces=retracted)
+            case Past(_, end) if content:
+                _restart(_record_past(step, segment, kind, content, now), end, revised_at)
+            case End(ending) if alert:
+                retracted = alert if ending == "retracted" else None
+                text = (retracted and retracted.recheck_reason) or RESOLUTION_TEXTS[kind, ending]
+                lifecycle.resolve_alert(alert, ending, text, now)
+                _restart(alert, step, revised_at)
+                alert = None
+
+
+def _restart(alert: Alert, end: End, revised_at: datetime | None) -> None:
     if end.restart_at is not None:
-        Segment.objects.filter(pk=segment.pk).update(
-            **{RESTART_FIELDS[kind]: from_microseconds(end.restart_at)}
-        )
-    return None
+        restarts.restart(alert, from_microseconds(end.restart_at), revised_at)
 
 
-def _record_past(step: Past, segment: Segment, kind: str, content: AlertContent, now: datetime) -> None:
+def _record_past(step: Past, segment: Segment, kind: str, content: AlertContent, now: datetime) -> Alert:
     ended = min(from_microseconds(step.end.restart_at), now) if step.end.restart_at else now
     began = min(from_microseconds(step.start.finding.basis.last), ended)
     alert = lifecycle.record_past(segment, kind, content, Resolution(step.end.ending), (began, ended))
     lifecycle.add_event(alert, Action.RESOLVED, ended, RESOLUTION_TEXTS[kind, step.end.ending])
+    return alert
 
 
 def _read_open_alerts(segment: Segment) -> dict[str, Alert]:
     return {alert.kind: alert for alert in segment.alerts.filter(state=State.OPEN)}
-
-
-def _finding(open_alerts: Mapping[str, Alert], kind: str) -> Finding | None:
-    return finding_in(open_alerts[kind].evidence) if kind in open_alerts else None

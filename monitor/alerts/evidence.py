@@ -1,24 +1,29 @@
 """Turns a finding into what an alert stores: a summary, and the evidence that pages and emails draw.
 
-Beside `finding`, an inversion's evidence has `bins`, `contrast` and `words`. A drift's has `trend`, `before`
-and `since`.
+Beside `finding`, an inversion's evidence has `span`, `bins`, `contrast` and `words`. A drift's has `trend`,
+`before` and `since`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from monitor.alerts.rules.steps import Finding, Raise
-from monitor.core.times import from_microseconds
+from monitor.alerts.rules.steps import EVIDENCE_TO_WARN, Finding, Raise
+from monitor.claims.query import ClaimFilter, claims_of
+from monitor.claims.reports import stated_words
+from monitor.claims.segments import class_ids
+from monitor.core.times import MICROSECOND, from_microseconds
+from monitor.models.alerts import Alert, Kind
+from monitor.models.ledger import Segment, Status
 from monitor.reporting import phrases
-from monitor.reporting.contrasts import contrast_sentence, describe_contrast
+from monitor.reporting.contrasts import contrast_clause, contrast_sentence, describe_contrast
 from monitor.reporting.curve import describe_bins
 from monitor.reporting.history import describe_trend
+from monitor.stats import inversion
 from monitor.stats.bins import STANDARD
-from monitor.stats.contrasts import Contrast
 from monitor.stats.drift import Change
-from monitor.stats.ordering import Ordering
+from monitor.stats.ordering import Ordering, judge_ordering
 from monitor.stats.series import Series
 from monitor.stats.table import ValueTable
 
@@ -33,32 +38,62 @@ class AlertContent:
     onset_at: datetime | None = None
 
 
-def describe_finding(step: Raise, words: Mapping[float, str]) -> AlertContent:
-    finding = step.finding
-    if finding.change:
-        return _describe_drift(finding, finding.change, step.series)
-    assert finding.contrast, "a finding is a drift or an inversion"
-    return _describe_inversion(finding, finding.contrast, step.series, words)
+@dataclass(frozen=True)
+class Span:
+    """The claims that an alert's figures are from: their first and last times, and how many."""
+
+    first: datetime
+    last: datetime
+    n: int
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The filters that select the same claims on a page."""
+        return ClaimFilter(since=self.first, until=self.last + MICROSECOND).parameters
+
+
+def describe_finding(segment: Segment, step: Raise) -> AlertContent:
+    if step.finding.change:
+        return _describe_drift(step.finding, step.finding.change, step.series)
+    return _describe_inversion(segment, step.finding, step.series)
+
+
+def span_of(alert: Alert) -> Span | None:
+    """Return which claims the alert's figures are from. A no-data alert has none."""
+    if alert.kind == Kind.NO_DATA:
+        return None
+    span = alert.evidence.get("span") or asdict(finding_in(alert.evidence).basis)
+    return Span(from_microseconds(span["first"]), from_microseconds(span["last"]), span["n"])
 
 
 def finding_in(evidence: Mapping[str, Any]) -> Finding:
     return Finding.from_json(evidence["finding"])
 
 
-def _describe_inversion(
-    finding: Finding, contrast: Contrast, series: Series, words: Mapping[float, str]
-) -> AlertContent:
+def _describe_inversion(segment: Segment, finding: Finding, window: Series) -> AlertContent:
+    """Describe the claims since the inversion began, by the comparison that a report on them would name."""
+    assert finding.contrast, "a finding is a drift or an inversion"
+    is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
+    series = window[inversion.onset(window, finding.contrast) :] if is_live else window
+    ordering = judge_ordering(series)
+    contrast = ordering.contrast if ordering.falls and ordering.contrast else finding.contrast
+
+    words, began = stated_words(class_ids(segment)), from_microseconds(series.time[0])
     sides = describe_contrast(series, contrast, words)
     table = ValueTable.of(series.confidence, series.outcome)
     bins = describe_bins(table, STANDARD, Ordering("inverted", contrast=contrast), words)
-    caveat = " Too few to confirm." if finding.severity == "notice" else ""
     evidence = {
         "finding": finding.to_json(),
+        "span": {"first": int(series.time[0]), "last": int(series.time[-1]), "n": len(series)},
         "bins": [one for one in bins if one["n"]],
         "contrast": sides,
         "words": {word: value for value, word in words.items() if value in table.confidence},
     }
-    return AlertContent(finding.severity, contrast_sentence(sides) + caveat, evidence)
+    summary = contrast_sentence(sides)
+    if claims_of(segment).filter(status=Status.RESOLVED, claimed_at__lt=began).exists():
+        summary = f"Since {began:%Y-%m-%d %H:%M} UTC, claims {contrast_clause(sides)}."
+    caveat = " Too few to confirm." if finding.severity == "notice" else ""
+    return AlertContent(finding.severity, summary + caveat, evidence)
 
 
 def _describe_drift(finding: Finding, change: Change, series: Series) -> AlertContent:

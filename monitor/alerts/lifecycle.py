@@ -11,23 +11,34 @@ from monitor.models.ledger import Segment
 from monitor.notifications import outbox
 
 
-def open_alert(segment: Segment, kind: str, content: AlertContent, now: datetime) -> Alert:
-    alert = Alert.objects.create(segment=segment, kind=kind, opened_at=now, announced_at=now, **vars(content))
-    outbox.notify_open(
-        add_event(alert, Action.OPENED, now, f"{alert.get_severity_display()}. {alert.summary}")
-    )
+def open_alert(
+    segment: Segment, kind: str, content: AlertContent, now: datetime, replaces: Alert | None = None
+) -> Alert:
+    """Open an alert. One that `replaces` a retracted alert keeps its silence and its acknowledgement."""
+    alert = Alert(segment=segment, kind=kind, opened_at=now, announced_at=now, **vars(content))
+    text = f"{alert.get_severity_display()}. {alert.summary}"
+    if replaces:
+        text += f" It takes the place of alert {replaces.pk}."
+        alert.silenced_until = replaces.silenced_until
+        alert.acknowledged_at = replaces.acknowledged_at if alert.rank <= replaces.rank else None
+    alert.save()
+    event = add_event(alert, Action.OPENED, now, text)
+    outbox.notify_open(event)
+    if alert.acknowledged_at:
+        outbox.notify_acknowledged(event)
     return alert
 
 
 def update_alert(alert: Alert, content: AlertContent, now: datetime) -> None:
     """Store new figures. If the severity rose, notify again and ask for a new acknowledgement."""
-    rises = rank(content.severity) > alert.rank
-    _save(alert, **vars(content))
+    rises, reason = rank(content.severity) > alert.rank, alert.recheck_reason
+    _save(alert, **vars(content), recheck_reason="")
+    if reason:
+        add_event(alert, Action.CONFIRMED, now, f"{reason} What is left still shows it. {alert.summary}")
     if rises:
         _save(alert, acknowledged_at=None, announced_at=now)
-        outbox.notify_open(
-            add_event(alert, Action.RAISED, now, f"{alert.get_severity_display()}. {alert.summary}")
-        )
+        text = f"{alert.get_severity_display()}. {alert.summary}"
+        outbox.notify_open(add_event(alert, Action.RAISED, now, text))
 
 
 def acknowledge(alert: Alert, now: datetime, actor: object) -> None:
@@ -53,7 +64,9 @@ def end_silence(alert: Alert, now: datetime, actor: object = "") -> None:
 
 
 def resolve_alert(alert: Alert, resolution: str, text: str, now: datetime, actor: object = "") -> None:
-    _save(alert, state=State.RESOLVED, resolution=resolution, resolved_at=now, silenced_until=None)
+    _save(alert, state=State.RESOLVED, resolution=resolution, resolved_at=now)
+    # Only in the row, since an alert that replaces this one takes the silence over.
+    Alert.objects.filter(pk=alert.pk).update(silenced_until=None)
     outbox.notify_resolved(add_event(alert, Action.RESOLVED, now, text, actor))
 
 

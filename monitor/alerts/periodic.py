@@ -10,7 +10,8 @@ from monitor.claims import freshness
 from monitor.db import storage
 from monitor.models.alerts import Alert, Resolution, Severity, State
 from monitor.models.channels import Delivery, DeliveryState
-from monitor.notifications import weekly
+from monitor.models.ledger import Segment
+from monitor.notifications import outbox, weekly
 
 REMIND_EVERY = timedelta(days=1)
 KEEP_DELIVERIES = timedelta(days=90)
@@ -29,6 +30,10 @@ def run(now: datetime) -> None:
     _for_each(still_open.exclude(segment__agent__archived_at=None), _close_archived, now)
     _for_each(still_open.filter(silenced_until__lte=now), lifecycle.end_silence, now)
     _for_each(unacknowledged, lifecycle.remind, now)
+    # Archiving does this too. Here it covers an agent archived by an earlier release, or by a script.
+    with storage.writing():
+        archived = Segment.objects.exclude(agent__archived_at=None)
+        outbox.resolve_incidents(archived, "The agent was archived.", now)
     weekly.queue_due(now)
     no_data.check_agents(now)
     _delete_old_deliveries(now)

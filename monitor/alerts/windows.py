@@ -68,15 +68,13 @@ def read_window(segment: Segment, since: datetime | None, maturity: Maturity) ->
     return _window(series, skipped, [since], [maturity])
 
 
-def read_pooled(aggregate: Segment, classes: Mapping[Segment, Maturity]) -> Window:
-    """Read the latest outcomes of all classes together, each since its own restart and the aggregate's."""
-    starts = [
-        max(filter(None, [aggregate.restarted_at, each.restarted_at]), default=None) for each in classes
-    ]
+def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None) -> Window:
+    """Read the latest outcomes of all classes together, from `since` and each class's own restart."""
+    starts = [max(filter(None, [since, each.restarted_at]), default=None) for each in classes]
     rows = np.empty(0, SCORED)
     skipped = 0
-    for (segment, maturity), since in zip(classes.items(), starts, strict=True):
-        rows = np.concatenate([rows, _latest(_mature(segment, since, maturity), inversion.WINDOW + 1)])
+    for (segment, maturity), start in zip(classes.items(), starts, strict=True):
+        rows = np.concatenate([rows, _latest(_mature(segment, start, maturity), inversion.WINDOW + 1)])
         skipped += max(len(rows) - inversion.WINDOW, 0)
         rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
     codes = np.unique(rows["segment_id"], return_inverse=True)[1]

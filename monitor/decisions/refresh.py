@@ -1,5 +1,6 @@
 """Updates a segment's decision state in a refresh. `assess` computes, and `apply` stores and announces."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -89,6 +90,15 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     return min(filter(None, [threshold.renew_at, gate.expires_at if gate.eligible else None]), default=None)
 
 
+def revoke_grants(segment_ids: Collection[int], reason: str, now: datetime) -> None:
+    """Close the open gates of segments that are being archived or deleted, and notify the channels."""
+    granted = DecisionState.objects.filter(pk__in=segment_ids, eligible=True)
+    for state in granted.select_related("segment__agent").order_by("-pk"):
+        # It pages nobody: a person did it, and nothing would ever resolve the incident.
+        _record_change(state.segment, Change.REVOKED, reason, now, pages=False)
+    granted.update(eligible=False)
+
+
 def _assessment(
     segment: Segment, policy: Policy, track_record: TrackRecord, threshold: Threshold, now: datetime
 ) -> Assessment:
@@ -166,7 +176,7 @@ def _apply_coverage(state: DecisionState, recent: coverage.Coverage, floor: floa
     state.coverage_low = low
 
 
-def _record_change(segment: Segment, change: Change, summary: str, now: datetime) -> None:
+def _record_change(segment: Segment, change: Change, summary: str, now: datetime, pages: bool = True) -> None:
     """Add a change to the segment's history, and notify the channels."""
     is_duplicate = change in AUTONOMY and _is_already_announced(segment, change, now)
     event = DecisionEvent.objects.create(segment=segment, change=change, summary=summary, at=now)
@@ -179,6 +189,7 @@ def _record_change(segment: Segment, change: Change, summary: str, now: datetime
         title=change.label,
         summary=summary,
         now=now,
+        pages=pages,
     )
 
 

@@ -152,7 +152,6 @@ class Standing:
         classes: For an agent with several classes, each one's row, worst first.
         alerts: The open alerts that concern it, worst first, each with the row that it is open on.
         failing: The rows among those whose refresh is failing.
-        verdict_agrees: Whether the worst alert says the same as the all-time verdict.
         drift_onset: When the latest drift began, whether or not its warning is still open.
         advice: What to do next. None until there is a report.
     """
@@ -161,7 +160,6 @@ class Standing:
     classes: list[Row]
     alerts: list[tuple[Row, Alert]]
     failing: list[Row]
-    verdict_agrees: bool
     drift_onset: datetime | None
     advice: Advice | None = None
 
@@ -179,13 +177,11 @@ def standing_of(
     alerts = sorted(((row, one) for row in concerned for one in row.alerts), key=lambda pair: -pair[1].rank)
     # Drift is judged for each class, so an agent has it only through an only class.
     only = classes[0] if len(classes) == 1 and not filtered else None
-    worst = alerts[0][0] if alerts and len(classes) < 2 else None
     standing = Standing(
         row=own,
         classes=classes if len(classes) > 1 else [],
         alerts=alerts,
         failing=[row for row in covered if row.failure],
-        verdict_agrees=worst is not None and worst in covered and worst.alert_repeats_verdict,
         drift_onset=drift_onsets([only.id]).get(only.id) if only else None,
     )
     return replace(standing, advice=_advice(standing, report)) if report else standing

@@ -59,6 +59,11 @@ class Alert(models.Model):
     silenced_until = models.DateTimeField(null=True)
     # When channels were last notified; the daily reminder counts from here.
     announced_at = models.DateTimeField(null=True)
+    # The restart that its end made, while that stands, and the last correction that it was checked against.
+    restart_at = models.DateTimeField(null=True)
+    restart_revised_at = models.DateTimeField(null=True)
+    # Set when some of its claims are deleted. The next refresh confirms it, or retracts it with these words.
+    recheck_reason = models.TextField(default="")
 
     class Meta:
         constraints = [
@@ -94,6 +99,7 @@ class Alert(models.Model):
 class Action(models.TextChoices):
     OPENED = "opened"
     RAISED = "raised", "Severity rose"
+    CONFIRMED = "confirmed", "Checked again"
     REMINDED = "reminded", "Reminder"
     ACKNOWLEDGED = "acknowledged"
     COMMENTED = "commented", "Comment"

@@ -27,6 +27,11 @@ class Topic(models.TextChoices):
     WEEKLY = "weekly", "Weekly summary"
 
 
+class ChannelManager(models.Manager["Channel"]):
+    def get_queryset(self) -> models.QuerySet["Channel"]:
+        return super().get_queryset().filter(removed_at=None)
+
+
 class Channel(models.Model):
     """Where messages go. `target` is a URL or email addresses; `secret`, a signing secret or routing key."""
 
@@ -54,6 +59,11 @@ class Channel(models.Model):
     summarised_at = models.DateTimeField(null=True)
     summarised_verdicts = models.JSONField(default=dict)
 
+    # A removed channel stays, without its secrets, so that alerts' timelines still say who was notified.
+    removed_at = models.DateTimeField(null=True)
+
+    objects = ChannelManager()
+
     def __str__(self) -> str:
         return self.label
 
@@ -80,6 +90,11 @@ class DeliveryState(models.TextChoices):
     SENT = "sent"
     FAILED = "failed"
     SKIPPED = "skipped"
+    PARTIAL = "partial", "Partly sent"  # some of an email's addresses got it
+
+
+# Someone has the message.
+DELIVERED = (DeliveryState.SENT, DeliveryState.PARTIAL)
 
 
 class Delivery(models.Model):

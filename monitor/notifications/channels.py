@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.utils import timezone
 
 from monitor.accounts import audit_log
 from monitor.claims import freshness
@@ -15,8 +17,8 @@ from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
 from monitor.core.user_input import read_text
 from monitor.db import storage
-from monitor.models.alerts import Action, Severity
-from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
+from monitor.models.alerts import Action, Alert, Severity, State
+from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState, Topic
 from monitor.notifications import outbox
 from monitor.notifications.delivery import attempt, clock_from
 from monitor.notifications.messages import OPENING_TYPES, Message, message_of, new_message_id
@@ -60,11 +62,7 @@ def add_channel(
     with storage.writing():
         if Channel.objects.count() >= limits.CHANNELS:
             raise BadInput(f"There are {limits.CHANNELS} channels already, which is the limit.")
-        same_target = Channel.objects.filter(kind=kind, **address, agent=settings["agent"])
-        if duplicate := next((one for one in same_target if set(one.topics) & set(settings["topics"])), None):
-            raise BadInput(
-                f"Channel {duplicate.pk} already sends there, so messages would come twice. Change it."
-            )
+        _refuse_duplicate(Channel(kind=kind, **address, **settings))
         if kind == ChannelKind.WEBHOOK:
             address["secret"] = webhook.new_secret()
         channel = Channel.objects.create(kind=kind, created_at=now, **address, **settings)
@@ -85,13 +83,22 @@ def change_channel(channel: Channel, options: Options, actor: object, *, target:
     if changes:
         with storage.writing():
             Channel.objects.filter(pk=channel.pk).update(**changes)
+            # A new name alone changes nothing that is sent.
+            if changes.keys() != {"name"}:
+                _refuse_duplicate(find_channel(channel.pk))
             audit_log.record(actor, "channel.changed", channel, **logged)
 
 
 def remove_channel(channel: Channel, actor: object) -> None:
+    """Stop sending to a channel, and erase its secrets. Its lines in alerts' timelines stay."""
+    is_email = channel.kind == ChannelKind.EMAIL
+    target = channel.target if is_email else f"https://{urlsplit(channel.target).netloc}/"
     with storage.writing():
-        audit_log.record(actor, "channel.removed", channel)
-        channel.delete()
+        if Channel.objects.filter(pk=channel.pk).update(removed_at=timezone.now(), target=target, secret=""):
+            channel.deliveries.filter(event=None).delete()
+            waiting = channel.deliveries.filter(state=DeliveryState.WAITING)
+            waiting.update(state=DeliveryState.SKIPPED, answer="Not sent: the channel was removed")
+            audit_log.record(actor, "channel.removed", channel)
 
 
 def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
@@ -133,6 +140,8 @@ def resend(delivery: Delivery, actor: object, now: datetime) -> None:
                     segment=delivery.segment,
                     event=resolution,
                 )
+        if event and not event.alert.is_open:
+            _repeat_successor(channel, event.alert, now)
         audit_log.record(actor, "channel.resent", channel, delivery=delivery.pk)
 
 
@@ -145,11 +154,38 @@ def _later_announcement(delivery: Delivery) -> list[Delivery]:
     return [each for each in latest if message_of(each).severity != message_of(delivery).severity]
 
 
+def _repeat_successor(channel: Channel, ended: Alert, now: datetime) -> None:
+    """If a newer alert of the same kind is open, repeat it, so that the channel does not think it ended."""
+    successor = Alert.objects.filter(segment=ended.segment_id, kind=ended.kind, state=State.OPEN)
+    if (
+        last := channel.deliveries.filter(event__alert__in=successor, type__in=OPENING_TYPES)
+        .order_by("pk")
+        .last()
+    ):
+        outbox.queue([channel], _copy_for_resend(last), now, segment=last.segment, event=last.event)
+
+
 def _copy_for_resend(delivery: Delivery) -> Message:
     message = replace(message_of(delivery), reached=[])
     # Receivers drop an id that they have seen, or will have by then.
-    is_seen = delivery.state in (DeliveryState.SENT, DeliveryState.WAITING)
+    is_seen = delivery.state in (*DELIVERED, DeliveryState.WAITING)
     return replace(message, id=new_message_id()) if is_seen else message
+
+
+def _refuse_duplicate(channel: Channel) -> None:
+    """Refuse a channel if another already sends some of the same agent's messages to the same place."""
+    others = Channel.objects.filter(kind=channel.kind, agent=channel.agent).exclude(pk=channel.pk)
+    for other in others:
+        if _destination(other) == _destination(channel) and set(other.topics) & set(channel.topics):
+            raise BadInput(
+                f"Channel {other.pk} already sends there, so messages would come twice. Change it."
+            )
+
+
+def _destination(channel: Channel) -> object:
+    if channel.kind == ChannelKind.EMAIL:
+        return set(channel.target.lower().split(", "))
+    return channel.target, channel.secret if channel.kind == ChannelKind.PAGERDUTY else ""
 
 
 def _validate_options(kind: str, options: Options) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from django.conf import settings
 from django.db.models import Max, Min, Q, QuerySet
 
 from monitor.db import storage
-from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
+from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState
 from monitor.notifications.messages import (
     FOLLOW_UP_TYPES,
     OPENING_TYPES,
@@ -71,7 +71,7 @@ def deliver_due(now: datetime) -> bool:
 
 
 def backlog() -> int:
-    return Delivery.objects.filter(state=DeliveryState.WAITING).count()
+    return Delivery.objects.filter(state=DeliveryState.WAITING, channel__removed_at=None).count()
 
 
 def _available_channels(now: datetime) -> QuerySet[Channel]:
@@ -129,7 +129,7 @@ def _skip_orphaned_follow_ups(channel: Channel, batch: Sequence[Delivery]) -> li
     if not follow_ups:
         return list(batch)
     openings = channel.deliveries.filter(
-        Q(state=DeliveryState.SENT) | Q(pk__in=[delivery.pk for delivery in batch]),
+        Q(state__in=DELIVERED) | Q(pk__in=[delivery.pk for delivery in batch]),
         type__in=OPENING_TYPES,
         event__alert__in=[message_of(delivery).alert_id for delivery in follow_ups],
     )
@@ -184,7 +184,11 @@ def _latest_messages(deliveries: Sequence[Delivery]) -> list[Message]:
     # By when it happened, since a message that is resent joins the queue behind later ones.
     messages = sorted((message_of(delivery) for delivery in deliveries), key=lambda each: each.at)
     latest = {(m.subject, m.type == "alert.resolved"): m for m in messages}
-    return list(latest.values())
+    # The end of an older alert, listed below its successor, would read as the end of both.
+    newest = {
+        (m.agent, m.class_name, m.kind): m.alert_id for m in sorted(messages, key=lambda m: m.alert_id or 0)
+    }
+    return [m for m in latest.values() if m.alert_id == newest[m.agent, m.class_name, m.kind]]
 
 
 def _send_in_thread(channel: Channel, messages: list[Message]) -> Future[str | SendFailed]:
@@ -223,8 +227,9 @@ def _record_failure(
     logger.warning("Sending to %s failed: %s", channel, reason)
     row = Channel.objects.filter(pk=channel.pk, target=channel.target, secret=channel.secret)
     if not row.select_for_update(no_key=True).exists():
-        # The target was changed during the send, and the new one is still to be tried.
-        _record(deliveries, lambda delivery: DeliveryState(delivery.state), reason, now)
+        # During the send the target was changed, and the new one is still to be tried; or it was removed.
+        removed = None if Channel.objects.filter(pk=channel.pk).exists() else DeliveryState.FAILED
+        _record(deliveries, lambda delivery: removed or DeliveryState(delivery.state), reason, now)
         return
     if failure.permanent:
         row.update(disabled=channel.disabled or failure.gone, paused_until=now + timedelta(seconds=1))
@@ -237,12 +242,9 @@ def _record_failure(
 
     def state(delivery: Delivery) -> DeliveryState:
         gives_up = failure.permanent or now - delivery.created_at > GIVE_UP_AFTER
-        if delivery.type == "channel.test":
-            return DeliveryState.FAILED
-        if not gives_up:
+        if not gives_up and delivery.type != "channel.test":
             return DeliveryState.WAITING
-        # If some addresses got it, it counts as sent, so that they also get the alert's end.
-        return DeliveryState.SENT if message_of(delivery).reached else DeliveryState.FAILED
+        return DeliveryState.PARTIAL if message_of(delivery).reached else DeliveryState.FAILED
 
     for delivery in deliveries:
         message = message_of(delivery)

@@ -25,6 +25,8 @@ MessageType = Literal[
 OPENING_TYPES: tuple[MessageType, ...] = ("alert.opened", "alert.raised", "alert.reminder")
 # These go only to a channel that was sent one of the above.
 FOLLOW_UP_TYPES: tuple[MessageType, ...] = ("alert.acknowledged", "alert.resolved")
+# Changes to a gate or to coverage, which are not alerts.
+ANNOUNCEMENT_TYPES: tuple[MessageType, ...] = ("segment.autonomy", "segment.coverage")
 URGENCY = ("critical", "warning", "notice", "resolved")
 
 
@@ -64,11 +66,11 @@ class Message(VersionedJson):
     @property
     def subject(self) -> str:
         """A key shared by all messages about one alert, gate or coverage floor, which must stay in order."""
-        return f"{self.path}#{self.kind}" if self.is_announcement else self.incident or self.id
+        return self.incident or (f"{self.path}#{self.kind}" if self.is_announcement else self.id)
 
     @property
     def is_announcement(self) -> bool:
-        return self.type in ("segment.autonomy", "segment.coverage")
+        return self.type in ANNOUNCEMENT_TYPES
 
     @property
     def heading(self) -> str:

@@ -3,19 +3,28 @@
 Deliveries are written in the same transaction as the change that they report, so none can be lost.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Literal
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.urls import reverse
 
 from monitor.claims import freshness
 from monitor.core.links import segment_url
 from monitor.models.alerts import Alert, AlertEvent, Resolution, Severity, rank
-from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState
+from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.ledger import Agent, Segment
-from monitor.notifications.messages import OPENING_TYPES, Message, MessageType, message_of
+from monitor.notifications.messages import (
+    ANNOUNCEMENT_TYPES,
+    OPENING_TYPES,
+    Message,
+    MessageType,
+    message_of,
+    new_message_id,
+)
 
 
 def announce(
@@ -26,7 +35,7 @@ def announce(
     title: str,
     summary: str,
     now: datetime,
-    page: str = "decisions",
+    pages: bool = True,
 ) -> None:
     """Notify the channels of a change to a gate or to coverage. Unlike an alert, it is sent once."""
     message = Message(
@@ -34,7 +43,7 @@ def announce(
         at=timestamp(now),
         title=title,
         summary=summary,
-        path=segment_url(page, segment),
+        path=segment_url("decisions", segment),
         severity=severity,
         kind=kind,
         agent=segment.agent.name,
@@ -44,7 +53,29 @@ def announce(
     # import would bury its warnings under a grant for every sound class.
     last_load = segment.agent.outcomes.order_by("-pk").values_list("load", flat=True).first()
     reach = Severity.WARNING if severity == Severity.NOTICE and last_load is None else severity
-    queue(_subscribers(segment.agent, kind, reach), message, now, segment=segment)
+    channels = {
+        each
+        for each in _subscribers(segment.agent, kind, reach)
+        if pages or each.kind != ChannelKind.PAGERDUTY
+    }
+    if severity == Severity.NOTICE:
+        # An open incident is resolved whatever the channel's filters say.
+        channels |= {each.channel for each in _open_incidents([segment.pk]) if each.type == message.type}
+    queue(sorted(channels, key=attrgetter("pk")), message, now, segment=segment)
+
+
+def resolve_incidents(segments: Collection[int] | QuerySet[Segment], summary: str, now: datetime) -> None:
+    """Resolve the PagerDuty incidents of closed gates and low coverage, on segments no longer watched."""
+    for delivery in _open_incidents(segments):
+        message = replace(
+            message_of(delivery),
+            id=new_message_id(),
+            at=timestamp(now),
+            severity=Severity.NOTICE,
+            title="No longer watched",
+            summary=summary,
+        )
+        queue([delivery.channel], message, now, segment=delivery.segment)
 
 
 def notify_open(event: AlertEvent) -> bool:
@@ -100,20 +131,23 @@ def resolution_message(event: AlertEvent) -> Message:
     return _message(event, "alert.resolved", f"{word}: {event.alert.title}")
 
 
-def detach_resolutions(segment_ids: Iterable[int]) -> None:
-    """Before segments are deleted, unlink their waiting resolutions so that they are still sent."""
+def detach_last_messages(segment_ids: Collection[int]) -> None:
+    """Unlink waiting resolutions and announcements from segments about to be deleted, to keep them."""
     notified = Delivery.objects.filter(
         channel=OuterRef("channel"),
         event__alert=OuterRef("event__alert"),
         type__in=OPENING_TYPES,
-        state=DeliveryState.SENT,
+        state__in=DELIVERED,
     )
-    resolutions = Delivery.objects.filter(
-        segment__in=segment_ids, type="alert.resolved", state=DeliveryState.WAITING
-    )
+    waiting = Delivery.objects.filter(segment__in=segment_ids, state=DeliveryState.WAITING)
     # An opening may be on its way this moment, and PagerDuty ignores a resolve with no incident.
-    kept = resolutions.filter(Exists(notified) | Q(channel__kind=ChannelKind.PAGERDUTY))
-    Delivery.objects.filter(pk__in=list(kept.values_list("pk", flat=True))).update(segment=None, event=None)
+    resolutions = Q(Exists(notified) | Q(channel__kind=ChannelKind.PAGERDUTY), type="alert.resolved")
+    for delivery in waiting.filter(resolutions | Q(type__in=ANNOUNCEMENT_TYPES)):
+        message = message_of(delivery)
+        if message.is_announcement:
+            # Its page is about to go, and its incident is named after that page.
+            message = replace(message, incident=message.subject, path=reverse("overview"))
+        Delivery.objects.filter(pk=delivery.pk).update(segment=None, event=None, message=message.to_json())
 
 
 def queue(
@@ -139,6 +173,14 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="seconds")
 
 
+def _open_incidents(segments: Collection[int] | QuerySet[Segment]) -> list[Delivery]:
+    """Return PagerDuty's latest announcement on each gate and coverage floor, where that is a setback."""
+    pagers = Channel.objects.filter(kind=ChannelKind.PAGERDUTY)
+    sent = Delivery.objects.filter(segment__in=segments, type__in=ANNOUNCEMENT_TYPES, channel__in=pagers)
+    latest = {(each.channel_id, each.segment_id, each.type): each for each in sent.order_by("pk")}
+    return [each for each in latest.values() if message_of(each).severity != Severity.NOTICE]
+
+
 def _for_channel(channel: Channel, message: Message, event: AlertEvent | None) -> Message:
     """For PagerDuty, add the severities that it was paged at, since each has an incident of its own."""
     if channel.kind != ChannelKind.PAGERDUTY or event is None:
@@ -160,7 +202,7 @@ def _subscribers(agent: Agent, topic: str, severity: str) -> list[Channel]:
 
 def _opening_deliveries(alert: Alert) -> QuerySet[Delivery]:
     """Return the deliveries, sent or waiting, that say the alert is open."""
-    not_failed = (DeliveryState.SENT, DeliveryState.WAITING)
+    not_failed = (*DELIVERED, DeliveryState.WAITING)
     return Delivery.objects.filter(event__alert=alert, type__in=OPENING_TYPES, state__in=not_failed)
 
 

@@ -7,24 +7,23 @@ from typing import Any, cast
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Case, Count, F, Prefetch, When
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
 from monitor.alerts import actions
-from monitor.alerts.evidence import finding_in
+from monitor.alerts.evidence import Span, finding_in, span_of
 from monitor.alerts.queries import WORST_FIRST, find_alerts
 from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
 from monitor.charts.evidence_bars import evidence_bars
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
-from monitor.claims.query import EVERYTHING
+from monitor.claims.query import ClaimQuery
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
-from monitor.core.times import from_microseconds
 from monitor.core.user_input import read_end, read_time
-from monitor.models.access import Role
+from monitor.models.access import AuditEntry, Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
 from monitor.pages.permissions import requires
@@ -32,6 +31,7 @@ from monitor.pages.submissions import submit_once
 from monitor.reporting.shape import Report
 
 PAGE_SIZE = 30
+MAX_ODDS = 1_000_000
 SILENCES = {"1h": "1 hour", "8h": "8 hours", "1d": "1 day", "1w": "1 week"}
 
 
@@ -60,7 +60,9 @@ def alert_list(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
-    alert = get_object_or_404(Alert.objects.select_related("segment__agent"), pk=pk)
+    alert = Alert.objects.select_related("segment__agent").filter(pk=pk).first()
+    if alert is None:
+        return _deleted_alert(request, pk)
     deliveries = Prefetch(
         "deliveries", Delivery.objects.select_related("channel").defer("message").order_by("pk")
     )
@@ -71,7 +73,7 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
         "silences": SILENCES,
         "can_accept": actions.can_accept(alert),
         "can_mark_fixed": actions.can_mark_fixed(alert),
-        **({} if alert.kind == Kind.NO_DATA else _evidence(alert)),
+        **(_evidence(alert, span) if (span := span_of(alert)) else {}),
     }
     return render(request, "alerts/alert.html", context)
 
@@ -104,45 +106,53 @@ def _action(request: HttpRequest, alert: Alert, now: datetime) -> Callable[[], N
     return known[str(given["action"])]
 
 
-def _evidence(alert: Alert) -> dict[str, Any]:
+def _deleted_alert(request: HttpRequest, pk: int) -> HttpResponse:
+    """Say what became of an alert that is gone, since messages still link to it."""
+    entry = AuditEntry.objects.filter(action="alert.deleted", subject=f"alert {pk}").order_by("pk").last()
+    if entry is None:
+        raise Http404(f"There is no alert {pk}.")
+    return render(request, "alerts/deleted.html", {"pk": pk, "entry": entry})
+
+
+def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
     finding = finding_in(alert.evidence)
-    first, last = from_microseconds(finding.basis.first), from_microseconds(finding.basis.last)
     # The evidence holds the parts of a report that these charts read.
     verdict = "suspected" if alert.severity == Severity.NOTICE else "inverted"
     rest = {"corp": [], "ordering": {"verdict": verdict}, "drift": {"onset": alert.onset_at}}
     report = cast(Report, alert.evidence | rest)
-    span = {"since": first.isoformat(), "until": from_microseconds(finding.basis.last + 1).isoformat()}
+    is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
     return {
         "finding": finding,
-        "line": EVIDENCE_TO_WARN,
-        "first": first,
-        "last": last,
+        # Evidence E, like a p of 1/E, arises by chance at most once in E times.
+        "one_in": int(min(finding.evidence or 0, MAX_ODDS) if is_live else round(1 / (finding.p or 1), 6)),
+        "is_live": is_live,
         "span": span,
         "verdict": verdict,
-        "leads": _investigation_links(alert),
+        "leads": _investigation_links(alert, span),
         "stretches": evidence_bars(alert.evidence) if finding.change else [],
         "figure": (
             gap_over_time(report, alert.onset_at)
             if finding.change
-            else reliability_diagram(report, bin_link(alert.segment, **span))
+            else reliability_diagram(report, bin_link(alert.segment, **span.parameters))
         ),
     }
 
 
-def _investigation_links(alert: Alert) -> dict[str, str]:
-    """Return links for finding the cause, by their text."""
-    segment, why = alert.segment, segment_url("why", alert.segment)
+def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
+    """Return links for finding the cause, by their text. They leave out claims from before the alert's."""
+    segment = alert.segment
     if alert.onset_at is None:
         higher = alert.evidence["contrast"]["higher"]
-        failed = segment_url(
-            "claims", segment, **EVERYTHING.in_range(higher["low"], higher["high"]).parameters
-        )
-        return {"See the claims that failed": failed, "Find out why": why}
+        quoted = ClaimQuery(outcome="resolved", **span.parameters).in_range(higher["low"], higher["high"])
+        return {
+            "See the claims that failed": segment_url("claims", segment, **quoted.parameters),
+            "Find out why": segment_url("why", segment, **span.parameters),
+        }
     onset, sides = alert.onset_at.isoformat(), {"agent": segment.agent.name, "class": segment.class_name}
     groups = {f"{side}_{name}": value for side in "ab" for name, value in sides.items()}
     return {
         "See the claims that failed": segment_url("claims", segment, since=onset),
-        "Find out why": why,
+        "Find out why": segment_url("why", segment, since=onset),
         "Compare before and since": agent_url(
             "compare-groups", None, None, **groups, a_until=onset, b_since=onset
         ),

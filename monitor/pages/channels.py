@@ -1,7 +1,5 @@
 """Channels and their delivery log. Everyone may look; only admins may change them or send."""
 
-from typing import Any
-
 from django import forms
 from django.conf import settings
 from django.contrib import messages
@@ -16,7 +14,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.alerts import Severity
-from monitor.models.channels import Channel, ChannelKind, Delivery, DeliveryState, Topic
+from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState, Topic
 from monitor.notifications import channels
 from monitor.notifications.messages import message_of
 from monitor.pages.permissions import requires
@@ -35,14 +33,9 @@ TARGETS: dict[str, tuple[str, str]] = {
 }
 
 
-class SecretInput(forms.TextInput):
-    """Never writes back what was typed."""
-
-    def format_value(self, value: Any) -> None:
-        return None
-
-
 class ChannelForm(forms.Form):
+    """It never shows a stored address, which is a secret. After an error it keeps the one just typed."""
+
     target = forms.CharField()
     events_url = forms.CharField(
         label="Events URL",
@@ -60,7 +53,7 @@ class ChannelForm(forms.Form):
         is_email, target = channel.kind == ChannelKind.EMAIL, self.fields["target"]
         target.label, target.help_text = TARGETS[channel.kind]
         if not is_email:
-            target.widget = SecretInput({"autocomplete": "off", "spellcheck": "false"})
+            target.widget = forms.TextInput({"autocomplete": "off", "spellcheck": "false"})
         if channel.pk:
             target.required, target.help_text = False, f"Leave it empty to keep {channel.redacted_target}"
         if channel.pk or channel.kind != ChannelKind.PAGERDUTY:
@@ -76,7 +69,7 @@ class ChannelForm(forms.Form):
 @require_safe
 def channel_list(request: HttpRequest) -> HttpResponse:
     listed = Channel.objects.order_by("pk").annotate(
-        last_sent_at=Max("deliveries__attempted_at", filter=Q(deliveries__state=DeliveryState.SENT)),
+        last_sent_at=Max("deliveries__attempted_at", filter=Q(deliveries__state__in=DELIVERED)),
         waiting=Count("deliveries", filter=Q(deliveries__state=DeliveryState.WAITING)),
     )
     context = {"channels": listed, "kinds": ChannelKind.choices, "email_ready": settings.EMAIL_CONFIGURED}
@@ -126,6 +119,7 @@ def add(request: HttpRequest) -> HttpResponse:
     )
 
 
+@never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 @requires(Role.ADMIN)
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
@@ -166,7 +160,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.ADMIN)
 @submit_once
 def resend(request: HttpRequest, pk: int) -> HttpResponse:
-    delivery = get_object_or_404(Delivery, pk=pk)
+    delivery = get_object_or_404(Delivery, pk=pk, channel__removed_at=None)
     try:
         channels.resend(delivery, request.user, timezone.now())
     except BadInput as error:

@@ -16,6 +16,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from monitor.alerts.evidence import span_of
 from monitor.charts import sparkline
 from monitor.charts.embed import chart_html
 from monitor.charts.figure import Figure
@@ -25,7 +26,7 @@ from monitor.models.ledger import Segment
 from monitor.pages import assets, frame, submissions
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
-from monitor.reporting.shape import Bin
+from monitor.reporting.shape import Bin, Report
 from monitor.stats.rates import Rate
 
 register = template.Library()
@@ -173,6 +174,19 @@ def alert_title(alert: Alert) -> str:
     """Return an alert's title. An inversion that is only a notice reads "Possibly inverted"."""
     suspected = alert.kind == Kind.INVERSION and alert.severity == Severity.NOTICE
     return "Possibly inverted" if suspected else alert.get_kind_display()
+
+
+@register.filter
+def quotes_same_claims(alert: Alert, report: Report | None) -> bool:
+    """Whether an alert's figures are exactly the report's, so that a page need give them only once."""
+    contrast = report["ordering"]["contrast"] if report else None
+    return contrast is not None and alert.evidence.get("contrast") == contrast
+
+
+@register.inclusion_tag("alerts/span.html")
+def alert_span(alert: Alert) -> dict[str, Any]:
+    """Say which claims an alert's figures are from, since a report beside it may cover others."""
+    return {"span": span_of(alert), "alert": alert}
 
 
 @register.simple_tag

@@ -25,6 +25,8 @@ OPENING_STAKE = 0.5
 TOP_UP = 0.001
 WEALTH_CAP = 1e8
 RECOVERY_LOSS = 1_000
+# A later onset must fit this many times better than an inversion that was there from the start.
+ONSET_ODDS = 20
 
 _CONTRASTS = all_contrasts(len(STANDARD))
 
@@ -69,6 +71,36 @@ def recovery(since_alert: Series, contrast: Contrast) -> Flags:
     bet = np.array([[contrast.start, contrast.split, contrast.stop]])
     log_wealth = np.cumsum(_log_payoffs(since_alert, bet, ODDS_RATIOS[:1]).ravel())
     return np.asarray(np.maximum.accumulate(np.maximum(log_wealth, 0)) - log_wealth >= log(RECOVERY_LOSS))
+
+
+def onset(series: Series, contrast: Contrast) -> int:
+    """Estimate where an inversion began, so that it can be shown without the sound claims before it.
+
+    A likelihood-ratio change point: the start from which the contrast's fall is the most standard errors.
+    Claims that share a time stay together.
+
+    Args:
+        series: The claims in which `detect` found it.
+        contrast: The comparison that falls.
+
+    Returns:
+        The index of the first claim since the onset; 0 if the whole series fits about as well.
+    """
+    index = STANDARD.index(series.confidence)
+    starts = np.flatnonzero(np.diff(series.time, prepend=series.time[0] - 1))
+    sides = np.array([np.isin(index, contrast.lower), np.isin(index, contrast.higher)])
+    n, held = (
+        np.cumsum(each[:, ::-1], axis=1)[:, ::-1][:, starts] for each in (sides, sides * series.outcome)
+    )
+    usable = n.min(axis=0) > 0
+    starts, n, held = starts[usable], n[:, usable], held[:, usable]
+    # One held and one failed claim are added, so that a few unanimous outcomes prove nothing.
+    pooled = (held.sum(axis=0) + 1) / (n.sum(axis=0) + 2)
+    z = (held[0] / n[0] - held[1] / n[1]) / np.sqrt(pooled * (1 - pooled) * (1 / n).sum(axis=0))
+    log_likelihood = z * np.abs(z) / 2
+    best = int(np.argmax(log_likelihood))
+    is_later = z[0] <= 0 or log_likelihood[best] - log_likelihood[0] > log(ONSET_ODDS)
+    return int(starts[best]) if is_later else 0
 
 
 def _strongest_contrast(wealth: Floats, series: Series) -> Contrast | None:

@@ -2,12 +2,19 @@ from datetime import UTC, datetime, timedelta
 from itertools import permutations
 
 import pytest
+from django.core.management import call_command
+from django.db import connection
 from django.utils import timezone
 
+from ingest.export.selection import select
+from ingest.export.writers import WRITERS
+from ingest.files.options import Options
+from ingest.files.source import Source
+from ingest.loading.load import load_files
 from ingest.origin import Origin
 from ingest.write.precedence import Result, admit, effective
-from monitor.models.ledger import Claim, Load, Outcome
-from tests.support.records import add_claims, add_outcomes
+from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
+from tests.support.records import add_claims, add_outcomes, refresh_all
 
 URL = "/api/v1/outcomes"
 A = {"agent": "bot", "id": "a"}
@@ -104,3 +111,52 @@ def test_delay_is_measured_to_the_first_result_on_the_servers_clock(db):
         add_outcomes(rows, now=now + timedelta(minutes=minutes))
     delays = dict(Claim.objects.values_list("external_id", "outcome_delay"))
     assert delays == {"late": 60, "at once": None, "loaded": None}
+
+
+AHEAD = {"id": "a", "outcome": True, "checked_at": "2062-01-01"}
+
+
+def correct_an_outcome_dated_ahead():
+    add_claims([{"id": "a", "confidence": 0.9}], now=MARCH)
+    add_outcomes([AHEAD], now=MARCH)
+    add_outcomes([{"id": "a", "outcome": False, "checked_at": APRIL}], now=APRIL)
+
+
+def test_an_outcome_dated_ahead_ranks_by_its_arrival_and_its_replay_undoes_nothing(db):
+    correct_an_outcome_dated_ahead()
+    assert counted() == ("resolved", 0, True)
+    assert add_outcomes([AHEAD]).duplicates == 1
+    assert (counted(), history()) == (("resolved", 0, True), [1, 0])
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_sender_with_a_fast_clock_can_correct_itself(db, together):
+    add_claims([{"id": "a", "confidence": 0.9}], now=MARCH)
+    rows = [
+        {"id": "a", "outcome": held, "checked_at": APRIL + timedelta(hours=1, seconds=at)}
+        for at, held in enumerate([True, False])
+    ]
+    for at, batch in enumerate([rows[::-1]] if together else [rows[:1], rows[1:]]):
+        add_outcomes(batch, now=APRIL + timedelta(seconds=at))
+    assert counted() == ("resolved", 0, True)
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_the_correction_still_counts_after_an_export_and_a_load(db, tmp_path, form):
+    correct_an_outcome_dated_ahead()
+    add_outcomes([AHEAD | {"id": "waiting"}], now=MARCH)
+    (path := tmp_path / "export").write_text("".join(WRITERS[form](select(None, None))))
+    Agent.objects.all().delete()
+    load_files([Source(path.name, path)], Options(), "grace")
+    assert counted() == ("resolved", 0, True)
+
+
+@pytest.mark.slow
+def test_an_upgrade_ranks_the_outcomes_that_format_1_stored_again(transactional_db):
+    correct_an_outcome_dated_ahead()
+    refresh_all()
+    call_command("migrate", "monitor", "0001", verbosity=0)
+    connection.cursor().execute("UPDATE monitor_claim SET outcome = 1")  # as format 1 ranked them
+    call_command("migrate", verbosity=0)
+    assert counted() == ("resolved", 0, True)
+    assert Segment.objects.classes().get().stale_since is not None

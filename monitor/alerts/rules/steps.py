@@ -92,6 +92,9 @@ class Window:
     def after(self, time: int) -> Series:
         return self.series[int(np.searchsorted(self.series.time, time, side="right")) :]
 
+    def before(self, time: int) -> "Window":
+        return replace(self, series=self.series[self.series.time < time])
+
     def restarted(self, end: End) -> "Window":
         """Return the part of the window that still counts after `end`."""
         if end.restart_at is None:

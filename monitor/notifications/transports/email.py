@@ -41,10 +41,12 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
         raise _smtp_failure(error.smtp_code, error.smtp_error) from None
     except OSError as error:
         raise SendFailed(f"The mail server could not be used: {error}") from None
-    if deferred := [address for address, (code, _) in refused.items() if code < 500]:
-        reason = f"{_smtp_failure(*refused[deferred[0]])}, for {', '.join(deferred)}. The others have it."
-        raise SendFailed(reason, reached=set(remaining) - refused.keys())
-    return "Accepted by the mail server" + (f", except for {', '.join(refused)}" if refused else "")
+    if refused:
+        # The lowest code decides: while any address only deferred the mail, it is retried.
+        code, reply = min(refused.values())
+        reason = f"{_smtp_failure(code, reply)}, for {', '.join(refused)}. The others have it."
+        raise SendFailed(reason, permanent=code >= 500, reached=set(remaining) - refused.keys())
+    return "Accepted by the mail server"
 
 
 def _send_mail(mail: EmailMultiAlternatives, addresses: Sequence[str]) -> dict[str, tuple[int, bytes]]:

@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.urls import reverse
@@ -21,6 +22,8 @@ TEXT_CHARS = 3_000
 # Each takes two of a message's 50 blocks.
 DIGEST_ITEMS = 20
 DIGEST_ITEM_CHARS = 900
+# Mattermost ignores blocks and reads `text` as Markdown, where these would make a mention or a link.
+MARKDOWN_TRIGGER = re.compile(r"@(?=\w)|\](?=\()")
 
 
 def send(channel: Channel, messages: Sequence[Message]) -> str:
@@ -29,9 +32,22 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
     response = _post(channel, {**plain, "blocks": blocks})
     if response.status == 400 and response.text.strip() in ("invalid_blocks", "invalid_payload"):
         response = _post(channel, plain)
-    if response.status == 200 and response.text.strip() != "ok":
-        raise SendFailed(f"This is not Slack's response; check the URL. {response}", permanent=True)
-    return response.raise_for_status()
+    accepted = response.raise_for_status()
+    if not _confirms_posting(response.text):
+        # A Microsoft Teams workflow, for one, answers 202 and then drops a message in Slack's form.
+        hint = "Check that the URL is a Slack incoming webhook, or one that is compatible."
+        raise SendFailed(
+            f"The response does not confirm that it was posted. {hint} {response}", permanent=True
+        )
+    return accepted
+
+
+def _confirms_posting(body: str) -> bool:
+    """Slack and Mattermost answer `ok`. Other compatible services answer `ok` or `success` in JSON."""
+    with suppress(ValueError, AttributeError):
+        result = json.loads(body)
+        return result.get("ok") is True or result.get("success") is True
+    return body.strip() == "ok"
 
 
 def _post(channel: Channel, payload: dict[str, Any]) -> HttpResponse:
@@ -62,8 +78,9 @@ def _digest(messages: Sequence[Message]) -> tuple[str, list[Block]]:
 
 def _with_link(text: str, path: str) -> str:
     """Build the text for notifications, and for when blocks are refused. Slack advises 4,000 characters."""
+    text = MARKDOWN_TRIGGER.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
     linked = f"{text}\n{html.escape(absolute(path), quote=False)}"
-    return linked if len(linked) <= 4_000 else text
+    return linked if len(linked) <= 4_000 else text[:4_000]
 
 
 def _header(text: str) -> Block:

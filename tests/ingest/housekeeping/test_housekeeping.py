@@ -1,13 +1,10 @@
-import csv
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 import pytest
 from django.utils import timezone
 
-from ingest.files.options import Options
-from ingest.files.source import Source
 from ingest.housekeeping import agents, confirmations, imports, invalidation
-from ingest.loading.load import load_files
 from monitor import recompute, tasks
 from monitor.alerts import actions, periodic
 from monitor.core.errors import BadInput
@@ -17,8 +14,7 @@ from monitor.models.alerts import Alert
 from monitor.models.channels import Channel
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
 from monitor.models.snapshots import Snapshot
-from monitor.notifications import channels, delivery
-from tests.support.receivers import PagerDutyReceiver
+from monitor.notifications import delivery
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.tallies import tallied
 from tests.support.team import logged
@@ -31,31 +27,6 @@ pytestmark = pytest.mark.django_db
 def small_batches(monkeypatch):
     monkeypatch.setattr(imports, "BATCH_ROWS", 7)
     monkeypatch.setattr(agents, "BATCH_ROWS", 7)
-
-
-@pytest.fixture
-def load(tmp_path):
-    def run(rows, agent="bot", name="results", **options):
-        path = tmp_path / f"{name}.csv"
-        with path.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(rows[0]))
-            writer.writeheader()
-            writer.writerows(rows)
-        (loaded,) = load_files([Source(path.name, path)], Options(agent=agent, **options), "grace").loads
-        return loaded
-
-    return run
-
-
-@pytest.fixture
-def pager(settings):
-    settings.ALLOW_PRIVATE_TARGETS = True
-    with PagerDutyReceiver() as receiver:
-        options = channels.Options(min_severity="warning")
-        channels.add_channel(
-            "pagerduty", receiver.routing_key, options, "test", timezone.now(), events_url=receiver.url
-        )
-        yield receiver
 
 
 def deliver():
@@ -168,28 +139,106 @@ def test_a_policy_keeps_its_emptied_class(load):
     assert reports()["bot / default"]["counts"]["claims"] == 0
 
 
-def test_an_alert_on_deleted_claims_is_retracted_at_once(load):
+def test_an_alert_on_deleted_claims_is_retracted_with_the_cause(load, hook):
     add_claims([{"confidence": 0.9, "outcome": True}])
     wrong = load(MILD)
     refresh_all()
-    assert alerts() == [("inversion", "warning", "open")]
     imports.delete_import(wrong, "grace")
-    assert alerts() == [("inversion", "warning", "retracted")]
     refresh_all()
+    deliver()
     assert alerts() == [("inversion", "warning", "retracted")]
+    assert "The import results.csv was deleted" in hook.messages[-1]["data"]["summary"]
 
 
-@pytest.mark.parametrize(("days_ago", "expected"), [(1, ["open"]), (9, ["retracted", "open"])])
-def test_an_alert_that_the_rest_supports_is_open_afterwards(load, days_ago, expected):
+def acknowledge_and_silence():
+    alert, now = Alert.objects.get(), timezone.now()
+    actions.acknowledge(alert, "grace", now)
+    actions.silence(alert, now + timedelta(days=1), "grace", now)
+    deliver()
+    return Alert.objects.values_list("acknowledged_at", "silenced_until").get()
+
+
+def test_an_alert_that_the_rest_supports_stays_open_and_pages_nobody_again(load, pager):
     add_claims(made(MILD, 5))
-    extra = made(tallied((0.6, 2, 2)), days_ago)
-    if days_ago < 5:
-        refresh_all()
-    wrong = load(extra)
+    wrong = load(made(tallied((0.6, 2, 2)), 9))
     refresh_all()
+    answered, pages = acknowledge_and_silence(), len(pager.messages)
     imports.delete_import(wrong, "grace")
     refresh_all()
-    assert [state for *_, state in alerts()] == expected
+    deliver()
+    alert = Alert.objects.get()
+    assert (alert.state, alert.acknowledged_at, alert.silenced_until) == ("open", *answered)
+    assert ("(n=15," in alert.summary, "(n=17," in alert.summary) == (True, False)
+    assert (len(pager.messages), list(pager.incidents.values())) == (pages, ["acknowledged"])
+
+
+def test_a_milder_alert_in_place_of_a_retracted_one_keeps_its_acknowledgement_and_silence(load):
+    add_claims(made(MILD, 5))
+    wrong = load(made(drawn(100, lambda confidence: confidence < 0.9), 9))
+    refresh_all()
+    answered = acknowledge_and_silence()
+    imports.delete_import(wrong, "grace")
+    refresh_all()
+    assert alerts() == [("inversion", "critical", "retracted"), ("inversion", "warning", "open")]
+    assert Alert.objects.values_list("acknowledged_at", "silenced_until").get(state="open") == answered
+
+
+def test_every_link_in_the_messages_about_a_deleted_agent_still_opens(hook, signed_in):
+    add_claims(MILD)
+    add_claims(tallied((0.99, 20, 20)), class_="sound")
+    refresh_all()
+    deliver()
+    sent = len(hook.messages)
+    agents.delete_agent(Agent.objects.get(), "grace")
+    deliver()
+    last = [message["data"] for message in hook.messages[sent:]]
+    assert sorted(data["title"] for data in last) == ["Autonomy revoked", "Retracted: Inverted confidence"]
+    viewer = signed_in("viewer")
+    pages = [viewer.get(urlsplit(data["url"]).path) for data in sorted(last, key=lambda data: data["title"])]
+    assert [page.status_code for page in pages] == [200, 200]
+    assert "The agent was deleted." in pages[1].text
+    assert viewer.get("/alerts/999999").status_code == 404
+
+
+@pytest.mark.parametrize("end", ["archive", "delete", "archived by an earlier release"])
+def test_an_agent_that_is_no_longer_watched_leaves_no_incident_open(pager, end):
+    add_claims(made(tallied((0.99, 20, 20)), 2), class_="lapsed")
+    add_claims(made(tallied((0.99, 20, 20)), 2), class_="granted")
+    refresh_all()
+    add_claims(tallied((0.99, 0, 3)), class_="lapsed")
+    add_claims(MILD, class_="inverted")
+    refresh_all()
+    deliver()
+    assert len(pager.incidents) == 3  # the inversion, and the gates of one class and of the agent
+    sent = len(pager.messages)
+    if end == "archive":
+        agents.set_archived(Agent.objects.get(), True, "grace", timezone.now())
+    elif end == "delete":
+        agents.delete_agent(Agent.objects.get(), "grace")
+    else:
+        Agent.objects.update(archived_at=timezone.now())
+    for _ in range(2):
+        refresh_all()
+        periodic.run(timezone.now())
+        deliver()
+    assert (pager.incidents, [each["event_action"] for each in pager.messages[sent:]]) == (
+        {},
+        ["resolve"] * 3,
+    )
+
+
+def test_archiving_announces_the_end_of_autonomy_once(hook):
+    add_claims(tallied((0.99, 20, 20)))
+    refresh_all()
+    for _ in range(2):
+        agents.set_archived(Agent.objects.get(), True, "grace", timezone.now())
+        refresh_all()
+    agents.set_archived(Agent.objects.get(), False, "grace", timezone.now())
+    refresh_all()
+    deliver()
+    said = [message["data"] for message in hook.messages]
+    assert [data["title"] for data in said] == ["Autonomy granted", "Autonomy revoked", "Autonomy granted"]
+    assert said[1]["summary"] == "The agent was archived."
 
 
 def test_deleting_the_claims_behind_a_recovery_reopens_the_alert(load):
@@ -242,7 +291,7 @@ def test_a_deletion_cut_short_keeps_the_workers_off_and_can_be_finished(load, sm
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(invalidation, "retract_alerts", fail_on_the_second_batch)
+        patch.setattr(invalidation, "recheck_alerts", fail_on_the_second_batch)
         with pytest.raises(KeyboardInterrupt):
             imports.delete_import(wrong, "grace")
     assert Claim.objects.count() == Outcome.objects.count() == len(MILD) - 7

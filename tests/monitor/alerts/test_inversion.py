@@ -180,6 +180,6 @@ def test_a_class_alert_suppresses_the_pooled_one_whichever_is_refreshed_first(ti
     time.post(MILD * 2, class_="a").post(tallied((0.6, 4, 5), (0.95, 4, 5)), class_="b")
     whole = Segment.objects.wholes().get()
     assert fresh_report(whole)["ordering"]["verdict"] == "inverted"
-    assert detection.assess(whole, time.now).steps == {"inversion": []}
+    assert detection.assess(whole, time.now).plans["inversion"].steps == []
     time.look()
     assert Alert.objects.get().segment.class_name == "a"

@@ -1,4 +1,4 @@
-"""Acknowledging, silencing and reminding, and who is told of what."""
+"""Acknowledging, silencing and reminding, and who is notified of what."""
 
 from datetime import timedelta
 
@@ -150,7 +150,7 @@ def test_a_resolution_is_still_sent_after_its_agent_is_deleted(time, webhook, sl
     slack.rate_limit(seconds=60)
     time.story(MILD)
     lifecycle.resolve_alert(Alert.objects.get(), "retracted", "Deleted.", time.now)
-    outbox.detach_resolutions(Segment.objects.values_list("pk", flat=True))
+    outbox.detach_last_messages(Segment.objects.values_list("pk", flat=True))
     Agent.objects.all().delete()
     time.tick(minutes=2)
     assert (types(webhook), slack.messages) == (["opened", "resolved"], [])
@@ -212,3 +212,28 @@ def test_a_grant_of_autonomy_goes_where_warnings_go(time, webhook, pagerduty):
     announce(time.post(SCORED), Severity.NOTICE)
     assert (types(webhook), pagerduty.requests) == (["segment.autonomy"], [])
     assert webhook.messages[0]["data"]["url"].endswith("?agent=bot&class=default")
+
+
+def test_a_digest_leaves_out_the_end_of_an_alert_that_a_new_one_has_followed(time, slack, webhook):
+    time.story(MILD).wait(seconds=1)
+    actions.mark_fixed(Alert.objects.get(), time.now, "ana", time.now)
+    time.story(CRITICAL)
+    assert types(webhook) == ["opened", "resolved", "opened"]
+    assert slack.messages[-1]["text"].startswith("Critical: Inverted confidence")
+    assert "Resolved" not in str(slack.messages)
+
+
+def test_resending_an_ended_alert_repeats_the_one_that_is_open_now(time, slack):
+    fix(time.story(MILD).wait(seconds=1))
+    time.story(CRITICAL)
+    channels.resend(slack.channel.deliveries.get(type="alert.resolved"), "ana", time.now)
+    time.deliver()
+    assert [message["text"].partition(":")[0] for message in slack.messages[-2:]] == ["Critical"] * 2
+
+
+def test_a_grant_from_a_file_still_resolves_the_incident_of_a_revocation(time, pagerduty):
+    refilter(pagerduty, min_severity="warning")
+    announce(time.post(SCORED), Severity.WARNING)
+    assert len(pagerduty.incidents) == 1
+    announce(time.post(SCORED, origin=Origin("file", load=Load.objects.create())), Severity.NOTICE)
+    assert pagerduty.incidents == {}

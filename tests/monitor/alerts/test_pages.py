@@ -3,9 +3,12 @@ from html import escape
 import pytest
 from django.urls import reverse
 
+from monitor.alerts import actions
+from monitor.core.errors import BadInput
 from monitor.models.access import AuditEntry
 from monitor.models.alerts import Alert
-from monitor.models.channels import Channel
+from monitor.models.channels import Channel, Delivery
+from monitor.notifications import channels, delivery
 from tests.support.receivers import WebhookReceiver
 from tests.support.timeline import MILD, SCORED, SUSPICIOUS, alerts, steady, types
 
@@ -130,10 +133,42 @@ def test_the_log_resends(time, webhook, signed_in):
     assert len({request.headers["webhook-id"] for request in webhook.requests}) == 2
 
 
-def test_a_refused_form_says_why_without_repeating_the_secret(db, signed_in):
-    page = (
-        signed_in().post("/channels/add?kind=slack", {"target": "https://localhost/s3cr3t", **FILTERS}).text
-    )
-    assert "CALIBSITE_ALLOW_PRIVATE_TARGETS" in page
-    assert "s3cr3t" not in page
+def test_a_refused_form_says_why_and_keeps_what_was_pasted_out_of_caches(db, signed_in):
+    answer = signed_in().post("/channels/add?kind=slack", {"target": "https://localhost/s3cr3t", **FILTERS})
+    assert "CALIBSITE_ALLOW_PRIVATE_TARGETS" in answer.text
+    assert (answer.text.count("s3cr3t"), 'value="https://localhost/s3cr3t"' in answer.text) == (1, True)
+    assert "no-store" in answer["Cache-Control"]
     assert not Channel.objects.exists()
+
+
+def test_editing_never_shows_the_stored_address_and_refuses_a_duplicate(time, slack, signed_in):
+    other, admin = time.add_channel("slack", slack.url, agent="triage"), signed_in()
+    assert "s3cr3t" not in admin.get(f"/channels/{other.pk}/edit").text
+    answer = admin.post(f"/channels/{other.pk}/edit", FILTERS | {"agent": ""})
+    assert f"Channel {slack.channel.pk} already sends there" in answer.text
+    assert "s3cr3t" not in answer.text
+    assert Channel.objects.get(pk=other.pk).agent == "triage"
+
+
+def test_the_same_addresses_in_another_order_or_case_are_a_duplicate(time):
+    time.add_channel("email", "a@example.com, b@example.com")
+    other = time.add_channel("email", "c@example.com")
+    with pytest.raises(BadInput, match="already sends there"):
+        channels.change_channel(other, channels.Options(), "ana", target="B@example.com a@example.com")
+
+
+def test_a_removed_channel_stays_in_timelines_without_its_secret_and_gets_no_more(time, slack, signed_in):
+    alert, admin = time.story(MILD) and Alert.objects.get(), signed_in()
+    admin.post(f"/channels/{slack.channel.pk}/remove")
+    page = admin.get(alert.get_absolute_url()).text
+    assert (f"{slack.channel.label} <span" in page, "Sent" in page, "No channel" in page) == (
+        True,
+        True,
+        False,
+    )
+    assert "s3cr3t" not in str(list(Channel._base_manager.values()))
+    assert admin.get(f"/channels/{slack.channel.pk}").status_code == 404
+    assert admin.post(f"/deliveries/{Delivery.objects.get().pk}/resend").status_code == 404
+    actions.mark_fixed(alert, time.now, "ana", time.now)
+    time.deliver().add_channel("slack", slack.url)
+    assert (len(slack.messages), delivery.backlog()) == (1, 0)

@@ -4,7 +4,9 @@ import re
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from monitor.alerts import actions
 from monitor.models.access import AuditEntry
+from monitor.models.alerts import Alert
 from monitor.notifications import channels, transports
 from monitor.notifications.channels import broken_channels
 from monitor.notifications.transports.webhook import new_secret
@@ -83,11 +85,6 @@ def test_slack_gets_plain_text_when_it_refuses_the_blocks(time, slack):
     assert broken_channels() == []
 
 
-def test_a_page_that_is_not_slack_is_no_success(time, slack):
-    slack.answer_next(200, "<html>Welcome</html>")
-    assert channels.send_test(slack.channel, "ana", time.now).state == "failed"
-
-
 def test_a_webhook_verifies_with_its_own_secret_alone(time, webhook):
     time.story(MILD)
     (request,) = webhook.requests
@@ -108,14 +105,6 @@ def test_smtp_4xx_is_retried_and_5xx_is_not(time, smtp):
     smtp.unknown_recipients.add("on-call@example.com")
     time.story(MILD, agent="other")
     assert broken_channels()[0].broken_reason == "SMTP 550 5.1.1 No such user"
-
-
-def test_one_refused_address_is_reported_and_the_others_get_the_mail(time, smtp):
-    smtp.unknown_recipients.add("left@example.com")
-    channels.change_channel(smtp.channel, channels.Options(), "ana", target="a@example.com left@example.com")
-    time.story(MILD)
-    assert len(smtp.messages) == 1
-    assert "left@example.com" in smtp.channel.deliveries.get().answer
 
 
 def test_an_address_that_is_deferred_gets_the_mail_later_and_the_others_get_it_once(time, smtp):
@@ -173,3 +162,45 @@ def test_the_weekly_email_is_opt_in_and_says_what_changed(time, smtp):
         assert part in html
     assert text.index("<triage>") < text.index("steady")
     assert "<triage>" not in html
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "state"),
+    [
+        (200, "ok\n", "sent"),
+        (200, '{"ok":true}', "sent"),
+        (200, '{"success": true}', "sent"),
+        (200, "", "failed"),
+        (202, "", "failed"),
+        (204, "", "failed"),
+        (200, "1", "failed"),
+        (200, '{"ok":false,"error":"no_text"}', "failed"),
+        (200, "<html>Welcome</html>", "failed"),
+    ],
+)
+def test_slack_counts_as_sent_only_when_the_response_says_so(time, slack, status, body, state):
+    slack.answer_next(status, body)
+    time.story(MILD)
+    assert (slack.channel.deliveries.get().state, bool(broken_channels())) == (state, state == "failed")
+
+
+@pytest.mark.parametrize("name", ["@channel", "a @all b", "x.@here", "[see](https://example.com)"])
+def test_the_text_that_mattermost_reads_as_markdown_mentions_and_links_nothing(time, slack, name):
+    time.story(MILD, agent=name).post(MILD, agent=f"{name}2").story(MILD, agent=f"{name}3")
+    assert len(slack.messages) == 2
+    for message in slack.messages:
+        assert not re.search(r"@\w|\]\(", message["text"])
+        assert name in message["text"].replace("\N{ZERO WIDTH SPACE}", "")
+
+
+def test_one_refused_address_is_shown_and_the_others_get_the_alert_and_its_end(time, smtp):
+    smtp.unknown_recipients.add("left@example.com")
+    channels.change_channel(smtp.channel, channels.Options(), "ana", target="a@example.com left@example.com")
+    time.story(MILD)
+    sent, (broken,) = smtp.channel.deliveries.get(), broken_channels()
+    assert (sent.state, "left@example.com" in sent.answer) == ("partial", True)
+    assert "left@example.com" in broken.broken_reason
+    actions.mark_fixed(Alert.objects.get(), time.now, "ana", time.now)
+    time.deliver()
+    assert channels.send_test(broken, "ana", time.now).state == "partial"
+    assert smtp.envelopes == [["a@example.com"]] * 3
