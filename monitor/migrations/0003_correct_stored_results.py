@@ -87,7 +87,7 @@ def mark_partial_emails(apps: Any, editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("monitor", "0003_restarts_and_removed_channels")]
+    dependencies = [("monitor", "0002_format_2_tables")]
 
     operations = [
         migrations.RunPython(record_restarts, migrations.RunPython.noop),
