@@ -86,6 +86,7 @@ def test_when_full_it_closes_no_connection_whose_request_is_running(start):
     assert list(responses) == [b"hello"] * 6
 
 
+@pytest.mark.slow
 def test_it_closes_an_idle_connection_after_the_timeout(start):
     connection = start(channel_timeout=0, cleanup_interval=1)()
     post(connection)

@@ -7,7 +7,7 @@ import redis
 from kombu.exceptions import OperationalError
 
 from calibsite import celery, environment
-from tests.support.server import Site
+from tests.support.server import Site, kill
 from tests.support.services import Redis, wait_for
 from tests.support.tls import Certificate
 
@@ -51,7 +51,7 @@ def test_a_worker_refuses_an_unknown_certificate_and_logs_why(tls_redis, tmp_pat
 def test_the_queue_is_bounded_until_a_worker_whose_clock_is_ahead_takes_over(tls_redis, tmp_path):
     url = f"{tls_redis.url}?ssl_ca_certs={tls_redis.certificate.path}"
     with Site(tmp_path, BROKER_URL=url) as site, redis.Redis.from_url(url) as broker:
-        site.spawn("beat")
+        beat = site.spawn("beat")
         site.serve()
         message = wait_for(lambda: broker.lindex("calibsite", 0), "the scheduler")
         # As after a long time with no worker.
@@ -60,6 +60,7 @@ def test_the_queue_is_bounded_until_a_worker_whose_clock_is_ahead_takes_over(tls
         assert 0 < broker.ttl("calibsite") <= celery.EXPIRES_SECONDS
 
         site.spawn("worker", clock_offset=3 * celery.EXPIRES_SECONDS)
+        wait_for(lambda: site.api.get("/readyz").status_code == 200, "the heartbeat")
+        kill(beat)  # so that only the server's own message can wake the worker
         site.post("claims", {"agent": "bot", "confidence": 0.9, "outcome": True})
         assert site.settle().get("report", agent="bot")["counts"]["resolved"] == 1
-        wait_for(lambda: site.api.get("/readyz").status_code == 200, "the heartbeat")
