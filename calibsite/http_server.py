@@ -110,28 +110,21 @@ class HttpServer:
         # Read first: while a request runs, its thread may change the rest.
         is_connection = fd in self._waitress.active_channels
         is_done = is_connection and not (dispatcher.requests or dispatcher.requests_lock.locked())
-        key = self._selector.get_map().get(fd)
-        if dispatcher.socket is None:
+        is_open, is_registered = dispatcher.socket is not None, fd in self._selector.get_map()
+        wanted = _wanted_events(dispatcher) if is_open else 0
+        if wanted:
+            (self._selector.modify if is_registered else self._selector.register)(fd, wanted, dispatcher)
+        elif is_registered:
+            self._selector.unregister(fd)
+        if not is_open:
             del self._busy[dispatcher]
-            if key:
-                self._selector.unregister(fd)
-            return
-        # A socket that wants nothing stays registered until it has an event, which saves two system calls.
-        if wanted := _wanted_events(dispatcher):
-            (self._selector.modify if key else self._selector.register)(fd, wanted, dispatcher)
-        if is_done and wanted == EVENT_READ:
+        elif is_done and wanted == EVENT_READ:
             self._idle[dispatcher] = self._busy.pop(dispatcher)
 
     def _handle(self, dispatcher: Any, fd: int, events: int) -> None:
         self._idle.pop(dispatcher, None)
         self._busy[dispatcher] = fd
-        events &= _wanted_events(dispatcher)
-        if events & EVENT_READ:
-            wasyncore.read(dispatcher)
-        elif events & EVENT_WRITE:
-            wasyncore.write(dispatcher)
-        else:
-            self._selector.unregister(fd)
+        (wasyncore.read if events & EVENT_READ else wasyncore.write)(dispatcher)
         if dispatcher is self._waitress:
             newest_fd, newest = next(reversed(self._dispatchers.items()))
             if newest not in self._idle:  # as it may be if nothing was accepted

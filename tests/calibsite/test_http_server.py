@@ -62,7 +62,7 @@ def test_a_request_does_no_work_for_idle_connections(start):
 
 
 def test_when_full_it_closes_the_connection_that_has_been_idle_longest(start):
-    connect = start(max_connections=3)
+    connect = start(max_connections=3, threads=1)  # so that requests finish in the order sent
     first, second, third, newcomer = (connect() for _ in range(4))
     for connection in (first, second, third, first, newcomer):
         assert post(connection) == b"hello"
