@@ -65,13 +65,16 @@ def test_the_gate_stays_closed_while_a_recorded_miss_is_unsent(connect, scripted
 @pytest.mark.parametrize(
     ("response", "code"), [(OPEN, 0), (CLOSED, 1), (STALE, 2), (error(401), 2), (error(503), 2)]
 )
-def test_the_gate_command_exits_2_unless_it_has_a_verdict(calibctl, scripted, monkeypatch, response, code):
+def test_the_gate_command_exits_2_unless_it_has_a_verdict(
+    calibctl, scripted, monkeypatch, caplog, response, code
+):
     monkeypatch.setenv("CALIBSITE_URL", scripted.url)
     monkeypatch.setenv("CALIBSITE_KEY", "key")
     scripted.respond_in_order(response)
     done = calibctl("gate", "--agent", "a", "--wait", "0")
     assert done.returncode == code
     assert len(done.stderr.splitlines()) == (code == 2)
+    assert caplog.records == []
 
 
 def test_a_blank_class_is_rejected(calibctl):

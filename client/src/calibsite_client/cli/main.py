@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import logging
 import os
 import signal
 import sys
@@ -30,8 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run_as_command(run: Callable[[], int]) -> int:
     """Call `run`, and turn errors and signals into messages and exit codes."""
     # The command prints errors itself, so stop the library's logger from repeating them.
-    quiet = logging.NullHandler()
-    log.addHandler(quiet)
+    was_disabled, log.disabled = log.disabled, True
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # A cancelled job must still end its commands and remove its worktree.
@@ -49,4 +47,4 @@ def run_as_command(run: Callable[[], int]) -> int:
         return 128 + signal.SIGINT
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
-        log.removeHandler(quiet)
+        log.disabled = was_disabled
