@@ -83,7 +83,7 @@ def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) ->
 
 def _add_note(claim: Claim, latest: Outcome, reason: str, person: str, now: datetime) -> None:
     """Keep a reason, unless the person gave it with or since the latest outcome, as in a double click."""
-    earlier = [latest, *notes(claim).filter(received_at__gte=latest.received_at)]
+    earlier: list[Outcome | ClaimNote] = [latest, *notes(claim).filter(received_at__gte=latest.received_at)]
     if reason and not any((entry.sent_by, entry.reason) == (person, reason) for entry in earlier):
         claim.agent.claim_notes.create(
             external_id=claim.external_id, received_at=now, sent_by=person, reason=reason

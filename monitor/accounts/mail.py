@@ -1,21 +1,25 @@
 """Emails invitations and password reset links."""
 
 import logging
+from contextlib import closing
 from datetime import datetime, timedelta
 from threading import Thread
 
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.db import connection
 from django.template.loader import render_to_string
 
 from monitor.accounts import one_time_links, people
 from monitor.core import links
-from monitor.models.access import Purpose, User
+from monitor.db import storage
+from monitor.models.access import Purpose, SignInLink, User
 
 log = logging.getLogger(__name__)
 
 # The least time between two resets, so that nobody can flood a mailbox from the reset form.
 MIN_RESET_INTERVAL = timedelta(minutes=15)
+RESET_THREAD = "reset-email"
 SUBJECTS = {
     Purpose.INVITATION: "You are invited to Calibsite",
     Purpose.RESET: "Reset your Calibsite password",
@@ -32,17 +36,29 @@ def send_invitation(person: User, token: str) -> str:
 
 
 def send_resets(email: str, now: datetime) -> None:
-    """Email a reset link to each person with this address.
+    """Email a reset link to each person who has this address, or signs in with it.
 
     It returns nothing and does not wait for the mail server, so it does not reveal who has an account.
     """
-    for person in people.everyone().filter(email__iexact=email):
-        # Someone with no password signs in through the proxy, and must not get a way around it.
-        if person.has_usable_password() and not one_time_links.issued_since(
-            person, Purpose.RESET, now - MIN_RESET_INTERVAL
-        ):
-            token = people.issue_link(person, Purpose.RESET, "reset form", now)
-            Thread(target=_send, args=[_compose(person, Purpose.RESET, token)], daemon=True).start()
+    for person in people.find_by_name_or_email(email):
+        with storage.writing():
+            people.lock(person)
+            is_too_soon = one_time_links.has_asked_for_reset(person, since=now - MIN_RESET_INTERVAL)
+            if is_too_soon or not (person.email and people.can_reset_by_email(person, now)):
+                continue
+            link, token = one_time_links.create(person, Purpose.RESET, now, self_service=True)
+        Thread(target=_deliver_reset, args=[link, token], name=RESET_THREAD, daemon=True).start()
+
+
+def _deliver_reset(link: SignInLink, token: str) -> None:
+    """Email a reset link. If that fails, drop it: an earlier link still works, and the person can retry."""
+    with closing(connection):
+        if not _send(_compose(link.user, Purpose.RESET, token)):
+            link.delete()
+            return
+        with storage.writing():
+            one_time_links.revoke_replaced(link)
+            people.log_link_issued(link.user, Purpose.RESET, "reset form")
 
 
 def _compose(person: User, purpose: Purpose, token: str) -> EmailMessage:

@@ -16,13 +16,31 @@ LIFETIMES = {
 
 
 def issue(person: User, purpose: Purpose, now: datetime) -> str:
-    """Store a new link and return its token. An invitation revokes the person's earlier links."""
+    """Store a new link and return its token. It revokes the earlier links that it replaces."""
+    link, token = create(person, purpose, now)
+    revoke_replaced(link)
+    return token
+
+
+def create(
+    person: User, purpose: Purpose, now: datetime, *, self_service: bool = False
+) -> tuple[SignInLink, str]:
+    """Store a new link, leaving earlier ones valid. Return it with its token."""
     token = secrets.token_urlsafe(24)
     SignInLink.objects.filter(expires_at__lt=now).delete()
-    if purpose == Purpose.INVITATION:
-        revoke_all(person)
-    person.sign_in_links.create(purpose=purpose, digest=digest(token), expires_at=now + LIFETIMES[purpose])
-    return token
+    link = person.sign_in_links.create(
+        purpose=purpose, digest=digest(token), expires_at=now + LIFETIMES[purpose], self_service=self_service
+    )
+    return link, token
+
+
+def revoke_replaced(link: SignInLink) -> None:
+    """Revoke the links that a new one replaces: every earlier link for an invitation, resets for a reset."""
+    earlier = link.user.sign_in_links.filter(pk__lt=link.pk)
+    if link.purpose == Purpose.INVITATION:
+        earlier.delete()
+    elif link.purpose == Purpose.RESET:
+        earlier.filter(purpose=Purpose.RESET).delete()
 
 
 def path(purpose: Purpose, token: str) -> str:
@@ -39,8 +57,14 @@ def consume(link: SignInLink) -> bool:
     return bool(link.delete()[0])
 
 
-def issued_since(person: User, purpose: Purpose, since: datetime) -> bool:
-    return person.sign_in_links.filter(purpose=purpose, expires_at__gt=since + LIFETIMES[purpose]).exists()
+def has_asked_for_reset(person: User, since: datetime) -> bool:
+    return person.sign_in_links.filter(
+        self_service=True, expires_at__gt=since + LIFETIMES[Purpose.RESET]
+    ).exists()
+
+
+def has_open_invitation(person: User, now: datetime) -> bool:
+    return person.sign_in_links.filter(purpose=Purpose.INVITATION, expires_at__gt=now).exists()
 
 
 def revoke_all(person: User) -> None:

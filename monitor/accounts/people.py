@@ -4,15 +4,16 @@ import re
 import unicodedata
 from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from monitor.accounts import audit_log, one_time_links
 from monitor.core.errors import BadInput, NotFound
 from monitor.db import storage
-from monitor.models.access import Purpose, Role, User
+from monitor.models.access import AuditEntry, Purpose, Role, User
 
 # The admin that a new installation begins with.
 OWNER = "owner"
@@ -43,6 +44,12 @@ def find(name: str) -> User:
     if person := everyone().filter(username=parse_username(name)).first():
         return person
     raise NotFound(f"Nobody is named {name!r}. `calibsite user list` shows everyone.")
+
+
+def find_by_name_or_email(text: str) -> list[User]:
+    """Return the person with this name, then anyone with this email address, which people may share."""
+    found = everyone().filter(Q(username=text.lower()) | Q(email__iexact=text)).order_by("pk")
+    return sorted(found, key=lambda person: person.username != text.lower())
 
 
 def first_admin() -> tuple[User, bool]:
@@ -78,7 +85,7 @@ def set_role(person: User, role: str, actor: object, *, seen: str | None = None)
     with storage.writing():
         if role != Role.ADMIN:
             _check_an_admin_remains(person)
-        _lock(person)
+        lock(person)
         if role != person.role:
             if seen not in (None, person.role):
                 raise BadInput(
@@ -120,8 +127,27 @@ def set_email(person: User, email: str) -> None:
 def issue_link(person: User, purpose: Purpose, actor: object, now: datetime) -> str:
     """Issue a link and log who asked for it, since its holder can sign in as this person."""
     with storage.writing():
-        audit_log.record(actor, "person.link_issued", person, purpose=purpose.label.lower())
+        lock(person)
+        log_link_issued(person, purpose, actor)
         return one_time_links.issue(person, purpose, now)
+
+
+def log_link_issued(person: User, purpose: Purpose, actor: object) -> None:
+    audit_log.record(actor, "person.link_issued", person, purpose=purpose.label.lower())
+
+
+def can_reset_by_email(person: User, now: datetime) -> bool:
+    """Whether the person may ask for a reset link, which must not be a way around single sign-on."""
+    if person.has_usable_password() or person.username == OWNER:
+        return True
+    if settings.PROXY_USER_HEADER:
+        # An open invitation already lets them choose a password. The first visit through the proxy ends it.
+        return one_time_links.has_open_invitation(person, now)
+    # The proxy may be off only for now. Whoever joined with no password and no sign-in link came through it.
+    sign_in_links = AuditEntry.objects.filter(
+        action="person.link_issued", subject=str(person), details__purpose=Purpose.SIGN_IN.label.lower()
+    )
+    return not person.has_joined or sign_in_links.exists()
 
 
 def get_or_create_from_proxy(name: str, now: datetime) -> User:
@@ -145,6 +171,11 @@ def get_or_create_from_proxy(name: str, now: datetime) -> User:
     return person
 
 
+def lock(person: User) -> None:
+    """Lock the person's row until the transaction ends, and read it again."""
+    person.refresh_from_db(from_queryset=User.objects.select_for_update(no_key=True))
+
+
 def _check_an_admin_remains(leaving: User) -> None:
     """Refuse to remove or demote the last admin. The lock stops two from removing each other at once."""
     admins = list(everyone().filter(role=Role.ADMIN).select_for_update(no_key=True))
@@ -165,11 +196,6 @@ def _is_email(name: str) -> bool:
         return False
     # The validator allows control characters and spaces between quotes.
     return name.isprintable() and '"' not in name
-
-
-def _lock(person: User) -> None:
-    """Lock the person's row until the transaction ends, and read it again."""
-    person.refresh_from_db(from_queryset=User.objects.select_for_update(no_key=True))
 
 
 def _save(person: User, **changes: object) -> None:

@@ -55,6 +55,8 @@ class SignInLink(models.Model):
     purpose = models.CharField(max_length=10, choices=Purpose)
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+    # Asked for on the sign-in page. Only these links count toward the limit on reset emails.
+    self_service = models.BooleanField(default=False, db_default=False)
 
     def __str__(self) -> str:
         return f"sign-in link for {self.user}"

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from axes.handlers.proxy import AxesProxyHandler
 from django import forms
 from django.contrib import auth
 from django.contrib.auth.forms import AuthenticationForm
@@ -9,9 +10,11 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
+from monitor.accounts import people
 from monitor.core import limits
 from monitor.models.access import Role, Scope, User
 
+EMAIL_CHARS = 254  # the width of Django's column
 ROLE_CHOICES = [
     (Role.VIEWER, "Viewer: reads everything about agents"),
     (Role.MEMBER, "Member: also records outcomes, uploads files and responds to alerts"),
@@ -35,9 +38,30 @@ class SignInForm(AuthenticationForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["username"].label = "Email or name"
+        self.fields["username"].widget.attrs["maxlength"] = EMAIL_CHARS
 
-    def clean_username(self) -> str:
-        return str(self.cleaned_data["username"]).lower()
+    def clean(self) -> dict[str, Any]:
+        typed, password = self.cleaned_data.get("username"), self.cleaned_data.get("password")
+        if typed and password:
+            for name in self._names_to_try(typed, password):
+                self.user_cache = auth.authenticate(self.request, username=name, password=password)
+            if self.user_cache is None:
+                raise self.get_invalid_login_error()
+        return self.cleaned_data
+
+    def _names_to_try(self, typed: str, password: str) -> list[str]:
+        """Resolve an address to names, so that both count toward the same lockout.
+
+        If several people match, the password picks one, and a wrong one counts against them all. The
+        password of someone who is locked out is not checked, or a shared address would allow more guesses.
+        """
+        found = [person for person in people.find_by_name_or_email(typed) if person.has_usable_password()]
+        if len(found) > 1:
+            for person in found:
+                is_allowed = AxesProxyHandler.is_allowed(self.request, {"username": person.username})
+                if is_allowed and person.check_password(password):
+                    return [person.username]
+        return [person.username for person in found] or [typed.lower()]
 
 
 class CurrentPasswordForm(forms.Form):
@@ -74,12 +98,12 @@ class NewPasswordForm(CurrentPasswordForm):
 
 
 class EmailForm(CurrentPasswordForm):
-    email = forms.EmailField(label="Email address", required=False, max_length=254)
+    email = forms.EmailField(label="Email address", required=False, max_length=EMAIL_CHARS)
     field_order = ["email"]
 
 
 class ForgottenPasswordForm(forms.Form):
-    email = forms.EmailField(label="Email address", max_length=254)
+    email = forms.EmailField(label="Email address", max_length=EMAIL_CHARS)
 
 
 class RoleForm(forms.Form):

@@ -35,9 +35,12 @@ def people_page(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.ADMIN)
 @never_cache
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 @submit_once
 def new_link(request: HttpRequest, pk: int) -> HttpResponse:
+    if request.method != "POST":
+        # The link is shown at this address, so a browser may come back to it.
+        return redirect("people")
     person = get_object_or_404(people.everyone(), pk=pk)
     if not person.has_joined:
         return _invite(request, person.username, person.role)

@@ -6,7 +6,8 @@ from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.views import LoginView
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import LoginView, redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -16,6 +17,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from monitor.accounts import mail, one_time_links, people
 from monitor.models.access import Purpose, User
+from monitor.pages.permissions import View, referring_page
 from monitor.pages.team.forms import ForgottenPasswordForm, NewPasswordForm, SignInForm
 from monitor.pages.team.proxy import is_signed_in_by_proxy
 from monitor.pages.team.throttle import remember_browser
@@ -23,6 +25,17 @@ from monitor.pages.team.throttle import remember_browser
 LINK_FOLLOWED_AT = "link_followed_at"
 # Someone who used a sign-in link may have lost their password, so for this long they are not asked for it.
 LINK_GRACE_SECONDS = 3600
+
+
+class RequireSignIn(LoginRequiredMiddleware):
+    """Sends anyone who is signed out to the sign-in page, and from there back to where they were."""
+
+    def handle_no_permission(self, request: HttpRequest, view_func: View) -> HttpResponseRedirect:
+        if request.method in ("GET", "HEAD"):
+            return super().handle_no_permission(request, view_func)
+        # The way back is a GET, which a form's own address may refuse, so it leads to the form's page.
+        messages.warning(request, "Your session had ended, so nothing was saved. Sign in, then try again.")
+        return redirect_to_login(referring_page(request))
 
 
 class SignIn(LoginView):
@@ -81,13 +94,12 @@ def forgotten_password(request: HttpRequest) -> HttpResponse:
     form = ForgottenPasswordForm(request.POST or None)
     if settings.EMAIL_CONFIGURED and form.is_valid():
         mail.send_resets(form.cleaned_data["email"], timezone.now())
-        messages.success(
-            request, "If an account has that address, a link to reset its password is on its way."
-        )
+        messages.success(request, "If an account has that address, a link to set its password is on its way.")
         return redirect("sign-in")
     return render(request, "team/forgotten.html", {"form": form, "can_email": settings.EMAIL_CONFIGURED})
 
 
+@login_not_required
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
     if is_signed_in_by_proxy(request):

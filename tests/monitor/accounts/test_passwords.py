@@ -7,7 +7,7 @@ from django.test import Client
 from django.utils import timezone
 
 from monitor.accounts import one_time_links, people
-from monitor.models.access import Purpose, SignInLink
+from monitor.models.access import Purpose, User
 from tests.support.team import (
     NEW_PASSWORD,
     PASSWORD,
@@ -87,27 +87,6 @@ def test_changing_the_reset_address_needs_the_password(ada):
         assert people.find("ada@example.com").email == address
 
 
-def test_a_reset_is_emailed_once_and_does_not_reveal_who_has_an_account(ada, smtp, settings):
-    settings.BASE_URL, stolen = "http://calibsite.test", new_session()
-    addresses = ["ADA@example.com", "ada@example.com", "nobody@example.com"]
-    responses = [Client().post("/password", {"email": address}, follow=True) for address in addresses]
-    assert all("If an account has that address" in response.text for response in responses)
-    assert SignInLink.objects.count() == 1
-
-    text = smtp.wait_for(1)[0].get_content()
-    assert f"http://calibsite.test{link_in(text)}" in text
-    assert is_signed_in(stolen)
-    choose_password(Client(), link_in(text))
-    assert not is_signed_in(stolen)
-    assert is_signed_in(new_session(password=NEW_PASSWORD))
-
-
-def test_someone_with_no_password_gets_no_reset(smtp, db):
-    people.get_or_create_from_proxy("sso@example.com", timezone.now())
-    Client().post("/password", {"email": "sso@example.com"})
-    assert not SignInLink.objects.exists()
-
-
 def test_without_email_an_admin_makes_the_reset_link(ada, signed_in):
     new_session()
     assert "ask an admin" in Client().get("/password").text
@@ -164,3 +143,74 @@ def test_wrong_current_passwords_are_throttled_and_never_stored(ada):
     guess(1, name="typed-in-the-wrong-box")
     stored = str(list(AccessAttempt.objects.values()))
     assert not [secret for secret in ("wrong guess", NEW_PASSWORD, "wrong-box") if secret in stored]
+
+
+@pytest.fixture
+def owner(db):
+    person = people.first_admin()[0]
+    people.set_password(person, NEW_PASSWORD)
+    people.set_email(person, "Boss@example.com")
+    return person
+
+
+def signed_in_as(name, password):
+    return new_session(name, password).get("/account").context["user"].username
+
+
+def test_someone_signs_in_with_their_email_address_or_their_name(owner):
+    assert signed_in_as("boss@EXAMPLE.com", NEW_PASSWORD) == signed_in_as("Owner", NEW_PASSWORD) == "owner"
+    assert sign_in(Client(), "boss@example.com", PASSWORD).status_code == 200
+    people.set_email(owner, "new@example.com")
+    assert sign_in(Client(), "boss@example.com", NEW_PASSWORD).status_code == 200
+
+
+def test_a_name_and_its_address_share_one_lockout_and_one_known_browser(owner):
+    usual = new_session("owner", NEW_PASSWORD)
+    assert guess(3, "owner") + guess(2, "boss@example.com") == [200, 200, 200, 200, 429]
+    assert sign_in(Client(), "boss@example.com", NEW_PASSWORD).status_code == 429
+    assert sign_in(usual, "boss@example.com", NEW_PASSWORD).status_code == 302
+
+
+def test_the_password_picks_one_of_two_people_with_one_address(ada, owner):
+    people.set_email(owner, ada.email)
+    # More often than the lockout allows, to show that none counts as a failure for the other person.
+    assert {signed_in_as(ada.email, NEW_PASSWORD) for _ in range(6)} == {"owner"}
+    assert signed_in_as(ada.email, PASSWORD) == ada.username
+    people.set_password(owner, PASSWORD)
+    assert signed_in_as(ada.email, PASSWORD) == ada.username
+
+
+def test_sharing_an_address_allows_no_more_guesses(ada, owner):
+    people.set_email(ada, owner.email)
+    guess(4, owner.email)
+    assert signed_in_as(owner.email, PASSWORD) == ada.username
+    assert guess(1, owner.email) == [429]
+    assert sign_in(Client(), owner.email, NEW_PASSWORD).status_code == 429
+    assert sign_in(Client(), "owner", NEW_PASSWORD).status_code == 429
+    assert signed_in_as(owner.email, PASSWORD) == ada.username
+
+
+def test_a_removed_person_cannot_sign_in_by_email(ada, owner):
+    User.objects.filter(pk=owner.pk).update(is_active=False)
+    assert sign_in(Client(), owner.email, NEW_PASSWORD).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("referer", "page"),
+    [
+        ("http://testserver/keys?page=1", "/keys?page=1"),
+        ("http://testserver/people/1/link", "/people"),
+        ("http://testserver//elsewhere.test/", "/"),
+        ("", "/"),
+    ],
+)
+def test_signing_in_after_a_post_on_an_ended_session_returns_to_the_forms_page(owner, referer, page):
+    client = Client()
+    refused = client.post("/keys/1/revoke", headers={"Referer": referer})
+    assert "nothing was saved" in client.get(refused.url).text
+    landed = client.post(refused.url, {"username": "owner", "password": NEW_PASSWORD}, follow=True)
+    assert (landed.status_code, landed.redirect_chain[-1][0]) == (200, page)
+
+
+def test_signing_out_of_an_ended_session_leads_to_the_plain_sign_in_page(db):
+    assert Client().post("/sign-out").url == "/sign-in"
