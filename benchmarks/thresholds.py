@@ -17,7 +17,7 @@ from benchmarks.server.scoreboard import Scoreboard
 from monitor.stats.arrays import Floats
 from monitor.stats.intervals import lower_bound
 from monitor.stats.series import Series
-from monitor.stats.threshold import GROWTH, Cut, RiskCurve
+from monitor.stats.threshold import GROWTH, Cut, Population, RiskCurve
 
 BUDGET = 0.05
 RUNS = 2_000
@@ -31,6 +31,7 @@ AGENTS: dict[str, tuple[Floats, Floats]] = {
     "calibrated": (CROWDED, CROWDED),
     "calibrated, round numbers": (ROUND, ROUND),
     "overconfident by 3 points": (CROWDED, CROWDED - 0.03),
+    "flat, 3% wrong": (CROWDED, np.full(len(CROWDED), 0.97)),
     "flat, 5.1% wrong": (CROWDED, np.full(len(CROWDED), 0.949)),
 }
 RULES: dict[str, Callable[[RiskCurve, float], Cut | None]] = {
@@ -70,6 +71,21 @@ def simulate(name: str, n: int, board: Scoreboard) -> None:
         f"mean coverage {coverage['certified']:.0%} against {coverage['empirical']:.0%}"
     )
     board.at_most(f"{name}, n={n:,}: % of runs over budget", over["certified"], 5, figures)
+
+
+def simulate_a_sample(name: str, board: Scoreboard, checked: int = 300, later: int = 5_000) -> None:
+    """Measure the same for a checked start, after which claims at 0.95 or more are drawn at 0.11."""
+    rng, agent, errors = np.random.default_rng(0), as_series(*AGENTS[name]), []
+    for _ in range(RUNS):
+        claims = draw(agent, checked + later, rng)
+        probability = np.where((claims.confidence >= 0.95) & (np.arange(len(claims)) >= checked), 0.11, 1.0)
+        counted = claims[rng.random(len(claims)) < probability]
+        population = Population.of(claims.confidence, probability)
+        curve = RiskCurve.of_sample(counted.confidence, counted.outcome, population)
+        errors.append(accepted_errors(agent, curve.certified(BUDGET)))
+    over = 100 * float(np.mean([is_over(each, BUDGET) for each in errors]))
+    coverage = np.mean([len(each) for each in errors]) / len(agent)
+    board.at_most(f"{name}, sampled: % of runs over budget", over, 5, f"mean coverage {coverage:.0%}")
 
 
 def simulate_a_lifetime(name: str, board: Scoreboard, outcomes: int = 5_000) -> None:
@@ -123,6 +139,7 @@ def main() -> int:
     for name in AGENTS:
         for n in (300, 2_000):
             simulate(name, n, board)
+        simulate_a_sample(name, board)
     for name in ("calibrated", "flat, 5.1% wrong"):
         simulate_a_lifetime(name, board)
     if segments := read_segments(sys.argv[1:]):

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.decisions.certifications import curve_of
 from monitor.decisions.evidence import Evidence
 from monitor.reporting import phrases
-from monitor.stats.threshold import GROWTH, SHARE_AT_START, Cut, RiskCurve
+from monitor.stats.threshold import GROWTH, Cut, RiskCurve
 
 BudgetReason = Literal["certified", "too_few_outcomes", "error_too_high", "inverted"]
 
@@ -77,7 +77,7 @@ def _is_withdrawn(evidence: Evidence) -> bool:
 
 
 def _explain_high_error(curve: RiskCurve) -> str:
-    top = next(cut for cut in curve.cuts if cut.accepted >= SHARE_AT_START * curve.outcomes)
+    top = curve.testable[0]
     return (
         f"even claims stated at {phrases.confidence(top.threshold)} or more were wrong "
         f"{phrases.format_rate(top.error_rate)}. More outcomes at that rate would not help."

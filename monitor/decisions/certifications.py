@@ -25,16 +25,36 @@ class StoredCurve(VersionedJson):
     accepted: list[int]
     errors: list[float]
     attempted: float
+    effective: list[float] | None = None
+    reached: list[int] | None = None
+    population: int | None = None
 
     @classmethod
     def of(cls, curve: RiskCurve) -> Self:
-        return cls(curve.hundredths.tolist(), curve.accepted.tolist(), curve.errors.tolist(), curve.attempted)
+        return cls(
+            curve.hundredths.tolist(),
+            curve.accepted.tolist(),
+            curve.errors.tolist(),
+            curve.attempted,
+            None if curve.effective is None else curve.effective.tolist(),
+            None if curve.reached is None else curve.reached.tolist(),
+            curve.population,
+        )
+
+    def to_curve(self) -> RiskCurve:
+        return RiskCurve(
+            np.array(self.hundredths, np.int64),
+            np.array(self.accepted, np.int64),
+            np.array(self.errors, np.float64),
+            self.attempted,
+            None if self.effective is None else np.array(self.effective, np.float64),
+            None if self.reached is None else np.array(self.reached, np.int64),
+            self.population,
+        )
 
 
 def curve_of(certification: Certification) -> RiskCurve:
-    stored = StoredCurve.from_json(certification.curve)
-    hundredths, accepted = np.array(stored.hundredths, np.int64), np.array(stored.accepted, np.int64)
-    return RiskCurve(hundredths, accepted, np.array(stored.errors, np.float64), stored.attempted)
+    return StoredCurve.from_json(certification.curve).to_curve()
 
 
 def renewal(

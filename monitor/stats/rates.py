@@ -33,3 +33,10 @@ class Rate:
         `count` may be fractional, as a sum of partial scores is.
         """
         return cls(float(count / n) if n else None, wilson(float(count), n, z), n, n)
+
+    @classmethod
+    def weighted(cls, value: float, n: int, n_effective: float, z: float = Z_95) -> Self:
+        """Wrap the weighted mean of `n` observations, with the interval of `n_effective` equal ones."""
+        return cls(
+            float(value) if n else None, wilson(float(value * n_effective), n_effective, z), n, n_effective
+        )

@@ -72,9 +72,9 @@ def llm_series(model, question_set=None):
 
 
 @cache
-def oracle():
+def oracle(name="detectors"):
     """An independent implementation of the methods."""
-    path = shared_path("reference/detectors.py")
+    path = shared_path(f"reference/{name}.py")
     module = importlib.util.module_from_spec(importlib.util.spec_from_loader("oracle", loader=None))
     # Run from its text, since an import would leave bytecode in a folder that is not ours.
     exec(compile(path.read_text(), path, "exec"), vars(module))

@@ -56,8 +56,8 @@ def test_abstentions_cost_coverage_and_pending_claims_do_not(settle, threshold):
 @pytest.mark.parametrize(
     ("claims", "reason", "more", "words"),
     [
-        ([{"confidence": 0.9}], "too_few_outcomes", 120, "it has no outcomes"),
-        (tallied((0.9, 50, 50)), "too_few_outcomes", 80, "50 outcomes cannot prove it"),
+        ([{"confidence": 0.9}], "too_few_outcomes", 59, "it has no outcomes"),
+        (tallied((0.9, 50, 50)), "too_few_outcomes", 13, "50 outcomes cannot prove it"),
         (tallied((0.95, 60, 100)), "error_too_high", None, "0.95 or more were wrong 40% (n=100"),
     ],
 )
@@ -89,11 +89,11 @@ def test_extreme_budgets_get_an_answer(settle, threshold, budget):
 
 
 def test_certification_keeps_to_its_schedule(settle, threshold, time_machine):
-    add_claims([{"id": "first", "confidence": 0.9, "outcome": True}, *tallied((0.9, 99, 99))])
+    add_claims([{"id": "first", "confidence": 0.9, "outcome": True}, *tallied((0.9, 49, 49))])
     settle()
-    add_claims(tallied((0.9, 24, 24)))
+    add_claims(tallied((0.9, 12, 12)))
     settle()
-    assert (threshold()["n"], threshold()["certified"]) == (100, None), "124 would pass, but it is frozen"
+    assert (threshold()["n"], threshold()["certified"]) == (50, None), "62 would pass, but it is frozen"
     add_claims(tallied((0.9, 1, 1)))
     settle()
     add_claims(tallied((0.9, 5, 5)))
@@ -108,7 +108,7 @@ def test_certification_keeps_to_its_schedule(settle, threshold, time_machine):
         ("first", None),
         ("growth", 0.9),
         ("weekly", 0.9),
-        ("revision", 0.9),
+        ("revision", None),
     ]
 
 
