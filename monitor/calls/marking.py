@@ -1,6 +1,6 @@
 """Splits a stored transcript into plain and highlighted pieces, for a call's page."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ GRADES = {
     Grade.OVER_HEDGE: ("over-hedge", "caution"),
     Grade.OVER_ASSERTION: ("over-assertion", "bad"),
 }
+CLEARED = ("found true in review", "good")
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,27 @@ class MarkedTurn:
     pieces: list[Piece]
 
 
-def marked_turns(turns: Sequence[Mapping[str, Any]]) -> list[MarkedTurn]:
+def marked_turns(
+    turns: Sequence[Mapping[str, Any]], cleared: Collection[tuple[int, int]]
+) -> list[MarkedTurn]:
+    """Split each turn into pieces. `cleared` holds the turn index and start of each flag found true."""
     return [
-        MarkedTurn(index, _SPEAKERS[turn["speaker"]], turn["speaker"] == Speaker.AGENT, list(_pieces(turn)))
+        MarkedTurn(
+            index,
+            _SPEAKERS[turn["speaker"]],
+            turn["speaker"] == Speaker.AGENT,
+            list(_pieces(turn, index, cleared)),
+        )
         for index, turn in enumerate(turns)
         if turn["text"]
     ]
 
 
-def _pieces(turn: Mapping[str, Any]) -> Iterator[Piece]:
+def _pieces(turn: Mapping[str, Any], index: int, cleared: Collection[tuple[int, int]]) -> Iterator[Piece]:
     text, position = turn["text"], 0
     for mark in turn["marks"]:
         yield Piece(text[position : mark["start"]])
-        yield Piece(text[mark["start"] : mark["end"]], *GRADES[mark["grade"]], mark["meaning"])
+        grade = CLEARED if (index, mark["start"]) in cleared else GRADES[mark["grade"]]
+        yield Piece(text[mark["start"] : mark["end"]], *grade, mark["meaning"])
         position = mark["end"]
     yield Piece(text[position:])

@@ -11,15 +11,16 @@ import numpy as np
 from django.db.models import Count
 from numpy.typing import NDArray
 
+from monitor.calls.review import reviewed_calls
 from monitor.core.times import from_microseconds
 from monitor.db import storage
-from monitor.models.calls import Call, Finding, Flag
+from monitor.models.calls import Finding, Flag
 from monitor.models.ledger import Agent
 from monitor.stats.rates import Rate
 from monitor.stats.series import Series
 from monitor.stats.trend import split_into_periods
 
-_COLUMNS = ("called_at", "values_stated", "facts_stated", "over_assertions", "over_hedges")
+_COLUMNS = ("called_at", "values_stated", "facts_stated", "uncleared", "over_hedges")
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class Reviews:
 
 
 def fault_rates(agent: Agent) -> FaultRates | None:
-    """Return an agent's fault rates, overall and by period. None if it has no calls."""
-    rows = Call.objects.filter(agent=agent).order_by("called_at").values_list(*_COLUMNS)
+    """Return an agent's fault rates after reviews, overall and by period. None if it has no calls."""
+    rows = reviewed_calls(agent).order_by("called_at").values_list(*_COLUMNS)
     calls = storage.read_array(rows, np.dtype([(column, np.int64) for column in _COLUMNS]))
     if not len(calls):
         return None
@@ -76,6 +77,6 @@ def _faults(start: int, calls: NDArray[np.void]) -> Faults:
     return Faults(
         from_microseconds(start),
         len(calls),
-        Rate.of(having("over_assertions"), having("values_stated")),
+        Rate.of(having("uncleared"), having("values_stated")),
         Rate.of(having("over_hedges"), having("facts_stated")),
     )

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from django.db import connection, transaction
-from django.db.models import F, Min, Q
+from django.db.models import Exists, F, Min, OuterRef, Q
 from django.dispatch import Signal
 
 from monitor.models.ledger import Segment
@@ -18,8 +18,10 @@ from monitor.models.snapshots import Snapshot
 # How far behind its claims a segment may be before its evidence is no longer relied on.
 TOLERATED_LAG = timedelta(minutes=2)
 
-# Segments whose results were derived by an earlier release.
-OUTDATED = Q(snapshot__format__lt=Snapshot.FORMAT)
+# Segments to refresh although no claim was written: those whose results were derived by an earlier release,
+# and the aggregate of an agent with no claims, which has no class to mark it.
+_has_class = Exists(Segment.objects.filter(agent=OuterRef("agent"), class_name__isnull=False))
+OUTDATED = Q(snapshot__format__lt=Snapshot.FORMAT) | Q(~_has_class, snapshot=None)
 STALE = Q(stale_since__isnull=False) | OUTDATED
 
 WokenJob = Literal["refresh", "deliver", "upload"]

@@ -79,3 +79,8 @@ class Flag(models.Model):
 
     def __str__(self) -> str:
         return self.value
+
+    @property
+    def review_token(self) -> str:
+        """Identifies the current review, so that a form can say which one its page showed."""
+        return self.reviewed_at.isoformat() if self.reviewed_at else ""

@@ -11,13 +11,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from monitor.calls import marking
 from monitor.calls.rates import FaultRates, fault_rates, reviews
-from monitor.calls.review import flags_of, review
+from monitor.calls.review import AlreadyReviewed, flags_of, review, reviewed_calls
 from monitor.charts.calls import faults_over_time
 from monitor.charts.figure import Figure
 from monitor.core.links import agent_url
 from monitor.models.access import Role
-from monitor.models.calls import CALL_CLASS, Call, Finding, Flag
-from monitor.models.ledger import Claim, Segment
+from monitor.models.calls import CALL_CLASS, Finding, Flag
+from monitor.models.ledger import Agent, Claim, Segment
 from monitor.pages.examples import call_command
 from monitor.pages.frame import agent_frame, frame_for
 from monitor.pages.permissions import requires
@@ -28,7 +28,7 @@ CALLS_PER_PAGE = 25
 FLAGS_PER_PAGE = 20
 LISTS = {
     "": ("All", Q()),
-    "over-assertion": ("With an over-assertion", Q(over_assertions__gt=0)),
+    "over-assertion": ("With an over-assertion", Q(uncleared__gt=0)),
     "over-hedge": ("With an over-hedge", Q(over_hedges__gt=0)),
     "unclear": ("Unclear", Q(verdict=Verdict.UNCLEAR)),
 }
@@ -40,7 +40,10 @@ def calls(request: HttpRequest) -> HttpResponse:
     agent = frame.segment.agent
     show = request.GET.get("show", "") if request.GET.get("show") in LISTS else ""
     listed = (
-        agent.calls.filter(LISTS[show][1]).defer("goal", "goal_facts", "turns").order_by("-called_at", "-pk")
+        reviewed_calls(agent)
+        .filter(LISTS[show][1])
+        .defer("goal", "goal_facts", "turns")
+        .order_by("-called_at", "-pk")
     )
     rates = fault_rates(agent)
     context = {
@@ -68,15 +71,15 @@ def _figure(rates: FaultRates) -> Figure:
 
 @require_safe
 def one_call(request: HttpRequest, pk: int) -> HttpResponse:
-    call = get_object_or_404(Call.objects.select_related("agent"), pk=pk)
+    call = get_object_or_404(reviewed_calls(get_object_or_404(Agent, calls=pk)), pk=pk)
+    cleared = set(call.flags.filter(finding=Finding.TRUE).values_list("turn_index", "start"))
+    reason = Reason(call.unclear_reason) if call.unclear_reason else None
     claims = Claim.objects.filter(agent=call.agent, external_id=call.external_id)
     context = {
         "frame": frame_for(Segment.objects.wholes().get(agent=call.agent), tab="calls"),
         "call": call,
-        "summary": card.summary(
-            Verdict(call.verdict), Reason(call.unclear_reason) if call.unclear_reason else None
-        ),
-        "turns": marking.marked_turns(call.turns),
+        "summary": card.summary(Verdict(call.reviewed_verdict), reason),
+        "turns": marking.marked_turns(call.turns, cleared),
         "page": Paginator(call.flags.order_by("pk"), FLAGS_PER_PAGE).get_page(request.GET.get("page")),
         "claim": claims.filter(segment__class_name=CALL_CLASS).select_related("segment").first(),
         "note": card.NOTE,
@@ -111,7 +114,11 @@ def review_flag(request: HttpRequest, pk: int) -> HttpResponse:
     if choice not in ("waiting", *Finding.values):
         return HttpResponseBadRequest("The finding must be true, invented or waiting.")
     finding = None if choice == "waiting" else Finding(choice)
-    review(flag, finding, request.user, timezone.now())
+    try:
+        review(flag, finding, request.user, timezone.now(), request.POST.get("seen", ""))
+    except AlreadyReviewed as error:
+        messages.error(request, str(error))
+        return redirect("call", flag.call_id)
     messages.success(request, f"“{flag.value}” is {f'marked {finding}' if finding else 'back in the queue'}.")
     back = request.POST.get("next", "")
     is_local = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)

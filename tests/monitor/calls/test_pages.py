@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -5,6 +6,7 @@ from django.utils import timezone
 
 from ingest.calls import CallIn, record_call
 from ingest.demo import voice
+from monitor import recompute
 from monitor.calls.rates import fault_rates, reviews
 from monitor.models.access import AuditEntry
 from monitor.models.calls import Call, Flag
@@ -77,6 +79,60 @@ def test_only_a_member_with_a_known_finding_changes_a_flag(signed_in, client):
     assert signed_in("member").post(address, {"finding": "maybe"}).status_code == 400
     assert client.get(f"/calls/{call.pk}").status_code == 302
     assert call.flags.get().finding == ""
+
+
+def test_cleared_flags_leave_the_rates_the_lists_and_the_verdicts(signed_in):
+    said = ["It is $45.", "Parking is $3.", "Maybe it is $45. Parking is $3.", "Parking is $3. Lunch is $9."]
+    _, cleared, mixed, partly = map(add_call, said)
+    member = signed_in("member")
+    for flag in Flag.objects.filter(value="$3"):
+        member.post(f"/calls/flags/{flag.pk}", {"finding": "true"})
+
+    page = member.get("/calls?agent=voice")
+    assert page.context["rates"].overall.over_asserting == Rate.of(1, 4)
+    assert page.context["figure"]["data"][0]["y"] == [0.25]
+    badges = re.findall(r'<td><span class="badge \w+">([^<]+)', page.text)
+    assert badges == ["Over-assertive", "Over-hedged", "Calibrated", "Calibrated"]
+    assert list(member.get("/calls?agent=voice&show=over-assertion").context["page"]) == [partly]
+    own = member.get(f"/calls/{cleared.pk}").text
+    assert "Review found every flagged value true." in own
+    assert '<mark class="good" title="3 dollars: found true in review">' in own
+    assert "true. The agent hedged a fact" in member.get(f"/calls/{mixed.pk}").text
+
+    member.post(f"/calls/flags/{cleared.flags.get().pk}", {"finding": "waiting"})
+    assert fault_rates(cleared.agent).overall.over_asserting == Rate.of(2, 4)
+
+
+def test_a_second_reviewer_is_shown_the_first_finding_and_must_undo_it(signed_in):
+    call = add_call("Parking is $3.")
+    first, second, address = signed_in("member"), signed_in("member"), f"/calls/flags/{call.flags.get().pk}"
+
+    def state():
+        return call.flags.values_list("finding", "reviewed_by").get()
+
+    first.post(address, {"finding": "true"})
+    page = second.post(address, {"finding": "invented"}, follow=True)
+    assert f"Not saved: {first.user} has already marked “$3” true" in page.text
+    second.post(address, {"finding": "true"})
+    assert (state(), AuditEntry.objects.count()) == (("true", str(first.user)), 1)
+
+    undo = {"finding": "waiting", "seen": re.search(r'name="seen" value="([^"]+)"', page.text)[1]}
+    second.post(address, undo)
+    second.post(address, {"finding": "invented"})
+    assert "Not saved" in first.post(address, undo, follow=True).text
+    assert state() == ("invented", str(second.user))
+
+
+def test_an_agent_with_only_calls_gets_its_figures_once(signed_in, api):
+    add_call("It is $45.")
+    later = timezone.now() + timedelta(minutes=1)
+    assert recompute.refresh_due(later)
+    assert not recompute.refresh_due(later + timedelta(minutes=1))
+    overview = signed_in().get("/").text
+    assert ("Calls only" in overview, "Being computed" in overview) == (True, False)
+    assert "This agent has calls, and no claims" in signed_in().get("/agent?agent=voice").text
+    [agent] = api.get("/api/v1/agents").json()["results"]
+    assert (agent["stale"], agent["counts"]["claims"]) == (False, 0)
 
 
 @pytest.mark.slow
