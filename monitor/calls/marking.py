@@ -41,7 +41,7 @@ class MarkedTurn:
 
 
 def marked_turns(
-    turns: Sequence[Mapping[str, Any]], cleared: Collection[tuple[int, int]]
+    turns: Sequence[Mapping[str, Any]], cleared: Collection[tuple[int, int]] = ()
 ) -> list[MarkedTurn]:
     """Split each turn into pieces. `cleared` holds the turn index and start of each flag found true."""
     return [

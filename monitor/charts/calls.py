@@ -17,10 +17,12 @@ def faults_over_time(
         _rate_trace("Over-assertion", [start - offset for start in starts], over_asserting, BAD, "diamond"),
         _rate_trace("Over-hedge", [start + offset for start in starts], over_hedging, ACCENT, "circle"),
     ]
+    # Around a single period, Plotly would put ticks a millisecond apart.
+    ticks = {"tickvals": [f"{starts[0]:%Y-%m-%d %H:%M}"], "tickformat": "%-d %b %Y, %H:%M"}
     return figure(
         traces,
         height=300,
-        x=axis(f"By {unit}, UTC", type="date", showgrid=False),
+        x=axis(f"By {unit}, UTC", type="date", showgrid=False) | (ticks if len(starts) == 1 else {}),
         y=axis("Share of calls", percent=True, rangemode="tozero"),
         legend=True,
     )

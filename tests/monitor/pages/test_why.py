@@ -249,7 +249,7 @@ def test_classes_whose_errors_cancel_are_nowhere_called_calibrated(get, api):
     for page in (get("/"), get("/agent"), get("/agent", since="2020-01-01"), get("/compare")):
         assert "Unevenly calibrated" in page.text
         assert "badge good" not in page.text
-    assert "Their errors cancel in this curve. Start with refunds" in words(get("/agent"))
+    assert "hides their errors. Start with refunds" in words(get("/agent"))
     [agent] = api.get("/api/v1/agents").json()["results"]
     assert agent["level"] == "uneven"
     assert "in refunds, stated confidence averages 78%, and claims held 60% (n=200" in agent["summary"]
