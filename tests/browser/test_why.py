@@ -14,7 +14,7 @@ def test_from_an_alert_to_a_failed_claim_and_its_correction(page, site):
 
     page.goto(f"/alerts/{alert['id']}")
     page.get_by_role("link", name="See the claims that failed").click()
-    expect(page.locator(".finding")).to_contain_text("40 claims stated at 0.90")
+    expect(page.locator(".finding")).to_contain_text("40 scored claims stated at 0.90")
     first = page.locator("#claims tbody tr").first
     expect(first).to_contain_text("Failed")
     assert_accessible(page)
