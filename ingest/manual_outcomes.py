@@ -37,7 +37,13 @@ def notes(claim: Claim) -> QuerySet[ClaimNote]:
 
 def effective_outcome(entries: list[Outcome]) -> Outcome | None:
     results = [
-        precedence.Result(one.value, one.independent, one.checked_at, received_at=one.received_at)
+        precedence.Result(
+            one.value,
+            one.independent,
+            one.checked_at,
+            received_at=one.received_at,
+            volunteered=one.volunteered,
+        )
         for one in entries
     ]
     winner = precedence.effective(results)

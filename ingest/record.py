@@ -9,17 +9,18 @@ from django.utils import timezone
 
 from ingest.origin import Origin
 from ingest.schemas import ClaimIn, OutcomeIn
-from ingest.write import claim_rows, registry
+from ingest.write import cases, claim_rows, draws, registry
 from ingest.write.claim_rows import NewClaim, Statement, StoredClaim
 from ingest.write.corrections import log_corrections
 from ingest.write.histories import Histories, Key
 from monitor.claims import freshness
-from monitor.claims.policies import policies_for
+from monitor.claims.policies import Policy, policies_for
 from monitor.core import limits
 from monitor.core.errors import Conflict, Forbidden, Problem, Rejected
 from monitor.core.times import to_microseconds
 from monitor.db import storage
-from monitor.models.ledger import Load, Outcome, Segment
+from monitor.models.ledger import Claim, Load, Outcome, Segment, Status
+from monitor.stats.series import tiebreak
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,22 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
         # Only a stored claim, or an outcome that waits for one, has a history to read.
         waiting = Outcome.objects.filter(agent__in=agents.values(), waiting=True)
         histories = Histories(set(keys) if len(keys) == 1 or waiting.exists() else stored, origin, now)
+        statements, policies = _statements(keys, claims)
         new: dict[Key, NewClaim] = {}
         conflicts = []
-        for index, (key, claim, statement) in enumerate(
-            zip(keys, claims, _statements(keys, claims), strict=True)
-        ):
-            first = stored[key].statement if key in stored else new.setdefault(key, (claim, statement))[1]
+        for index, (key, claim, statement) in enumerate(zip(keys, claims, statements, strict=True)):
+            first = (stored.get(key) or new.setdefault(key, NewClaim(claim, statement))).statement
             if first is not statement and not first.is_duplicate(statement):
                 conflicts.append(_id_conflict(index, key, first, statement))
             for check in claim.checks():
                 histories.add(key, check, index)
         _raise_if_any(Conflict, conflicts or histories.ties)
-        _store(new, stored, histories)
+
+        displaced = _mark_repeats(new, origin, now)
+        _draw_sample(new, policies, origin, now)
+        _store(new, stored, histories, displaced)
+        if len(new) < len(claims):
+            _add_missing_actions(keys, claims, now)
     return ClaimsRecorded(len(new), len(claims) - len(new), ids, len(histories.added))
 
 
@@ -83,25 +88,85 @@ def record_outcomes(
         for index, (key, outcome) in enumerate(zip(keys, outcomes, strict=True)):
             histories.add(key, outcome, index)
         _raise_if_any(Conflict, histories.ties)
-        _store({}, stored, histories)
+        _store({}, stored, histories, {})
     created = len(histories.added)
     return OutcomesRecorded(created, len(outcomes) - created, sum(key not in stored for key in keys))
 
 
-def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histories: Histories) -> None:
+def _mark_repeats(new: dict[Key, NewClaim], origin: Origin, now: datetime) -> dict[Key, bool]:
+    """Mark the new claims that repeat a case. Returns the stored ones that now do, or no longer do."""
+    attempts = [
+        cases.Attempt(
+            to_microseconds(claim.claimed_at) if claim.claimed_at else claim_rows.default_time(origin, now),
+            tiebreak(key[1]),
+            key,
+            (statement.segment_id, claim.case_id),
+        )
+        for key, (claim, statement, _, _) in new.items()
+        if claim.case_id and not claim.excluded
+    ]
+    if not attempts:
+        return {}
+    changes = cases.find_changes(
+        {one.case for one in attempts}, min(attempts).time, attempts, trusted=origin.independent
+    )
+    for key in changes.keys() & new.keys():
+        new[key] = new[key]._replace(is_repeat=changes.pop(key))
+    return changes
+
+
+def _draw_sample(
+    new: dict[Key, NewClaim], policies: Mapping[int, Policy], origin: Origin, now: datetime
+) -> None:
+    """Give each new live claim of a sampled class its draw. A file's claims keep any that they came with."""
+    drawn = {key: draw for key, row in new.items() if (draw := row.claim.stored_draw)}
+    if not origin.load and (sampled := {pk for pk, policy in policies.items() if policy.samples}):
+        candidates = [
+            (key, statement.segment_id, statement.confidence or 0, is_repeat)
+            for key, (claim, statement, is_repeat, _) in new.items()
+            if statement.segment_id in sampled
+            and key not in drawn
+            and not (claim.excluded or claim.abstained)
+        ]
+        drawn |= draws.draw(candidates, policies, now)
+    for key, draw in drawn.items():
+        new[key] = new[key]._replace(draw=draw)
+
+
+def _add_missing_actions(keys: Sequence[Key], claims: Sequence[ClaimIn], now: datetime) -> None:
+    """Let a duplicate fill in a missing action, as long as the claim has no outcome that could sway it."""
+    actions = {key: claim.action for key, claim in zip(keys[::-1], claims[::-1], strict=True) if claim.action}
+    missing = {
+        key: claim
+        for key, claim in claim_rows.find(actions).items()
+        if not claim.action and claim.outcome is None
+    }
+    storage.update_rows(Claim, ["action"], [(actions[key], claim.id) for key, claim in missing.items()])
+    freshness.mark_stale({claim.segment_id for claim in missing.values()}, now)
+
+
+def _store(
+    new: Mapping[Key, NewClaim],
+    stored: Mapping[Key, StoredClaim],
+    histories: Histories,
+    displaced: Mapping[Key, bool],
+) -> None:
     """Write the new claims and outcomes, and mark their segments stale."""
     origin, now = histories.origin, histories.now
     changed = {key: stored[key] for key, _, _ in histories.added if key in stored}
     claim_rows.insert(new, histories)
-    results = [(claim, histories.effective(key)) for key, claim in changed.items()]
-    claim_rows.update(results, origin, now)
+    claim_rows.update(changed, histories)
     histories.save(claimed=new.keys() | stored.keys())
     log_corrections(changed, histories)
 
-    touched = {statement.segment_id for _, statement in new.values()}
+    touched = {row.statement.segment_id for row in new.values()}
     touched |= {claim.segment_id for claim in changed.values()}
-    revised = {
-        claim.segment_id for claim, result in results if result and claim.outcome not in (None, result.value)
+    revised = claim_rows.set_repeats(displaced, origin, now) | {
+        claim.segment_id
+        for key, claim in changed.items()
+        if claim.status == Status.RESOLVED
+        and (result := histories.effective(key))
+        and claim.outcome != result.value
     }
     if origin.load:
         revised = touched
@@ -113,12 +178,11 @@ def _store(new: Mapping[Key, NewClaim], stored: Mapping[Key, StoredClaim], histo
         Segment.objects.filter(pk__in=revised).update(revised_at=now)
 
 
-def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> list[Statement]:
-    """Resolve each claim's segment, and each confidence word's number."""
+def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> tuple[list[Statement], dict[int, Policy]]:
+    """Resolve each claim's segment and each confidence word's number. Also returns the segments' policies."""
     pairs = [(agent_id, claim.segment_class) for (agent_id, _), claim in zip(keys, claims, strict=True)]
     segments = registry.find_segments(set(pairs))
-    uses_words = any(isinstance(claim.confidence, str) for claim in claims)
-    policies = policies_for(list(segments.values())) if uses_words else {}
+    policies = policies_for(segments.values())
     segment_ids = {pair: segment.pk for pair, segment in segments.items()}
     statements, unknown = [], []
     for index, (pair, claim) in enumerate(zip(pairs, claims, strict=True)):
@@ -130,7 +194,7 @@ def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> list[Statemen
             confidence = policy.words.get(confidence)
         statements.append(Statement(segment_id, confidence, claim.stated_word))
     _raise_if_any(Rejected, unknown)
-    return statements
+    return statements, policies
 
 
 def _agent_names(rows: Sequence[ClaimIn | OutcomeIn], origin: Origin) -> list[str]:

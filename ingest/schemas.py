@@ -1,8 +1,9 @@
 """The shape of a claim and of an outcome: one definition for the API, files and OpenAPI."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ingest.write.precedence import Result
 from monitor.core.values import (
@@ -25,6 +26,14 @@ from monitor.core.values import (
 )
 
 
+class Draw(NamedTuple):
+    """A claim's place in the review sample. It is drawn if `rank` is under 1."""
+
+    probability: float
+    rank: float
+    regime: int
+
+
 class Check(Schema):
     """An outcome with its details: what was found when a claim was checked."""
 
@@ -34,9 +43,19 @@ class Check(Schema):
     reason: Text | None = None
     parts: Parts | None = Field(None, description="A score for each element of the answer.")
     truth: Answer | None = Field(None, description="The right answer, to judge views and candidates by.")
+    volunteered: bool = Field(
+        False, description="True for a complaint or other unasked report. It is never scored."
+    )
 
     def as_result(self, independent: bool) -> Result:
-        return Result(self.outcome, independent, self.checked_at, self.parts or None, self.truth)
+        return Result(
+            self.outcome,
+            independent,
+            self.checked_at,
+            self.parts or None,
+            self.truth,
+            volunteered=self.volunteered,
+        )
 
 
 class OutcomeIn(Check):
@@ -65,6 +84,12 @@ class ClaimIn(Check):
     views: Views | None = Field(None, description="Each independent instrument's answer.")
     signals: Signals | None = Field(None, description="Other confidence signals.")
     excluded: Line | None = Field(None, description="Why the claim cannot count toward any figure.")
+    action: Literal["answer", "escalate", "abstain"] | None = Field(
+        None, description="What was done with it."
+    )
+    case_id: Identifier | None = Field(
+        None, description="The question or task. Claims that share it count once a week."
+    )
 
     @field_validator("confidence")
     @classmethod
@@ -86,6 +111,11 @@ class ClaimIn(Check):
     @property
     def is_synthetic(self) -> bool:
         return False
+
+    @property
+    def stored_draw(self) -> Draw | None:
+        """The draw that an export carries. A caller of the API cannot choose one."""
+        return None
 
     def checks(self) -> Sequence[Check]:
         """Return the outcomes sent with the claim. Details with no outcome are kept, as "not checked"."""
@@ -114,6 +144,21 @@ class ExportedClaim(ClaimIn):
     word: Name | None = None
     synthetic: bool = False
     history: list[ExportedCheck] | None = None
+    sample_probability: float | None = Field(None, gt=0, le=1)
+    sample_rank: float | None = Field(None, ge=0, allow_inf_nan=False)
+    sample_regime: int = Field(1, ge=1, lt=2**31)
+
+    @model_validator(mode="after")
+    def _check_draw_is_complete(self) -> Self:
+        if (self.sample_probability is None) != (self.sample_rank is None):
+            raise ValueError("sample_probability and sample_rank go together. Give both, or neither.")
+        return self
+
+    @property
+    def stored_draw(self) -> Draw | None:
+        if self.sample_probability is None or self.sample_rank is None:
+            return None
+        return Draw(self.sample_probability, self.sample_rank, self.sample_regime)
 
     @property
     def stated_word(self) -> str | None:

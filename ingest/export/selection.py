@@ -22,7 +22,17 @@ CLAIM_FIELDS = (
     *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason"),
     *("candidates", "views", "signals"),
 )
-CHECK_FIELDS = ("value", "independent", "checked_at", "checked_by", "reason", "parts", "truth", "received_at")
+CHECK_FIELDS = (
+    "value",
+    "independent",
+    "checked_at",
+    "checked_by",
+    "reason",
+    "parts",
+    "truth",
+    "received_at",
+    "volunteered",
+)
 
 Values = dict[str, Any]
 

@@ -71,7 +71,13 @@ def _check(check: Values) -> Values:
 
 
 def _as_result(check: Values) -> Result:
-    return Result(check["value"], check["independent"], check["checked_at"], received_at=check["received_at"])
+    return Result(
+        check["value"],
+        check["independent"],
+        check["checked_at"],
+        received_at=check["received_at"],
+        volunteered=check["volunteered"],
+    )
 
 
 def _csv_row(claim: Values) -> list[object]:

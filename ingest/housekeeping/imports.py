@@ -1,6 +1,6 @@
 """Deletes an import, leaving the claims and outcomes as if its rows had never come."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -9,10 +9,13 @@ from django.utils import timezone
 
 from ingest.housekeeping import invalidation
 from ingest.origin import Origin
-from ingest.write import claim_rows
+from ingest.write import cases, claim_rows
+from ingest.write.claim_rows import StoredClaim
 from ingest.write.histories import Histories, Key
+from ingest.write.precedence import Result, effective, status_of
 from monitor.accounts import audit_log
 from monitor.core.errors import BadInput, NotFound
+from monitor.core.times import to_microseconds
 from monitor.db import storage
 from monitor.db.pacing import Pacer
 from monitor.models.calls import Call
@@ -82,7 +85,16 @@ class _Deletion:
         others = [(True, pk) for pk, load_id in history if load_id != self.load.pk]
         storage.update_rows(Outcome, ["waiting"], others)
         self._invalidate(claims)
+        firsts = claims.filter(case_id__isnull=False, is_repeat=False)
+        emptied = {(pk, str(case_id)) for pk, case_id in firsts.values_list("segment", "case_id")}
+        since = firsts.aggregate(at=Min("claimed_at"))["at"]
         claims.delete()
+        if emptied:
+            # The next claim of each case counts in its place.
+            origin = Origin(str(self.actor), load=self.load)
+            claim_rows.set_repeats(
+                cases.find_changes(emptied, to_microseconds(since)), origin, timezone.now()
+            )
 
     def remove_outcomes(self, outcomes: QuerySet[Outcome]) -> None:
         """Delete outcomes, and give each claim the best of those that it has left."""
@@ -92,10 +104,12 @@ class _Deletion:
         outcomes.delete()
         after = Histories(stored, origin, now)
         changed = {
-            key: claim for key, claim in stored.items() if before.effective(key) != after.effective(key)
+            key: claim
+            for key, claim in stored.items()
+            if _counts_differently(claim, before.of(key), after.of(key))
         }
         self._invalidate(Claim.objects.filter(pk__in=[claim.id for claim in changed.values()]))
-        claim_rows.update([(claim, after.effective(key)) for key, claim in changed.items()], origin, now)
+        claim_rows.update(changed, after)
 
     def finish(self) -> None:
         with self.pacer.writing():
@@ -129,6 +143,11 @@ class _Deletion:
         segment_ids = list(segments.values_list("pk", flat=True))
         invalidation.suspend(segment_ids, now)
         invalidation.remove_segments(segment_ids, self.reason, self.actor, now)
+
+
+def _counts_differently(claim: StoredClaim, before: Sequence[Result], after: Sequence[Result]) -> bool:
+    status = status_of(after, claim.excluded, claim.abstained, claim.is_repeat, claim.sample_rank)
+    return effective(before) != effective(after) or status != claim.status
 
 
 def _keys(rows: QuerySet[Claim] | QuerySet[Outcome]) -> set[Key]:

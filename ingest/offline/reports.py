@@ -35,7 +35,7 @@ class ClassClaims:
     outcome: "array[float]" = field(default_factory=lambda: array("d"))
 
     def add(self, claim: ExportedClaim, result: Result | None) -> None:
-        status = precedence.status_of(claim.excluded or "", claim.abstained, result)
+        status = precedence.status_of([result] if result else [], claim.excluded, claim.abstained)
         self.statuses[status] += 1
         if claim.confidence is None:
             return
@@ -108,4 +108,6 @@ def _counts(classes: list[ClassClaims]) -> Counts:
         unchecked=found["unchecked"],
         abstained=found["abstained"],
         excluded=found["excluded"],
+        volunteered=found["volunteered"],
+        repeats=found["repeat"],
     )

@@ -6,17 +6,19 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ingest.origin import Origin
-from ingest.schemas import ClaimIn
+from ingest.schemas import ClaimIn, Draw
 from ingest.write.histories import Histories, Key
-from ingest.write.precedence import Result, status_of
+from ingest.write.precedence import Result, effective, status_of
 from monitor.core.times import to_microseconds
 from monitor.db import storage
 from monitor.db.storage import as_json
-from monitor.models.ledger import Claim
+from monitor.models.ledger import Claim, Status
 from monitor.stats.series import tiebreak
 
 OUTCOME_COLUMNS = ["status", "outcome", "independent", "parts", "truth"]
-TEXT_FIELDS = ["excluded", "verification_reason", "text", "url"]
+WAITING = (Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
+DRAW_COLUMNS = ["sample_probability", "sample_rank", "sample_regime"]
+TEXT_FIELDS = ["excluded", "verification_reason", "text", "url", "action"]
 JSON_FIELDS = ["tags", "candidates", "views", "signals"]
 
 
@@ -33,7 +35,11 @@ class Statement(NamedTuple):
         return self.segment_id == other.segment_id and (same_word or self.confidence == other.confidence)
 
 
-NewClaim = tuple[ClaimIn, Statement]
+class NewClaim(NamedTuple):
+    claim: ClaimIn
+    statement: Statement
+    is_repeat: bool = False
+    draw: Draw | None = None
 
 
 class StoredClaim(NamedTuple):
@@ -47,6 +53,10 @@ class StoredClaim(NamedTuple):
     outcome_delay: float | None
     received_at: int
     load_id: int | None
+    status: str
+    action: str
+    is_repeat: bool
+    sample_rank: float | None
 
     @property
     def statement(self) -> Statement:
@@ -58,6 +68,11 @@ def find(keys: Collection[Key]) -> dict[Key, StoredClaim]:
     return {(row[0], row[1]): StoredClaim._make(row[2:]) for row in rows}
 
 
+def default_time(origin: Origin, now: datetime) -> int:
+    """Return the claim time of a row that states none. A file's rows share one, since they have no order."""
+    return to_microseconds(origin.load.started_at if origin.load else now)
+
+
 def insert(new: Mapping[Key, NewClaim], histories: Histories) -> None:
     storage.insert(Claim, list(new.items()), lambda some: _columns(dict(some), histories))
 
@@ -65,12 +80,11 @@ def insert(new: Mapping[Key, NewClaim], histories: Histories) -> None:
 def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Columns:
     """Build the rows a column at a time, so that a field which no claim has costs almost nothing."""
     origin, count, received_at = histories.origin, len(new), to_microseconds(histories.now)
-    default_time = to_microseconds(origin.load.started_at) if origin.load else received_at
     agent_ids, claim_ids = zip(*new, strict=True)
-    claims, statements = zip(*new.values(), strict=True)
+    claims, statements, repeats, draws = zip(*new.values(), strict=True)
     counting = [
-        _outcome_columns(claim.excluded, claim.abstained, histories.effective(key))
-        for key, (claim, _) in new.items()
+        _outcome_columns(histories.of(key), claim.excluded, claim.abstained, is_repeat, draw and draw.rank)
+        for key, (claim, _, is_repeat, draw) in new.items()
     ]
 
     def column(field: str, stored: Callable[[Any], Any], default: Any) -> Sequence[Any]:
@@ -85,8 +99,13 @@ def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Colum
         "tiebreak": list(map(tiebreak, claim_ids)),
         "received_at": [received_at] * count,
         "load_id": [origin.load_id] * count,
-        "claimed_at": column("claimed_at", to_microseconds, default_time),
+        "claimed_at": column("claimed_at", to_microseconds, default_time(origin, histories.now)),
         "abstained": column("abstained", bool, False),
+        "case_id": column("case_id", str, None),
+        "is_repeat": repeats,
+        **dict(
+            zip(DRAW_COLUMNS, zip(*(draw or (None, None, None) for draw in draws), strict=True), strict=True)
+        ),
         "verified": column("verified", bool, None),
         **{field: column(field, str, "") for field in TEXT_FIELDS},
         **{field: column(field, as_json, None) for field in JSON_FIELDS},
@@ -95,30 +114,42 @@ def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Colum
     }
 
 
-def update(claims: list[tuple[StoredClaim, Result | None]], origin: Origin, now: datetime) -> None:
-    """Copy each claim's effective outcome onto its row."""
-    rows = [
-        (
-            *_outcome_columns(claim.excluded, claim.abstained, result),
-            _outcome_delay(claim, result, origin, now),
-            claim.id,
+def update(claims: Mapping[Key, StoredClaim], histories: Histories) -> None:
+    """Bring each claim's row into line with its history, and with its `is_repeat`."""
+    rows = []
+    for key, claim in claims.items():
+        columns = _outcome_columns(
+            histories.of(key), claim.excluded, claim.abstained, claim.is_repeat, claim.sample_rank
         )
-        for claim, result in claims
-    ]
-    storage.update_rows(Claim, [*OUTCOME_COLUMNS, "outcome_delay"], rows)
+        delay = _outcome_delay(claim, columns[0], histories)
+        rows.append((*columns, bool(claim.is_repeat), delay, claim.id))
+    storage.update_rows(Claim, [*OUTCOME_COLUMNS, "is_repeat", "outcome_delay"], rows)
 
 
-def _outcome_columns(excluded: str | None, abstained: bool, result: Result | None) -> tuple[Any, ...]:
+def set_repeats(changes: Mapping[Key, bool], origin: Origin, now: datetime) -> set[int]:
+    """Make stored claims repeats, or make them count again. Returns the ids of their segments."""
+    claims = {key: claim._replace(is_repeat=changes[key]) for key, claim in find(changes).items()}
+    update(claims, Histories(claims, origin, now))
+    return {claim.segment_id for claim in claims.values()}
+
+
+def _outcome_columns(
+    history: Sequence[Result],
+    excluded: str | None,
+    abstained: bool,
+    is_repeat: bool,
+    sample_rank: float | None,
+) -> tuple[Any, ...]:
     """Return the values of OUTCOME_COLUMNS."""
-    status = status_of(excluded, abstained, result)
+    status, result = status_of(history, excluded, abstained, is_repeat, sample_rank), effective(history)
     if result is None:
         return status, None, False, None, None
     return status, result.value, result.independent, as_json(result.parts), result.truth
 
 
-def _outcome_delay(claim: StoredClaim, result: Result | None, origin: Origin, now: datetime) -> float | None:
-    """Return the seconds from a claim to its first result. Files are left out, as they come at once."""
-    is_first_result = claim.outcome is None and result is not None and result.value is not None
-    if not is_first_result or claim.load_id or origin.load:
+def _outcome_delay(claim: StoredClaim, status: str, histories: Histories) -> float | None:
+    """Return the seconds from a claim to the first result that counts. Files are left out."""
+    is_first_result = status == Status.RESOLVED and claim.status in WAITING
+    if not is_first_result or claim.load_id or histories.origin.load:
         return claim.outcome_delay
-    return max(to_microseconds(now) - claim.received_at, 0) / 1e6
+    return max(to_microseconds(histories.now) - claim.received_at, 0) / 1e6

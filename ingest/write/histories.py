@@ -29,6 +29,7 @@ READ_COLUMNS = [
     "parts",
     "truth",
     "received_at",
+    "volunteered",
 ]
 
 
@@ -63,8 +64,11 @@ class Histories:
             history.append(result)
             self.added.append((key, result, check))
 
+    def of(self, key: Key) -> Sequence[Result]:
+        return self._results.get(key, ())
+
     def effective(self, key: Key) -> Result | None:
-        return precedence.effective(self._results.get(key, ()))
+        return precedence.effective(self.of(key))
 
     def save(self, claimed: Container[Key]) -> None:
         """Insert the new outcomes, and attach those that waited for a claim which is now in `claimed`."""
@@ -76,13 +80,14 @@ class Histories:
         now = to_microseconds(self.now)
         keys, results, checks = zip(*added, strict=True)
         agent_ids, claim_ids = zip(*keys, strict=True)
-        values, independent, checked_at, parts, truths, received_at = zip(*results, strict=True)
+        values, independent, checked_at, parts, truths, received_at, volunteered = zip(*results, strict=True)
         return {
             "agent_id": agent_ids,
             "external_id": claim_ids,
             "waiting": [key not in claimed for key in keys],
             "value": values,
             "independent": independent,
+            "volunteered": volunteered,
             "checked_at": [to_microseconds(when) if when else None for when in checked_at],
             "parts": list(map(storage.as_json, parts)),
             "truth": truths,
@@ -101,6 +106,7 @@ def _read_result(
     parts: str | None,
     truth: str | None,
     received_at: int,
+    volunteered: bool,
 ) -> Result:
     when = None if checked_at is None else from_microseconds(checked_at)
     return Result(
@@ -110,4 +116,5 @@ def _read_result(
         json.loads(parts) if parts else None,
         truth,
         from_microseconds(received_at),
+        bool(volunteered),
     )

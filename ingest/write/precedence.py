@@ -16,12 +16,13 @@ class Result(NamedTuple):
     parts: dict[str, float] | None = None
     truth: str | None = None
     received_at: datetime | None = None
+    volunteered: bool = False
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, datetime, datetime]:
+    def rank(self) -> tuple[int, bool, bool, datetime, datetime]:
         """The higher rank counts."""
         dated = self.checked_at is not None
-        return self.value is not None, self.independent, dated, self.ranked_at, self.checked_at or EPOCH
+        return self.worth, self.independent, dated, self.ranked_at, self.checked_at or EPOCH
 
     @property
     def ranked_at(self) -> datetime:
@@ -30,9 +31,14 @@ class Result(NamedTuple):
         return min(stated, self.received_at or stated)
 
     @property
-    def stated_rank(self) -> tuple[bool, bool, datetime | None]:
+    def stated_rank(self) -> tuple[int, bool, datetime | None]:
         """What the sender said, which is the same in a replay although the arrival is not."""
-        return self.value is not None, self.independent, self.checked_at
+        return self.worth, self.independent, self.checked_at
+
+    @property
+    def worth(self) -> int:
+        """A result beats a volunteered one, which beats "not checked"."""
+        return 0 if self.value is None else 1 if self.volunteered else 2
 
     def has_same_content(self, other: "Result") -> bool:
         return (self.value, self.parts, self.truth) == (other.value, other.parts, other.truth)
@@ -58,7 +64,7 @@ def admit(result: Result, history: Sequence[Result], correct_at: datetime | None
     if current is None:
         return result
     if result.checked_at is None:
-        if result.independent == current.independent and result.has_same_content(current):
+        if result.stated_rank[:2] == current.stated_rank[:2] and result.has_same_content(current):
             return None
         if correct_at and result.value is not None and current.value is not None:
             later = max(correct_at, current.ranked_at + MICROSECOND)
@@ -71,11 +77,28 @@ def admit(result: Result, history: Sequence[Result], correct_at: datetime | None
     raise Tie
 
 
-def status_of(excluded: str | None, abstained: bool, result: Result | None) -> str:
-    if excluded:
-        return "excluded"
-    if abstained:
-        return "abstained"
-    if result is None:
+def status_of(
+    history: Sequence[Result],
+    excluded: str | None = None,
+    abstained: bool = False,
+    is_repeat: bool = False,
+    sample_rank: float | None = None,
+) -> str:
+    """Return a claim's status. This is the one rule for which claims count: only the resolved do.
+
+    Under sampling, which gives a claim its `sample_rank`, only an independent review of a drawn claim counts.
+    Any other outcome was selected by something that cannot be weighted for.
+    """
+    if excluded or abstained or is_repeat:
+        return "excluded" if excluded else "abstained" if abstained else "repeat"
+    if not history:
         return "pending"
-    return "unchecked" if result.value is None else "resolved"
+    if sample_rank is None:
+        counted = effective([one for one in history if not one.volunteered])
+    else:
+        counted = effective(
+            [one for one in history if sample_rank < 1 and one.independent and not one.volunteered]
+        )
+    if counted:
+        return "unchecked" if counted.value is None else "resolved"
+    return "volunteered" if any(one.value is not None for one in history) else "pending"

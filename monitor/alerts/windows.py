@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from monitor.alerts.rules.steps import EVER, Window
 from monitor.claims.query import ClaimFilter
-from monitor.claims.reports import SCORED
+from monitor.claims.series import as_series, read_rows, row_type
 from monitor.core.times import to_microseconds
-from monitor.db import storage
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.stats import drift, inversion
 from monitor.stats.level import FEWEST_OUTCOMES
@@ -59,8 +58,8 @@ def read_maturity(segment: Segment, now: datetime) -> Maturity:
 def read_window(segment: Segment, since: datetime | None, maturity: Maturity) -> Window:
     """Read a class's latest mature outcomes, of claims made from `since` on."""
     claims = _mature(segment, since, maturity)
-    rows = _latest(claims, drift.WINDOW)
-    series = Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"])
+    rows = _latest(claims, row_type([segment.pk]), drift.WINDOW)
+    series = as_series(rows)
     skipped = 0
     if len(series) == drift.WINDOW:
         # Only as far as what was read, since claims may have arrived between the two queries.
@@ -71,14 +70,16 @@ def read_window(segment: Segment, since: datetime | None, maturity: Maturity) ->
 def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None) -> Window:
     """Read the latest outcomes of all classes together, from `since` and each class's own restart."""
     starts = [max(filter(None, [since, each.restarted_at]), default=None) for each in classes]
-    rows = np.empty(0, SCORED)
+    rows = np.empty(0, row_type([each.pk for each in classes]))
     skipped = 0
     for (segment, maturity), start in zip(classes.items(), starts, strict=True):
-        rows = np.concatenate([rows, _latest(_mature(segment, start, maturity), inversion.WINDOW + 1)])
+        rows = np.concatenate(
+            [rows, _latest(_mature(segment, start, maturity), rows.dtype, inversion.WINDOW + 1)]
+        )
         skipped += max(len(rows) - inversion.WINDOW, 0)
         rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
     codes = np.unique(rows["segment_id"], return_inverse=True)[1]
-    series = Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"], codes)
+    series = as_series(rows, codes)
     return _window(series, skipped, starts, classes.values())
 
 
@@ -103,9 +104,8 @@ def _mature(segment: Segment, since: datetime | None, maturity: Maturity) -> Que
     )
 
 
-def _latest(claims: QuerySet[Claim], size: int) -> NDArray[np.void]:
-    newest_first = claims.order_by("-claimed_at", "-tiebreak").values_list(*SCORED.names or ())
-    return storage.read_array(newest_first[:size], SCORED)
+def _latest(claims: QuerySet[Claim], dtype: np.dtype[np.void], size: int) -> NDArray[np.void]:
+    return read_rows(claims.order_by("-claimed_at", "-tiebreak"), dtype, size)
 
 
 def _window(

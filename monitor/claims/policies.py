@@ -15,6 +15,7 @@ GateRule = Literal["record", "proven"]
 
 # It takes 60,000 flawless outcomes to certify the tightest.
 MIN_BUDGET, MAX_BUDGET = 0.0001, 0.9999
+SAMPLING = {"reviews_per_day", "sample_rate"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,17 @@ class Policy:
     escalation_band: float = 0.15
     failed_check_cap: float = 0.15
     min_coverage: float = 0.0
+
+    max_error_ceiling: float | None = None
+    hold: bool = False
+
+    reviews_per_day: int = 0
+    sample_rate: float = 0.0
+    review_below: float = 0.0
+    outcomes_are_random: bool = False
+    max_unchecked: int = 500
+    threshold_max_age_days: int = 90
+    threshold_trusts_self_reports: bool = True
 
     gate_rule: GateRule = "record"
     gate_target: float = 0.95
@@ -37,9 +49,23 @@ class Policy:
 
     words: Mapping[str, float] = field(default_factory=lambda: DEFAULT_WORDS)
 
+    @property
+    def samples(self) -> bool:
+        """Whether the server draws a review sample. `reviews_per_day` wins if both ways are set."""
+        return bool(self.reviews_per_day or self.sample_rate)
+
     def overridden(self, values: Mapping[str, Any]) -> "Policy":
-        """Apply an override. Its words add to those inherited, so it cannot make an agent's word unknown."""
-        return replace(self, **{**values, "words": {**self.words, **values.get("words", {})}})
+        """Apply an override.
+
+        Its words add to those inherited, so it cannot make an agent's word unknown. It cannot lift an
+        inherited hold. Setting either way of sampling replaces both.
+        """
+        sampling = dict.fromkeys(SAMPLING, 0) if values.keys() & SAMPLING else {}
+        merged = {
+            "words": {**self.words, **values.get("words", {})},
+            "hold": self.hold or values.get("hold", False),
+        }
+        return replace(self, **{**sampling, **values, **merged})
 
     def unknown_word_message(self, word: str) -> str:
         hint = f"Send a number from 0 to 1 or one of {', '.join(self.words)}, or add it to the policy."

@@ -30,7 +30,7 @@ from monitor.core.values import DECIMALS, NO_NUL, Line, Name, Timestamp, problem
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting.shape import Counts
 
-ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded"]
+ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded", "volunteered", "repeat"]
 ConfidenceBound = Annotated[float, Field(ge=0, le=1), AfterValidator(lambda value: round(value, DECIMALS))]
 # Room for the longest key, fully escaped, and the longest value in quotes.
 Tag = Annotated[
@@ -184,6 +184,8 @@ def count_by_status(claims: QuerySet[Claim]) -> Counts:
         unchecked=found[Status.UNCHECKED],
         abstained=found[Status.ABSTAINED],
         excluded=found[Status.EXCLUDED],
+        volunteered=found[Status.VOLUNTEERED],
+        repeats=found[Status.REPEAT],
     )
 
 

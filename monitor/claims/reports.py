@@ -8,26 +8,22 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field, field_validator
 
 from monitor.claims import freshness
 from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, count_by_status
 from monitor.claims.segments import class_ids
+from monitor.claims.series import STATED, as_series, read_rows, row_type
 from monitor.core.values import Line
 from monitor.db import storage
-from monitor.models.ledger import Claim, Segment, Status
+from monitor.models.ledger import REVIEWABLE, Claim, Segment, Status
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.build import build_report
 from monitor.reporting.shape import Report
 from monitor.stats import shift
 from monitor.stats.bins import parse_bins
 from monitor.stats.series import Series, Stated
-
-STATED = np.dtype([("claimed_at", "i8"), ("tiebreak", "i4"), ("confidence", "f8")])
-SCORED = np.dtype([*STATED.descr, ("outcome", "f8"), ("segment_id", "i4")])
-
 
 LARGE_CLAIMS = 200_000
 _large_reader = threading.RLock()
@@ -87,9 +83,9 @@ def compute_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -
 
 def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING) -> Series:
     """Read the claims that have an outcome, in the order that the detectors take them."""
-    rows = _read(claims_of(segment, only).filter(status=Status.RESOLVED), SCORED)
+    rows = read_rows(claims_of(segment, only).filter(status=Status.RESOLVED), row_type(class_ids(segment)))
     classes = _class_codes(segment, rows["segment_id"]) if segment.is_whole else (None, ())
-    return Series.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"], rows["outcome"], *classes)
+    return as_series(rows, *classes)
 
 
 @contextmanager
@@ -110,10 +106,6 @@ def stated_words(segment_ids: Iterable[int]) -> dict[float, str]:
     return dict(worded.order_by("word", "confidence").values_list("confidence", "word").distinct())  # type: ignore[arg-type]
 
 
-def _read(claims: QuerySet[Claim], dtype: np.dtype[np.void], limit: int | None = None) -> Any:
-    return storage.read_array(claims.values_list(*dtype.names or ())[:limit], dtype)
-
-
 def _class_codes(aggregate: Segment, segment_ids: Any) -> tuple[Any, list[str]]:
     """Number the classes in order of name, so that a seeded test does not depend on which arrived first."""
     classes = Segment.objects.classes().filter(agent_id=aggregate.agent_id).values_list("class_name", "pk")
@@ -128,6 +120,7 @@ def _latest_confidences(segment_ids: list[int], only: ClaimFilter) -> Stated | N
         return None
     latest = only.apply(Claim.objects.filter(segment_id=segment_ids[0])).order_by("-claimed_at", "-tiebreak")
     # One read for each status, since the index is in time order only within one.
-    statuses = [Status.RESOLVED, Status.PENDING, Status.UNCHECKED]
-    rows = np.concatenate([_read(latest.filter(status=status), STATED, shift.WINDOW) for status in statuses])
+    rows = np.concatenate(
+        [read_rows(latest.filter(status=status), STATED, shift.WINDOW) for status in REVIEWABLE]
+    )
     return Stated.ordered(rows["claimed_at"], rows["tiebreak"], rows["confidence"])

@@ -10,7 +10,14 @@ from monitor.stats.rates import Rate
 from monitor.stats.threshold import Cut
 
 RECENT_CASES = 200
-CASES = (Status.RESOLVED, Status.PENDING, Status.UNCHECKED, Status.ABSTAINED)
+CASES = (
+    Status.RESOLVED,
+    Status.PENDING,
+    Status.UNCHECKED,
+    Status.ABSTAINED,
+    Status.VOLUNTEERED,
+    Status.REPEAT,
+)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,27 @@
 """One file a subject. Import a model from its own file."""
 
-from monitor.models import access, alerts, calls, channels, decisions, ledger, policies, snapshots, uploads
+from monitor.models import (
+    access,
+    alerts,
+    calls,
+    channels,
+    decisions,
+    ledger,
+    policies,
+    sampling,
+    snapshots,
+    uploads,
+)
 
-__all__ = ["access", "alerts", "calls", "channels", "decisions", "ledger", "policies", "snapshots", "uploads"]
+__all__ = [
+    "access",
+    "alerts",
+    "calls",
+    "channels",
+    "decisions",
+    "ledger",
+    "policies",
+    "sampling",
+    "snapshots",
+    "uploads",
+]

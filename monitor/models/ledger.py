@@ -109,6 +109,23 @@ class Status(models.TextChoices):
     UNCHECKED = "unchecked", "Not checked"
     ABSTAINED = "abstained"
     EXCLUDED = "excluded"
+    # It has a result that does not count: a complaint, or one that is no review of a drawn claim.
+    VOLUNTEERED = "volunteered", "Outside the sample"
+    REPEAT = "repeat", "Repeat of a case"
+
+
+class ClaimAction(models.TextChoices):
+    """What was done with a claim."""
+
+    ANSWER = "answer"
+    ESCALATE = "escalate"
+    ABSTAIN = "abstain"
+
+
+# The claims that can be evidence, once checked.
+REVIEWABLE = (Status.RESOLVED, Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
+# The claims in the review sample. A repeat has a rank too, which applies only if it comes to count.
+DRAWN = Q(sample_rank__lt=1, is_repeat=False)
 
 
 class Claim(models.Model):
@@ -129,11 +146,22 @@ class Claim(models.Model):
     abstained = models.BooleanField(default=False)
     excluded = models.TextField(default="")
 
-    status = models.CharField(max_length=9, choices=Status)
+    status = models.CharField(max_length=12, choices=Status)
     outcome = models.FloatField(null=True)
     independent = models.BooleanField(default=False)
-    # Seconds from receiving the claim to its first result. Null if they came together, or from a file.
+    # Seconds from receiving the claim to its first counted result. Null if they came together, or by file.
     outcome_delay = models.FloatField(null=True)
+
+    action = models.CharField(max_length=8, choices=ClaimAction, default="")
+    case_id = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
+    # Another claim of its case counts instead: see `ingest.write.cases`.
+    is_repeat = models.BooleanField(default=False)
+
+    # All null unless it arrived while its class was sampled. The rank is a uniform random number divided by
+    # the probability: the claim is drawn if that is under 1, and reviews are taken in order of it.
+    sample_probability = models.FloatField(null=True)
+    sample_rank = models.FloatField(null=True)
+    sample_regime = models.IntegerField(null=True)
 
     verified = models.BooleanField(null=True)
     verification_reason = models.TextField(default="")
@@ -176,6 +204,12 @@ class Claim(models.Model):
                 condition=Q(outcome_delay__isnull=False),
                 name="claim_delays",
             ),
+            models.Index(fields=["segment", "received_at"], condition=DRAWN, name="claim_sample"),
+            models.Index(
+                fields=["segment", "case_id", "is_repeat", "claimed_at"],
+                condition=Q(case_id__isnull=False),
+                name="claim_cases",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -194,6 +228,7 @@ class Outcome(models.Model):
     # Null is "not checked".
     value = models.FloatField(null=True)
     independent = models.BooleanField()
+    volunteered = models.BooleanField(default=False)
     checked_at = InstantField(null=True)
     checked_by = models.TextField(default="")
     # The key, person or file that it came from.

@@ -24,6 +24,8 @@ class Counts(TypedDict):
     unchecked: int
     abstained: int
     excluded: int
+    volunteered: NotRequired[int]
+    repeats: NotRequired[int]
 
 
 class Bin(TypedDict):

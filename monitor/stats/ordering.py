@@ -48,17 +48,21 @@ def judge_ordering(series: Series) -> Ordering:
 
     Every contrast is tested, so each p is adjusted by the max-T permutation method (Westfall and Young,
     1993): it is the share of permutations whose largest z, over all contrasts, is at least as large. A fall
-    in pooled classes is tested again inside each class. The contrasts and cut-offs are this project's own.
+    in pooled classes is tested again inside each class. Outcomes are permuted only within a sampling regime,
+    and are not weighted. The contrasts and cut-offs are this project's own.
     """
     if len(series) < FEWEST_OUTCOMES:
         return Ordering("insufficient")
     curve = _Curve(series)
     if not len(curve.contrasts):
         return Ordering("insufficient")
-    overall = curve.test(classes=np.zeros(len(series), dtype=np.int64))
+    regime = (
+        np.zeros(len(series), dtype=np.int64) if series.regime is None else _compact_codes(series.regime)[1]
+    )
+    overall = curve.test(classes=regime)
     if not overall.falls or series.classes is None or not series.pooled:
         return overall
-    within = curve.test(classes=_renumber_by_first_claim(series.classes))
+    within = curve.test(classes=_renumber_by_first_claim(series.classes * (regime.max() + 1) + regime))
     verdict: OrderingVerdict = "suspected"
     if within.p is not None and within.p > P_CLASS_MIX:
         verdict = "class_mix"

@@ -1,10 +1,10 @@
 """Claims as arrays, in the order that the detectors read them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from hashlib import blake2b
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,9 @@ class Series:
 
     `classes` holds each claim's class as a small whole number, for a series pooled over classes. It
     indexes `class_names`, if those are given.
+
+    With a review sample, `weight` is how many claims each stands for, and `regime` numbers the way in which
+    it was sampled. Estimates use the weights. Detectors do not.
     """
 
     time: Ints
@@ -33,6 +36,8 @@ class Series:
     outcome: Floats
     classes: Ints | None = None
     class_names: Sequence[str] = ()
+    weight: Floats | None = None
+    regime: Ints | None = None
 
     @classmethod
     def ordered(
@@ -43,6 +48,8 @@ class Series:
         outcome: ArrayLike,
         classes: ArrayLike | None = None,
         class_names: Sequence[str] = (),
+        weight: ArrayLike | None = None,
+        regime: ArrayLike | None = None,
     ) -> Self:
         order = _detector_order(time, tiebreak)
         return cls(
@@ -51,14 +58,18 @@ class Series:
             np.asarray(outcome, dtype=np.float64)[order],
             None if classes is None else np.asarray(classes, dtype=np.int64)[order],
             class_names,
+            None if weight is None else np.asarray(weight, dtype=np.float64)[order],
+            None if regime is None else np.asarray(regime, dtype=np.int64)[order],
         )
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: slice | Flags | Ints) -> "Series":
-        classes = None if self.classes is None else self.classes[rows]
-        return Series(self.time[rows], self.confidence[rows], self.outcome[rows], classes, self.class_names)
+        arrays: dict[str, Any] = {
+            name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)
+        }
+        return replace(self, **arrays)
 
     def since(self, moment: datetime | None) -> "Series":
         """Return the claims made at or after `moment`, or all of them for None."""

@@ -166,7 +166,10 @@ def test_each_claim_has_one_status(api):
     api.post(URL, [CLAIM | {"id": number} | row for number, row in enumerate(rows)])
     report = api.get("/api/v1/report?agent=bot").json()
     ones = dict.fromkeys(["pending", "unchecked", "abstained", "excluded"], 1)
-    assert (report["counts"], report["hold_rate"]) == ({"claims": 6, "resolved": 2, **ones}, 0.5)
+    assert (report["counts"], report["hold_rate"]) == (
+        {"claims": 6, "resolved": 2, **ones, "volunteered": 0, "repeats": 0},
+        0.5,
+    )
 
 
 def test_an_outcome_needs_its_scope_even_inside_a_claim(with_key):
