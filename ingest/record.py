@@ -95,6 +95,8 @@ def record_outcomes(
 
 def _mark_repeats(new: dict[Key, NewClaim], origin: Origin, now: datetime) -> dict[Key, bool]:
     """Mark the new claims that repeat a case. Returns the stored ones that now do, or no longer do."""
+    # Which claim counted may have depended on the order of arrival, so an export's word is taken.
+    new |= {key: row._replace(is_repeat=True) for key, row in new.items() if row.claim.stored_repeat}
     attempts = [
         cases.Attempt(
             to_microseconds(claim.claimed_at) if claim.claimed_at else claim_rows.default_time(origin, now),
@@ -102,13 +104,18 @@ def _mark_repeats(new: dict[Key, NewClaim], origin: Origin, now: datetime) -> di
             key,
             (statement.segment_id, claim.case_id),
         )
-        for key, (claim, statement, _, _) in new.items()
-        if claim.case_id and not claim.excluded
+        for key, (claim, statement, is_repeat, _) in new.items()
+        if claim.case_id and not (claim.excluded or is_repeat)
     ]
     if not attempts:
         return {}
+    is_export = all(new[one.key].claim.stored_repeat is not None for one in attempts)
     changes = cases.find_changes(
-        {one.case for one in attempts}, min(attempts).time, attempts, trusted=origin.independent
+        {one.case for one in attempts},
+        min(attempts).time,
+        attempts,
+        trusted=origin.independent,
+        keep_stored=is_export,
     )
     for key in changes.keys() & new.keys():
         new[key] = new[key]._replace(is_repeat=changes.pop(key))

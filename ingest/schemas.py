@@ -1,6 +1,7 @@
 """The shape of a claim and of an outcome: one definition for the API, files and OpenAPI."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -32,6 +33,8 @@ class Draw(NamedTuple):
     probability: float
     rank: float
     regime: int
+    # Given by an export. A live claim is drawn as it arrives.
+    at: datetime | None = None
 
 
 class Check(Schema):
@@ -117,6 +120,11 @@ class ClaimIn(Check):
         """The draw that an export carries. A caller of the API cannot choose one."""
         return None
 
+    @property
+    def stored_repeat(self) -> bool | None:
+        """Whether an export says that another claim of its case counts instead. None if it says nothing."""
+        return None
+
     def checks(self) -> Sequence[Check]:
         """Return the outcomes sent with the claim. Details with no outcome are kept, as "not checked"."""
         if self.outcome is not None or "outcome" in self.model_fields_set:
@@ -147,6 +155,8 @@ class ExportedClaim(ClaimIn):
     sample_probability: float | None = Field(None, gt=0, le=1)
     sample_rank: float | None = Field(None, ge=0, allow_inf_nan=False)
     sample_regime: int = Field(1, ge=1, lt=2**31)
+    sampled_at: PastTimestamp | None = None
+    repeat: bool | None = None
 
     @model_validator(mode="after")
     def _check_draw_is_complete(self) -> Self:
@@ -158,7 +168,11 @@ class ExportedClaim(ClaimIn):
     def stored_draw(self) -> Draw | None:
         if self.sample_probability is None or self.sample_rank is None:
             return None
-        return Draw(self.sample_probability, self.sample_rank, self.sample_regime)
+        return Draw(self.sample_probability, self.sample_rank, self.sample_regime, self.sampled_at)
+
+    @property
+    def stored_repeat(self) -> bool | None:
+        return self.repeat if self.case_id else None
 
     @property
     def stated_word(self) -> str | None:

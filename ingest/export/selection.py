@@ -20,7 +20,8 @@ BATCH_ROWS = 900
 CLAIM_FIELDS = (
     *("agent_id", "segment_id", "external_id", "claimed_at", "confidence", "word", "status", "outcome"),
     *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason"),
-    *("candidates", "views", "signals"),
+    *("candidates", "views", "signals", "action", "case_id", "is_repeat"),
+    *("sample_probability", "sample_rank", "sample_regime", "received_at"),
 )
 CHECK_FIELDS = (
     "value",

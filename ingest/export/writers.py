@@ -6,15 +6,16 @@ from datetime import datetime
 from typing import Any
 
 from ingest.export.selection import Selection, Values
+from ingest.files.columns.names import ONLY_BY_MAP
 from ingest.files.rows.reader import KIND_KEY
 from ingest.files.spreadsheet import format_csv
-from ingest.write.precedence import Result
+from ingest.write.precedence import Result, counted, effective
 
 DETAILS = ("excluded", "text", "url", "tags", "verification_reason", "candidates", "views", "signals")
 CHECK_DETAILS = ("checked_at", "checked_by", "reason", "parts")
 CSV_COLUMNS = (
     *("agent", "class", "id", "claimed_at", "confidence", "confidence_word", "outcome", "status"),
-    *("self_reported", "abstained", "verified", *DETAILS, *CHECK_DETAILS, "truth"),
+    *("self_reported", "abstained", "verified", *DETAILS, *CHECK_DETAILS, "truth", *ONLY_BY_MAP),
 )
 
 
@@ -53,10 +54,17 @@ def _claim(claim: Values) -> Values:
         "claimed_at": claim["claimed_at"],
         "confidence": claim["confidence"],
         **({"outcome": claim["outcome"]} if claim["history"] else {}),
-        **{name: claim[name] for name in ("word", "abstained", *DETAILS) if claim[name]},
+        **{name: claim[name] for name in ("word", "abstained", *DETAILS, "action", "case_id") if claim[name]},
+        **({"repeat": claim["is_repeat"]} if claim["case_id"] else {}),
+        **({} if claim["sample_rank"] is None else _draw(claim)),
         **({} if claim["verified"] is None else {"verified": claim["verified"]}),
         **({"synthetic": True} if segment.agent.synthetic else {}),
     }
+
+
+def _draw(claim: Values) -> Values:
+    names = ("sample_probability", "sample_rank", "sample_regime")
+    return {**{name: claim[name] for name in names}, "sampled_at": claim["received_at"]}
 
 
 def _check(check: Values) -> Values:
@@ -64,7 +72,7 @@ def _check(check: Values) -> Values:
     return {
         "outcome": check["value"],
         **({} if check["independent"] else {"self_reported": True}),
-        **{name: check[name] for name in CHECK_DETAILS if check[name]},
+        **{name: check[name] for name in (*CHECK_DETAILS, "volunteered") if check[name]},
         **({} if check["truth"] is None else {"truth": check["truth"]}),
         **({"received_at": check["received_at"]} if is_dated_ahead else {}),
     }
@@ -82,9 +90,9 @@ def _as_result(check: Values) -> Result:
 
 def _csv_row(claim: Values) -> list[object]:
     row = {**_claim(claim), "confidence_word": claim["word"], "status": claim["status"]}
-    if claim["history"]:
-        counting = max(claim["history"], key=lambda each: _as_result(each).rank)
-        row |= {"self_reported": False, **_check(counting)}
+    results = list(map(_as_result, claim["history"]))
+    if result := counted(results, claim["sample_rank"]) or effective(results):
+        row |= {"self_reported": False, **_check(claim["history"][results.index(result)])}
         row["outcome"] = "not checked" if row["outcome"] is None else row["outcome"]
     return [_cell(row.get(column)) for column in CSV_COLUMNS]
 

@@ -27,16 +27,25 @@ class Attempt(NamedTuple):
 
 
 def find_changes(
-    cases: Collection[Case], since: int, new: Sequence[Attempt] = (), *, trusted: bool = True
+    cases: Collection[Case],
+    since: int,
+    new: Sequence[Attempt] = (),
+    *,
+    trusted: bool = True,
+    keep_stored: bool = False,
 ) -> dict[Key, bool]:
     """Return the claims, new or stored, that become repeats (True) or stop being repeats (False).
 
     Claims made before `since` cannot change. An earlier claim that arrives late takes the place of the one
     that counted, unless that one was subject to sampling, or has an independent outcome and the sender is
     not `trusted`: an agent could otherwise hide a failure by sending a backdated retry.
+    With `keep_stored`, only new claims can change.
     """
+    stored = _read_attempts(cases, since, trusted)
+    if keep_stored:
+        stored = [one._replace(is_fixed=True) for one in stored if not one.is_repeat]
     by_case = defaultdict(list)
-    for attempt in [*_read_attempts(cases, since, trusted), *new]:
+    for attempt in [*stored, *new]:
         by_case[attempt.case].append(attempt)
     changes: dict[Key, bool] = {}
     for attempts in map(sorted, by_case.values()):

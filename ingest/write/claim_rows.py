@@ -17,7 +17,6 @@ from monitor.stats.series import tiebreak
 
 OUTCOME_COLUMNS = ["status", "outcome", "independent", "parts", "truth"]
 WAITING = (Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
-DRAW_COLUMNS = ["sample_probability", "sample_rank", "sample_regime"]
 TEXT_FIELDS = ["excluded", "verification_reason", "text", "url", "action"]
 JSON_FIELDS = ["tags", "candidates", "views", "signals"]
 
@@ -97,15 +96,16 @@ def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Colum
         "agent_id": agent_ids,
         "external_id": claim_ids,
         "tiebreak": list(map(tiebreak, claim_ids)),
-        "received_at": [received_at] * count,
+        # The queue goes by the day of the draw, so a loaded export keeps it.
+        "received_at": [to_microseconds(draw.at) if draw and draw.at else received_at for draw in draws],
         "load_id": [origin.load_id] * count,
         "claimed_at": column("claimed_at", to_microseconds, default_time(origin, histories.now)),
         "abstained": column("abstained", bool, False),
         "case_id": column("case_id", str, None),
         "is_repeat": repeats,
-        **dict(
-            zip(DRAW_COLUMNS, zip(*(draw or (None, None, None) for draw in draws), strict=True), strict=True)
-        ),
+        "sample_probability": [draw and draw.probability for draw in draws],
+        "sample_rank": [draw and draw.rank for draw in draws],
+        "sample_regime": [draw and draw.regime for draw in draws],
         "verified": column("verified", bool, None),
         **{field: column(field, str, "") for field in TEXT_FIELDS},
         **{field: column(field, as_json, None) for field in JSON_FIELDS},

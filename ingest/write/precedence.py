@@ -49,7 +49,7 @@ class Tie(Exception):
 
 
 def effective(history: Sequence[Result]) -> Result | None:
-    """Return the outcome that counts: the one that ranks highest."""
+    """Return the outcome that stands: the one that ranks highest."""
     if len(history) < 2:  # nearly always, and ranking is most of the cost
         return history[0] if history else None
     return max(history, key=lambda result: result.rank)
@@ -77,6 +77,17 @@ def admit(result: Result, history: Sequence[Result], correct_at: datetime | None
     raise Tie
 
 
+def counted(history: Sequence[Result], sample_rank: float | None) -> Result | None:
+    """Return the outcome that is evidence, if any is.
+
+    Under sampling, which gives a claim its `sample_rank`, only an independent review of a drawn claim counts.
+    Any other outcome was selected by something that cannot be weighted for.
+    """
+    if sample_rank is None:
+        return effective([one for one in history if not one.volunteered])
+    return effective([one for one in history if sample_rank < 1 and one.independent and not one.volunteered])
+
+
 def status_of(
     history: Sequence[Result],
     excluded: str | None = None,
@@ -84,21 +95,11 @@ def status_of(
     is_repeat: bool = False,
     sample_rank: float | None = None,
 ) -> str:
-    """Return a claim's status. This is the one rule for which claims count: only the resolved do.
-
-    Under sampling, which gives a claim its `sample_rank`, only an independent review of a drawn claim counts.
-    Any other outcome was selected by something that cannot be weighted for.
-    """
+    """Return a claim's status. This is the one rule for which claims count: only the resolved do."""
     if excluded or abstained or is_repeat:
         return "excluded" if excluded else "abstained" if abstained else "repeat"
     if not history:
         return "pending"
-    if sample_rank is None:
-        counted = effective([one for one in history if not one.volunteered])
-    else:
-        counted = effective(
-            [one for one in history if sample_rank < 1 and one.independent and not one.volunteered]
-        )
-    if counted:
-        return "unchecked" if counted.value is None else "resolved"
+    if result := counted(history, sample_rank):
+        return "unchecked" if result.value is None else "resolved"
     return "volunteered" if any(one.value is not None for one in history) else "pending"

@@ -12,7 +12,7 @@ from ingest.files.values import cells, details, times
 from monitor.core.errors import BadInput
 from monitor.core.values import shown
 
-JOINABLE = ("agent", "class", "id", "confidence", "claimed_at", "checked_at", *names.MAP_FIELDS)
+JOINABLE = ("agent", "class", "id", "case_id", "confidence", "claimed_at", "checked_at", *names.MAP_FIELDS)
 # A wrong guess here would change every figure, so two candidates always need --map.
 SCORED = ("confidence", "outcome")
 
@@ -66,9 +66,11 @@ class _Matcher:
         self._ask_for_missing(unmapped)
         if "outcome" in unmapped:
             self._note_prediction()
-        for name in names.DETAILS:
-            if name in unmapped:
+        for name in unmapped:
+            if name in names.DETAILS:
                 self._guess_detail(name)
+            elif name in names.ONLY_BY_MAP:
+                self._take_or_offer(name)
         return self.layout
 
     def _take(self, name: str, columns: list[str]) -> None:
@@ -166,6 +168,16 @@ class _Matcher:
             for column in self.layout.unused:
                 if column.casefold().startswith(f"{name}."):
                     self._take_member(name, column.partition(".")[2], column)
+
+    def _take_or_offer(self, name: str) -> None:
+        """Take the field from Calibsite's own export. In any other file, offer the flag that would."""
+        # An export from before sampling has none of these columns, so there someone has added their own.
+        if self.table.verbatim and set(names.DRAW_FIELDS) & set(self.table.columns):
+            self._guess_detail(name)
+        elif name in names.OFFERED and (found := names.candidates(name, self.layout.unused)):
+            self.layout.notes.append(
+                f"If {found[0]} says {names.OFFERED[name]}, use {_map_flag(name, found[0])}."
+            )
 
     def _ask_for_missing(self, unmapped: list[str]) -> None:
         layout = self.layout

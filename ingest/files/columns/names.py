@@ -31,8 +31,17 @@ DETAILS = (
     *("views", "signals", "checked_at", "checked_by", "reason", "parts", "truth", "confidence_word"),
     "self_reported",
 )
-FIELDS = (*USUAL_NAMES, *DETAILS)
-OUTCOME_FIELDS = ("outcome", "checked_at", "checked_by", "reason", "parts", "truth")
+# In someone else's file these names may mean anything, and taking one would change which claims count. So
+# they are taken only by --map, or from Calibsite's own export. The summary offers the flag for these three:
+OFFERED = {
+    "action": "what was done with each claim (answer, escalate or abstain)",
+    "case_id": "which question or task each claim is about, so that retries count once",
+    "volunteered": "which outcomes were complaints or other unasked reports, which are never scored",
+}
+DRAW_FIELDS = ("sample_probability", "sample_rank", "sample_regime", "sampled_at")
+ONLY_BY_MAP = (*OFFERED, "repeat", *DRAW_FIELDS)
+FIELDS = (*USUAL_NAMES, *DETAILS, *ONLY_BY_MAP)
+OUTCOME_FIELDS = ("outcome", "checked_at", "checked_by", "reason", "parts", "truth", "volunteered")
 MAP_FIELDS = ("tags", "views", "signals", "parts")
 # A header with all of these is that of Calibsite's own CSV export.
 EXPORT_COLUMNS = frozenset({"id", "confidence", "confidence_word", "outcome", "status", "self_reported"})

@@ -23,7 +23,7 @@ from monitor.core.errors import BadInput
 from monitor.core.values import shown
 
 T = TypeVar("T")
-TIME_FIELDS = ("claimed_at", "checked_at")
+TIME_FIELDS = ("claimed_at", "checked_at", "sampled_at")
 # The key that marks a line of a JSONL export. Its value is "claim" or "outcome".
 KIND_KEY = "calibsite"
 SCHEMAS: dict[str, type[ExportedClaim | ExportedOutcome]] = {
@@ -129,6 +129,7 @@ class Reader:
             return []
         claimed_at = self._time(row, "claimed_at")
         fields |= {"id": self._id(row, claimed_at), "claimed_at": claimed_at, "class": self._class(row)}
+        fields |= {"case_id": self._case_id(row), "sampled_at": self._time(row, "sampled_at")}
         fields |= self._outcome(row)
         for name in ("class", "claimed_at"):
             self.summary.blanks[name] += fields[name] is None and name in self.layout.columns
@@ -173,6 +174,13 @@ class Reader:
 
     def _class(self, row: Row) -> str | None:
         return self.options.class_name or self._joined(row, "class", "/") or None
+
+    def _case_id(self, row: Row) -> str | None:
+        """Return the row's case. Rows that say NA have none, or they would all be one case."""
+        given = map(row.cells.get, self.layout.columns.get("case_id", ()))
+        if not self.table.verbatim and all(map(cells.is_missing, given)):
+            return None
+        return self._joined(row, "case_id", ":") or None
 
     def _id(self, row: Row, claimed_at: datetime | None) -> str:
         if own := self._joined(row, "id", ":"):

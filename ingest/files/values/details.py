@@ -30,6 +30,12 @@ def _parse_excluded(cell: str) -> str | None:
     return cell
 
 
+def _parse_number(cell: str) -> float:
+    if (value := cells.parse_number(cell)) is None:
+        raise BadCell("must be a number.")
+    return int(value) if value.is_integer() else value
+
+
 def _json_parser(kind: type, example: str) -> Callable[[str], Any]:
     def parse(cell: str) -> Any:
         with suppress(ValueError, RecursionError):
@@ -69,9 +75,12 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(MAX_CHARS, _parse_text),
     **dict.fromkeys(("tags", "views", "signals", "parts"), _unless_missing(_json_parser(dict, '{"a": 1}'))),
     "candidates": _unless_missing(_json_parser(list, '["a", "b"]')),
-    "abstained": _unless_missing(cells.parse_boolean),
-    "verified": _unless_missing(cells.parse_boolean),
-    "self_reported": _unless_missing(cells.parse_boolean),
+    **dict.fromkeys(
+        ("abstained", "verified", "self_reported", "volunteered", "repeat"),
+        _unless_missing(cells.parse_boolean),
+    ),
+    **dict.fromkeys(("sample_probability", "sample_rank", "sample_regime"), _unless_missing(_parse_number)),
+    "action": _unless_missing(cells.fold_keyword),
     "excluded": _unless_missing(_parse_excluded),
     "confidence_word": cells.fold_keyword,
 }

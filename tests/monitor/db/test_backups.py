@@ -16,8 +16,10 @@ from monitor.alerts import no_data
 from monitor.core.errors import BadInput
 from monitor.db import backups, heartbeats
 from monitor.models.access import User
-from monitor.models.ledger import Agent, Claim
+from monitor.models.ledger import Agent, Claim, Outcome
+from monitor.models.sampling import SampleDay
 from tests.support.records import add_claims
+from tests.support.sampling import add_with_draws, start_sampling
 from tests.support.stored import OLD_FORMATS
 
 pytestmark = pytest.mark.slow
@@ -59,6 +61,17 @@ def test_a_database_file_is_restored_with_the_writes_in_its_log(restore, tmp_pat
         live.execute("UPDATE monitor_agent SET name = 'latest' WHERE name = 'triage'")
         restore(file)
     assert Agent.objects.filter(name="latest").exists()
+
+
+def test_a_backup_keeps_the_draw_and_the_days_count(restore, tmp_path):
+    start_sampling(reviews_per_day=1)
+    add_with_draws({"a": 0.1, "b": 0.9}, action="answer")
+    add_with_draws({"c": 0.1, "d": 0.1}, case_id="7", outcome=False, volunteered=True)
+    before = [list(model.objects.order_by("pk").values()) for model in (Claim, Outcome, SampleDay)]
+    backups.back_up(tmp_path / "backup")
+    Agent.objects.all().delete()
+    restore(tmp_path / "backup")
+    assert [list(model.objects.order_by("pk").values()) for model in (Claim, Outcome, SampleDay)] == before
 
 
 @pytest.fixture
