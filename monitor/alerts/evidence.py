@@ -36,6 +36,7 @@ class AlertContent:
     summary: str
     evidence: dict[str, Any]
     onset_at: datetime | None = None
+    selective: bool = False
 
 
 @dataclass(frozen=True)

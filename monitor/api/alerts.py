@@ -35,11 +35,15 @@ _Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
 
 
 class AlertItem(_Subject):
-    """`class` is null for an alert about the agent as a whole. `onset_at` is when a drift began."""
+    """`class` is null for an alert about the agent as a whole. `onset_at` is when a drift began.
+
+    `selective` is true where missing outcomes could explain the finding. Such an alert is never critical.
+    """
 
     id: int
     kind: AlertKind
     severity: AlertSeverity
+    selective: bool
     state: AlertState
     resolution: AlertResolution | None
     summary: str
@@ -72,6 +76,7 @@ def _item(alert: Alert) -> AlertItem:
         "agent": alert.segment.agent.name,
         "class": alert.segment.class_name,
         "severity": cast(AlertSeverity, alert.severity),
+        "selective": alert.selective,
         "state": cast(AlertState, alert.state),
         "resolution": cast(AlertResolution, alert.resolution) or None,
         "summary": alert.summary,

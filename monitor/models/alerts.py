@@ -51,6 +51,8 @@ class Alert(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.OPEN)
     resolution = models.CharField(max_length=16, choices=Resolution, blank=True)
     summary = models.TextField()
+    # Missing outcomes could explain it: see `monitor.alerts.selective`.
+    selective = models.BooleanField(default=False, db_default=False)
     evidence = models.JSONField(default=dict)
     onset_at = models.DateTimeField(null=True)
     opened_at = models.DateTimeField()
@@ -82,7 +84,8 @@ class Alert(models.Model):
     @property
     def title(self) -> str:
         unconfirmed = self.kind == Kind.INVERSION and self.severity == Severity.NOTICE
-        return "Possibly inverted confidence" if unconfirmed else self.get_kind_display()
+        finding = "Possibly inverted confidence" if unconfirmed else self.get_kind_display()
+        return f"{finding}, or selective checking" if self.selective else finding
 
     @property
     def rank(self) -> int:

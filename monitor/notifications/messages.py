@@ -57,6 +57,7 @@ class Message(VersionedJson):
     alert_id: int | None = None
     incident: str | None = None
     resolution: str | None = None
+    selective: bool = False
     evidence: dict[str, Any] = field(default_factory=dict)
     agents: list[dict[str, Any]] = field(default_factory=list)
     paged_as: list[str] = field(default_factory=list)

@@ -231,5 +231,6 @@ def _message(event: AlertEvent, message_type: MessageType, title: str) -> Messag
         alert_id=alert.pk,
         incident=str(alert.uid),
         resolution=alert.resolution or None,
+        selective=alert.selective,
         evidence=alert.evidence if is_opening else {},
     )

@@ -26,6 +26,7 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
         "agent": message.agent,
         "class": message.class_name,
         "severity": message.severity,
+        "selective": message.selective,
         "resolution": message.resolution,
         "title": message.title,
         "summary": message.summary,
