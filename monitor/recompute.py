@@ -78,7 +78,7 @@ def refresh(segment: Segment, now: datetime) -> None:
     report: Report
     if only_class := _reusable_only_class(segment):
         report = only_class.snapshot.report | {"class": None}
-        state = None if load_ends else decisions.assess_from_only_class(segment, only_class, now)
+        state = None if load_ends else decisions.assess_from_only_class(segment, only_class)
     else:
         with large_read(segment):
             report, series = compute_report(segment)

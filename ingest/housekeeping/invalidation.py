@@ -14,7 +14,7 @@ from monitor.alerts.evidence import finding_in
 from monitor.claims import freshness
 from monitor.core.times import to_microseconds
 from monitor.decisions import overrides
-from monitor.decisions.refresh import revoke_grants
+from monitor.decisions.announcements import revoke_grants
 from monitor.models.alerts import Alert, Resolution, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
@@ -49,7 +49,7 @@ def recheck_alerts(earliest: Mapping[int, datetime], reason: str) -> None:
     for alert in Alert.objects.filter(segment__in=earliest, state=State.OPEN, kind__in=restarts.FIELDS):
         if to_microseconds(earliest[alert.segment_id]) <= finding_in(alert.evidence).basis.last:
             Alert.objects.filter(pk=alert.pk).update(recheck_reason=reason)
-    restarted = Alert.objects.filter(segment__in=earliest, restart_at__isnull=False)
+    restarted = Alert.objects.filter(segment__in=earliest, restart_at__isnull=False, kind__in=restarts.FIELDS)
     for segment_id, kind in set(restarted.values_list("segment", "kind")):
         restarts.undo(segment_id, kind, after=earliest[segment_id])
 

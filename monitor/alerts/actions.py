@@ -70,18 +70,23 @@ def accept(alert: Alert, actor: object, now: datetime) -> None:
 
 
 def can_mark_fixed(alert: Alert) -> bool:
-    return alert.is_open and alert.kind == Kind.INVERSION and alert.severity != Severity.NOTICE
+    return alert.is_open and alert.kind in (Kind.INVERSION, Kind.BUDGET) and alert.severity != Severity.NOTICE
 
 
 def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> None:
-    """Resolve an inversion, and judge only claims from `as_of` on. They may open a new alert."""
+    """Resolve an inversion or a budget alert, and judge only claims from `as_of` on."""
     with _lock_open_alert(alert) as current:
         restarted_at = current.segment.restarted_at
         if not can_mark_fixed(current):
-            raise BadInput("Only an inversion warning can be marked fixed. A notice resolves by itself.")
+            raise BadInput(
+                "Only an inversion or budget warning can be marked fixed. A notice resolves by itself."
+            )
         if as_of > now:
             raise BadInput("The time of the fix cannot be in the future.")
-        if restarted_at and as_of < restarted_at:
+        if current.kind == Kind.BUDGET:
+            # The claims that broke the budget stay out of the evidence, however early the fix.
+            as_of = max(as_of, current.restart_at or as_of)
+        elif restarted_at and as_of < restarted_at:
             raise BadInput(
                 f"The fix cannot be earlier than the last restart, at {_format_time(restarted_at)}."
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 
-from monitor.alerts import lifecycle, no_data, restarts, windows
+from monitor.alerts import budget, lifecycle, no_data, restarts, windows
 from monitor.alerts.evidence import AlertContent, describe_finding, finding_in
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step, Window
@@ -61,6 +61,7 @@ class Assessment:
     plans: Mapping[str, Plan] = field(default_factory=dict)
     revised_at: datetime | None = None
     revisit_at: datetime | None = None
+    budget_plan: budget.Plan | None = None
 
 
 def assess(segment: Segment, now: datetime) -> Assessment:
@@ -76,7 +77,8 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     for kind, review in ((Kind.INVERSION, inversion.review), (Kind.DRIFT, drift.review)):
         rule = Rule(read, partial(review, fleet_size=fleet_size))
         plans[kind] = _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at)
-    return Assessment(plans, segment.revised_at, maturity.revisit_at)
+    budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
+    return Assessment(plans, segment.revised_at, maturity.revisit_at, budget_plan)
 
 
 def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None:
@@ -88,6 +90,8 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
             restarts.undo(segment.pk, kind, plan.undo_after)
         if plan.steps and (alert := _read_open_alerts(segment).get(kind)) == plan.alert:
             _apply_steps(segment, kind, alert, plan, found.revised_at, now)
+    if found.budget_plan:
+        budget.apply(segment, found.budget_plan, now)
     return found.revisit_at
 
 

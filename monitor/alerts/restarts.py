@@ -18,7 +18,8 @@ BY_A_PERSON = (Resolution.FIXED, Resolution.ACCEPTED)
 def restart(alert: Alert, at: datetime, revised_at: datetime | None = None) -> None:
     """Count only claims from `at` on. `revised_at` is the last correction that was allowed for."""
     Alert.objects.filter(pk=alert.pk).update(restart_at=at, restart_revised_at=revised_at)
-    Segment.objects.filter(pk=alert.segment_id).update(**{FIELDS[alert.kind]: at})
+    if alert.kind in FIELDS:
+        Segment.objects.filter(pk=alert.segment_id).update(**{FIELDS[alert.kind]: at})
 
 
 def history(segment: Segment, kind: str) -> list[Alert]:

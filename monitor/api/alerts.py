@@ -17,7 +17,7 @@ from monitor.core.links import absolute
 from monitor.core.values import Name
 from monitor.models.alerts import Alert
 
-AlertKind = Literal["inversion", "drift", "no_data"]
+AlertKind = Literal["inversion", "drift", "no_data", "budget"]
 AlertSeverity = Literal["notice", "warning", "critical"]
 AlertState = Literal["open", "resolved"]
 AlertResolution = Literal["recovered", "fixed", "accepted", "retracted", "no_recent_data", "archived"]

@@ -28,7 +28,7 @@ MAX_ERROR = Field(
     None,
     ge=MIN_BUDGET,
     le=MAX_BUDGET,
-    description="The error budget, such as 0.05. Without it, the policy's.",
+    description="The error budget, such as 0.05. Without it, the policy's. The policy's ceiling caps it.",
 )
 
 
@@ -50,7 +50,11 @@ class ThresholdCut(TypedDict):
 
 
 class ThresholdResponse(TypedDict):
-    """Only `certified` keeps the budget on new cases. `more_outcomes` is null unless more would help."""
+    """Only `certified` keeps the budget on new cases. `more_outcomes` is null unless more would help.
+
+    `newest_evidence_at` is when the newest counted claim at or above the threshold was made. `warning` says
+    why it would have lapsed, where the policy turns that off. `self_reported` of its outcomes were.
+    """
 
     max_error: float
     certified: ThresholdCut | None
@@ -61,6 +65,9 @@ class ThresholdResponse(TypedDict):
     n: int
     more_outcomes: int | None
     certified_at: datetime | None
+    newest_evidence_at: datetime | None
+    warning: str | None
+    self_reported: int
     stale: bool
 
 
@@ -86,6 +93,9 @@ class ThresholdEndpoint(Endpoint):
                 n=budget.curve.outcomes,
                 more_outcomes=budget.more_outcomes,
                 certified_at=evidence.certification.certified_at if evidence.certification else None,
+                newest_evidence_at=budget.newest_evidence,
+                warning=budget.warning or None,
+                self_reported=budget.self_reported,
                 stale=evidence.behind or bool(evidence.outage),
             )
         )

@@ -40,13 +40,15 @@ class EvidenceBar:
 
 
 def evidence_bars(evidence: Mapping[str, Any]) -> list[EvidenceBar]:
-    """Return a bar for each bin of an inversion, or for the claims before and since a drift."""
+    """Return a bar for each bin of an inversion, for the two sides of a drift, or for answered claims."""
     if "before" in evidence:
         periods = [("Before", evidence["before"], ""), ("Since", evidence["since"], "changed")]
         return [
             EvidenceBar(label, one["stated"], Rate.of(one["held"], one["n"]), mark)
             for label, one, mark in periods
         ]
+    if answered := evidence.get("answered"):
+        return [EvidenceBar("Answered", answered["stated"], Rate(**answered["held"]), "over budget")]
     if "bins" not in evidence:
         return []
     mark = "possibly inverted" if evidence["finding"]["severity"] == "notice" else "inverted"

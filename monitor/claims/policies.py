@@ -54,6 +54,10 @@ class Policy:
         """Whether the server draws a review sample. `reviews_per_day` wins if both ways are set."""
         return bool(self.reviews_per_day or self.sample_rate)
 
+    def budget(self, asked: float | None = None) -> float:
+        """Return the error budget that applies: the one asked for, or this policy's, within the ceiling."""
+        return min(asked or self.max_error, self.max_error_ceiling or 1)
+
     def overridden(self, values: Mapping[str, Any]) -> "Policy":
         """Apply an override.
 

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from monitor.core.versioned import VersionedJson
+from monitor.decisions.counted import Counted
 from monitor.models.decisions import Cause, Certification
-from monitor.models.ledger import Segment
 from monitor.stats.threshold import GROWTH, RiskCurve
 
 LIFETIME = timedelta(days=7)
@@ -58,55 +58,46 @@ def curve_of(certification: Certification) -> RiskCurve:
 
 
 def renewal(
-    segment: Segment,
-    latest: Certification | None,
-    curve: RiskCurve,
-    *,
-    since: datetime | None,
-    inverted: bool,
-    max_error: float,
-    now: datetime,
+    latest: Certification | None, counted: Counted, *, inverted: bool, max_error: float, now: datetime
 ) -> Certification | None:
     """Return a new, unsaved certification if one is due."""
-    cause = _renewal_cause(segment, latest, curve, since, inverted, now)
+    cause = _renewal_cause(latest, counted, inverted, now)
     if cause is None:
         return None
+    segment, curve = counted.segment, counted.risk_curve()
     cut = curve.certified(max_error)
     return Certification(
         segment=segment,
         cause=cause,
         certified_at=now,
-        since=since,
+        since=counted.since,
         revised_at=segment.revised_at,
         curve=StoredCurve.of(curve).to_json(),
+        caveats=counted.caveats(),
         max_error=max_error,
         threshold=cut.threshold if cut else None,
     )
 
 
-def expiry(certification: Certification, curve: RiskCurve) -> datetime | None:
-    """Return when the certification is a week old, or None while a new one would say the same."""
-    is_unchanged = StoredCurve.from_json(certification.curve) == StoredCurve.of(curve)
+def expiry(certification: Certification, counted: Counted) -> datetime | None:
+    """Return when the certification is a week old, or None while there is no new outcome to certify."""
+    is_unchanged = curve_of(certification).outcomes == len(counted)
     return None if is_unchanged else certification.certified_at + LIFETIME
 
 
 def _renewal_cause(
-    segment: Segment,
-    latest: Certification | None,
-    curve: RiskCurve,
-    since: datetime | None,
-    inverted: bool,
-    now: datetime,
+    latest: Certification | None, counted: Counted, inverted: bool, now: datetime
 ) -> Cause | None:
+    outcomes = len(counted)
     if latest is None:
-        return Cause.FIRST if curve.outcomes else None
-    frozen, expires_at = curve_of(latest).outcomes, expiry(latest, curve)
-    if since != latest.since:
+        return Cause.FIRST if outcomes else None
+    frozen, expires_at = curve_of(latest).outcomes, expiry(latest, counted)
+    if counted.since != latest.since:
         return Cause.RESTART
     if latest.withdrawn_at and not inverted:
         return Cause.REINSTATED
-    if segment.revised_at != latest.revised_at or curve.outcomes < frozen:
+    if counted.segment.revised_at != latest.revised_at or outcomes < frozen:
         return Cause.REVISION
-    if curve.outcomes >= max(frozen * GROWTH, 1):
+    if outcomes >= max(frozen * GROWTH, 1):
         return Cause.GROWTH
     return Cause.WEEKLY if expires_at and now >= expires_at else None

@@ -7,7 +7,7 @@ from typing import Literal
 
 from monitor.claims.policies import Policy, policy_for_new_class
 from monitor.core.errors import Problem, Rejected
-from monitor.decisions.budget import certified_cut
+from monitor.decisions.budget import ON_HOLD, Refusal, Verdict, judge_threshold
 from monitor.decisions.earned import earned_at
 from monitor.decisions.evidence import Evidence, evidence_for, explain_unknown
 from monitor.reporting import phrases
@@ -20,7 +20,7 @@ DecisionReason = Literal[
     "declined",
     "check_failed",
     "views_disagree",
-    "inverted",
+    Refusal,
     "no_certified_threshold",
     "archived",
     "stale",
@@ -59,19 +59,20 @@ class Decision:
 def decide(case: Case, now: datetime) -> Decision:
     evidence = evidence_for(case.agent, case.class_name, now)
     policy = evidence.policy if evidence else policy_for_new_class(case.agent)
-    max_error = case.max_error or policy.max_error
+    max_error = policy.budget(case.max_error)
     confidence = _as_number(case.confidence, policy)
     if confidence is not None and case.verified is False:
         confidence = min(confidence, policy.failed_check_cap)
-    cut = certified_cut(evidence, max_error) if evidence else None
-    threshold = cut.threshold if cut else None
+    unknown = Verdict(None, "held", ON_HOLD) if policy.hold else Verdict()
+    verdict = judge_threshold(evidence, max_error) if evidence else unknown
+    threshold = verdict.cut.threshold if verdict.cut else None
 
     ruling: Ruling
     if confidence is None:
         ruling = "abstain", "declined", "The agent declined to answer."
     else:
         ruling = _rule_on_case(case, confidence) or _rule_on_record(
-            case, evidence, confidence, threshold, max_error
+            case, evidence, confidence, verdict, max_error
         )
     return Decision(*ruling, confidence, earned_at(evidence, confidence), threshold, max_error)
 
@@ -88,21 +89,24 @@ def _rule_on_case(case: Case, confidence: float) -> Ruling | None:
 
 
 def _rule_on_record(
-    case: Case, evidence: Evidence | None, confidence: float, threshold: float | None, max_error: float
+    case: Case, evidence: Evidence | None, confidence: float, verdict: Verdict, max_error: float
 ) -> Ruling:
     """Apply the rules about the class's track record and threshold."""
     budget = f"at an error budget of {phrases.exact_percent(max_error)}"
+    if verdict.refusal and verdict.refusal != "inverted":
+        return "escalate", verdict.refusal, f"No case is answered: {verdict.cause}"
     if evidence is None:
         return "escalate", "no_certified_threshold", explain_unknown(case.agent, case.class_name)
     if evidence.inverted:
         return "escalate", "inverted", "An inversion warning is open, so no confidence can be relied on."
-    if threshold is None:
+    if verdict.cut is None:
         return "escalate", "no_certified_threshold", f"No threshold is certified {budget}."
     if evidence.archived:
         return "escalate", "archived", "The agent is archived, so nothing watches it for alerts."
     if evidence.outage:
         return "escalate", "stale", f"The evidence may be out of date: {evidence.outage}."
 
+    threshold = verdict.cut.threshold
     stated, band = phrases.confidence(confidence), evidence.policy.escalation_band
     line = f"the threshold of {phrases.confidence(threshold)}, certified {budget}"
     shortfall = billionths(threshold) - billionths(confidence)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
+from monitor.decisions.counted import evidence_starts
 from monitor.decisions.evidence import Evidence
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -49,7 +50,8 @@ def earned_table(evidence: Evidence | None) -> EarnedTable | None:
     commonest = max(rows, key=lambda row: row.earned.n)
     place = "" if evidence.segment.is_whole else " in this class"
     sentence = f"A claim stated at {commonest.stated} is worth {worth(commonest.earned, place)}."
-    return EarnedTable(rows, sentence, evidence.certification.since if evidence.certification else None)
+    since = None if evidence.segment.is_whole else evidence_starts([evidence.segment.pk])[0]
+    return EarnedTable(rows, sentence, since)
 
 
 def worth(earned: Earned, place: str = "") -> str:

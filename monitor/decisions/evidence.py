@@ -1,8 +1,10 @@
 """Reads the stored state that decisions rest on, in a fixed number of small queries."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from typing import Literal
 
 from django.db.models import Min, Q
 
@@ -12,12 +14,15 @@ from monitor.claims.policies import Policy, policies_for
 from monitor.claims.segments import find_segment, segments_of
 from monitor.core.errors import Problem, Rejected
 from monitor.db import heartbeats
+from monitor.decisions.oversight import Oversight
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.decisions import Certification, DecisionState
 from monitor.models.ledger import Load, Segment
 from monitor.reporting import phrases
 
 NAMED_CLASSES = 5
+
+Blocker = Literal["archived", "held", "unwatched"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Evidence:
         agent_state: The state of the agent's aggregate, which a thin class borrows from.
         behind: Writes are waiting for a refresh, as is routine.
         outage: Why no refresh is coming soon; empty if one is.
+        classes: For an agent's aggregate, each class's own evidence.
     """
 
     segment: Segment
@@ -37,6 +43,8 @@ class Evidence:
     warnings: Sequence[Alert]
     behind: bool
     outage: str
+    now: datetime
+    classes: Sequence["Evidence"] = ()
 
     @property
     def certification(self) -> Certification | None:
@@ -49,6 +57,25 @@ class Evidence:
     @property
     def inverted(self) -> bool:
         return is_inverted(self.warnings)
+
+    @cached_property
+    def oversight(self) -> Oversight:
+        return Oversight.from_json(self.state.oversight) if self.state else Oversight()
+
+    @property
+    def blocker(self) -> Blocker | None:
+        """What closes its gate whatever its record. An agent's is closed by any one of its classes."""
+        if self.archived:
+            return "archived"
+        each = [self, *self.classes]
+        if any(one.policy.hold for one in each):
+            return "held"
+        if any(
+            one.policy.max_unchecked and one.oversight.is_unwatched(one.policy.gate_confidence)
+            for one in each
+        ):
+            return "unwatched"
+        return None
 
 
 def is_inverted(warnings: Iterable[Alert]) -> bool:
@@ -98,13 +125,14 @@ def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) 
 
     The aggregate shares its classes' warnings, and each class shares the aggregate's.
     """
-    of_agent = segments_of(agent)
-    wanted = of_agent.filter(Q(class_name__in=class_names) | Q(class_name=None))
+    wanted = segments_of(agent)
+    if None not in class_names:
+        wanted = wanted.filter(Q(class_name__in=class_names) | Q(class_name=None))
     segments = {each.class_name: each for each in wanted.select_related("decision_state__certification")}
     if segments.keys().isdisjoint(class_names):
         return {}
     aggregate = segments[None]
-    related = list(of_agent) if None in class_names else list(segments.values())
+    related = list(segments.values())
     policies = policies_for(segments.values())
     warnings = open_warnings([each.pk for each in related])
     workers_alive = heartbeats.workers(now).alive
@@ -127,9 +155,30 @@ def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) 
             ],
             behind,
             _outage(sources, behind, now) if workers_alive else "the background workers are not running",
+            now,
+            _class_evidence(related, policies, now) if segment.is_whole else (),
         )
 
     return {name: evidence(segments[name]) for name in class_names if name in segments}
+
+
+def evidence_in_refresh(
+    segment: Segment, policy: Policy, state: DecisionState, warnings: Sequence[Alert], now: datetime
+) -> Evidence:
+    """Return the evidence that requests will read once a refresh has saved `state`."""
+    classes: Sequence[Evidence] = ()
+    if segment.is_whole:
+        related = list(segments_of(segment.agent.name).select_related("decision_state"))
+        classes = _class_evidence(related, policies_for(related), now)
+    return Evidence(segment, policy, state, None, warnings, False, "", now, classes)
+
+
+def _class_evidence(
+    segments: Sequence[Segment], policies: Mapping[int, Policy], now: datetime
+) -> list[Evidence]:
+    """Return as much of each class's evidence as its agent's gate needs: its policy and its state."""
+    classes = [each for each in segments if not each.is_whole]
+    return [Evidence(each, policies[each.pk], _state(each), None, (), False, "", now) for each in classes]
 
 
 def _first_classes(agent: str) -> list[Segment]:

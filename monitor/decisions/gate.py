@@ -8,15 +8,29 @@ from typing import Literal
 
 from monitor.claims.policies import GateRule, Policy, policy_for_new_class
 from monitor.core.times import from_microseconds
-from monitor.decisions.evidence import Evidence, evidence_for, explain_unknown
+from monitor.decisions.evidence import Blocker, Evidence, evidence_for, explain_unknown, is_inverted
 from monitor.decisions.streak import Streak, Tally, read_streak, window_size
-from monitor.models.alerts import Alert
+from monitor.models.alerts import Alert, Kind
 from monitor.reporting import phrases
 
 GateReason = Literal[
-    "eligible", "too_few", "below_target", "warning_open", "evidence_too_old", "archived", "stale"
+    "eligible",
+    "too_few",
+    "below_target",
+    "warning_open",
+    "evidence_too_old",
+    "archived",
+    "stale",
+    "held",
+    "over_budget",
+    "unwatched",
 ]
 
+BLOCKERS: dict[Blocker, str] = {
+    "archived": "The agent is archived, so nothing watches it for alerts.",
+    "held": "It is on hold, until a person lifts that.",
+    "unwatched": "Too few of its latest confident claims have been checked.",
+}
 MAX_NEEDED = 10**8
 # 19 of 20 is 95%, whatever floats make of it.
 _TOLERANCE = 1e-9
@@ -44,7 +58,8 @@ def gate_for(agent: str, class_name: str | None, now: datetime) -> Gate:
     evidence = evidence_for(agent, class_name, now)
     if evidence:
         return current_gate(evidence, now)
-    closed = judge(Streak(), policy_for_new_class(agent), [], now)
+    policy = policy_for_new_class(agent)
+    closed = judge(Streak(), policy, [], now, "held" if policy.hold else None)
     return replace(closed, message=f"{explain_unknown(agent, class_name)} {closed.message}")
 
 
@@ -58,7 +73,7 @@ def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate
         streak = read_streak(evidence.segment, evidence.policy)
     else:
         streak = Streak.from_json(state.streak) if state else Streak()
-    gate = judge(streak, evidence.policy, evidence.warnings, now, archived=evidence.archived)
+    gate = judge(streak, evidence.policy, evidence.warnings, now, evidence.blocker)
     if gate.eligible and (evidence.outage or not (state and state.eligible)):
         delay = evidence.outage or "its latest outcomes are still being checked"
         return replace(gate, reason="stale", message=f"The gate stays closed for now: {delay}.")
@@ -66,9 +81,9 @@ def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate
 
 
 def judge(
-    streak: Streak, policy: Policy, warnings: Sequence[Alert], now: datetime, *, archived: bool = False
+    streak: Streak, policy: Policy, warnings: Sequence[Alert], now: datetime, blocker: Blocker | None = None
 ) -> Gate:
-    """Apply the policy's rule to a streak. An open warning or archiving closes the gate regardless."""
+    """Apply the policy's rule to a streak. An open warning or a blocker closes the gate regardless."""
     shortfall = _shortfall(streak, policy)
     needed = _successes_needed(streak, policy) if shortfall else 0
     latest = None if streak.latest is None else from_microseconds(streak.latest)
@@ -82,13 +97,19 @@ def judge(
         sentences.append(f"The latest of them is over {phrases.count(policy.gate_max_age_days, 'day')} old.")
     if streak.ignores_self_reports and shortfall:
         sentences.append("Self-reported outcomes do not count: send them with a scorer's key.")
+    if streak.cannot_tell:
+        sentences.append(
+            f"A reviewer could not tell for {streak.cannot_tell:,} of them, which count against it."
+        )
     if warnings:
-        reason = "warning_open"
+        is_over_budget = any(alert.kind == Kind.BUDGET for alert in warnings) and not is_inverted(warnings)
+        reason = "over_budget" if is_over_budget else "warning_open"
         kinds = sorted({alert.get_kind_display().lower() for alert in warnings})
         sentences.insert(0, f"A warning is open: {phrases.listed(kinds)}.")
-    if archived:
-        reason = "archived"
-        sentences.insert(0, "The agent is archived, so nothing watches it for alerts.")
+    # Being unwatched is the least of the reasons, so it is given only for a gate that would be open.
+    if blocker and (blocker != "unwatched" or reason == "eligible"):
+        reason = blocker
+        sentences.insert(0, BLOCKERS[blocker])
     message = " ".join(sentences)
     return Gate(
         reason,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from django.db.models import QuerySet
@@ -62,6 +63,9 @@ def set_override(
             )
         after = policies_for(classes)
         _update_word_values(before, after, now)
+        trust = attrgetter("threshold_trusts_self_reports")
+        # Other outcomes count now, so the thresholds must be certified again.
+        void([pk for pk in before if trust(before[pk]) != trust(after[pk])], now)
         freshness.mark_stale(list(before), now)
         changed = {
             name: audit_log.change(previous.get(name), values.get(name))

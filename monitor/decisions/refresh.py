@@ -1,31 +1,32 @@
 """Updates a segment's decision state in a refresh. `assess` computes, and `apply` stores and announces."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
 from django.db import transaction
 
-from monitor.alerts.queries import drift_onsets
+from monitor.alerts import lifecycle
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
 from monitor.claims.segments import class_ids
 from monitor.core.times import to_microseconds
 from monitor.decisions import certifications, coverage
-from monitor.decisions.evidence import is_inverted, open_warnings
-from monitor.decisions.gate import Gate, judge
+from monitor.decisions.announcements import announce_coverage, announce_threshold, record_change
+from monitor.decisions.budget import NO_OUTCOMES, Verdict, judge_threshold
+from monitor.decisions.counted import Counted, evidence_starts
+from monitor.decisions.evidence import evidence_in_refresh, is_inverted, open_warnings
+from monitor.decisions.gate import judge
+from monitor.decisions.oversight import Oversight, read_oversight
 from monitor.decisions.streak import Streak, read_streak
-from monitor.models.alerts import Severity
-from monitor.models.decisions import Certification, Change, DecisionEvent, DecisionState
+from monitor.models.alerts import Alert, Kind, Resolution
+from monitor.models.decisions import Certification, Change, DecisionState
 from monitor.models.ledger import Segment
-from monitor.notifications import outbox
 from monitor.stats.earned import TrackRecord
 from monitor.stats.ordering import judge_ordering
 from monitor.stats.series import Series
-from monitor.stats.threshold import RiskCurve
 
-AUTONOMY = (Change.GRANTED, Change.REVOKED)
+RECERTIFIED = "Later claims have certified a threshold again."
 
 
 @dataclass(frozen=True)
@@ -39,83 +40,99 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Assessment:
+    """A segment's new decision state. `recertified` is a budget alert that the new threshold resolves."""
+
     policy: Policy
     track_record: TrackRecord
     streak: Streak
-    gate: Gate
-    warned: bool
-    threshold: Threshold
+    warnings: list[Alert]
+    threshold: Threshold = Threshold()
+    oversight: Oversight = field(default_factory=Oversight)
+    revisit_at: datetime | None = None
+    recertified: Alert | None = None
 
 
 def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
     """Work out a segment's decision state from its scored claims. It takes no lock and writes nothing."""
-    policy, starts = policy_for(segment), _evidence_starts(class_ids(segment))
+    policy, starts = policy_for(segment), evidence_starts(class_ids(segment))
     if segment.is_whole:
-        counted, threshold = _since_each_start(series, starts), Threshold()
-    else:
-        counted = series.since(starts[0])
-        threshold = _assess_threshold(segment, counted, starts[0], policy, now)
-    return _assessment(
-        segment, policy, TrackRecord.of(counted, judge_ordering(counted).falls), threshold, now
-    )
+        return _assessment(segment, policy, _track_record(_since_each_start(series, starts)))
+
+    counted = Counted(segment, series, starts[0], policy)
+    threshold = _assess_threshold(segment, counted, policy, now)
+    curve = certifications.curve_of(threshold.certification) if threshold.certification else NO_OUTCOMES
+    levels = [policy.gate_confidence, *(cut.threshold for cut in curve.cuts)]
+    oversight, revisit_at = read_oversight(segment, counted.scored, levels, policy, now)
+    found = _assessment(segment, policy, _track_record(series.since(starts[0])))
+    found = replace(found, threshold=threshold, oversight=oversight, revisit_at=revisit_at)
+    # With a budget alert open, `Counted` has only the live claims that came after it.
+    own = (alert for alert in found.warnings if alert.segment_id == segment.pk and alert.kind == Kind.BUDGET)
+    if (alert := next(own, None)) and curve.certified(policy.budget()):
+        return replace(found, warnings=[one for one in found.warnings if one != alert], recertified=alert)
+    return found
 
 
-def assess_from_only_class(aggregate: Segment, only_class: Segment, now: datetime) -> Assessment:
+def assess_from_only_class(aggregate: Segment, only_class: Segment) -> Assessment:
     """As `assess`, for a one-class agent, whose track record is that of its class."""
     track_record = TrackRecord.from_json(only_class.decision_state.track_record)
-    return _assessment(aggregate, policy_for(aggregate), track_record, Threshold(), now)
+    return _assessment(aggregate, policy_for(aggregate), track_record)
 
 
 def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None:
     """Store the state, in a transaction that has locked the segment. Returns when it next expires."""
     state = DecisionState.objects.filter(segment=segment).first() or DecisionState(segment=segment)
-    gate, threshold = found.gate, found.threshold
-    if gate.eligible != state.eligible:
-        _record_change(segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
-    if threshold.recent:
-        _apply_coverage(state, threshold.recent, found.policy.min_coverage, now)
-    if segment.is_whole and found.warned != state.warned:
+    threshold, warned = found.threshold, any(alert.segment_id == segment.pk for alert in found.warnings)
+    if found.recertified:
+        lifecycle.resolve_alert(found.recertified, Resolution.RECOVERED, RECERTIFIED, now)
+    if segment.is_whole and warned != state.warned:
         # Its classes' gates follow. After the commit, since a class's refresh locks in the other order.
         classes = class_ids(segment)
         transaction.on_commit(lambda: freshness.mark_stale(classes, now))
     if threshold.certification:
-        _save_certification(state, threshold.certification)
+        _save_certification(state, threshold.certification, found.warnings)
 
     recent = threshold.recent or coverage.Coverage()
     state.recent_cases, state.recent_covered = recent.cases, recent.covered
     state.version, state.void, state.certification = segment.version, False, threshold.certification
     state.track_record, state.streak = found.track_record.to_json(), found.streak.to_json()
-    state.eligible, state.warned = gate.eligible, found.warned
+    state.oversight, state.warned = found.oversight.to_json(), warned
+
+    evidence = evidence_in_refresh(segment, found.policy, state, found.warnings, now)
+    gate = judge(found.streak, found.policy, found.warnings, now, evidence.blocker)
+    if gate.eligible != state.eligible:
+        record_change(segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
+    state.eligible = gate.eligible
+    if threshold.recent:
+        announce_coverage(state, threshold.recent, found.policy.min_coverage, now)
+    expiries = [threshold.renew_at, found.revisit_at, gate.expires_at if gate.eligible else None]
+    if not segment.is_whole:
+        verdict = judge_threshold(evidence, found.policy.budget())
+        settles_at = announce_threshold(state, evidence, verdict, alert_resolved=bool(found.recertified))
+        expiries += [settles_at, verdict.expires_at]
+        _record_period(segment, verdict, found.policy.budget(), now)
     state.save()
-    return min(filter(None, [threshold.renew_at, gate.expires_at if gate.eligible else None]), default=None)
+    return min(filter(None, expiries), default=None)
 
 
-def revoke_grants(segment_ids: Collection[int], reason: str, now: datetime) -> None:
-    """Close the open gates of segments that are being archived or deleted, and notify the channels."""
-    granted = DecisionState.objects.filter(pk__in=segment_ids, eligible=True)
-    for state in granted.select_related("segment__agent").order_by("-pk"):
-        # It pages nobody: a person did it, and nothing would ever resolve the incident.
-        _record_change(state.segment, Change.REVOKED, reason, now, pages=False)
-    granted.update(eligible=False)
+def _record_period(segment: Segment, verdict: Verdict, max_error: float, now: datetime) -> None:
+    """Note what is in force from now on, if it has changed."""
+    threshold = verdict.certified.threshold if verdict.certified else None
+    current = {"threshold": threshold, "max_error": max_error, "answering": verdict.cut is not None}
+    last = segment.threshold_periods.order_by("pk").values(*current).last()
+    if last != current and (last or threshold is not None):
+        segment.threshold_periods.create(started_at=now, **current)
 
 
-def _assessment(
-    segment: Segment, policy: Policy, track_record: TrackRecord, threshold: Threshold, now: datetime
-) -> Assessment:
+def _track_record(counted: Series) -> TrackRecord:
+    return TrackRecord.of(counted, judge_ordering(counted).falls)
+
+
+def _assessment(segment: Segment, policy: Policy, track_record: TrackRecord) -> Assessment:
     aggregate = Segment.objects.wholes().get(agent_id=segment.agent_id)
     warnings = open_warnings([*class_ids(segment), aggregate.pk])
     own = [alert for alert in warnings if alert.segment_id == segment.pk]
     track_record = replace(track_record, falls=track_record.falls or is_inverted(own))
-    streak = read_streak(segment, policy)
-    gate = judge(streak, policy, warnings, now, archived=segment.agent.archived_at is not None)
-    return Assessment(policy, track_record, streak, gate, bool(own), threshold)
-
-
-def _evidence_starts(class_ids: list[int]) -> list[datetime | None]:
-    """Return each class's last restart or drift onset, in order of name, as a pooled series has them."""
-    classes = sorted(Segment.objects.filter(pk__in=class_ids), key=lambda each: str(each.class_name))
-    onsets = drift_onsets(class_ids)
-    return [max(filter(None, [each.restarted_at, onsets.get(each.pk)]), default=None) for each in classes]
+    return Assessment(policy, track_record, read_streak(segment, policy), warnings)
 
 
 def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
@@ -127,26 +144,21 @@ def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
     return pooled[pooled.time >= earliest.take(pooled.classes, mode="clip")]
 
 
-def _assess_threshold(
-    segment: Segment, counted: Series, since: datetime | None, policy: Policy, now: datetime
-) -> Threshold:
-    curve = RiskCurve.of(counted, coverage.attempted_share(segment, since))
+def _assess_threshold(segment: Segment, counted: Counted, policy: Policy, now: datetime) -> Threshold:
     latest = segment.certifications.order_by("pk").last()
     warnings = open_warnings([segment.pk])
     # Archiving closes a warning without fixing what it warned of.
     inverted = is_inverted(warnings) or bool(segment.agent.archived_at and latest and latest.withdrawn_at)
-    renewed = certifications.renewal(
-        segment, latest, curve, since=since, inverted=inverted, max_error=policy.max_error, now=now
-    )
+    renewed = certifications.renewal(latest, counted, inverted=inverted, max_error=policy.budget(), now=now)
     current = renewed or latest
     if current is None:
         return Threshold()
-    renew_at = certifications.expiry(current, curve)
+    renew_at = certifications.expiry(current, counted)
     if inverted:
         # The inversion's own alert has gone out; a second about coverage would add nothing.
         current.withdrawn_at = current.withdrawn_at or now
         return Threshold(current, renew_at)
-    cut = certifications.curve_of(current).certified(policy.max_error)
+    cut = certifications.curve_of(current).certified(policy.budget())
     if cut is None and _never_had_a_threshold(segment):
         return Threshold(current, renew_at)
     return Threshold(current, renew_at, coverage.recent_coverage(segment, cut))
@@ -160,43 +172,12 @@ def _never_had_a_threshold(segment: Segment) -> bool:
     return not segment.certifications.exclude(threshold=None).exists()
 
 
-def _save_certification(state: DecisionState, certification: Certification) -> None:
-    """Save it. If it is withdrawn, also withdraw the one that it replaces."""
-    if certification.withdrawn_at and state.certification_id:
+def _save_certification(state: DecisionState, certification: Certification, warnings: list[Alert]) -> None:
+    """Save it. If a warning ended the one that it replaces, mark that one withdrawn."""
+    breaches = [one.opened_at for one in warnings if (one.segment_id, one.kind) == (state.pk, Kind.BUDGET)]
+    if state.certification_id and (withdrawn_at := certification.withdrawn_at or min(breaches, default=None)):
         in_force = Certification.objects.filter(pk=state.certification_id, withdrawn_at=None)
-        in_force.update(withdrawn_at=certification.withdrawn_at)
+        if not certification.withdrawn_at:
+            in_force = in_force.exclude(threshold=None)
+        in_force.update(withdrawn_at=withdrawn_at)
     certification.save()
-
-
-def _apply_coverage(state: DecisionState, recent: coverage.Coverage, floor: float, now: datetime) -> None:
-    low = coverage.is_low(recent, floor, was_low=state.coverage_low)
-    if low != state.coverage_low:
-        change = Change.COVERAGE_LOW if low else Change.COVERAGE_RESTORED
-        _record_change(state.segment, change, coverage.coverage_sentence(recent, floor), now)
-    state.coverage_low = low
-
-
-def _record_change(segment: Segment, change: Change, summary: str, now: datetime, pages: bool = True) -> None:
-    """Add a change to the segment's history, and notify the channels."""
-    is_duplicate = change in AUTONOMY and _is_already_announced(segment, change, now)
-    event = DecisionEvent.objects.create(segment=segment, change=change, summary=summary, at=now)
-    if is_duplicate:
-        return
-    outbox.announce(
-        segment,
-        kind="autonomy" if change in AUTONOMY else "coverage",
-        severity=Severity.WARNING if event.is_setback else Severity.NOTICE,
-        title=change.label,
-        summary=summary,
-        now=now,
-        pages=pages,
-    )
-
-
-def _is_already_announced(segment: Segment, change: Change, now: datetime) -> bool:
-    """Whether a one-class agent's other gate just made the same move. The two need one message."""
-    if Segment.objects.classes().filter(agent_id=segment.agent_id).count() > 1:
-        return False
-    events = DecisionEvent.objects.filter(segment__agent_id=segment.agent_id, change__in=AUTONOMY)
-    last = events.order_by("pk").last()
-    return last is not None and last.change == change and now - last.at <= freshness.TOLERATED_LAG

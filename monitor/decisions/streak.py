@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from django.db.models import Count, Sum
 
 from monitor.claims.policies import Policy
-from monitor.claims.query import claims_of
 from monitor.core.times import to_microseconds
 from monitor.core.versioned import VersionedJson
-from monitor.models.ledger import Segment, Status
+from monitor.decisions.counted import counted_claims
+from monitor.models.ledger import Segment
 from monitor.stats.intervals import lower_bound
 
 
@@ -35,12 +35,14 @@ class Streak(VersionedJson):
         lifetime: [n, held] over all high-confidence claims, where the rule asks for it.
         latest: The time of the window's newest high-confidence claim, in microseconds.
         ignores_self_reports: The window is short, and self-reported outcomes were left out of it.
+        cannot_tell: How many of the window's failures are drawn claims whose reviewer could not tell.
     """
 
     window: list[float | None] = field(default_factory=list)
     lifetime: list[float] | None = None
     latest: int | None = None
     ignores_self_reports: bool = False
+    cannot_tell: int = 0
 
     @property
     def recent(self) -> Tally:
@@ -66,7 +68,7 @@ def window_size(policy: Policy) -> int:
 
 def read_streak(segment: Segment, policy: Policy) -> Streak:
     """Read a segment's streak. Claims that do not count cannot push a failure out of the window."""
-    scored = claims_of(segment).filter(status=Status.RESOLVED)
+    scored = counted_claims(segment)
     counted = scored if policy.gate_trusts_self_reports else scored.filter(independent=True)
     confident = counted.filter(confidence__gte=policy.gate_confidence)
     # Claims that share a time, as a ledger's do, keep the order in which they arrived.
@@ -81,8 +83,9 @@ def read_streak(segment: Segment, policy: Policy) -> Streak:
         lifetime = [totals["n"], round(totals["held"], 6)]
     is_thin = len(rows) < window_size(policy) and not policy.gate_trusts_self_reports
     return Streak(
-        window=[row[2] if is_high else None for row, is_high in zip(rows, high, strict=True)],
+        window=[(row[2] or 0.0) if is_high else None for row, is_high in zip(rows, high, strict=True)],
         lifetime=lifetime,
         latest=max(times, default=None),
         ignores_self_reports=is_thin and scored.filter(independent=False).exists(),
+        cannot_tell=sum(is_high and row[2] is None for row, is_high in zip(rows, high, strict=True)),
     )

@@ -13,6 +13,7 @@ class Kind(models.TextChoices):
     INVERSION = "inversion", "Inverted confidence"
     DRIFT = "drift", "Calibration drift"
     NO_DATA = "no_data", "No data"
+    BUDGET = "budget", "Over the error budget"
 
 
 class Severity(models.TextChoices):

@@ -24,6 +24,7 @@ class Topic(models.TextChoices):
     NO_DATA = "no_data", "No data"
     AUTONOMY = "autonomy", "Autonomy granted or revoked"
     COVERAGE = "coverage", "Coverage below its floor"
+    BUDGET = "budget", "Over the error budget, or threshold lost"
     WEEKLY = "weekly", "Weekly summary"
 
 

@@ -26,12 +26,28 @@ class Certification(models.Model):
     revised_at = models.DateTimeField(null=True)
     # A `monitor.decisions.certifications.StoredCurve`.
     curve = models.JSONField()
+    # Counts by hundredth of confidence: see `monitor.decisions.counted.Counted.caveats`.
+    caveats = models.JSONField(default=dict)
     # The policy's budget at the time, and what it came to.
     max_error = models.FloatField()
     threshold = models.FloatField(null=True)
 
     def __str__(self) -> str:
         return f"certification at {self.certified_at}"
+
+
+class ThresholdPeriod(models.Model):
+    """The threshold at the policy's budget, from `started_at` on. Claims that arrive are judged by it."""
+
+    segment = models.ForeignKey(Segment, models.CASCADE, related_name="threshold_periods")
+    started_at = models.DateTimeField()
+    threshold = models.FloatField(null=True)
+    max_error = models.FloatField()
+    # False with no threshold, and while it is on hold or has lapsed.
+    answering = models.BooleanField()
+
+    def __str__(self) -> str:
+        return f"threshold from {self.started_at}"
 
 
 class DecisionState(models.Model):
@@ -46,6 +62,8 @@ class DecisionState(models.Model):
     # A `monitor.stats.earned.TrackRecord` and a `monitor.decisions.streak.Streak`.
     track_record = models.JSONField()
     streak = models.JSONField()
+    # A `monitor.decisions.oversight.Oversight`.
+    oversight = models.JSONField(default=dict)
     # Of the latest cases, those at or above the policy's threshold.
     recent_cases = models.IntegerField(default=0)
     recent_covered = models.IntegerField(default=0)
@@ -54,6 +72,9 @@ class DecisionState(models.Model):
     eligible = models.BooleanField(default=False)
     coverage_low = models.BooleanField(default=False)
     warned = models.BooleanField(default=False)
+    # Why the threshold was last said to be lost or in doubt, and until when that was so.
+    threshold_trouble = models.CharField(max_length=20, default="")
+    threshold_troubled_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"decision state of segment {self.pk}"
@@ -64,6 +85,9 @@ class Change(models.TextChoices):
     REVOKED = "revoked", "Autonomy revoked"
     COVERAGE_LOW = "coverage_low", "Coverage below its floor"
     COVERAGE_RESTORED = "coverage_restored", "Coverage restored"
+    THRESHOLD_LOST = "threshold_lost", "Threshold lost"
+    THRESHOLD_UNWATCHED = "threshold_unwatched", "Answers are going unchecked"
+    THRESHOLD_RESTORED = "threshold_restored", "Threshold restored"
 
 
 class DecisionEvent(models.Model):
@@ -77,4 +101,9 @@ class DecisionEvent(models.Model):
 
     @property
     def is_setback(self) -> bool:
-        return self.change in (Change.REVOKED, Change.COVERAGE_LOW)
+        return self.change in (
+            Change.REVOKED,
+            Change.COVERAGE_LOW,
+            Change.THRESHOLD_LOST,
+            Change.THRESHOLD_UNWATCHED,
+        )

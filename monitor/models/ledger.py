@@ -204,6 +204,7 @@ class Claim(models.Model):
                 condition=Q(outcome_delay__isnull=False),
                 name="claim_delays",
             ),
+            models.Index(fields=["segment", "received_at"], condition=Q(load=None), name="claim_live"),
             models.Index(fields=["segment", "received_at"], condition=DRAWN, name="claim_sample"),
             models.Index(
                 fields=["segment", "case_id", "is_repeat", "claimed_at"],

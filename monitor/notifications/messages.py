@@ -18,6 +18,7 @@ MessageType = Literal[
     "alert.resolved",
     "segment.autonomy",
     "segment.coverage",
+    "segment.threshold",
     "summary.weekly",
     "channel.test",
 ]
@@ -25,8 +26,8 @@ MessageType = Literal[
 OPENING_TYPES: tuple[MessageType, ...] = ("alert.opened", "alert.raised", "alert.reminder")
 # These go only to a channel that was sent one of the above.
 FOLLOW_UP_TYPES: tuple[MessageType, ...] = ("alert.acknowledged", "alert.resolved")
-# Changes to a gate or to coverage, which are not alerts.
-ANNOUNCEMENT_TYPES: tuple[MessageType, ...] = ("segment.autonomy", "segment.coverage")
+# Changes to a gate, coverage or a threshold, which are not alerts.
+ANNOUNCEMENT_TYPES: tuple[MessageType, ...] = ("segment.autonomy", "segment.coverage", "segment.threshold")
 URGENCY = ("critical", "warning", "notice", "resolved")
 
 

@@ -26,20 +26,26 @@ from monitor.notifications.messages import (
     new_message_id,
 )
 
+ANNOUNCED_AS: dict[str, MessageType] = {
+    "autonomy": "segment.autonomy",
+    "coverage": "segment.coverage",
+    "budget": "segment.threshold",
+}
+
 
 def announce(
     segment: Segment,
     *,
-    kind: Literal["autonomy", "coverage"],
+    kind: Literal["autonomy", "coverage", "budget"],
     severity: Severity,
     title: str,
     summary: str,
     now: datetime,
     pages: bool = True,
 ) -> None:
-    """Notify the channels of a change to a gate or to coverage. Unlike an alert, it is sent once."""
+    """Notify the channels of a change to a gate, coverage or a threshold. It is sent once."""
     message = Message(
-        type="segment.autonomy" if kind == "autonomy" else "segment.coverage",
+        type=ANNOUNCED_AS[kind],
         at=timestamp(now),
         title=title,
         summary=summary,

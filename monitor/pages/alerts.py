@@ -121,6 +121,11 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
     rest = {"corp": [], "ordering": {"verdict": verdict}, "drift": {"onset": alert.onset_at}}
     report = cast(Report, alert.evidence | rest)
     is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
+    figure = None
+    if finding.change:
+        figure = gap_over_time(report, alert.onset_at)
+    elif finding.contrast:
+        figure = reliability_diagram(report, bin_link(alert.segment, **span.parameters))
     return {
         "finding": finding,
         # Evidence E, like a p of 1/E, arises by chance at most once in E times.
@@ -129,18 +134,21 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
         "span": span,
         "verdict": verdict,
         "leads": _investigation_links(alert, span),
-        "stretches": evidence_bars(alert.evidence) if finding.change else [],
-        "figure": (
-            gap_over_time(report, alert.onset_at)
-            if finding.change
-            else reliability_diagram(report, bin_link(alert.segment, **span.parameters))
-        ),
+        "stretches": evidence_bars(alert.evidence) if finding.contrast is None else [],
+        "figure": figure,
     }
 
 
 def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
     """Return links for finding the cause, by their text. They leave out claims from before the alert's."""
     segment = alert.segment
+    if alert.kind == Kind.BUDGET:
+        answered = {**span.parameters, "min_confidence": alert.evidence["threshold"]}
+        return {
+            "See the claims that failed": segment_url("claims", segment, **answered),
+            "Find out why": segment_url("why", segment, **span.parameters),
+            "See its threshold": segment_url("decisions", segment),
+        }
     if alert.onset_at is None:
         higher = alert.evidence["contrast"]["higher"]
         quoted = ClaimQuery(outcome="resolved", **span.parameters).in_range(higher["low"], higher["high"])

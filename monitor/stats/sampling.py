@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from math import log2
 
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+
 # Never zero, since a claim that could not have been drawn cannot be weighted.
 MIN_PROBABILITY = 0.0001
 # In a burst, the probability falls by this factor each time that two days' reviews have been drawn.
@@ -52,3 +56,11 @@ def find_repeats(times: Sequence[int], fixed: Sequence[bool]) -> list[bool]:
         repeats.append(not is_fixed and any(apart < CASE_WINDOW_MICROSECONDS for apart in nearest))
         last = last if repeats[-1] else time
     return repeats
+
+
+def oversampling_scale(confidence: Floats, regime: Ints) -> Floats:
+    """Return 1 for a claim drawn at its regime's rate, and at most that rate under `review_below`."""
+    hundredths, halvings = np.divmod(np.maximum(regime, 1) - 1, 100)
+    # A regime spans a factor of two, so take its low end.
+    is_oversampled = (confidence < hundredths / 100) & (halvings > 0)
+    return np.where(is_oversampled, 0.5 ** (halvings + 0.5), 1.0)

@@ -10,12 +10,13 @@ from monitor.alerts.rules.steps import Finding
 from monitor.claims.policies import Policy
 from monitor.core.versioned import VersionedJson
 from monitor.decisions.certifications import StoredCurve
+from monitor.decisions.oversight import Oversight
 from monitor.decisions.streak import Streak
 from monitor.notifications.messages import Message
 from monitor.stats.earned import TrackRecord
 
 GAP = {"n": 500, "value": 0.3, "ci": (0.25, 0.35)}
-FORMAT_1 = {
+SAMPLES = {
     Finding: {
         "severity": "warning",
         "basis": {"first": 1, "last": 9, "n": 100, "held": 55.0},
@@ -59,6 +60,8 @@ FORMAT_1 = {
     StoredCurve: {"hundredths": [95, 60], "accepted": [130, 160], "errors": [0.0, 10.0], "attempted": 0.9},
     Streak: {"window": [1.0, None], "lifetime": [12, 11.5], "latest": 9, "ignores_self_reports": True},
     TrackRecord: {"n": [0, 30], "held": [0.0, 20.5], "falls": True},
+    # From format 2.
+    Oversight: {"thresholds": [0.85, 0.95], "unwatched": [False, True], "newest": [9, None]},
 }
 POLICY_OVERRIDE = {
     "max_error": 0.1,
@@ -78,16 +81,16 @@ POLICY_OVERRIDE = {
 
 def test_every_stored_model_has_a_sample():
     assert {model for model in VersionedJson.__subclasses__() if "tests" not in model.__module__} == set(
-        FORMAT_1
+        SAMPLES
     )
 
 
-@pytest.mark.parametrize("model", FORMAT_1)
-def test_format_1_opens_with_every_value(model):
-    opened = model.from_json(FORMAT_1[model])
+@pytest.mark.parametrize("model", SAMPLES)
+def test_a_stored_sample_opens_with_every_value(model):
+    opened = model.from_json(SAMPLES[model])
     assert model.from_json(opened.to_json()) == opened
     if not model.UPGRADES:
-        assert {name: opened.to_json()[name] for name in FORMAT_1[model]} == FORMAT_1[model]
+        assert {name: opened.to_json()[name] for name in SAMPLES[model]} == SAMPLES[model]
 
 
 def test_a_stored_policy_override_still_applies():
@@ -99,7 +102,7 @@ def test_a_renamed_field_is_refused_and_does_not_take_its_default():
     with pytest.raises(ValidationError, match="newest"):
         Streak.from_json({"newest": 9})
     with pytest.raises(ValidationError, match=r"basis\.count"):
-        Finding.from_json(FORMAT_1[Finding] | {"basis": FORMAT_1[Finding]["basis"] | {"count": 1}})
+        Finding.from_json(SAMPLES[Finding] | {"basis": SAMPLES[Finding]["basis"] | {"count": 1}})
 
 
 def test_older_formats_go_through_each_later_upgrade():

@@ -24,12 +24,22 @@ def without_new_fields(now, then):
     return now
 
 
+def upgraded(tables):
+    """Format 1 gains two things: its channels hear of lost thresholds, and its thresholds only warn."""
+    for channel in tables["monitor_channel"]:
+        channel["topics"] += ["budget"] * ("autonomy" in channel["topics"])
+    no_lapses = {"max_unchecked": 0, "threshold_max_age_days": 0}
+    tables["monitor_policyoverride"].append({"segment_id": None, "values": no_lapses})
+    return tables
+
+
 @pytest.mark.parametrize("form", OLD_FORMATS, ids=lambda form: form.name)
 def test_a_database_from_an_earlier_release_keeps_all_its_data(form, new_site):
     database = form.unpack(new_site.folder / "data" / "calibsite.sqlite3")
     before = tables_of(database)
     new_site.run("migrate")
-    assert without_new_fields(tables_of(database), before) == before
+    expected = upgraded(before) if form.name == "1" else before
+    assert without_new_fields(tables_of(database), expected) == expected
 
     site = new_site.serve()
     site.key = form.key

@@ -24,7 +24,7 @@ def test_a_channel_is_added_tested_listed_and_removed(time, capsys):
         assert run(channel, "test", pk) == 1
     run(channel, "list")
     printed = capsys.readouterr().out
-    assert "triage\tnotice\tinversion,drift,no_data,autonomy,coverage\tbroken: HTTP 410" in printed
+    assert "triage\tnotice\tinversion,drift,no_data,autonomy,coverage,budget\tbroken: HTTP 410" in printed
     assert "s3cr3t" not in printed
     run(channel, "remove", pk)
     assert not Channel.objects.exists()

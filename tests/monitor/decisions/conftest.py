@@ -4,6 +4,7 @@ from django.utils import timezone
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.decisions.overrides import set_override
+from tests.support.production import Production, claims
 from tests.support.records import refresh_all
 
 
@@ -49,3 +50,9 @@ def threshold(api):
 @pytest.fixture
 def gate(api):
     return lambda class_name="default": api.get("/api/v1/gate", {"agent": "bot", "class": class_name}).json()
+
+
+@pytest.fixture
+def bot(db, monkeypatch):
+    """An agent that is certified at 0.95 and may act alone, on the strength of a loaded file."""
+    return Production(monkeypatch).load(claims(300))

@@ -136,7 +136,7 @@ def test_a_drift_warning_certifies_again_on_what_came_since(settle, threshold, d
     add_claims(tallied((0.9, 990, 1000)), class_="code")
     add_claims(tallied((0.5, 5, 10)), class_="a steady class")
     settle()
-    add_claims(tallied((0.9, 90, 150)), class_="code")
+    add_claims(tallied((0.9, 90, 150)), class_="code", action="escalate")  # or a budget alert would open
     settle()
     assert Alert.objects.get(kind="drift").severity != "notice"
     answer = threshold(**{"class": "code"})

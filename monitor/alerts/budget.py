@@ -1,0 +1,230 @@
+"""Watches the error budget live, and opens a `budget` alert when answered claims exceed it.
+
+A claim is judged by the threshold and budget that were in force when it arrived. Loaded files are never
+judged: nobody acted on them. The alert withdraws the threshold, and `monitor.decisions` resolves it once
+later claims certify one again.
+"""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from django.db.models import Max, Q, QuerySet
+from django.db.models.functions import Coalesce
+
+from monitor.alerts import lifecycle
+from monitor.alerts.evidence import AlertContent
+from monitor.alerts.rules.steps import (
+    EVIDENCE_TO_RETRACT,
+    EVIDENCE_TO_WARN,
+    Basis,
+    Finding,
+    FleetSize,
+    severity_of,
+)
+from monitor.alerts.selective import mark_selective
+from monitor.alerts.windows import Maturity
+from monitor.claims.policies import Policy, policy_for
+from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
+from monitor.db import storage
+from monitor.models.alerts import Alert, Kind, Resolution, State, rank
+from monitor.models.ledger import REVIEWABLE, Claim, ClaimAction, Segment, Status
+from monitor.reporting import phrases
+from monitor.stats.arrays import Floats
+from monitor.stats.budget import OPENING_STAKE, budget_evidence, budget_onset
+from monitor.stats.rates import Rate
+from monitor.stats.sampling import oversampling_scale
+
+WINDOW = 10_000
+# The most claims, checked or not, that are read to see how many were checked.
+CHECKED_WINDOW = 100_000
+# With less than this share checked, and no sample, those that were may have been picked for being wrong.
+MIN_SHARE_CHECKED = 0.8
+RETRACTED = "Corrected or late outcomes removed the evidence."
+
+_PERIOD = np.dtype([("started_at", "i8"), ("threshold", "f8"), ("max_error", "f8"), ("answering", "?")])
+_COLUMNS: dict[str, tuple[str, Any]] = {
+    "time": ("i8", "claimed_at"),
+    "received_at": ("i8", "received_at"),
+    "confidence": ("f8", "confidence"),
+    "outcome": ("f8", Coalesce("outcome", 1.0)),
+    "probability": ("f8", Coalesce("sample_probability", 1.0)),
+    "regime": ("i8", Coalesce("sample_regime", 0)),
+    "is_counted": ("?", Q(status=Status.RESOLVED)),
+    "was_delayed": ("?", Q(outcome_delay__isnull=False)),
+    "was_withheld": ("?", Q(action__in=[ClaimAction.ESCALATE, ClaimAction.ABSTAIN])),
+}
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    """A budget alert's effect on its class: only live claims both received and made later can certify it."""
+
+    received_after: datetime
+    made_from: datetime
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Open or update an alert with `content`, or retract it. Valid only while `alert` is the open one."""
+
+    alert: Alert | None
+    content: AlertContent | None = None
+    retract: bool = False
+
+
+@dataclass(frozen=True)
+class _Answered:
+    """Claims that reached the threshold in force, in detector order, each with that threshold's period."""
+
+    claims: Any
+    periods: Any
+    is_whole_record: bool
+
+    def __getitem__(self, rows: Any) -> "_Answered":
+        return _Answered(self.claims[rows], self.periods[rows], self.is_whole_record)
+
+    def evidence(self, outcome: Floats | None = None, opening: float = 0) -> Floats:
+        scale = oversampling_scale(self.claims["confidence"], self.claims["regime"])
+        outcome = self.claims["outcome"] if outcome is None else outcome
+        return budget_evidence(outcome, self.periods["max_error"], scale, opening)
+
+    def peak(self) -> float:
+        # A window that slides would otherwise hand out a new opening stake at every refresh.
+        return float(self.evidence(opening=OPENING_STAKE if self.is_whole_record else 0).max(initial=0))
+
+
+def withdrawals(class_ids: Collection[int]) -> dict[int, Withdrawal]:
+    """Return each class's latest withdrawal by its id, whether or not the alert is still open."""
+    rows = _standing_alerts(class_ids).order_by("pk").values_list("segment", "opened_at", "restart_at")
+    return {pk: Withdrawal(opened_at, restart_at or opened_at) for pk, opened_at, restart_at in rows}
+
+
+def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size: FleetSize) -> Plan:
+    """Judge a class's answered claims since its last budget alert ended. `alert` is its open one."""
+    periods = _read_periods(segment)
+    if np.isnan(periods["threshold"]).all():
+        return Plan(alert)
+    policy = policy_for(segment)
+    previous = (
+        _standing_alerts([segment.pk]).filter(state=State.RESOLVED).aggregate(at=Max("opened_at"))["at"]
+    )
+    live = segment.claims.filter(load=None, received_at__gt=previous or int(periods["started_at"][0]))
+    if alert:
+        live = live.filter(received_at__lte=alert.opened_at)
+    counted = live.filter(status=Status.RESOLVED)
+    if not policy.threshold_trusts_self_reports:
+        counted = counted.filter(independent=True)
+    answered = _read_answered(counted, periods, WINDOW, is_first_watch=previous is None)
+    if alert and answered.peak() < EVIDENCE_TO_RETRACT:
+        return Plan(alert, retract=True)
+
+    cutoff = to_microseconds(maturity.cutoff) if maturity.cutoff else np.inf
+    mature = answered[~answered.claims["was_delayed"] | (answered.claims["received_at"] <= cutoff)]
+    if (peak := mature.peak()) < EVIDENCE_TO_WARN:
+        return Plan(alert)
+    breach = _since_onset(mature)
+    content = _describe(breach, peak, severity_of(peak, fleet_size))
+    if checked := _selective_share(live, periods, breach, policy):
+        share = f"Only {phrases.format_rate(checked)} of those claims were checked."
+        content = mark_selective(content, share, segment.agent.name)
+    is_news = alert is None or rank(content.severity) > alert.rank or alert.selective > content.selective
+    return Plan(alert, content if is_news else None)
+
+
+def apply(segment: Segment, plan: Plan, now: datetime) -> None:
+    """Carry out the plan, in a transaction that has locked the segment."""
+    if not (plan.content or plan.retract):
+        return
+    alert = segment.alerts.filter(kind=Kind.BUDGET, state=State.OPEN).first()
+    if alert != plan.alert:
+        return
+    if alert and plan.content:
+        lifecycle.update_alert(alert, plan.content, now)
+    elif alert:
+        lifecycle.resolve_alert(alert, Resolution.RETRACTED, RETRACTED, now)
+    elif plan.content:
+        opened = lifecycle.open_alert(segment, Kind.BUDGET, plan.content, now)
+        newest = segment.claims.filter(load=None).aggregate(at=Max("claimed_at"))["at"]
+        Alert.objects.filter(pk=opened.pk).update(restart_at=min(newest or now, now) + MICROSECOND)
+
+
+def _standing_alerts(class_ids: Collection[int]) -> QuerySet[Alert]:
+    alerts = Alert.objects.filter(segment__in=class_ids, kind=Kind.BUDGET)
+    return alerts.exclude(resolution=Resolution.RETRACTED)
+
+
+def _read_periods(segment: Segment) -> Any:
+    """Read the thresholds in force, oldest first. One that was None is NaN, which no confidence reaches."""
+    rows = segment.threshold_periods.order_by("pk").values_list(*_PERIOD.names or ())
+    return np.array([(to_microseconds(started_at), *rest) for started_at, *rest in rows], _PERIOD)
+
+
+def _read_answered(
+    claims: QuerySet[Claim], periods: Any, limit: int, is_first_watch: bool = False
+) -> _Answered:
+    """Read the latest claims, and keep those that were answered.
+
+    While a threshold is on hold or has lapsed, those that it would have answered are kept too. Their checks
+    bring it back, so they must be able to withdraw it.
+    """
+    dtype = np.dtype([(name, kind) for name, (kind, _) in _COLUMNS.items()])
+    newest_first = claims.exclude(verified=False).order_by("-claimed_at", "-tiebreak")
+    rows = storage.read_array(newest_first.values_list(*(one for _, one in _COLUMNS.values()))[:limit], dtype)
+    rows = rows[::-1]
+    in_force = periods[np.searchsorted(periods["started_at"], rows["received_at"]).clip(1) - 1]
+    reached = rows["confidence"] >= in_force["threshold"]
+    everything = _Answered(rows, in_force, is_whole_record=is_first_watch and len(rows) < limit)
+    return everything[reached & ~(rows["was_withheld"] & in_force["answering"])]
+
+
+def _since_onset(answered: _Answered) -> _Answered:
+    """Return the claims from where the errors began to where the evidence was last at its peak."""
+    evidence = answered.evidence(opening=OPENING_STAKE)
+    to_peak = answered[: len(evidence) - int(np.argmax(evidence[::-1]))]
+    return answered[budget_onset(to_peak.claims["outcome"], to_peak.periods["max_error"]) :]
+
+
+def _selective_share(live: QuerySet[Claim], periods: Any, breach: _Answered, policy: Policy) -> Rate | None:
+    """Return the share of the answered claims that was checked, if the unchecked could explain the breach."""
+    if policy.outcomes_are_random or breach.claims["regime"].all():
+        return None
+    unsampled = live.filter(status__in=REVIEWABLE, sample_rank=None)
+    answered = _read_answered(
+        unsampled.filter(claimed_at__lte=int(breach.claims["time"][-1])), periods, CHECKED_WINDOW
+    )
+    answered = answered[answered.claims["time"] >= breach.claims["time"][0]]
+    is_counted = answered.claims["is_counted"]
+    in_its_favour = answered.evidence(np.where(is_counted, answered.claims["outcome"], 1), OPENING_STAKE)
+    if is_counted.sum() >= MIN_SHARE_CHECKED * len(is_counted) or in_its_favour.max() >= EVIDENCE_TO_WARN:
+        return None
+    return Rate.of(is_counted.sum(), len(is_counted))
+
+
+def _describe(breach: _Answered, evidence: float, severity: Any) -> AlertContent:
+    claims, period = breach.claims, breach.periods[-1]
+    weight = 1 / claims["probability"]
+    held = Rate.weighted(
+        np.average(claims["outcome"], weights=weight), len(claims), weight.sum() ** 2 / (weight**2).sum()
+    )
+    wrong = Rate.weighted(1 - (held.value or 0), held.n, held.n_effective)
+    basis = Basis(
+        int(claims["time"][0]), int(claims["time"][-1]), len(claims), float(claims["outcome"].sum())
+    )
+    onset, threshold = from_microseconds(basis.first), float(breach.periods["threshold"].min())
+    summary = (
+        f"Since {onset:%Y-%m-%d %H:%M} UTC, claims that reached the threshold of "
+        f"{phrases.confidence(period['threshold'])} were wrong {phrases.format_rate(wrong)}, "
+        f"against a budget of {phrases.exact_percent(period['max_error'])}. "
+        "The threshold is withdrawn, so every case is escalated."
+    )
+    answered = {"stated": float(np.average(claims["confidence"], weights=weight)), "held": asdict(held)}
+    stored = {
+        "finding": Finding(severity, basis, evidence).to_json(),
+        "answered": answered,
+        "threshold": threshold,
+        "max_error": float(period["max_error"]),
+    }
+    return AlertContent(severity, summary, stored, onset)

@@ -1,0 +1,100 @@
+"""Records changes to a gate, a threshold and coverage, and notifies the channels of each once."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from monitor.claims import freshness
+from monitor.decisions import coverage
+from monitor.decisions.budget import Verdict, evaluate_budget
+from monitor.decisions.evidence import Evidence
+from monitor.models.alerts import Severity
+from monitor.models.decisions import Change, DecisionEvent, DecisionState
+from monitor.models.ledger import Segment
+from monitor.notifications import outbox
+
+AUTONOMY = (Change.GRANTED, Change.REVOKED)
+COVERAGE = (Change.COVERAGE_LOW, Change.COVERAGE_RESTORED)
+# Where only escalations are checked, a lapse brings the checks that end it, and the next lapse follows.
+# Waiting this long before saying that it has ended makes all of those one message.
+SETTLE = timedelta(days=1)
+
+
+def announce_threshold(
+    state: DecisionState, evidence: Evidence, verdict: Verdict, *, alert_resolved: bool
+) -> datetime | None:
+    """Announce that a class has lost its threshold, or has one again. Returns when to look again.
+
+    It compares with the class's latest `ThresholdPeriod`, so call it before adding the next.
+    """
+    segment, now = evidence.segment, evidence.now
+    last = segment.threshold_periods.order_by("pk").last()
+    had_one = bool(last and last.answering)
+    if verdict.warns_unwatched:
+        if state.threshold_trouble != "warned":
+            record_change(segment, Change.THRESHOLD_UNWATCHED, verdict.warning, now)
+        state.threshold_trouble, state.threshold_troubled_at = "warned", now
+    elif verdict.cut is None:
+        reason = verdict.refusal or "uncertified"
+        if had_one and reason != state.threshold_trouble:
+            # A budget alert has just said the same.
+            is_told = reason == "over_budget"
+            record_change(
+                segment, Change.THRESHOLD_LOST, evaluate_budget(evidence).message, now, quiet=is_told
+            )
+        if had_one:
+            state.threshold_trouble = reason
+    elif state.threshold_trouble:
+        if not had_one or state.threshold_troubled_at is None:
+            state.threshold_troubled_at = now
+        if state.threshold_trouble in ("unwatched", "warned") and now < state.threshold_troubled_at + SETTLE:
+            return state.threshold_troubled_at + SETTLE
+        record_change(
+            segment, Change.THRESHOLD_RESTORED, evaluate_budget(evidence).message, now, quiet=alert_resolved
+        )
+        state.threshold_trouble, state.threshold_troubled_at = "", None
+    return None
+
+
+def announce_coverage(state: DecisionState, recent: coverage.Coverage, floor: float, now: datetime) -> None:
+    low = coverage.is_low(recent, floor, was_low=state.coverage_low)
+    if low != state.coverage_low:
+        change = Change.COVERAGE_LOW if low else Change.COVERAGE_RESTORED
+        record_change(state.segment, change, coverage.coverage_sentence(recent, floor), now)
+    state.coverage_low = low
+
+
+def revoke_grants(segment_ids: Collection[int], reason: str, now: datetime) -> None:
+    """Close the open gates of segments that are being archived or deleted, and notify the channels."""
+    granted = DecisionState.objects.filter(pk__in=segment_ids, eligible=True)
+    for state in granted.select_related("segment__agent").order_by("-pk"):
+        # It pages nobody: a person did it, and nothing would ever resolve the incident.
+        record_change(state.segment, Change.REVOKED, reason, now, pages=False)
+    granted.update(eligible=False)
+
+
+def record_change(
+    segment: Segment, change: Change, summary: str, now: datetime, *, pages: bool = True, quiet: bool = False
+) -> None:
+    """Add a change to the segment's history, and notify the channels."""
+    is_duplicate = change in AUTONOMY and _is_already_announced(segment, change, now)
+    event = DecisionEvent.objects.create(segment=segment, change=change, summary=summary, at=now)
+    if quiet or is_duplicate:
+        return
+    outbox.announce(
+        segment,
+        kind="autonomy" if change in AUTONOMY else "coverage" if change in COVERAGE else "budget",
+        severity=Severity.WARNING if event.is_setback else Severity.NOTICE,
+        title=change.label,
+        summary=summary,
+        now=now,
+        pages=pages,
+    )
+
+
+def _is_already_announced(segment: Segment, change: Change, now: datetime) -> bool:
+    """Whether a one-class agent's other gate just made the same move. The two need one message."""
+    if Segment.objects.classes().filter(agent_id=segment.agent_id).count() > 1:
+        return False
+    events = DecisionEvent.objects.filter(segment__agent_id=segment.agent_id, change__in=AUTONOMY)
+    last = events.order_by("pk").last()
+    return last is not None and last.change == change and now - last.at <= freshness.TOLERATED_LAG

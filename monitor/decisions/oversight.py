@@ -1,0 +1,115 @@
+"""Finds the thresholds that nobody is checking any more, and how old each one's evidence is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from math import ceil
+
+import numpy as np
+from django.db.models import Q, QuerySet
+
+from monitor.alerts.windows import MIN_REVISIT, REVISITS_PER_WAIT, read_maturity
+from monitor.claims.policies import Policy
+from monitor.claims.series import has_sample
+from monitor.core.times import from_microseconds
+from monitor.core.versioned import VersionedJson
+from monitor.db import storage
+from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
+from monitor.stats.arrays import Flags, Floats, Ints
+from monitor.stats.series import Series
+
+# A threshold is watched while this many of its latest claims have outcomes that count.
+MIN_CHECKS = 10
+# With a sample, those are looked for among this many of the latest drawn claims.
+LATEST_DRAWN = 50
+# Each read takes this many times the claims that it needs, so that one usually serves every threshold.
+READ_FACTOR = 4
+
+
+@dataclass(frozen=True)
+class Oversight(VersionedJson):
+    """How well a class's claims are being checked. Any budget can be asked for, so it covers every threshold.
+
+    Attributes:
+        thresholds: The confidences judged, from the lowest.
+        unwatched: For each, whether too few of the live claims at or above it were checked.
+        newest: For each, the time of the newest counted claim at or above it, in microseconds.
+    """
+
+    thresholds: list[float] = field(default_factory=list)
+    unwatched: list[bool] = field(default_factory=list)
+    newest: list[int | None] = field(default_factory=list)
+
+    def is_unwatched(self, threshold: float) -> bool:
+        return dict(zip(self.thresholds, self.unwatched, strict=True)).get(threshold, False)
+
+    def newest_evidence(self, threshold: float) -> datetime | None:
+        time = dict(zip(self.thresholds, self.newest, strict=True)).get(threshold)
+        return None if time is None else from_microseconds(time)
+
+
+def unchecked_limit(policy: Policy) -> int:
+    """Return how many claims may go unchecked. A policy that never lapses is warned at the usual number."""
+    return policy.max_unchecked or Policy.max_unchecked
+
+
+def checks_needed(policy: Policy) -> int:
+    return min(MIN_CHECKS, ceil(unchecked_limit(policy) / 2))
+
+
+def read_oversight(
+    segment: Segment, counted: Series, thresholds: Sequence[float], policy: Policy, now: datetime
+) -> tuple[Oversight, datetime | None]:
+    """Judge each threshold. Also returns when to look again, if claims still within their delay matter."""
+    levels = np.unique(thresholds)
+    live = segment.claims.filter(load=None, status__in=[*REVIEWABLE, Status.REPEAT])
+    is_sampled, revisit_at = has_sample([segment.pk]), None
+    unwatched = _find_unwatched(live, Q(), levels, policy, is_sampled)
+    if unwatched.any() and (cutoff := read_maturity(segment, now).cutoff):
+        once_all_are_due = unwatched
+        unwatched = _find_unwatched(live, Q(received_at__lte=cutoff), levels, policy, is_sampled)
+        if (once_all_are_due != unwatched).any():
+            revisit_at = now + max((now - cutoff) / REVISITS_PER_WAIT, MIN_REVISIT)
+
+    # The running maximum, from the newest claim back, first reaches a level at its newest claim.
+    back = np.searchsorted(np.maximum.accumulate(counted.confidence[::-1]), levels).tolist()
+    newest = [int(counted.time[-1 - steps]) if steps < len(counted) else None for steps in back]
+    return Oversight(levels.tolist(), unwatched.tolist(), newest), revisit_at
+
+
+def expiry(newest_evidence: datetime | None, max_age_days: int) -> datetime | None:
+    return newest_evidence + timedelta(days=max_age_days) if newest_evidence and max_age_days else None
+
+
+def _find_unwatched(live: QuerySet[Claim], due: Q, levels: Floats, policy: Policy, is_sampled: bool) -> Flags:
+    """Flag each level where too many `due` claims have arrived since the last few that were checked."""
+    limit, needed = unchecked_limit(policy), checks_needed(policy)
+    trusted = Q() if policy.threshold_trusts_self_reports else Q(independent=True)
+    checked = _nth_latest(live.filter(trusted, status=Status.RESOLVED), needed, levels)
+    unchecked = live.filter(due, pk__gt=checked.min())
+    overdue = _nth_latest(unchecked, limit, levels)
+    unwatched = overdue > checked
+    if not (is_sampled and unwatched.any()):
+        return unwatched
+    # A busy class draws few of its claims, so it is judged by those. Claims that had no chance of being drawn
+    # are not excused: those from when sampling was off, and repeats of a case.
+    sample_neglected = _nth_latest(unchecked.filter(DRAWN), LATEST_DRAWN, levels) > checked
+    unsampled = _nth_latest(unchecked.filter(sample_rank=None), limit, levels) > checked
+    repeating = overdue > _nth_latest(live.filter(is_repeat=False), needed, levels)
+    return unwatched & (sample_neglected | unsampled | repeating)
+
+
+def _nth_latest(claims: QuerySet[Claim], nth: int, levels: Floats) -> Ints:
+    """Return, for each level from the lowest, the id of the nth latest claim at or above it, or 0.
+
+    Ids are in order of arrival, which no sender can choose.
+    """
+    ids, rows, has_older = np.zeros(len(levels), np.int64), None, True
+    for place, level in enumerate(levels):
+        if rows is None or (has_older and (rows["confidence"] >= level).sum() < nth):
+            latest = claims.filter(confidence__gte=level).order_by("-received_at", "-pk")
+            dtype = np.dtype([("pk", "i8"), ("confidence", "f8")])
+            rows = storage.read_array(latest.values_list("pk", "confidence")[: nth * READ_FACTOR], dtype)
+            has_older = len(rows) == nth * READ_FACTOR
+        ids[place] = rows["pk"][rows["confidence"] >= level][nth - 1 : nth].sum()
+    return ids
