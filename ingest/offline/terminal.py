@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from ingest.files.phrasing import printable
 from monitor.reporting import phrases
 from monitor.reporting.shape import Report, Score
+from monitor.reporting.summary import unscored_counts
 
 WIDTH = 100
 BIN_HEADINGS = ["Stated", "n", "Mean confidence", "Held", "95% interval", ""]
@@ -42,13 +43,7 @@ def findings(report: Report) -> list[str]:
 
 def format_counts(report: Report) -> str:
     counts = report["counts"]
-    others = {
-        "pending": counts["pending"],
-        "not checked": counts["unchecked"],
-        "abstained": counts["abstained"],
-        "excluded": counts["excluded"],
-    }
-    parts = [f"{counts['resolved']:,} resolved", *(f"{n:,} {name}" for name, n in others.items() if n)]
+    parts = [f"{counts['resolved']:,} resolved", *unscored_counts(counts)]
     return f"{phrases.count(counts['claims'], 'claim')}: {', '.join(parts)}"
 
 

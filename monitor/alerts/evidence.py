@@ -19,13 +19,13 @@ from monitor.models.ledger import Segment, Status
 from monitor.reporting import phrases
 from monitor.reporting.contrasts import contrast_clause, contrast_sentence, describe_contrast
 from monitor.reporting.curve import describe_bins
+from monitor.reporting.figures import size_fields
 from monitor.reporting.history import describe_trend
 from monitor.stats import inversion
 from monitor.stats.bins import STANDARD
 from monitor.stats.drift import Change
 from monitor.stats.ordering import Ordering, judge_ordering
 from monitor.stats.series import Series
-from monitor.stats.table import ValueTable
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _describe_inversion(segment: Segment, finding: Finding, window: Series) -> A
 
     words, began = stated_words(class_ids(segment)), from_microseconds(series.time[0])
     sides = describe_contrast(series, contrast, words)
-    table = ValueTable.of(series.confidence, series.outcome)
+    table = series.table
     bins = describe_bins(table, STANDARD, Ordering("inverted", contrast=contrast), words)
     evidence = {
         "finding": finding.to_json(),
@@ -115,5 +115,6 @@ def _describe_drift(finding: Finding, change: Change, series: Series) -> AlertCo
     return AlertContent(finding.severity, summary, evidence, onset)
 
 
-def _period_totals(series: Series) -> dict[str, float]:
-    return {"n": len(series), "held": float(series.outcome.sum()), "stated": float(series.confidence.mean())}
+def _period_totals(series: Series) -> dict[str, Any]:
+    held = series.total(series.outcome) * (len(series) / series.total_weight)
+    return {**size_fields(series.hold_rate), "held": held, "stated": series.mean(series.confidence)}

@@ -52,6 +52,12 @@ def key_of(request: Request) -> ApiKey | None:
     return request.auth if isinstance(request.auth, ApiKey) else None
 
 
+def may_see_draw(request: Request) -> bool:
+    """Whether the caller may learn which claims were drawn. An agent that knew could steer its sample."""
+    key = key_of(request)
+    return key is None or key.scorer or Scope.CLAIMS not in key.scopes
+
+
 def bound_agent(request: Request) -> str:
     """Return the only agent that the caller may see, or "" for any."""
     key = key_of(request)

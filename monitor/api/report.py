@@ -5,11 +5,11 @@ from datetime import datetime
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from monitor.api.auth import segment_asked
+from monitor.api.auth import may_see_draw, segment_asked
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented
 from monitor.api.query import SegmentQuery, read_query
-from monitor.claims.reports import ReportOptions, get_report
+from monitor.claims.reports import ReportOptions, get_report, without_the_draw
 from monitor.reporting.shape import Report
 
 
@@ -32,4 +32,5 @@ class ReportEndpoint(Endpoint):
         """Return the stored report or, with a filter or other bins, compute one now."""
         query = read_query(request, ReportQuery)
         found = get_report(segment_asked(request, query.agent, query.class_name), query)
-        return Response({**found.report, "stale": found.stale, "computed_at": found.computed_at})
+        report = found.report if may_see_draw(request) else without_the_draw(found.report)
+        return Response({**report, "stale": found.stale, "computed_at": found.computed_at})

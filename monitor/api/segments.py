@@ -1,6 +1,7 @@
 """The lists of agents and of their classes."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
@@ -8,11 +9,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
-from monitor.api.auth import agent_asked
+from monitor.api.auth import agent_asked, may_see_draw
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
 from monitor.claims.freshness import STALE
+from monitor.claims.reports import without_the_draw
 from monitor.core.values import Name
 from monitor.models.ledger import Outcome, Segment
 from monitor.reporting.shape import Counts, LevelVerdict, OrderingVerdict
@@ -55,7 +57,7 @@ class AgentsEndpoint(Endpoint):
         aggregates = aggregates.annotate(
             behind=Exists(behind), waiting=Subquery(waiting.annotate(n=Count("*")).values("n"))
         )
-        return page_of(request, query, aggregates, _agent_item)
+        return page_of(request, query, aggregates, partial(_agent_item, request))
 
 
 class SegmentsEndpoint(Endpoint):
@@ -64,7 +66,7 @@ class SegmentsEndpoint(Endpoint):
         query = read_query(request, AgentsQuery)
         behind = Segment.objects.filter(STALE, pk=OuterRef("pk"))
         classes = _visible_segments(request, query).exclude(class_name=None).annotate(behind=Exists(behind))
-        return page_of(request, query, classes, _segment_item)
+        return page_of(request, query, classes, partial(_segment_item, request))
 
 
 def _visible_segments(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
@@ -73,29 +75,30 @@ def _visible_segments(request: Request, query: AgentsQuery) -> QuerySet[Segment]
     return segments.filter(agent__name=agent) if agent else segments
 
 
-def _agent_item(aggregate: Any) -> AgentItem:
-    standing = _standing(aggregate, stale=aggregate.behind)
+def _agent_item(request: Request, aggregate: Any) -> AgentItem:
+    standing = _standing(request, aggregate, stale=aggregate.behind)
     return {"name": aggregate.agent.name, **standing, "waiting_outcomes": aggregate.waiting or 0}
 
 
-def _segment_item(segment: Any) -> dict[str, Any]:
+def _segment_item(request: Request, segment: Any) -> dict[str, Any]:
     return {
         "class": segment.class_name,
-        **_standing(segment, segment.behind),
+        **_standing(request, segment, segment.behind),
         "failing": bool(segment.failure),
     }
 
 
-def _standing(segment: Segment, stale: bool) -> Standing:
+def _standing(request: Request, segment: Segment, stale: bool) -> Standing:
     snapshot = getattr(segment, "snapshot", None)
+    report = snapshot and (snapshot.report if may_see_draw(request) else without_the_draw(snapshot.report))
     return Standing(
         agent=segment.agent.name,
         synthetic=segment.agent.synthetic,
         archived=segment.agent.archived_at is not None,
         stale=stale,
         computed_at=snapshot and snapshot.computed_at,
-        counts=snapshot and snapshot.report["counts"],
+        counts=report and report["counts"],
         ordering=snapshot and snapshot.ordering_verdict,
         level=snapshot and snapshot.level_verdict,
-        summary=snapshot and snapshot.report["summary"],
+        summary=report and report["summary"],
     )

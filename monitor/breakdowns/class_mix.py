@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.breakdowns.comparisons import Comparison, compare_outcomes
-from monitor.breakdowns.rates import group_of, share
+from monitor.breakdowns.rates import group_of, share_true
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup, Share
-from monitor.db import storage
 from monitor.reporting.shape import Contrast
+from monitor.stats.arrays import Flags
 from monitor.stats.table import sum_by
 
 MAX_CLASSES = 12
-_ROWS = np.dtype([("segment_id", "i8"), ("outcome", "f8")])
 
 
 @dataclass(frozen=True)
@@ -49,33 +48,40 @@ class Mix:
 def split_by_class(selection: Selection, contrast: Contrast) -> Mix | None:
     """Split a contrast by class. None unless it has claims on both sides, and in several classes."""
     sides = contrast["lower"], contrast["higher"]
-    claims = [selection.between(side["low"], side["high"]).scored for side in sides]
-    lower, higher = (storage.read_array(side.values_list("segment_id", "outcome"), _ROWS) for side in claims)
-    both = np.concatenate([lower, higher])
-    ids, code, n = np.unique(both["segment_id"], return_inverse=True, return_counts=True)
-    if len(ids) < 2 or not len(lower) or not len(higher):
+    read = [selection.between(side["low"], side["high"]).read_scored() for side in sides]
+    rows, weight = (np.concatenate(parts) for parts in zip(*read, strict=True))
+    outcome, higher = rows["outcome"], np.arange(len(rows)) >= len(read[0][0])
+    lower = ~higher
+    ids, code, n = np.unique(rows["segment_id"], return_inverse=True, return_counts=True)
+    if len(ids) < 2 or not lower.any() or not higher.any():
         return None
 
+    def group_where(name: str, wanted: Flags) -> BreakdownGroup:
+        return group_of(name, outcome[wanted], weight[wanted])
+
     def fall_in(index: int) -> ClassFall:
-        low, high = (side["outcome"][side["segment_id"] == ids[index]] for side in (lower, higher))
+        own = code == index
+        low, high = own & lower, own & higher
         return ClassFall(
-            group_of(selection.class_name(ids[index]), both["outcome"][code == index]),
-            compare_outcomes(sides[1]["label"], high, sides[0]["label"], low),
-            share(len(low), len(lower)),
-            share(len(high), len(higher)),
+            group_where(selection.class_name(ids[index]), own),
+            compare_outcomes(
+                (sides[1]["label"], outcome[high], weight[high]),
+                (sides[0]["label"], outcome[low], weight[low]),
+            ),
+            share_true(own[lower], weight[lower]),
+            share_true(own[higher], weight[higher]),
         )
 
-    n_lower = np.bincount(code[: len(lower)], minlength=len(ids))
-    growth = (n - n_lower) / len(higher) - n_lower / len(lower)
-    shortfall = both["outcome"].mean() - sum_by(code, both["outcome"]) / n
-    driver = int(np.argmax(growth * shortfall))
+    of_lower, of_higher = (sum_by(code, weight * side) / weight[side].sum() for side in (lower, higher))
+    shortfall = np.average(outcome, weights=weight) - sum_by(code, weight * outcome) / sum_by(code, weight)
+    driver = int(np.argmax((of_higher - of_lower) * shortfall))
     listed = {driver, *np.argsort(-n, kind="stable")[:MAX_CLASSES].tolist()}
     falls = {index: fall_in(index) for index in listed}
     return Mix(
-        lower=group_of(sides[0]["label"], lower["outcome"]),
-        higher=group_of(sides[1]["label"], higher["outcome"]),
+        lower=group_where(sides[0]["label"], lower),
+        higher=group_where(sides[1]["label"], higher),
         classes=sorted(falls.values(), key=lambda one: one.group["name"]),
         left_out=len(ids) - len(listed),
         driver=falls[driver],
-        others=group_of("others", both["outcome"][code != driver]),
+        others=group_where("others", code != driver),
     )

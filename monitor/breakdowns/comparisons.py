@@ -11,11 +11,13 @@ from monitor.claims.reports import large_read
 from monitor.core.errors import BadInput
 from monitor.db import storage
 from monitor.reporting import phrases
+from monitor.reporting.figures import read_rate
 from monitor.stats.arrays import Floats
-from monitor.stats.difference import Difference, difference
+from monitor.stats.difference import Difference, difference, weighted_difference
 
 SIGNIFICANT = 0.05
-_OUTCOMES = np.dtype([("pk", "i8"), ("outcome", "f8")])
+# A group's name, outcomes and weights.
+Outcomes = tuple[str, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Comparison:
     difference: Difference | None
     # The addresses that list each group's claims.
     urls: tuple[str, ...] = ()
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether a group's claims have unequal weights, so that the test is not by permutation."""
+        return "n_effective" in self.first or "n_effective" in self.second
 
     @property
     def borderline(self) -> bool:
@@ -44,17 +51,24 @@ class Comparison:
 def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comparison:
     """Compare two named selections. Raises `BadInput` if they share claims, which would void the test."""
     with large_read(first[1].segment), large_read(second[1].segment), storage.consistent_read():
-        one, other = (
-            storage.read_array(selection.scored.values_list("pk", "outcome"), _OUTCOMES)
-            for _, selection in (first, second)
+        (one, weight), (other, other_weight) = (
+            selection.read_scored(("pk", "i8")) for _, selection in (first, second)
         )
         if shared := len(np.intersect1d(one["pk"], other["pk"], assume_unique=True)):
             claims = phrases.count(shared, "claim")
             raise BadInput(f"The two groups share {claims}. Choose groups that have none in common.")
-        found = compare_outcomes(first[0], one["outcome"], second[0], other["outcome"])
+        found = compare_outcomes(
+            (first[0], one["outcome"], weight), (second[0], other["outcome"], other_weight)
+        )
     return replace(found, urls=(first[1].scored_url(), second[1].scored_url()))
 
 
-def compare_outcomes(first_name: str, first: Floats, second_name: str, second: Floats) -> Comparison:
-    found = difference(first, second) if len(first) and len(second) else None
-    return Comparison(group_of(first_name, first), group_of(second_name, second), found)
+def compare_outcomes(first: Outcomes, second: Outcomes) -> Comparison:
+    groups = Comparison(group_of(*first), group_of(*second), None)
+    if not groups.first["n"] or not groups.second["n"]:
+        return groups
+    if groups.is_weighted:
+        return replace(
+            groups, difference=weighted_difference(read_rate(groups.first), read_rate(groups.second))
+        )
+    return replace(groups, difference=difference(first[1], second[1]))

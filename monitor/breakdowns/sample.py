@@ -13,6 +13,7 @@ from django.db.models.functions import Cast
 
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
+from monitor.claims.series import STRATUM, columns_of, weigh
 from monitor.claims.tags import tag_text
 from monitor.core import limits
 from monitor.db import storage
@@ -23,6 +24,7 @@ OPTIONAL_FIELDS = ("tags", "views", "signals", "parts", "candidates", "truth", "
 NEWEST_FIRST = ("-claimed_at", "-tiebreak")
 # One claim's fields can reach a few hundred kilobytes.
 FETCH_ROWS = 200
+_NUMBERS = np.dtype([*STRATUM.descr, ("outcome", "f8"), ("tiebreak", "i8")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class Sample:
     scored: int
     confidence: Floats
     outcome: Floats
+    weight: Floats
     tiebreak: Ints
     classes: list[str]
     fields: Mapping[str, list[Any]]
@@ -58,27 +61,28 @@ def read_sample(selection: Selection, *names: str) -> Sample:
     """Read the fields in `names`, stopping at the limit on claims or on characters."""
     texts = [Cast(name, TextField()) for name in names]
     rows = _latest_claims(selection).order_by(*NEWEST_FIRST)
-    rows_read = rows.values_list("confidence", "outcome", "tiebreak", "segment_id", *texts)
-    numbers = []
+    rows_read = rows.values_list(*columns_of(_NUMBERS), *texts)
+    numbers, width = [], len(columns_of(_NUMBERS))
     fields: dict[str, list[Any]] = {name: [] for name in names}
     # Claims often have identical fields, which then share one parsed copy.
     parsed: dict[str, dict[str | None, Any]] = {name: {None: None} for name in names}
     chars_left = limits.BREAKDOWN_CHARS
     with storage.streaming():
         for row in rows_read.iterator(FETCH_ROWS):
-            numbers.append(row[:4])
-            for name, text in zip(names, row[4:], strict=True):
+            numbers.append(row[:width])
+            for name, text in zip(names, row[width:], strict=True):
                 if text not in parsed[name]:
                     parsed[name][text] = text if name == "truth" else json.loads(text)
                     chars_left -= len(text)
                 fields[name].append(parsed[name][text])
             if chars_left < 0:
                 break
-    confidence, outcome, tiebreak, segment_ids = np.array(numbers, dtype=np.float64).reshape(-1, 4).T
-    classes = [selection.class_name(int(pk)) for pk in segment_ids.tolist()]
+    read = np.array(numbers, dtype=_NUMBERS)
+    classes = [selection.class_name(pk) for pk in read["segment_id"].tolist()]
     read_all = chars_left >= 0 and len(numbers) < limits.BREAKDOWN_CLAIMS
     scored = len(numbers) if read_all else selection.scored.count()
-    return Sample(scored, confidence, outcome, tiebreak.astype(np.int64), classes, fields)
+    weight = weigh(read, selection.scales)
+    return Sample(scored, read["confidence"], read["outcome"], weight, read["tiebreak"], classes, fields)
 
 
 def oldest_time(selection: Selection, sample: Sample) -> datetime | None:

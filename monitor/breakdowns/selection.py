@@ -4,21 +4,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from django.db.models import Case, QuerySet, When
+import numpy as np
+from django.db.models import QuerySet
+from numpy.typing import NDArray
 
 from monitor.claims.query import EVERYTHING, ClaimFilter, ClaimQuery, claims_of
 from monitor.claims.reports import stated_words
 from monitor.claims.segments import class_ids
+from monitor.claims.series import SAMPLED, SCORED, Scales, read_rows, read_scales, weigh
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
 from monitor.models.ledger import Claim, Segment, Status
-from monitor.stats.bins import STANDARD
-
-# A claim's standard bin. Stored confidences are rounded as the edges are, so floats compare exactly.
-STANDARD_BIN = Case(
-    *(When(confidence__lt=edge, then=index) for index, edge in enumerate(STANDARD.edges[1:-1])),
-    default=len(STANDARD) - 1,
-)
+from monitor.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -49,6 +46,16 @@ class Selection:
     @cached_property
     def words(self) -> dict[float, str]:
         return stated_words(self.classes)
+
+    @cached_property
+    def scales(self) -> Scales:
+        """What weights need. It is empty if no class has a sample, and then every claim weighs 1."""
+        return read_scales(list(self.classes), self.query)
+
+    def read_scored(self, *extra: tuple[str, str]) -> tuple[NDArray[np.void], Floats]:
+        """Read the scored claims, with `extra` columns and their types, and each one's weight."""
+        rows = read_rows(self.scored, np.dtype([*(SAMPLED if self.scales else SCORED).descr, *extra]))
+        return rows, weigh(rows, self.scales)
 
     def class_name(self, segment_id: int) -> str:
         return self.classes[segment_id].class_name or ""

@@ -9,10 +9,11 @@ from monitor.stats.separation import Verdict
 
 
 class Share(TypedDict):
-    """`count` of `n`, as a rate with its interval."""
+    """`count` of `n`, as a rate with its interval. In a sample, `value` is weighted and `count` is not."""
 
     count: int
     n: int
+    n_effective: NotRequired[float]
     value: float | None
     ci: list[float] | None
 
@@ -33,6 +34,7 @@ class RiskPoint(TypedDict):
 
     threshold: float
     n: int
+    n_effective: NotRequired[float]
     coverage: float
     error: float
     ci: list[float]
@@ -43,9 +45,12 @@ class BreakdownGroup(TypedDict):
 
     name: str
     n: int
+    n_effective: NotRequired[float]
     held: float
     hold_rate: float | None
     ci: list[float] | None
+    # For a slice of a sample: about how many claims its `n` stand for.
+    stands_for: NotRequired[float]
     mean_confidence: NotRequired[float | None]
     bins: NotRequired[list[Bin]]
     share: NotRequired[Share]

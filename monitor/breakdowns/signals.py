@@ -9,14 +9,14 @@ from monitor.breakdowns.sample import Sample, most_common, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup, RiskPoint, SignalBlend
 from monitor.core import limits
-from monitor.reporting.figures import figure, figures
+from monitor.reporting.figures import figure, figures, size_fields
 from monitor.reporting.scoring import describe_scores
 from monitor.stats.arrays import Flags, Floats
 from monitor.stats.bins import STANDARD
+from monitor.stats.rates import Rate
 from monitor.stats.separation import best_blend, best_single, can_separate
 from monitor.stats.series import Series
-from monitor.stats.table import ValueTable
-from monitor.stats.threshold import RiskCurve
+from monitor.stats.table import CERTAIN, billionths, sum_by
 
 
 def by_signal(selection: Selection) -> Breakdown:
@@ -31,33 +31,51 @@ def by_signal(selection: Selection) -> Breakdown:
     groups = []
     for name, values in columns.items():
         has = ~np.isnan(values)
-        one = _score_signal(name, values[has], sample.outcome[has])
-        one["against_stated"] = auroc_gain(values[has], sample.confidence[has], sample.outcome[has])
+        one = _score_signal(name, values[has], sample.outcome[has], sample.weight[has])
+        one["against_stated"] = auroc_gain(
+            values[has], sample.confidence[has], sample.outcome[has], sample.weight[has]
+        )
         groups.append(one)
     groups.sort(key=lambda one: -(one["auroc"]["value"] or 0))
     found = sample.breakdown(groups, len(names) - len(columns))
     rows = [row for row, signals in enumerate(sent) if signals]
-    stated = sample.confidence[rows], sample.outcome[rows]
+    stated = sample.confidence[rows], sample.outcome[rows], sample.weight[rows]
     found["stated"] = _score_signal("stated confidence", *stated) if rows else None
     found["blend"] = _find_blend(sample, columns) if rows else None
     return found
 
 
-def _score_signal(name: str, signal: Floats, outcome: Floats) -> BreakdownGroup:
-    series = Series(np.zeros(len(signal), dtype=np.int64), signal, outcome)
-    found = group_of(name, outcome)
-    found["auroc"] = describe_scores(series, ValueTable.of(signal, outcome), STANDARD)["auroc"]
-    found["risk_coverage"] = [
-        RiskPoint(
-            threshold=cut.threshold,
-            n=cut.accepted,
-            coverage=figure(cut.coverage),
-            error=figure(cut.error),
-            ci=figures(cut.error_rate.ci),
-        )
-        for cut in RiskCurve.of(series).cuts
-    ]
+def _score_signal(name: str, signal: Floats, outcome: Floats, weight: Floats) -> BreakdownGroup:
+    series = Series(np.zeros(len(signal), dtype=np.int64), signal, outcome, weight=weight)
+    found = group_of(name, outcome, weight)
+    found["auroc"] = describe_scores(series, series.table, STANDARD)["auroc"]
+    found["risk_coverage"] = _risk_coverage(signal, outcome, weight)
     return found
+
+
+def _risk_coverage(signal: Floats, outcome: Floats, weight: Floats) -> list[RiskPoint]:
+    """Return the result of accepting down to each hundredth that the signal uses.
+
+    Each claim keeps its own weight. `RiskCurve` pools weights by hundredth, which suits only the confidence
+    that the sample was drawn by.
+    """
+    cuts, row = np.unique(-(billionths(signal) // (CERTAIN // 100)), return_inverse=True)
+    errors, mass, squares = (
+        np.cumsum(sum_by(row, each)) for each in (weight * (1 - outcome), weight, weight**2)
+    )
+    points: list[RiskPoint] = []
+    for at, n in enumerate(np.cumsum(np.bincount(row)).tolist()):
+        error = Rate.of_sums(errors[at].round(9), n, mass[at], squares[at])
+        points.append(
+            {
+                "threshold": int(-cuts[at]) / 100,
+                **size_fields(error),
+                "coverage": figure(mass[at] / mass[-1]),
+                "error": figure(error.value or 0),
+                "ci": figures(error.ci),
+            }
+        )
+    return points
 
 
 def _find_blend(sample: Sample, columns: Mapping[str, Floats]) -> SignalBlend | None:
@@ -66,13 +84,14 @@ def _find_blend(sample: Sample, columns: Mapping[str, Floats]) -> SignalBlend | 
     signals = [sample.confidence, *(columns[name] for name in shared)]
     # By the hash of its id, so that a claim stays in its half as others arrive.
     train, test = (complete & (sample.tiebreak % 2 == half) for half in (0, 1))
-    if not can_separate(sample.outcome[train]):
+    chosen_on, judged_on = ((sample.outcome[half], sample.weight[half]) for half in (train, test))
+    if not can_separate(*chosen_on):
         return None
     train_signals, test_signals = ([signal[half] for signal in signals] for half in (train, test))
-    blend = best_blend(train_signals, sample.outcome[train])
-    single = best_single(train_signals, sample.outcome[train])
-    against_single = auroc_gain(blend.of(test_signals), test_signals[single], sample.outcome[test])
-    against_stated = auroc_gain(blend.of(test_signals), test_signals[0], sample.outcome[test])
+    blend = best_blend(train_signals, *chosen_on)
+    single = best_single(train_signals, *chosen_on)
+    against_single = auroc_gain(blend.of(test_signals), test_signals[single], *judged_on)
+    against_stated = auroc_gain(blend.of(test_signals), test_signals[0], *judged_on)
     if not (against_single and against_stated):
         return None
     return {

@@ -1,6 +1,6 @@
 """Curves by class, tag or check. They are summed in SQL, over every scored claim."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from itertools import groupby
 from math import inf
@@ -8,29 +8,33 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from django.db.models import Avg, Count, F, QuerySet, Sum
+from django.db.models import Count, F, QuerySet, Sum, Value
 
 from monitor.breakdowns.rates import group
 from monitor.breakdowns.sample import most_common, read_sample
-from monitor.breakdowns.selection import STANDARD_BIN, Selection
+from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.claims.query import CHECK_RESULTS
+from monitor.claims.series import PROBABILITY, SELECTED, STANDARD_BIN, Scales
 from monitor.claims.tags import TagValue
 from monitor.core import limits
 from monitor.db import storage
 from monitor.models.ledger import Claim
 from monitor.reporting.curve import describe_bins
-from monitor.reporting.figures import figure
+from monitor.reporting.figures import figure, read_rate
 from monitor.stats.bins import STANDARD
 from monitor.stats.difference import Totals, excess_gap
 from monitor.stats.intervals import lower_bound
 from monitor.stats.ordering import Ordering
+from monitor.stats.rates import effective_n
 from monitor.stats.table import ValueTable, billionths, sum_by
 
 # The accepted chance of blaming a slice when all are alike.
 FALSE_BLAME = 0.025
-# A slice's name, and the totals of each bin that it occupies, in rising order.
-Slice = tuple[Any, list[Totals]]
+# A bin's claims, their weighted sums of confidence and outcome, and their sums of weight and squared weight.
+Cell = Sequence[float]
+# A slice's name, and a cell for each bin that it occupies, in rising order.
+Slice = tuple[Any, list[Cell]]
 
 
 def by_slice(selection: Selection, key: str | None) -> Breakdown:
@@ -40,7 +44,7 @@ def by_slice(selection: Selection, key: str | None) -> Breakdown:
 
     def tagged() -> Iterator[Slice]:
         nonlocal slices, untagged
-        for one in _slice_totals(claims):
+        for one in _slice_totals(claims, selection.scales):
             if one[0] is None:
                 untagged = _size(one)
             else:
@@ -61,7 +65,7 @@ def by_slice(selection: Selection, key: str | None) -> Breakdown:
 
 def by_check(selection: Selection) -> Breakdown:
     """Return a curve each for the claims that passed their check, failed it, and had none."""
-    cells = dict(_slice_totals(selection.scored.annotate(slice=F("verified"))))
+    cells = dict(_slice_totals(selection.scored.annotate(slice=F("verified")), selection.scales))
     groups = [
         curve_group(name, cells.get(result, []), selection.words) for name, result in CHECK_RESULTS.items()
     ]
@@ -84,7 +88,8 @@ def ways_to_slice(selection: Selection) -> dict[str | None, float]:
     sample = read_sample(selection, "tags")
     keys = most_common((key for tags in sample.fields["tags"] for key in tags or ()), limits.MAP_ENTRIES)
     ways = [*([None] if len(selection.classes) > 1 else []), *sorted(keys)]
-    everything = len(sample), float(sample.confidence.sum()), float(sample.outcome.sum())
+    weight = sample.weight
+    columns = np.ones(len(sample)), weight * sample.confidence, weight * sample.outcome, weight, weight**2
 
     def score(key: str | None) -> float:
         codes: dict[str | None, int] = {}
@@ -93,23 +98,17 @@ def ways_to_slice(selection: Selection) -> dict[str | None, float]:
         )
         if not 1 < len(codes) <= limits.BREAKDOWN_GROUPS:
             return -inf
-        totals = zip(
-            np.bincount(code), sum_by(code, sample.confidence), sum_by(code, sample.outcome), strict=True
-        )
-        named = [one for name, one in zip(codes, totals, strict=True) if name is not None]
-        return max(excess_gap(one, everything, FALSE_BLAME / len(named)) for one in named)
+        cells = np.array([sum_by(code, column) for column in columns]).T
+        named = [one for name, one in zip(codes, cells, strict=True) if name is not None]
+        return max(_excess_gap(one, cells.sum(axis=0), FALSE_BLAME / len(named)) for one in named)
 
     return {key: score(key) for key in ways}
 
 
 def overall(selection: Selection) -> BreakdownGroup:
     """Return all the scored claims as one group."""
-    sums = selection.scored.aggregate(
-        n=Count("*"), stated=Avg("confidence", default=0.0), held=Sum("outcome", default=0.0)
-    )
-    found = group("all", sums["held"], sums["n"])
-    found["mean_confidence"] = figure(sums["stated"])
-    return found
+    cells = dict(_slice_totals(selection.scored.annotate(slice=Value(0)), selection.scales))
+    return _summed_group("all", cells.get(0, []))
 
 
 def overconfident_slices(
@@ -119,38 +118,88 @@ def overconfident_slices(
     # Bonferroni's correction, for every slice and for every way of slicing that the page chose among.
     alpha = FALSE_BLAME / max(len(groups) * ways, 1)
 
-    def totals(one: BreakdownGroup) -> Totals:
-        return one["n"], one["n"] * (one["mean_confidence"] or 0), one["held"]
+    def as_cell(one: BreakdownGroup) -> Cell:
+        rate, weight = read_rate(one), one.get("stands_for", one["n"])
+        stated, held = weight * (one["mean_confidence"] or 0), one["held"] * (weight / rate.n)
+        return rate.n, stated, held, weight, weight * (weight / rate.n_effective)
 
     def evidence(one: BreakdownGroup) -> float:
-        n, stated, held = totals(one)
+        n, stated, held = _effective_totals(as_cell(one))
         falls_short = stated / n > 1 - lower_bound(n - held, n, alpha)
-        return excess_gap(totals(one), totals(everything), alpha) if falls_short else 0
+        return _excess_gap(as_cell(one), as_cell(everything), alpha) if falls_short else 0
 
     return sorted((one for one in groups if evidence(one) > 0), key=evidence, reverse=True)
 
 
-def curve_group(name: str, cells: Sequence[Totals], words: Mapping[float, str]) -> BreakdownGroup:
+def curve_group(name: str, cells: Sequence[Cell], words: Mapping[float, str]) -> BreakdownGroup:
     """Build a group and its bins from `cells`, which are in order of bin."""
-    n, stated, held = np.array(cells, dtype=np.float64).reshape(-1, 3).T
-    table = ValueTable(billionths(stated / n), n.astype(np.int64), held, squares=held)
-    found = group(name, float(held.sum()), table.total)
-    found["mean_confidence"] = figure(stated.sum() / table.total) if table.total else None
+    n, stated, held, weight, squared_weight = np.array(cells, dtype=np.float64).reshape(-1, 5).T
+    table = ValueTable(billionths(stated / weight), n.astype(np.int64), held, held, weight, squared_weight)
+    found = _summed_group(name, cells)
     found["bins"] = describe_bins(table, STANDARD, Ordering("insufficient"), words)
     # The table rounded each mean to a billionth.
-    for one, mean in zip([one for one in found["bins"] if one["n"]], stated / n, strict=True):
+    for one, mean in zip([one for one in found["bins"] if one["n"]], stated / weight, strict=True):
         one["mean_confidence"] = figure(mean)
     return found
 
 
-def _slice_totals(claims: QuerySet[Claim]) -> Iterator[Slice]:
+def _summed_group(name: str, cells: Sequence[Cell]) -> BreakdownGroup:
+    columns = np.array(cells, dtype=np.float64).reshape(-1, 5).T
+    n, stated, held, weight, squared_weight = (float(column.sum()) for column in columns)
+    found = group(name, held, int(n), weight, squared_weight)
+    found["mean_confidence"] = figure(stated / weight) if n else None
+    if weight != n:
+        found["stands_for"] = round(weight, 6)
+    return found
+
+
+def _excess_gap(cell: Cell, everything: Cell, alpha: float) -> float:
+    """Return the `excess_gap` of a cell's claims over the rest, with each side at its own effective n."""
+    own, rest = _effective_totals(cell), _effective_totals(np.subtract(everything, cell).tolist())
+    return excess_gap(own, (own[0] + rest[0], own[1] + rest[1], own[2] + rest[2]), alpha)
+
+
+def _effective_totals(cell: Cell) -> Totals:
+    claims, stated, held, weight, squared_weight = cell
+    if not claims:
+        return 0, 0, 0
+    n = effective_n(weight, max(squared_weight, weight**2 / claims))
+    return n, stated * (n / weight), held * (n / weight)
+
+
+def _slice_totals(claims: QuerySet[Claim], scales: Scales) -> Iterator[Slice]:
     """Yield each slice's totals by bin. It streams them, since a tag may have a value for every claim."""
-    bins = claims.annotate(bin=STANDARD_BIN).values_list("slice", "bin")
-    sums = bins.annotate(n=Count("*"), stated=Sum("confidence"), held=Sum("outcome"))
+    binned = claims.annotate(bin=STANDARD_BIN)
+    sums: QuerySet[Claim, Any]
+    if scales:
+        # The database sums each stratum at one over the probability, and the sums are scaled here.
+        strata = binned.annotate(selected=SELECTED, weight=1.0 / PROBABILITY)
+        sums = strata.values_list("slice", "bin", "segment_id", "selected").annotate(
+            n=Count("*"),
+            stated=Sum(F("confidence") * F("weight")),
+            held=Sum(F("outcome") * F("weight")),
+            mass=Sum("weight"),
+            squares=Sum(F("weight") * F("weight")),
+        )
+    else:
+        sums = binned.values_list("slice", "bin").annotate(
+            n=Count("*"), stated=Sum("confidence"), held=Sum("outcome")
+        )
     with storage.streaming():
         for name, rows in groupby(sums.order_by("slice", "bin").iterator(), key=itemgetter(0)):
-            yield name, [row[2:] for row in rows]
+            if scales:
+                yield name, [_scaled_cell(strata, scales) for _, strata in groupby(rows, key=itemgetter(1))]
+            else:
+                yield name, [(n, stated, held, n, n) for _, _, n, stated, held in rows]
+
+
+def _scaled_cell(strata: Iterable[Any], scales: Scales) -> Cell:
+    cell = np.zeros(5)
+    for _, index, segment_id, selected, *sums in strata:
+        scale = scales[segment_id][selected, index] if segment_id in scales else 1.0
+        cell += np.multiply(sums, [1, scale, scale, scale, scale**2])
+    return tuple(cell.tolist())
 
 
 def _size(one: Slice) -> int:
-    return sum(n for n, _, _ in one[1])
+    return int(sum(cell[0] for cell in one[1]))

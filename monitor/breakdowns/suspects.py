@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.breakdowns.rates import group, group_of
+from monitor.breakdowns.rates import group_of
 from monitor.breakdowns.sample import oldest_time, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup
@@ -40,6 +40,7 @@ class SuspectRanking:
 
 
 def rank_suspects(selection: Selection) -> SuspectRanking:
+    """Rank the suspects. Rates are weighted. The test is not: it compares within bins, as a sample draws."""
     sample = read_sample(selection, "tags")
     cut = confident_from(sample.confidence)
     confident = np.flatnonzero(sample.confidence >= cut)
@@ -50,12 +51,13 @@ def rank_suspects(selection: Selection) -> SuspectRanking:
             rows[key, tag_text(value)].append(place)
         rows[None, sample.classes[row]].append(place)
     search = find_suspects(sample.confidence[confident], sample.outcome[confident], rows)
-    total = group_of("confident", sample.outcome[confident])
+    outcome, weight = sample.outcome[confident], sample.weight[confident]
+    total = group_of("confident", outcome, weight)
     ranked = [
         RankedSuspect(
             key=suspect.label[0],
-            group=group(suspect.label[1], suspect.held, suspect.n),
-            others=group("others", total["held"] - suspect.held, total["n"] - suspect.n),
+            group=group_of(suspect.label[1], outcome[rows[suspect.label]], weight[rows[suspect.label]]),
+            others=group_of("others", *(np.delete(each, rows[suspect.label]) for each in (outcome, weight))),
             excess_failures=round(suspect.excess),
             p=suspect.p,
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from monitor.reporting.figures import read_rate
 from monitor.reporting.shape import Bin
 
 # Zoomed in any further, a gap of a point or two would look like a fault.
@@ -30,7 +31,7 @@ def dots_of(bins: Iterable[Bin]) -> list[Dot]:
 
 def dots_on_line(dots: Sequence[Dot]) -> list[Dot]:
     """Return the dots to join: inverted bins and those with enough outcomes, or all if that leaves one."""
-    kept = [dot for dot in dots if dot.bin["n"] >= MIN_LINE_OUTCOMES or dot.bin["inverted"]]
+    kept = [dot for dot in dots if read_rate(dot.bin).n_effective >= MIN_LINE_OUTCOMES or dot.bin["inverted"]]
     return kept if len(kept) > 1 else list(dots)
 
 

@@ -44,7 +44,12 @@ def evidence_bars(evidence: Mapping[str, Any]) -> list[EvidenceBar]:
     if "before" in evidence:
         periods = [("Before", evidence["before"], ""), ("Since", evidence["since"], "changed")]
         return [
-            EvidenceBar(label, one["stated"], Rate.of(one["held"], one["n"]), mark)
+            EvidenceBar(
+                label,
+                one["stated"],
+                Rate.weighted(one["held"] / one["n"], one["n"], one.get("n_effective", one["n"])),
+                mark,
+            )
             for label, one, mark in periods
         ]
     if answered := evidence.get("answered"):

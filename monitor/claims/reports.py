@@ -8,21 +8,34 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
+from django.db.models import Count, Sum
 from django.utils import timezone
 from pydantic import Field, field_validator
 
 from monitor.claims import freshness
 from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, count_by_status
 from monitor.claims.segments import class_ids
-from monitor.claims.series import STATED, as_series, read_rows, row_type
+from monitor.claims.series import (
+    REVIEWED,
+    STATED,
+    STRATUM,
+    Scales,
+    as_series,
+    read_rows,
+    read_scales,
+    row_type,
+    weigh,
+)
 from monitor.core.values import Line
 from monitor.db import storage
-from monitor.models.ledger import REVIEWABLE, Claim, Segment, Status
+from monitor.models.ledger import DRAWN, HAS_ACTION, REVIEWABLE, Claim, Segment, Status
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.build import build_report
-from monitor.reporting.shape import Report
+from monitor.reporting.sample import Unscored
+from monitor.reporting.shape import Counts, Report
 from monitor.stats import shift
 from monitor.stats.bins import parse_bins
+from monitor.stats.rates import Rate
 from monitor.stats.series import Series, Stated
 
 LARGE_CLAIMS = 200_000
@@ -75,17 +88,27 @@ def compute_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -
     """Compute a report from the claims of one moment. Also returns the scored claims that it read."""
     with storage.consistent_read():
         classes, counts = class_ids(segment), count_by_status(claims_of(segment, options))
-        series, latest = scored_series(segment, options), _latest_confidences(classes, options)
-        words = stated_words(classes)
-    report = build_report(segment.agent.name, segment.class_name, counts, series, words, options.bins, latest)
+        counts["sampled"] = options.apply(Claim.objects.filter(DRAWN, segment__in=classes)).count()
+        scales = read_scales(classes, options)
+        series, latest = scored_series(segment, options, scales), _latest_confidences(classes, options)
+        words, unscored = stated_words(classes), _read_unscored(classes, options, counts, scales)
+    report = build_report(
+        segment.agent.name, segment.class_name, counts, series, words, options.bins, latest, unscored
+    )
     return report, series
 
 
-def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING) -> Series:
+def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING, scales: Scales | None = None) -> Series:
     """Read the claims that have an outcome, in the order that the detectors take them."""
     rows = read_rows(claims_of(segment, only).filter(status=Status.RESOLVED), row_type(class_ids(segment)))
-    classes = _class_codes(segment, rows["segment_id"]) if segment.is_whole else (None, ())
-    return as_series(rows, *classes)
+    codes, names = _class_codes(segment, rows["segment_id"]) if segment.is_whole else (None, ())
+    return as_series(rows, codes, names, read_scales(class_ids(segment), only) if scales is None else scales)
+
+
+def without_the_draw(report: Report) -> Report:
+    """Return a report for a caller who may not learn the draw: `sampled` counts only reviewed claims."""
+    reviewed = report["sample"]["reviewed"] if "sample" in report else 0
+    return report | {"counts": report["counts"] | {"sampled": reviewed}}
 
 
 @contextmanager
@@ -104,6 +127,18 @@ def stated_words(segment_ids: Iterable[int]) -> dict[float, str]:
     """Return the confidence words in use, by the number that each stands for."""
     worded = Claim.objects.filter(segment_id__in=segment_ids, word__isnull=False)
     return dict(worded.order_by("word", "confidence").values_list("confidence", "word").distinct())  # type: ignore[arg-type]
+
+
+def _read_unscored(segment_ids: list[int], only: ClaimFilter, counts: Counts, scales: Scales) -> Unscored:
+    claims = only.apply(Claim.objects.filter(segment__in=segment_ids))
+    is_sampled = counts["unchecked"] and counts["sampled"]
+    cannot_tell = claims.filter(REVIEWED, status=Status.UNCHECKED) if is_sampled else claims.none()
+    volunteered = None
+    if n := counts["volunteered"]:
+        held = claims.filter(status=Status.VOLUNTEERED).aggregate(held=Sum("outcome", default=0.0))["held"]
+        volunteered = Rate.of(held, n)
+    actions = claims.filter(HAS_ACTION).values_list("action").annotate(n=Count("*"))
+    return Unscored(weigh(read_rows(cannot_tell, STRATUM), scales), volunteered, dict(actions))
 
 
 def _class_codes(aggregate: Segment, segment_ids: Any) -> tuple[Any, list[str]]:

@@ -1,21 +1,44 @@
-"""Reads scored claims into the arrays that the statistics take."""
+"""Reads scored claims into the arrays that the statistics take, each with its weight in the sample."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, When
 from django.db.models.functions import Coalesce
 from numpy.typing import NDArray
 
+from monitor.claims.query import ClaimFilter
+from monitor.core.times import from_microseconds
 from monitor.db import storage
-from monitor.models.ledger import DRAWN, Claim
-from monitor.stats.arrays import Ints
+from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Status
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.bins import STANDARD
 from monitor.stats.series import Series
+from monitor.stats.weights import Selected, strata_of, stratum_scales
 
 STATED = np.dtype([("claimed_at", "i8"), ("tiebreak", "i4"), ("confidence", "f8")])
 SCORED = np.dtype([*STATED.descr, ("outcome", "f8"), ("segment_id", "i4")])
 SAMPLED = np.dtype([*SCORED.descr, ("probability", "f8"), ("regime", "i4")])
+# What `weigh` needs.
+STRATUM = np.dtype([("confidence", "f8"), ("segment_id", "i4"), ("probability", "f8"), ("regime", "i4")])
+
+# A claim's standard bin. Stored confidences are rounded as the edges are, so floats compare exactly.
+STANDARD_BIN = Case(
+    *(When(confidence__lt=edge, then=index) for index, edge in enumerate(STANDARD.edges[1:-1])),
+    default=len(STANDARD) - 1,
+)
+SELECTED = Case(
+    When(sample_probability=None, then=Selected.WITHOUT_A_DRAW.value),
+    When(sample_probability=1, then=Selected.ALWAYS.value),
+    default=Selected.BY_CHANCE.value,
+)
+PROBABILITY = Coalesce("sample_probability", 1.0)
+# The drawn claims that a reviewer reached, whether or not they could tell.
+REVIEWED = Q(sample_probability__isnull=False, status__in=[Status.RESOLVED, Status.UNCHECKED])
+
+# The `stratum_scales` of each class that has a sample, by segment id.
+Scales = Mapping[int, Floats]
 
 
 def has_sample(segment_ids: Collection[int]) -> bool:
@@ -31,13 +54,52 @@ def row_type(segment_ids: Collection[int]) -> np.dtype[np.void]:
 def read_rows(
     claims: QuerySet[Claim], dtype: np.dtype[np.void], limit: int | None = None
 ) -> NDArray[np.void]:
-    computed = {"probability": Coalesce("sample_probability", 1.0), "regime": Coalesce("sample_regime", 0)}
-    columns = [computed.get(name, name) for name in dtype.names or ()]
-    return storage.read_array(claims.values_list(*columns)[:limit], dtype)
+    return storage.read_array(claims.values_list(*columns_of(dtype))[:limit], dtype)
 
 
-def as_series(rows: Any, classes: Ints | None = None, class_names: Sequence[str] = ()) -> Series:
-    weight, regime = (1 / rows["probability"], rows["regime"]) if rows.dtype == SAMPLED else (None, None)
+def columns_of(dtype: np.dtype[np.void]) -> list[Any]:
+    computed = {"probability": PROBABILITY, "regime": Coalesce("sample_regime", 0)}
+    return [computed.get(name, name) for name in dtype.names or ()]
+
+
+def read_scales(segment_ids: Collection[int], period: ClaimFilter) -> Scales:
+    """Read how far to scale the reviews of each sampled class, to stand for its claims of a period.
+
+    Claims made after a class's newest outcome are left out: their reviews are not yet due, or have stopped.
+    Tags are ignored, so that a claim weighs the same in every slice.
+    """
+    if not has_sample(segment_ids):
+        return {}
+    claims = ClaimFilter.model_construct(since=period.since, until=period.until).apply(Claim.objects.all())
+    sampled = Claim.objects.filter(DRAWN, segment__in=segment_ids).values_list("segment").distinct()
+    scored = claims.filter(segment__in=sampled, status=Status.RESOLVED)
+    return {
+        segment_id: _read_class_scales(claims.filter(segment=segment_id, claimed_at__lte=newest))
+        for segment_id, newest in scored.values_list("segment").annotate(Max("claimed_at"))
+    }
+
+
+def weigh(rows: Any, scales: Scales) -> Floats:
+    """Return how many claims each row stands for. One that arrived without a draw stands for itself."""
+    if "probability" not in rows.dtype.names:
+        return np.ones(len(rows))
+    weight: Floats = 1 / rows["probability"]
+    for segment_id, by_stratum in scales.items():
+        drawn = (rows["segment_id"] == segment_id) & (rows["regime"] > 0)
+        weight[drawn] *= by_stratum[strata_of(rows["confidence"][drawn], rows["probability"][drawn])]
+    return weight
+
+
+def as_series(
+    rows: Any, classes: Ints | None = None, class_names: Sequence[str] = (), scales: Scales | None = None
+) -> Series:
+    """Order `rows` into a series. Without `scales`, they stand for the claims made since the oldest."""
+    weight = regime = None
+    if rows.dtype == SAMPLED and rows["regime"].any():
+        if scales is None:
+            period = ClaimFilter.model_construct(since=from_microseconds(int(rows["claimed_at"].min())))
+            scales = read_scales(np.unique(rows["segment_id"]).tolist(), period)
+        weight, regime = weigh(rows, scales), rows["regime"]
     return Series.ordered(
         rows["claimed_at"],
         rows["tiebreak"],
@@ -48,3 +110,17 @@ def as_series(rows: Any, classes: Ints | None = None, class_names: Sequence[str]
         weight,
         regime,
     )
+
+
+def _read_class_scales(claims: QuerySet[Claim]) -> Floats:
+    subject = claims.filter(status__in=REVIEWABLE, sample_probability__isnull=False)
+    strata = subject.annotate(selected=SELECTED, bin=STANDARD_BIN).values_list("selected", "bin")
+    totals = np.zeros((len(Selected), len(STANDARD), 4))
+    for selected, index, *sums in strata.annotate(
+        n=Count("*"),
+        expected=Sum("sample_probability"),
+        reached=Count("pk", filter=REVIEWED),
+        stood_for=Sum(1.0 / F("sample_probability"), filter=REVIEWED, default=0.0),
+    ):
+        totals[selected, index] = sums
+    return stratum_scales(totals)

@@ -34,7 +34,7 @@ class Trust(StrEnum):
 FAULTS = ("inverted", "suspected", "flat", "overconfident", "uneven", "underconfident")
 _TRUST_ORDER = {trust: place for place, trust in enumerate(Trust)}
 # The parts of a report that a row shows.
-ROW_FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence")
+ROW_FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "sample")
 
 
 def tone_of(ordering: str | None, level: str | None) -> str:

@@ -126,6 +126,7 @@ class ClaimAction(models.TextChoices):
 REVIEWABLE = (Status.RESOLVED, Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
 # The claims in the review sample. A repeat has a rank too, which applies only if it comes to count.
 DRAWN = Q(sample_rank__lt=1, is_repeat=False)
+HAS_ACTION = Q(action__gt="")
 
 
 class Claim(models.Model):
@@ -206,6 +207,7 @@ class Claim(models.Model):
             ),
             models.Index(fields=["segment", "received_at"], condition=Q(load=None), name="claim_live"),
             models.Index(fields=["segment", "received_at"], condition=DRAWN, name="claim_sample"),
+            models.Index(fields=["segment", "action"], condition=HAS_ACTION, name="claim_actions"),
             models.Index(
                 fields=["segment", "case_id", "is_repeat", "claimed_at"],
                 condition=Q(case_id__isnull=False),

@@ -1,5 +1,6 @@
 """The Calibration tab of an agent or one of its classes: the finding, the charts, then the numbers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -28,6 +29,12 @@ CLASSES_PER_PAGE = 25
 # More curves than this on one diagram cannot be told apart.
 MAX_CLASS_CURVES = 6
 MAX_ALERTS = 4
+ACTION_LABELS = {
+    "answer": "Answered",
+    "escalate": "Escalated",
+    "abstain": "Abstained",
+    "not_recorded": "Not recorded",
+}
 BIN_CHOICES = {
     "standard": "Standard",
     "5": "5 of equal width",
@@ -85,13 +92,22 @@ def _report_context(
     request: HttpRequest, segment: Segment, report: Report, filters: ReportOptions, standing: Standing
 ) -> dict[str, Any]:
     tone = tone_of(report["ordering"]["verdict"], report["level"]["verdict"])
-    if not report["counts"]["resolved"]:
-        return {"tone": tone, "outcome_command": outcome_command(request, segment)}
+    counts: Mapping[str, Any] = report["counts"]
+    taken: Mapping[str, Any] = report.get("actions", {})
+    common = {
+        "tone": tone,
+        "actions": [
+            (ACTION_LABELS[name], n, n / counts["claims"]) for name in ACTION_LABELS if (n := taken.get(name))
+        ],
+        "cases": counts["claims"] - counts.get("repeats", 0),
+    }
+    if not counts["resolved"]:
+        return {**common, "outcome_command": outcome_command(request, segment)}
     evidence = (
         None if filters.parameters else evidence_for(segment.agent.name, segment.class_name, timezone.now())
     )
     return {
-        "tone": tone,
+        **common,
         "diagram": reliability_diagram(report, bin_link(segment, report["bins"], **filters.parameters)),
         "trend": gap_over_time(report, standing.drift_onset) if len(report["trend"]["periods"]) > 1 else None,
         "trend_line": clear_trend(report),

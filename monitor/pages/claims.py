@@ -1,12 +1,12 @@
 """The Claims tab: a searchable list of a segment's claims, confident failures first."""
 
 from django.core.paginator import Paginator
-from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from monitor.breakdowns.rates import group
+from monitor.breakdowns.selection import Selection
+from monitor.breakdowns.slices import overall
 from monitor.claims.listing import excerpts, ordered_ids
 from monitor.claims.query import ClaimQuery, claims_of
 from monitor.core.errors import BadInput
@@ -39,8 +39,6 @@ def claims(request: HttpRequest) -> HttpResponse:
     except BadInput as error:
         search, problem = ClaimQuery(), str(error)
     found = claims_of(frame.segment, search)
-    scored = Q(status=Status.RESOLVED)
-    totals = found.aggregate(n=Count("outcome", filter=scored), held=Sum("outcome", filter=scored, default=0))
     newest_first = request.GET.get("order") == "newest"
     page = Paginator(ordered_ids(found, newest_first), CLAIMS_PER_PAGE).get_page(request.GET.get("page"))
     context = {
@@ -50,7 +48,7 @@ def claims(request: HttpRequest) -> HttpResponse:
         "problem": problem,
         "outcomes": OUTCOME_CHOICES,
         "newest_first": newest_first,
-        "scored": group("scored", totals["held"], totals["n"]),
+        "scored": overall(Selection(frame.segment, search)),
         "has_pending": claims_of(frame.segment).filter(status=Status.PENDING).exists(),
         "page": page,
         "claims": excerpts(page),

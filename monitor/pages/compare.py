@@ -25,7 +25,7 @@ from monitor.pages.picker import pick_two
 from monitor.stats.level import FEWEST_OUTCOMES
 
 AGENTS_PER_PAGE = 200
-FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores")
+FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores", "sample")
 # Each of two groups is described by these parameters, after "a_" or "b_".
 SIDE_PARAMETERS = (
     "agent",
@@ -61,7 +61,7 @@ def agents(request: HttpRequest) -> HttpResponse:
         "class_name": class_name,
         "page": page,
         "rows": ranked,
-        "contenders": [row for row in ranked if row["resolved"] >= FEWEST_OUTCOMES],
+        "contenders": [row for row in ranked if _has_enough(row)],
         "fewest_outcomes": FEWEST_OUTCOMES,
         "drawn": drawn,
         "curves": compared_curves([(name, rows[name]["bins"]) for name in sorted(drawn)]) if rows else None,
@@ -70,9 +70,13 @@ def agents(request: HttpRequest) -> HttpResponse:
     return render(request, "compare/agents.html", context)
 
 
+def _has_enough(row: dict[str, Any]) -> bool:
+    return bool((row["sample"]["n_effective"] if row["sample"] else row["resolved"]) >= FEWEST_OUTCOMES)
+
+
 def _rank(row: dict[str, Any]) -> tuple[bool, float]:
     """Sort by Brier score. An agent with too few outcomes comes last, since luck could put it first."""
-    return row["resolved"] < FEWEST_OUTCOMES, row["scores"]["brier"]["value"]
+    return not _has_enough(row), row["scores"]["brier"]["value"]
 
 
 def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:

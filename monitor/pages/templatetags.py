@@ -244,6 +244,14 @@ def bins_table(
 ) -> dict[str, Any]:
     link = links.bin_link(segment, bins, **(filters or {})) if segment else None
     occupied = [one for one in bins if one["n"]]
-    rows = [{**one, "url": link(one) if link else ""} for one in occupied]
+    rows = [
+        {**one, "url": link(one) if link else "", "is_weighted": read_rate(one).n_effective < one["n"]}
+        for one in occupied
+    ]
     flag = "inverted" if verdict == "inverted" else "possibly inverted"
-    return {"flag": flag, "rows": rows, "empty_bins": len(bins) - len(occupied)}
+    return {
+        "flag": flag,
+        "rows": rows,
+        "is_weighted": any(row["is_weighted"] for row in rows),
+        "empty_bins": len(bins) - len(occupied),
+    }

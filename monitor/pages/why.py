@@ -60,8 +60,9 @@ def _panel_context(segment: Segment, query: QueryDict) -> dict[str, Any]:
         # Another class or period may lack the panel that the reader came from.
         show = query.get("show", "") if query.get("show") in panels else next(iter(panels))
         context = panels[show].context(selection, query)
+        is_weighted = bool(selection.scales)
     links = [Link(one.label, selection.url("why", show=name), name == show) for name, one in panels.items()]
-    return {"show": show, "panels": links, "filters": filters, **context}
+    return {"show": show, "panels": links, "filters": filters, "is_weighted": is_weighted, **context}
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,7 @@ def _unchecked(selection: Selection, query: QueryDict) -> Context:
     return {
         "coverage": found,
         "bias": found.bias,
+        "has_volunteered": any(one.volunteered for one in found.bins),
         "rows": [(one, selection.between(one.low, one.high).url("claims")) for one in found.bins],
         "self_reported": coverage.self_reported(selection),
         "waiting": coverage.waiting(selection),

@@ -7,14 +7,14 @@ from monitor.reporting.contrasts import describe_contrast
 from monitor.reporting.curve import describe_bins, describe_corp, describe_histogram
 from monitor.reporting.figures import figure, figures, rate_fields
 from monitor.reporting.history import describe_drift, describe_live_inversion, describe_trend
+from monitor.reporting.sample import Unscored, describe_actions, describe_rate, describe_sample
 from monitor.reporting.scoring import describe_scores
 from monitor.reporting.summary import headline, summary
 from monitor.stats.bins import STANDARD, BinTotals, parse_bins
-from monitor.stats.contrasts import difference_interval
+from monitor.stats.contrasts import difference_interval, newcombe_interval
 from monitor.stats.level import furthest_off_class, gap_of, judge_level
 from monitor.stats.ordering import Ordering, judge_ordering
 from monitor.stats.series import Series, Stated
-from monitor.stats.table import ValueTable
 
 
 def build_report(
@@ -25,16 +25,17 @@ def build_report(
     words: Mapping[float, str],
     bins: str = "standard",
     stated: Stated | None = None,
+    unscored: Unscored | None = None,
 ) -> shape.Report:
     """Build the report on the scored claims in `series`.
 
     `words` names the confidences that were stated in words. `stated` adds the latest pending claims, for the
-    test of confidence shift.
+    test of confidence shift. `unscored` describes the claims that are no part of `series`.
     """
     choose_bins = parse_bins(bins)
     found = judge_ordering(series)
     ordering = _describe_ordering(found, series, words)
-    table = ValueTable.of(series.confidence, series.outcome)
+    table = series.table
     shown, standard = choose_bins(table), STANDARD.totals(table)
     level = _describe_level(series, standard)
     off_class = furthest_off_class(series) if level["verdict"] in ("calibrated", "insufficient") else None
@@ -43,11 +44,11 @@ def build_report(
         if off_class.name is not None:
             level["uneven_class"] = off_class.name
     n, held = len(series), rate_fields(standard.overall_hold_rate)
-    return {
+    report: shape.Report = {
         "agent": agent,
         "class": class_name,
         "counts": counts,
-        "mean_confidence": figure(standard.stated.sum() / n) if n else None,
+        "mean_confidence": figure(standard.overall_confidence) if n else None,
         "hold_rate": held["hold_rate"],
         "hold_rate_ci": held["ci"],
         "bins": describe_bins(table, shown, found, words),
@@ -63,6 +64,14 @@ def build_report(
         "headline": headline(ordering, level, n),
         "summary": summary(ordering, level, standard, counts, off_class),
     }
+    unscored = unscored or Unscored()
+    if sample := describe_sample(series, unscored.cannot_tell):
+        report["sample"] = sample
+    if unscored.volunteered:
+        report["volunteered"] = describe_rate(unscored.volunteered)
+    if actions := describe_actions(unscored.actions, counts["claims"]):
+        report["actions"] = actions
+    return report
 
 
 def _describe_level(series: Series, standard: BinTotals) -> shape.Level:
@@ -83,10 +92,14 @@ def _describe_ordering(found: Ordering, series: Series, words: Mapping[float, st
     }
     if found.contrast is None or not (found.falls or found.verdict == "class_mix"):
         return described
-    lower, higher = (side.outcome for side in found.contrast.sides(series))
+    lower, higher = found.contrast.sides(series)
+    if series.weight is None:
+        ci = difference_interval(lower.outcome, higher.outcome)
+    else:
+        ci = newcombe_interval(lower.hold_rate, higher.hold_rate)
     return {
         **described,
-        "gap": figure(lower.mean() - higher.mean()),
-        "ci": figures(difference_interval(lower, higher)),
+        "gap": figure(lower.mean(lower.outcome) - higher.mean(higher.outcome)),
+        "ci": figures(ci),
         "contrast": describe_contrast(series, found.contrast, words),
     }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from monitor.reporting import phrases, shape
-from monitor.reporting.figures import figure, figures, read_rate
+from monitor.reporting.figures import figure, figures, held_figure, read_rate, size_fields
 from monitor.reporting.words import words_for
 from monitor.stats.bins import STANDARD
 from monitor.stats.contrasts import Contrast
@@ -31,14 +31,14 @@ def contrast_clause(contrast: shape.Contrast) -> str:
 def _describe_group(side: Series, words: Mapping[float, str]) -> shape.Group:
     first, last = STANDARD.index([side.confidence.min(), side.confidence.max()]).tolist()
     low, high = STANDARD.edges[first], STANDARD.edges[last + 1]
-    n, held = len(side), float(side.outcome.sum())
+    rate = side.hold_rate
     return {
         "low": low,
         "high": high,
         "label": phrases.listed(words_for(side.confidence, words), "or")
         or phrases.confidence_range(low, high),
-        "n": n,
-        "held": figure(held),
-        "hold_rate": figure(side.hold_rate.value or 0),
-        "ci": figures(side.hold_rate.ci),
+        **size_fields(rate),
+        "held": held_figure(side.total(side.outcome), rate.n, side.total_weight),
+        "hold_rate": figure(rate.value or 0),
+        "ci": figures(rate.ci),
     }

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from monitor.reporting import phrases, shape
-from monitor.reporting.figures import figure, rate_fields
+from monitor.reporting.figures import figure, held_figure, rate_fields
 from monitor.reporting.words import words_for
 from monitor.stats.arrays import Floats
 from monitor.stats.bins import STANDARD, Bins, equal_width
@@ -27,7 +27,7 @@ def describe_bins(
     inverted_claims = table.n * np.isin(STANDARD.index_of_keys(table.key), marked)
     described: list[shape.Bin] = []
     for index, n in enumerate(totals.n.tolist()):
-        rows, held = slice(bounds[index], bounds[index + 1]), float(totals.held[index])
+        rows, rate = slice(bounds[index], bounds[index + 1]), totals.hold_rate(index)
         low, high = edges[index : index + 2]
         described.append(
             {
@@ -35,9 +35,10 @@ def describe_bins(
                 "high": high,
                 "label": bin_label(low, high, confidence[rows], words),
                 "n": n,
-                "held": figure(held),
-                "mean_confidence": figure(totals.stated[index] / n) if n else None,
-                **rate_fields(totals.hold_rate(index)),
+                "n_effective": rate.n_effective,
+                "held": held_figure(totals.held[index], n, totals.mass[index]),
+                "mean_confidence": figure(totals.mean_confidence(index)) if n else None,
+                **rate_fields(rate),
                 # A custom bin may straddle the contrast. It is inverted if most of its claims are.
                 "inverted": bool(2 * inverted_claims[rows].sum() > n),
             }
@@ -66,6 +67,11 @@ def describe_corp(table: ValueTable) -> list[shape.CorpPoint]:
 
 
 def describe_histogram(table: ValueTable) -> list[shape.HistogramBar]:
-    edges = HISTOGRAM.edges
-    counts = HISTOGRAM.totals(table).n.tolist()
-    return [{"low": edges[index], "high": edges[index + 1], "n": n} for index, n in enumerate(counts)]
+    edges, totals = HISTOGRAM.edges, HISTOGRAM.totals(table)
+    bars: list[shape.HistogramBar] = [
+        {"low": edges[index], "high": edges[index + 1], "n": n} for index, n in enumerate(totals.n.tolist())
+    ]
+    if totals.weight is not None:
+        for bar, weight in zip(bars, totals.weight.tolist(), strict=True):
+            bar["stands_for"] = round(weight)
+    return bars

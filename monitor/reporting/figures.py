@@ -1,7 +1,7 @@
 """Converts numbers, times and rates to and from a report's JSON."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from monitor.core.times import from_microseconds
 from monitor.stats.rates import Rate
@@ -25,11 +25,26 @@ class RateFields(TypedDict):
     ci: list[float] | None
 
 
+class SizeFields(TypedDict):
+    n: int
+    n_effective: NotRequired[float]
+
+
 def rate_fields(rate: Rate) -> RateFields:
     """Return a rate as the JSON fields of a bin or group. With no outcomes, both are null."""
     if rate.value is None:
         return {"hold_rate": None, "ci": None}
     return {"hold_rate": figure(rate.value), "ci": figures(rate.ci)}
+
+
+def size_fields(rate: Rate) -> SizeFields:
+    """Return a rate's n and, if unequal weights make it less, its effective n."""
+    return {"n": rate.n} if rate.n_effective == rate.n else {"n": rate.n, "n_effective": rate.n_effective}
+
+
+def held_figure(held: float, n: int, weight: float) -> float:
+    """Return a weighted sum of outcomes as so many of `n`, so that `held` / `n` is always the hold rate."""
+    return figure(held * (n / weight)) if n else 0.0
 
 
 def read_rate(fields: Mapping[str, Any]) -> Rate:

@@ -104,8 +104,8 @@ def _describe_period(start: int, unit: TrendUnit, claims: Series) -> shape.Perio
         "start": timestamp(start),
         "label": _period_label(start, unit),
         "n": len(claims),
-        "mean_confidence": figure(claims.confidence.mean()) if gap else None,
-        "hold_rate": figure(claims.outcome.mean()) if gap else None,
+        "mean_confidence": figure(claims.mean(claims.confidence)) if gap else None,
+        "hold_rate": figure(claims.mean(claims.outcome)) if gap else None,
         "gap": figure(gap.value) if gap else None,
         "ci": figures(gap.ci) if gap else None,
     }

@@ -23,7 +23,7 @@ def describe_scores(series: Series, table: ValueTable, bins: Bins) -> shape.Scor
             "unc": _null_score(NO_OUTCOMES),
         }
     scores, totals = score(table), bins.totals(table)
-    intervals = score_intervals(series.confidence, series.outcome, scores)
+    intervals = score_intervals(series.confidence, series.outcome, scores, series.weight)
     if scores.auroc is None:
         result = "held" if series.outcome.mean() > 0.5 else "failed"
         auroc = _null_score(

@@ -16,7 +16,11 @@ DriftVerdict = Literal["worse", "better", "stable", "insufficient", "pooled"]
 
 
 class Counts(TypedDict):
-    """Claims by status. Each has exactly one, and only the resolved are scored."""
+    """Claims by status. Each has exactly one, and only the resolved are scored.
+
+    `sampled` is no status: it counts the claims drawn for review. For a key that may not learn the draw, it
+    counts only those that have been reviewed.
+    """
 
     claims: int
     resolved: int
@@ -26,15 +30,21 @@ class Counts(TypedDict):
     excluded: int
     volunteered: NotRequired[int]
     repeats: NotRequired[int]
+    sampled: NotRequired[int]
 
 
 class Bin(TypedDict):
-    """A range of confidence that includes `low`. `label` is the range, or the word that its claims used."""
+    """A range of confidence that includes `low`. `label` is the range, or the word that its claims used.
+
+    In a sample, `held` is weighted so that `held` / `n` is the hold rate, and the interval is that of
+    `n_effective` equally weighted outcomes.
+    """
 
     low: float
     high: float
     label: str
     n: int
+    n_effective: NotRequired[float]
     held: float
     mean_confidence: float | None
     hold_rate: float | None
@@ -72,6 +82,7 @@ class Group(TypedDict):
     high: float
     label: str
     n: int
+    n_effective: NotRequired[float]
     held: float
     hold_rate: float
     ci: list[float]
@@ -182,18 +193,64 @@ class Trend(TypedDict):
 
 
 class HistogramBar(TypedDict):
+    """The `n` scored claims in a range of confidence and, in a sample, how many claims they stand for."""
+
     low: float
     high: float
     n: int
+    stands_for: NotRequired[int]
+
+
+class HoldRate(TypedDict):
+    n: int
+    n_effective: NotRequired[float]
+    hold_rate: float | None
+    ci: list[float] | None
+
+
+class CannotTell(TypedDict):
+    """The `n` drawn claims that a reviewer could not judge, and the hold rate if all held or all failed."""
+
+    n: int
+    if_held: HoldRate
+    if_failed: HoldRate
+
+
+class Sample(TypedDict):
+    """The review sample. `reviewed` counts the drawn claims that were reached, with or without a result.
+
+    The scored claims together stand for `stands_for` claims, and are worth `n_effective` equal outcomes.
+    """
+
+    reviewed: int
+    stands_for: int
+    n_effective: float
+    cannot_tell: CannotTell | None
+
+
+class Actions(TypedDict):
+    """What was done with all the claims, checked or not."""
+
+    answer: int
+    escalate: int
+    abstain: int
+    not_recorded: int
 
 
 _Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
 
 
 class Report(_Subject):
-    """The figures and verdicts of an agent or class. `words` gives the number for each confidence word."""
+    """The figures and verdicts of an agent or class. `words` gives the number for each confidence word.
+
+    With a `sample`, every estimate is weighted. `volunteered` is the hold rate of the outcomes that do not
+    count, which is no evidence. These two and `actions` are left out where there are none.
+    """
 
     counts: Counts
+    sample: NotRequired[Sample]
+    volunteered: NotRequired[HoldRate]
+    actions: NotRequired[Actions]
     mean_confidence: float | None
     hold_rate: float | None
     hold_rate_ci: list[float] | None

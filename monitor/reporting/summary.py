@@ -36,20 +36,34 @@ def summary(
     sentences = [level_sentence, _ordering_sentence(ordering)]
     if ordering["verdict"] in _ORDERING_HEADLINES:
         sentences.reverse()
-    return " ".join(filter(None, sentences))
+    return " ".join(filter(None, [*sentences, _sample_sentence(standard)]))
 
 
-def _no_outcomes_sentence(counts: shape.Counts) -> str:
-    if not counts["claims"]:
-        return "There are no claims to judge."
+def unscored_counts(counts: shape.Counts) -> list[str]:
+    """Return how many claims have each status that is not scored: '3 pending', '1 excluded'."""
     states = {
         "pending": counts["pending"],
         "not checked": counts["unchecked"],
         "abstained": counts["abstained"],
         "excluded": counts["excluded"],
+        "outside the sample": counts.get("volunteered", 0),
+        "repeating a case": counts.get("repeats", 0),
     }
-    tallies = [f"{n:,} {state}" for state, n in states.items() if n]
-    return f"No claim can be scored yet: {phrases.listed(tallies)}."
+    return [f"{n:,} {state}" for state, n in states.items() if n]
+
+
+def _sample_sentence(standard: BinTotals) -> str:
+    n, claims = int(standard.n.sum()), round(float(standard.mass.sum()))
+    if claims <= n:
+        return ""
+    outcomes = "1 outcome stands" if n == 1 else f"{n:,} outcomes stand"
+    return f"From a weighted sample: {outcomes} for about {claims:,} claims."
+
+
+def _no_outcomes_sentence(counts: shape.Counts) -> str:
+    if not counts["claims"]:
+        return "There are no claims to judge."
+    return f"No claim can be scored yet: {phrases.listed(unscored_counts(counts))}."
 
 
 def _ordering_sentence(ordering: shape.Ordering) -> str:
@@ -78,9 +92,8 @@ def _off_class_sentence(off: OffClass) -> str:
 
 
 def _level_sentence(level: shape.Level, standard: BinTotals) -> str:
-    n, verdict, gap = int(standard.n.sum()), level["verdict"], level["gap"] or 0.0
-    stated = phrases.percent(standard.stated.sum() / n)
-    held = phrases.format_rate(standard.overall_hold_rate)
+    overall, verdict, gap = standard.overall_hold_rate, level["verdict"], level["gap"] or 0.0
+    stated, held = phrases.percent(standard.overall_confidence), phrases.format_rate(overall)
     facts = f"stated confidence averages {stated}, and claims held {held}"
     if verdict in ("overconfident", "underconfident"):
         return f"{verdict.capitalize()} by {phrases.points(gap)}: {facts}."
@@ -90,6 +103,6 @@ def _level_sentence(level: shape.Level, standard: BinTotals) -> str:
         where = phrases.confidence_range(*STANDARD.edges[index : index + 2])
         held = phrases.format_rate(standard.hold_rate(index))
         return f"Unevenly calibrated: claims stated at {where} held {held}."
-    if n < FEWEST_OUTCOMES:
+    if overall.n < FEWEST_OUTCOMES:
         return f"Too few outcomes for a verdict, which needs {FEWEST_OUTCOMES}: {facts}."
     return f"Too few outcomes to say whether it is calibrated: {facts}."

@@ -13,7 +13,7 @@ from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.intervals import Z_95
-from monitor.stats.rates import Rate
+from monitor.stats.rates import Rate, effective_n
 from monitor.stats.table import CERTAIN, ValueTable, billionths, sum_by
 
 FORMS = "Use standard, a count such as 10, q10 for equal counts, or edges such as 0.5,0.8,0.9."
@@ -21,20 +21,47 @@ FORMS = "Use standard, a count such as 10, q10 for equal counts, or edges such a
 
 @dataclass(frozen=True, eq=False)
 class BinTotals:
-    """For each bin: its claims, and their sums of confidence, outcome and squared outcome."""
+    """For each bin: its claims, and their sums of confidence, outcome and squared outcome.
+
+    For a sample those sums are weighted, and `weight` and `squared_weight` sum the weights.
+    """
 
     n: Ints
     stated: Floats
     held: Floats
     squares: Floats
+    weight: Floats | None = None
+    squared_weight: Floats | None = None
+
+    @property
+    def mass(self) -> Ints | Floats:
+        """How many claims each bin stands for."""
+        return self.n if self.weight is None else self.weight
+
+    @property
+    def n_effective(self) -> Floats:
+        return np.array([effective_n(*sums) for sums in zip(self.mass, self._squared_mass, strict=True)])
+
+    def mean_confidence(self, index: int) -> float:
+        return float(self.stated[index] / self.mass[index])
 
     def hold_rate(self, index: int, z: float = Z_95) -> Rate:
         """Return the hold rate of the bin at `index`, with an interval `z` standard errors wide."""
-        return Rate.of(self.held[index], int(self.n[index]), z)
+        return Rate.of_sums(
+            self.held[index], int(self.n[index]), self.mass[index], self._squared_mass[index], z
+        )
 
     @property
     def overall_hold_rate(self) -> Rate:
-        return Rate.of(self.held.sum(), int(self.n.sum()))
+        return Rate.of_sums(self.held.sum(), int(self.n.sum()), self.mass.sum(), self._squared_mass.sum())
+
+    @property
+    def overall_confidence(self) -> float:
+        return float(self.stated.sum() / self.mass.sum())
+
+    @property
+    def _squared_mass(self) -> Ints | Floats:
+        return self.n if self.squared_weight is None else self.squared_weight
 
 
 @dataclass(frozen=True)
@@ -62,9 +89,13 @@ class Bins:
         index, size = self.index_of_keys(table.key), len(self)
         return BinTotals(
             n=sum_by(index, table.n, size).astype(np.int64),
-            stated=sum_by(index, table.n * table.confidence, size),
+            stated=sum_by(index, table.mass * table.confidence, size),
             held=sum_by(index, table.held, size),
             squares=sum_by(index, table.squares, size),
+            weight=None if table.weight is None else sum_by(index, table.weight, size),
+            squared_weight=None
+            if table.squared_weight is None
+            else sum_by(index, table.squared_weight, size),
         )
 
 

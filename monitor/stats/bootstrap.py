@@ -34,20 +34,30 @@ class _Cells:
     outcome: Floats
     square: Floats
     squared_error: Floats
+    weight: Floats
     starts: Ints
 
 
-def score_intervals(confidence: Floats, outcome: Floats, scores: Scores) -> ScoreIntervals:
+def score_intervals(
+    confidence: Floats, outcome: Floats, scores: Scores, weight: Floats | None = None
+) -> ScoreIntervals:
     """Return intervals around the `scores` of the claims with these `confidence` and `outcome` values.
 
     A seeded percentile bootstrap (Efron and Tibshirani, 1993). Its shortcut is this project's own: claims are
-    pooled into cells of similar confidence and outcome, and a resample draws only the cells' counts.
+    pooled into cells of similar confidence and outcome, and a resample draws only the cells' counts. In a
+    sample, cells are also of similar `weight`, and a resampled claim keeps its weight.
     """
-    cells = _pool_into_cells(confidence, outcome)
+    if weight is not None and np.ptp(weight) > 0:
+        # A few dozen heavy claims may include no failure, and resamples would take that for certainty. So one
+        # that held and one that failed are added, like the heaviest. They only widen the intervals.
+        heaviest = np.lexsort((confidence, weight))[[-1, -1]]
+        confidence, weight = np.r_[confidence, confidence[heaviest]], np.r_[weight, weight[heaviest]]
+        outcome = np.r_[outcome, 0.0, 1.0]
+    cells = _pool_into_cells(confidence, outcome, weight)
     rng = np.random.default_rng(0)
     total = len(outcome)
     batches = [
-        _score_resamples(cells, rng.multinomial(total, cells.n / total, BATCH), total)
+        _score_resamples(cells, rng.multinomial(total, cells.n / total, BATCH) * cells.weight)
         for _ in range(RESAMPLES // BATCH)
     ]
     brier, dsc, unc, area = np.concatenate(batches, axis=1)
@@ -61,7 +71,8 @@ def score_intervals(confidence: Floats, outcome: Floats, scores: Scores) -> Scor
     )
 
 
-def _score_resamples(cells: _Cells, counts: Ints, total: int) -> Floats:
+def _score_resamples(cells: _Cells, counts: Floats) -> Floats:
+    total = counts.sum(axis=1)
     n = np.add.reduceat(counts, cells.starts, axis=1)
     held = np.add.reduceat(counts * cells.outcome, cells.starts, axis=1)
     brier = (counts * cells.squared_error).sum(axis=1) / total
@@ -79,7 +90,7 @@ def _centred_interval(value: float, resampled: Floats, maximum: float) -> Interv
     return max(value + min(low, 0), 0.0), max(min(value + max(high, 0), maximum), value)
 
 
-def _pool_into_cells(confidence: Floats, outcome: Floats) -> _Cells:
+def _pool_into_cells(confidence: Floats, outcome: Floats, weight: Floats | None) -> _Cells:
     error = outcome - confidence
     values = np.unique(outcome)
     if len(values) <= OUTCOME_GROUPS:
@@ -88,6 +99,10 @@ def _pool_into_cells(confidence: Floats, outcome: Floats) -> _Cells:
         # Cells of similar error keep the Brier score's spread when outcomes track confidence closely.
         column, columns = _group_numbers(error, OUTCOME_GROUPS), OUTCOME_GROUPS
     cell = _group_numbers(confidence, CELLS // columns) * columns + column
+    if weight is not None:
+        size = np.rint(np.log2(weight / weight.min())).astype(np.int64)
+        sizes = int(size.max()) + 1
+        cell, columns = cell * sizes + size, columns * sizes
     n = np.bincount(cell)
     used = np.flatnonzero(n)
     return _Cells(
@@ -95,6 +110,7 @@ def _pool_into_cells(confidence: Floats, outcome: Floats) -> _Cells:
         outcome=sum_by(cell, outcome)[used] / n[used],
         square=sum_by(cell, outcome**2)[used] / n[used],
         squared_error=sum_by(cell, error**2)[used] / n[used],
+        weight=np.ones(len(used)) if weight is None else sum_by(cell, weight)[used] / n[used],
         starts=np.unique(used // columns, return_index=True)[1],
     )
 

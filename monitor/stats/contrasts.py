@@ -68,7 +68,7 @@ def difference_interval(lower: Floats, higher: Floats, resamples: int = RESAMPLE
     bootstrap would treat it as certain, so two Wilson intervals are combined instead (Newcombe, 1998).
     """
     if np.ptp(lower) == 0 or np.ptp(higher) == 0:
-        return _newcombe_interval(lower, higher)
+        return newcombe_interval(Rate.of_values(lower), Rate.of_values(higher))
     rng = np.random.default_rng(0)
     differences = _resampled_means(lower, resamples, rng) - _resampled_means(higher, resamples, rng)
     low, high = np.quantile(differences, [0.025, 0.975]).tolist()
@@ -82,10 +82,10 @@ def _resampled_means(outcome: Floats, resamples: int, rng: np.random.Generator) 
     return means / len(outcome) + float(outcome.mean() - np.average(values, weights=n))
 
 
-def _newcombe_interval(lower: Floats, higher: Floats) -> Interval:
-    first, second = float(lower.mean()), float(higher.mean())
-    first_low, first_high = Rate.of(lower.sum(), len(lower)).ci
-    second_low, second_high = Rate.of(higher.sum(), len(higher)).ci
+def newcombe_interval(lower: Rate, higher: Rate) -> Interval:
+    """Return a 95% interval for one rate minus another, by combining theirs (Newcombe, 1998)."""
+    first, second = lower.value or 0.0, higher.value or 0.0
+    (first_low, first_high), (second_low, second_high) = lower.ci, higher.ci
     return (
         first - second - hypot(first - first_low, second_high - second),
         first - second + hypot(first_high - first, second - second_low),

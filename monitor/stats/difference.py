@@ -1,18 +1,20 @@
 """Tests whether groups of claims differ by more than chance."""
 
 from dataclasses import dataclass
-from math import hypot
+from math import hypot, sqrt
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr
 
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.contrasts import difference_interval
+from monitor.stats.contrasts import difference_interval, newcombe_interval
 from monitor.stats.intervals import Interval, lower_bound
+from monitor.stats.rates import Rate
 from monitor.stats.table import sum_by
 
-# A group's number of claims, and their sums of confidence and of outcome.
-Totals = tuple[int, float, float]
+# A group's number of claims, and their sums of confidence and of outcome. For a sample, all three are scaled
+# to its effective n.
+Totals = tuple[float, float, float]
 
 RESAMPLES = 10_000
 # For `uneven_shares`: the minimum group size, the minimum spread of shares, and the maximum p.
@@ -43,6 +45,20 @@ def difference(first: Floats, second: Floats) -> Difference:
     one_sided = (1 + int(as_extreme.sum())) / (1 + RESAMPLES)
     ci = difference_interval(first, second, RESAMPLES)
     return Difference(value, ci, one_sided, min(2 * one_sided, 1.0))
+
+
+def weighted_difference(first: Rate, second: Rate) -> Difference:
+    """Compare two rates from a sample, where claims of unequal weight cannot be permuted.
+
+    The test is of two proportions at their effective n, with a continuity correction (Yates, 1934).
+    """
+    value = (first.value or 0) - (second.value or 0)
+    n = first.n_effective + second.n_effective
+    pooled = sum((one.value or 0) * one.n_effective for one in (first, second)) / n
+    spread = 1 / first.n_effective + 1 / second.n_effective
+    z = (abs(value) - spread / 2) / sqrt(max(pooled * (1 - pooled), 1e-12) * spread)
+    one_sided = max(float(ndtr(-z)), 1 / (1 + RESAMPLES))
+    return Difference(value, newcombe_interval(first, second), one_sided, min(2 * one_sided, 1.0))
 
 
 def _permuted_sums(first: Floats, second: Floats) -> tuple[float, Floats]:

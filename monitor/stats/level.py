@@ -9,7 +9,6 @@ from monitor.stats.bins import STANDARD, BinTotals
 from monitor.stats.intervals import Z_95, Z_99, Interval, corrected_z, gap_interval
 from monitor.stats.rates import Rate
 from monitor.stats.series import Series
-from monitor.stats.table import ValueTable
 
 LevelVerdict = Literal["overconfident", "underconfident", "uneven", "calibrated", "insufficient"]
 
@@ -43,16 +42,22 @@ class OffClass:
 
 
 def gap_of(series: Series, z: float = Z_95) -> Gap:
-    """Return the gap of `series`, which must not be empty, with its `gap_interval`."""
-    n, stated, held = len(series), float(series.confidence.sum()), float(series.outcome.sum())
-    squared_error = float(((series.confidence - series.outcome) ** 2).sum())
-    return Gap(n, (stated - held) / n, gap_interval(n, stated, held, squared_error, z))
+    """Return the gap of `series`, which must not be empty, with its `gap_interval`.
+
+    A sample's weights are scaled to add up to its effective n, and then taken as counts.
+    """
+    n = series.n_effective
+    stated, held, squared_error = (
+        series.total(values) * (n / series.total_weight)
+        for values in (series.confidence, series.outcome, (series.confidence - series.outcome) ** 2)
+    )
+    return Gap(len(series), (stated - held) / n, gap_interval(n, stated, held, squared_error, z))
 
 
 def judge_level(gap: Gap, standard: BinTotals) -> LevelVerdict:
     """Return the verdict for the overall `gap` and the `standard` bins' totals. This project's own rules."""
     low, high = gap.ci
-    if gap.n < FEWEST_OUTCOMES:
+    if standard.overall_hold_rate.n_effective < FEWEST_OUTCOMES:
         return "insufficient"
     if _is_off(gap):
         return "overconfident" if gap.value > 0 else "underconfident"
@@ -67,10 +72,10 @@ def furthest_off_bin(standard: BinTotals, z: float = Z_99) -> int | None:
     The distance is from the bin's interval, `z` standard errors wide, and must be over MATERIAL.
     """
     distances = {}
-    for index, n in enumerate(standard.n.tolist()):
+    for index, n in enumerate(standard.n_effective.tolist()):
         if n >= FEWEST_OUTCOMES:
             low, high = standard.hold_rate(index, z).ci
-            confidence = standard.stated[index] / n
+            confidence = standard.mean_confidence(index)
             distances[index] = max(low - confidence, confidence - high)
     return max((i for i in distances if distances[i] > MATERIAL), key=distances.__getitem__, default=None)
 
@@ -88,12 +93,13 @@ def furthest_off_class(series: Series) -> OffClass | None:
     codes, found = np.flatnonzero(n >= FEWEST_OUTCOMES).tolist(), []
     for code in codes:
         claims, name = series[rows[code]], series.class_names[code] if series.class_names else None
-        standard = STANDARD.totals(ValueTable.of(claims.confidence, claims.outcome))
+        if claims.n_effective < FEWEST_OUTCOMES:
+            continue
+        standard = STANDARD.totals(claims.table)
         if _is_off(gap_of(claims, corrected_z(0.05, len(codes)))):
-            found.append(OffClass(name, None, float(claims.confidence.mean()), claims.hold_rate))
+            found.append(OffClass(name, None, claims.mean(claims.confidence), claims.hold_rate))
         elif (index := furthest_off_bin(standard, corrected_z(0.01, len(codes)))) is not None:
-            stated = float(standard.stated[index] / standard.n[index])
-            found.append(OffClass(name, index, stated, standard.hold_rate(index)))
+            found.append(OffClass(name, index, standard.mean_confidence(index), standard.hold_rate(index)))
     # Overconfidence does more harm, so it comes first.
     return max(found, key=lambda one: (one.gap > 0, abs(one.gap)), default=None)
 

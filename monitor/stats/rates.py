@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import Self
 
+from monitor.stats.arrays import Floats
 from monitor.stats.intervals import Z_95, Interval, wilson
+
+
+def effective_n(weight: float, squared_weight: float) -> float:
+    """Return how many equal observations are as precise as these, from two sums of weights (Kish, 1965)."""
+    return round(float(weight * (weight / squared_weight)), 6) if weight else 0.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,24 @@ class Rate:
 
         `count` may be fractional, as a sum of partial scores is.
         """
-        return cls(float(count / n) if n else None, wilson(float(count), n, z), n, n)
+        return cls.of_sums(count, n, n, n, z)
+
+    @classmethod
+    def of_sums(cls, count: float, n: int, weight: float, squared_weight: float, z: float = Z_95) -> Self:
+        """Estimate a rate from `n` weighted observations' sums: of weight times value, and of weights."""
+        if not n:
+            return cls(None, wilson(0, 0), 0, 0)
+        effective = effective_n(weight, squared_weight)
+        return cls(
+            float(count / weight), wilson(float(count * (effective / weight)), effective, z), n, effective
+        )
+
+    @classmethod
+    def of_values(cls, values: Floats, weight: Floats | None = None) -> Self:
+        """Estimate the mean of `values` from 0 to 1, each with its `weight` if they are from a sample."""
+        if weight is None:
+            return cls.of(values.sum(), len(values))
+        return cls.of_sums((values * weight).sum(), len(values), weight.sum(), (weight**2).sum())
 
     @classmethod
     def weighted(cls, value: float, n: int, n_effective: float, z: float = Z_95) -> Self:

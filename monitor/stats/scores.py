@@ -1,7 +1,7 @@
 """The Brier score and its CORP decomposition, ECE and AUROC.
 
 `n` and `held` are the claims and summed outcomes at each confidence, in rising order along the last axis, so
-that one call scores a table or a thousand resamples of it.
+that one call scores a table or a thousand resamples of it. For a sample, both are weighted.
 """
 
 from dataclasses import dataclass
@@ -32,12 +32,13 @@ def score(table: ValueTable) -> Scores:
     The mean squared error (Brier, 1950) is split into miscalibration, discrimination and uncertainty by the
     CORP decomposition (Dimitriadis, Gneiting and Jordan, 2021).
     """
-    total, confidence = table.total, table.confidence
+    n, confidence = table.mass, table.confidence
+    total = float(n.sum())
     squares = float(table.squares.sum())
-    brier = max(float((confidence * (table.n * confidence - 2 * table.held)).sum() + squares) / total, 0.0)
+    brier = max(float((confidence * (n * confidence - 2 * table.held)).sum() + squares) / total, 0.0)
     unc = max(squares / total - (float(table.held.sum()) / total) ** 2, 0.0)
-    dsc = float(discrimination(table.n, table.held))
-    area = float(auroc(table.n, table.held))
+    dsc = float(discrimination(n, table.held))
+    area = float(auroc(n, table.held))
     return Scores(brier, max(brier + dsc - unc, 0.0), dsc, unc, None if np.isnan(area) else area)
 
 
@@ -72,7 +73,7 @@ def auroc(n: Ints | Floats, held: Floats) -> Floats:
 
 def corp_corners(table: ValueTable) -> tuple[Floats, Floats]:
     """Return the confidences and fitted rates at both ends of each flat part of `table`'s isotonic fit."""
-    fit = isotonic_fit(table.n, table.held)
+    fit = isotonic_fit(table.mass, table.held)
     steps = np.diff(fit) > 1e-12
     corner = np.r_[True, steps] | np.r_[steps, True]
     return table.confidence[corner], fit[corner]
@@ -80,7 +81,7 @@ def corp_corners(table: ValueTable) -> tuple[Floats, Floats]:
 
 def ece(totals: BinTotals) -> float:
     """Return the expected calibration error: the bins' absolute gaps, weighted by n (Naeini et al., 2015)."""
-    return float(np.abs(totals.held - totals.stated).sum() / totals.n.sum())
+    return float(np.abs(totals.held - totals.stated).sum() / totals.mass.sum())
 
 
 def ece_if_calibrated(totals: BinTotals) -> float:
@@ -88,18 +89,18 @@ def ece_if_calibrated(totals: BinTotals) -> float:
 
     It is the baseline to read `ece` against. The adjustment for partial scores is this project's own.
     """
-    uncertain = (totals.stated > 1e-9) & (totals.stated < totals.n - 1e-9)
-    n = totals.n[uncertain]
-    p = totals.stated[uncertain] / n
+    uncertain = (totals.stated > 1e-9) & (totals.stated < totals.mass - 1e-9)
+    n, mass = totals.n_effective[uncertain], totals.mass[uncertain]
+    p = totals.stated[uncertain] / mass
     # De Moivre's closed form for the mean absolute deviation of a binomial.
     k = np.floor(n * p) + 1
     log_choose = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
     deviation = 2 * k * np.exp(log_choose + k * np.log(p) + (n - k + 1) * np.log1p(-p))
-    return float(deviation.sum() * _spread_ratio(totals) / totals.n.sum())
+    return float((deviation * (mass / n)).sum() * _spread_ratio(totals) / totals.mass.sum())
 
 
 def _spread_ratio(totals: BinTotals) -> float:
     """Return the outcomes' standard deviation over that of 0-or-1 outcomes with the same means."""
-    explained = (totals.held**2 / np.maximum(totals.n, 1)).sum()
+    explained = (totals.held**2 / np.where(totals.n > 0, totals.mass, 1)).sum()
     binary = totals.held.sum() - explained
     return float(np.sqrt(max(totals.squares.sum() - explained, 0) / binary)) if binary > 1e-9 else 1.0

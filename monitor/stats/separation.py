@@ -9,10 +9,13 @@ import numpy as np
 
 from monitor.stats.arrays import Floats
 from monitor.stats.intervals import Z_95, Interval
+from monitor.stats.rates import effective_n
 from monitor.stats.scores import auroc
 from monitor.stats.table import billionths, sum_by
 
 Verdict = Literal["better", "worse", "unclear", "uninformative"]
+# How many claims each stands for, in a sample.
+Weight = Floats | float
 
 # With fewer held claims, or fewer failed ones, the normal interval is too narrow.
 FEWEST_OF_EACH = 10
@@ -48,20 +51,23 @@ class Blend:
         return self.weight * signals[self.first] + (1 - self.weight) * signals[self.second]
 
 
-def can_separate(outcome: Floats) -> bool:
-    """Return whether enough claims held, and enough failed, to compare AUROCs."""
-    return bool(min(outcome.sum(), (1 - outcome).sum()) >= FEWEST_OF_EACH)
+def can_separate(outcome: Floats, weight: Weight = 1.0) -> bool:
+    """Return whether enough claims held, and enough failed, to compare AUROCs, by effective n."""
+    sides = (outcome, 1 - outcome)
+    return all(
+        effective_n((side * weight).sum(), (side * weight**2).sum()) >= FEWEST_OF_EACH for side in sides
+    )
 
 
-def gain(signal: Floats, baseline: Floats, outcome: Floats) -> Gain | None:
+def gain(signal: Floats, baseline: Floats, outcome: Floats, weight: Weight = 1.0) -> Gain | None:
     """Compare the AUROCs of `signal` and `baseline` for the same `outcome`. None unless `can_separate`.
 
     The paired interval of DeLong, DeLong and Clarke-Pearson (1988), with partial scores as weights.
     """
-    if not can_separate(outcome):
+    if not can_separate(outcome, weight):
         return None
-    area, influence = _auroc_with_influence(signal, outcome)
-    baseline_area, baseline_influence = _auroc_with_influence(baseline, outcome)
+    area, influence = _auroc_with_influence(signal, outcome, weight)
+    baseline_area, baseline_influence = _auroc_with_influence(baseline, outcome, weight)
     margin = Z_95 * float(np.linalg.norm(influence - baseline_influence))
     lead = area - baseline_area
     ci = max(lead - margin, -1.0), min(lead + margin, 1.0)
@@ -69,27 +75,29 @@ def gain(signal: Floats, baseline: Floats, outcome: Floats) -> Gain | None:
     return Gain(area, baseline_area, ci, beats_a_coin=lowest > 0.5 + 1e-9)
 
 
-def best_single(signals: Sequence[Floats], outcome: Floats) -> int:
+def best_single(signals: Sequence[Floats], outcome: Floats, weight: Weight = 1.0) -> int:
     """Return the index of the one of `signals` with the highest AUROC for `outcome`."""
-    return max(range(len(signals)), key=lambda index: _auroc_with_influence(signals[index], outcome)[0])
+    return max(
+        range(len(signals)), key=lambda index: _auroc_with_influence(signals[index], outcome, weight)[0]
+    )
 
 
-def best_blend(signals: Sequence[Floats], outcome: Floats) -> Blend:
+def best_blend(signals: Sequence[Floats], outcome: Floats, weight: Weight = 1.0) -> Blend:
     """Return the blend of two `signals` with the highest AUROC for `outcome`, by trying every weight.
 
     That AUROC is too high, since the blend was chosen for it. Judge the blend on other claims.
     """
     pairs = combinations(range(len(signals)), 2)
-    blends = [Blend(first, second, weight) for first, second in pairs for weight in WEIGHTS]
-    return max(blends, key=lambda blend: _auroc_with_influence(blend.of(signals), outcome)[0])
+    blends = [Blend(first, second, part) for first, second in pairs for part in WEIGHTS]
+    return max(blends, key=lambda blend: _auroc_with_influence(blend.of(signals), outcome, weight)[0])
 
 
-def _auroc_with_influence(signal: Floats, outcome: Floats) -> tuple[float, Floats]:
+def _auroc_with_influence(signal: Floats, outcome: Floats, weight: Weight) -> tuple[float, Floats]:
     """Return the AUROC, and each claim's influence on it."""
-    _, level, n = np.unique(billionths(signal), return_inverse=True, return_counts=True)
-    held = sum_by(level, outcome)
+    level = np.unique(billionths(signal), return_inverse=True)[1]
+    n, held = sum_by(level, np.ones(len(level)) * weight), sum_by(level, outcome * weight)
     failed, area = n - held, float(auroc(n, held))
     failed_below = (np.cumsum(failed) - failed / 2) / failed.sum()
     held_above = 1 - (np.cumsum(held) - held / 2) / held.sum()
     as_held = outcome * (failed_below[level] - area) / held.sum()
-    return area, as_held + (1 - outcome) * (held_above[level] - area) / failed.sum()
+    return area, weight * (as_held + (1 - outcome) * (held_above[level] - area) / failed.sum())

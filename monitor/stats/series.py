@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from monitor.core.times import to_microseconds
 from monitor.stats.arrays import Flags, Floats, Ints
-from monitor.stats.rates import Rate
+from monitor.stats.rates import Rate, effective_n
+from monitor.stats.table import ValueTable
 
 
 def tiebreak(claim_id: str) -> int:
@@ -79,7 +80,34 @@ class Series:
 
     @property
     def hold_rate(self) -> Rate:
-        return Rate.of(self.outcome.sum(), len(self))
+        return Rate.of_values(self.outcome, self.weight)
+
+    @property
+    def table(self) -> ValueTable:
+        return ValueTable.of(self.confidence, self.outcome, self.weight)
+
+    @property
+    def weights(self) -> Floats:
+        """Each claim's weight, which is 1 without a sample."""
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    @property
+    def total_weight(self) -> float:
+        """How many claims these stand for."""
+        return len(self) if self.weight is None else float(self.weight.sum())
+
+    @property
+    def n_effective(self) -> float:
+        """How many equally weighted claims these are worth."""
+        return len(self) if self.weight is None else effective_n(self.total_weight, (self.weight**2).sum())
+
+    def total(self, values: Floats) -> float:
+        """Return the weighted sum of one value for each claim."""
+        return float((values if self.weight is None else values * self.weight).sum())
+
+    def mean(self, values: Floats) -> float:
+        """Return the weighted mean of one value for each claim. There must be a claim."""
+        return self.total(values) / self.total_weight
 
     @property
     def pooled(self) -> bool:

@@ -19,17 +19,30 @@ def billionths(confidence: ArrayLike) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class ValueTable:
-    """Claims grouped by `key`, their confidence in billionths, ascending. `held` sums their outcomes."""
+    """Claims grouped by `key`, their confidence in billionths, ascending. `held` sums their outcomes.
+
+    For a sample, `held` and `squares` are weighted sums, and `weight` and `squared_weight` sum the weights.
+    """
 
     key: Ints
     n: Ints
     held: Floats
     squares: Floats
+    weight: Floats | None = None
+    squared_weight: Floats | None = None
 
     @classmethod
-    def of(cls, confidence: Floats, outcome: Floats) -> Self:
+    def of(cls, confidence: Floats, outcome: Floats, weight: Floats | None = None) -> Self:
         key, row, n = np.unique(billionths(confidence), return_inverse=True, return_counts=True)
-        return cls(key, n, sum_by(row, outcome, len(key)), sum_by(row, outcome**2, len(key)))
+        sums = [outcome, outcome**2]
+        if weight is not None:
+            sums = [*(values * weight for values in sums), weight, weight**2]
+        return cls(key, n, *(sum_by(row, values, len(key)) for values in sums))
+
+    @property
+    def mass(self) -> Ints | Floats:
+        """How many claims each row stands for."""
+        return self.n if self.weight is None else self.weight
 
     @property
     def confidence(self) -> Floats:

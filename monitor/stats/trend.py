@@ -63,21 +63,21 @@ def split_into_periods(series: Series) -> Periods | None:
 def fit_line(series: Series) -> Line | None:
     """Fit a line to the gap of `series` over time, to show a change too slow for the drift detector.
 
-    Least squares, with a standard error that allows for unequal variances (White, 1980). Returns None if
-    there are too few claims, or too few distinct times.
+    Weighted least squares, with a standard error that allows for unequal variances (White, 1980). Returns
+    None if there are too few claims, or too few distinct times.
     """
-    if len(series) < FEWEST_FOR_A_LINE or series.time[0] == series.time[-1]:
+    if series.n_effective < FEWEST_FOR_A_LINE or series.time[0] == series.time[-1]:
         return None
     progress = (series.time - series.time[0]) / (series.time[-1] - series.time[0])
     gap = series.confidence - series.outcome
-    centred = progress - progress.mean()
-    scatter = float((centred**2).sum())
+    centred = progress - series.mean(progress)
+    scatter, pull = series.total(centred**2), centred * series.weights
     # A few outlying dates would decide the slope alone, and its interval would be wrong.
-    if (centred**2).max() > scatter / 10:
+    if (pull**2).max() > (pull**2).sum() / 10:
         return None
-    change = float((centred * gap).sum()) / scatter
-    at_start = float(gap.mean() - change * progress.mean())
-    margin = Z_95 * sqrt(((centred * (gap - at_start - change * progress)) ** 2).sum()) / scatter
+    change = series.total(centred * gap) / scatter
+    at_start = series.mean(gap) - change * series.mean(progress)
+    margin = Z_95 * sqrt(((pull * (gap - at_start - change * progress)) ** 2).sum()) / scatter
     return Line(at_start, at_start + change, (change - margin, change + margin))
 
 

@@ -167,7 +167,7 @@ def test_each_claim_has_one_status(api):
     report = api.get("/api/v1/report?agent=bot").json()
     ones = dict.fromkeys(["pending", "unchecked", "abstained", "excluded"], 1)
     assert (report["counts"], report["hold_rate"]) == (
-        {"claims": 6, "resolved": 2, **ones, "volunteered": 0, "repeats": 0},
+        {"claims": 6, "resolved": 2, **ones, "volunteered": 0, "repeats": 0, "sampled": 0},
         0.5,
     )
 
