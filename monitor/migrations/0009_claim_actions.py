@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("monitor", "0006_selective_alerts"),
+        ("monitor", "0008_upgrade_decisions"),
     ]
 
     operations = [
