@@ -10,15 +10,17 @@ from ingest.record import record_outcomes
 from ingest.schemas import OutcomeIn
 from ingest.write import precedence, registry
 from monitor.accounts import audit_log
+from monitor.claims import handouts, sample
 from monitor.core.errors import BadInput
 from monitor.core.values import parse_rows
 from monitor.db import storage
-from monitor.models.ledger import Claim, ClaimNote, Outcome
+from monitor.models.access import User
+from monitor.models.ledger import Claim, ClaimNote, Outcome, Segment
 
 
 @dataclass(frozen=True)
 class ManualOutcome:
-    """What the person entered. `seen` is the length of the history on the page that they submitted."""
+    """What the person entered. `seen` is what `count_seen` gave for the page that they submitted."""
 
     outcome: float | None
     seen: int
@@ -50,19 +52,57 @@ def effective_outcome(entries: list[Outcome]) -> Outcome | None:
     return entries[results.index(winner)] if winner else None
 
 
-def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) -> bool:
+def review_of(claim: Claim) -> Outcome | None:
+    return effective_outcome(list(_reviews(claim)))
+
+
+def _reviews(claim: Claim) -> QuerySet[Outcome]:
+    return history(claim).filter(independent=True, volunteered=False)
+
+
+def count_seen(claim: Claim) -> int:
+    """Count the outcomes that a person must have seen before saving. A reviewer is shown no complaint."""
+    return (history(claim) if claim.sample_rank is None else _reviews(claim)).count()
+
+
+def is_hand_picked(claim: Claim, person: User) -> bool:
+    """Whether the person chose this claim of a sampled class, so that their outcome is volunteered.
+
+    People open the claims that look wrong. Counting those ahead of the rest of the sample would overstate the
+    error. A claim that has had its review was reached at random, so anyone may correct it.
+    """
+    return claim.sample_rank is not None and not (
+        _reviews(claim).exists() or handouts.was_handed(claim, person)
+    )
+
+
+def outcome_to_replace(claim: Claim, person: User) -> Outcome | None:
+    """Return the outcome that the person's would correct. A review corrects no complaint, nor the reverse."""
+    if is_hand_picked(claim, person):
+        return effective_outcome(list(history(claim).filter(volunteered=True)))
+    if claim.sample_rank is None:
+        return effective_outcome(list(history(claim).filter(volunteered=False)))
+    return review_of(claim)
+
+
+def unsampled_pending(segment: Segment | None) -> QuerySet[Claim]:
+    """Return the claims that wait for an outcome and were never subject to a draw."""
+    classes = sample.classes_in(segment)
+    return Claim.objects.filter(segment__in=classes, status__in=sample.UNREVIEWED, sample_rank=None)
+
+
+def record(claim: Claim, given: ManualOutcome, person: User, now: datetime) -> bool:
     """Store the outcome. Raises `BadInput` if a newer one arrived.
 
     Return False if the claim already had this outcome. Any reason is then kept as a note.
     """
     with storage.writing():
         registry.lock_agents({claim.agent.name})
-        entries = list(history(claim))
-        current = effective_outcome(entries)
+        current, volunteered = outcome_to_replace(claim, person), is_hand_picked(claim, person)
         if current and current.independent and _has_same_content(current, given):
-            _add_note(claim, entries[0], given.reason, str(person), now)
+            _add_note(claim, history(claim)[0], given.reason, str(person), now)
             return False
-        if len(entries) != given.seen:
+        if count_seen(claim) != given.seen:
             raise BadInput("Another outcome came in after you opened this page. Read it, then save again.")
         corrects = current is not None and current.value is not None
         if corrects and given.outcome is None:
@@ -78,6 +118,7 @@ def record(claim: Claim, given: ManualOutcome, person: object, now: datetime) ->
             "reason": given.reason,
             "truth": given.truth,
             "parts": given.parts,
+            "volunteered": volunteered,
         }
         record_outcomes(parse_rows(OutcomeIn, [row]), Origin(sent_by=str(person), corrects=True), now)
         # The write path already logs a correction that changes the value.

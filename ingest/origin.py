@@ -26,7 +26,7 @@ class Origin:
     def of_key(cls, key: ApiKey) -> Self:
         return cls(
             sent_by=str(key),
-            independent=key.scorer or Scope.CLAIMS not in key.scopes,
+            independent=key.is_independent,
             may_send_outcomes=Scope.OUTCOMES in key.scopes,
             bound_agent=key.agent_name,
         )

@@ -8,7 +8,7 @@ from django.http import QueryDict
 from ingest.manual_outcomes import ManualOutcome
 from monitor.core import limits
 from monitor.core.values import DECIMALS
-from monitor.models.ledger import Claim
+from monitor.models.ledger import Outcome
 
 RESULTS = {"held": 1.0, "failed": 0.0, "unchecked": None}
 
@@ -28,13 +28,14 @@ class OutcomeForm(forms.Form):
         widget=forms.Textarea({"rows": 1}),
     )  # fmt: skip
 
-    def __init__(self, claim: Claim, seen: int, data: QueryDict | None = None) -> None:
-        super().__init__(data, initial={"seen": seen, "truth": claim.truth})
-        partial = claim.outcome if claim.outcome not in (0, 1) else None
+    def __init__(self, current: Outcome | None, seen: int, data: QueryDict | None = None) -> None:
+        current = current or Outcome()
+        super().__init__(data, initial={"seen": seen, "truth": current.truth})
+        partial = current.value if current.value not in (0, 1) else None
         self.fields["score"] = _score_field("Partial score, from 0 to 1", partial)
-        self.part_names = {f"part_{at}": name for at, name in enumerate(sorted(claim.parts or {}))}
+        self.part_names = {f"part_{at}": name for at, name in enumerate(sorted(current.parts or {}))}
         for field, name in self.part_names.items():
-            self.fields[field] = _score_field(f"Part: {name}", (claim.parts or {})[name])
+            self.fields[field] = _score_field(f"Part: {name}", (current.parts or {})[name])
 
     @property
     def part_fields(self) -> list[forms.BoundField]:

@@ -4,7 +4,6 @@ from operator import attrgetter
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -12,18 +11,17 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from ingest import manual_outcomes
 from ingest.pages.outcome_form import OutcomeForm
-from monitor.claims.query import claims_of
+from ingest.pages.review import CLAIMS, claim_named_by, is_web_link, queue_url, review_page
+from monitor.claims import handouts, sample
 from monitor.claims.tags import format_tag
 from monitor.core.errors import BadInput
-from monitor.core.links import agent_url, segment_url
+from monitor.core.links import segment_url
 from monitor.core.values import as_text
-from monitor.models.access import Role
+from monitor.models.access import Role, User
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.pages.frame import frame_for, requested_segment
 from monitor.pages.permissions import requires
 from monitor.stats.answers import agree
-
-CLAIMS = Claim.objects.select_related("agent", "segment__agent")
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -35,16 +33,23 @@ def claim_page(request: HttpRequest, pk: int) -> HttpResponseBase:
 @requires(Role.MEMBER)
 def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
     """Save an outcome. The queue posts here too, with `from=queue` and its agent and class in the URL."""
-    form = OutcomeForm(claim, 0, request.POST)
+    assert isinstance(request.user, User)
+    form = OutcomeForm(manual_outcomes.outcome_to_replace(claim, request.user), 0, request.POST)
+    in_queue = request.GET.get("from") == "queue"
     if not form.is_valid():
+        if in_queue and handouts.was_handed(claim, request.user):  # its own page shows the confidence
+            classes = sample.sampled_classes(requested_segment(request), timezone.now())
+            return review_page(request, classes, claim, request.POST)
         return _show(request, claim, refused=True)
     try:
         changed = manual_outcomes.record(claim, form.outcome(), request.user, timezone.now())
     except BadInput as error:
         return _show(request, CLAIMS.get(pk=claim.pk), refused=True, problem=str(error))
-    if request.GET.get("from") == "queue":
-        return redirect(_queue_url(request, after=claim.pk))
-    if changed:
+    if in_queue:
+        return redirect(queue_url(request, after=claim.pk))
+    if changed and CLAIMS.get(pk=claim.pk).status in (Status.VOLUNTEERED, Status.REPEAT):
+        messages.success(request, "Saved in its history. It changes no figure.")
+    elif changed:
         messages.success(request, "Saved. The figures will update in a moment.")
     elif form.cleaned_data["reason"]:
         messages.success(request, "It already had that outcome. Your reason was added to its history.")
@@ -54,24 +59,26 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
 
 
 def _show(request: HttpRequest, claim: Claim, refused: bool = False, problem: str = "") -> HttpResponse:
-    context = {"frame": frame_for(claim.segment, "claims"), "problem": problem, **_claim_context(claim)}
-    if refused:
-        # Keep what was typed. The page now shows the latest history, so saving again is allowed.
-        typed = request.POST.copy()
-        typed["seen"] = str(len(context["history"]))
-        context["form"] = OutcomeForm(claim, 0, typed)
+    context = {"frame": frame_for(claim.segment, "claims"), "problem": problem}
+    context |= _claim_context(request, claim, refused)
     return render(request, "claims/claim.html", context, status=400 if refused else 200)
 
 
-def _claim_context(claim: Claim) -> dict[str, Any]:
-    entries = list(manual_outcomes.history(claim))
+def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) -> dict[str, Any]:
+    assert isinstance(request.user, User)
+    # Counted first, so that it never includes an outcome that the page lacks.
+    seen, entries = manual_outcomes.count_seen(claim), list(manual_outcomes.history(claim))
+    # Keep what was typed. The page now shows the latest history, so saving again is allowed.
+    typed = request.POST.copy()
+    typed["seen"] = str(seen)
+    current = manual_outcomes.outcome_to_replace(claim, request.user)
 
     def is_truth(answer: str) -> bool:
         return claim.truth is not None and agree([answer, claim.truth])
 
     return {
         "claim": claim,
-        "has_link": claim.url.lower().startswith(("http://", "https://")),
+        "has_link": is_web_link(claim.url),
         "tags": [_tag_link(claim, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
         "views": [(name, answer, is_truth(answer)) for name, answer in (claim.views or {}).items()],
         "views_agree": agree((claim.views or {}).values()),
@@ -83,7 +90,8 @@ def _claim_context(claim: Claim) -> dict[str, Any]:
             [*manual_outcomes.notes(claim), *entries], key=attrgetter("received_at"), reverse=True
         ),
         "effective": manual_outcomes.effective_outcome(entries),
-        "form": OutcomeForm(claim, len(entries)),
+        "is_hand_picked": manual_outcomes.is_hand_picked(claim, request.user),
+        "form": OutcomeForm(current, seen, typed if refused else None),
     }
 
 
@@ -94,33 +102,31 @@ def _tag_link(claim: Claim, key: str, value: str) -> tuple[str, str]:
 @requires(Role.MEMBER)
 @require_safe
 def queue(request: HttpRequest) -> HttpResponse:
-    """Show the next pending claim, in order of arrival. Sorting by confidence would bias the curve."""
+    """Open on the review sample if there is one. `show=pending` gives the claims that had no draw."""
     segment = requested_segment(request)
-    pending, after = _pending_claims(segment), request.GET.get("after", "")
-    last = CLAIMS.filter(pk=int(after)).first() if after.isdecimal() and len(after) < 19 else None
+    sampled = sample.sampled_classes(segment, timezone.now())
+    if sampled and request.GET.get("show") != "pending":
+        return review_page(request, sampled)
+    return _pending_page(request, segment, queue_url(request, show=None) if sampled else "")
+
+
+def _pending_page(request: HttpRequest, segment: Segment | None, sample_url: str) -> HttpResponse:
+    """Show the next pending claim, in order of arrival. Sorting by confidence would bias the curve."""
+    pending, last = manual_outcomes.unsampled_pending(segment), claim_named_by(request, "after")
     remaining = pending.filter(pk__gt=last.pk) if last else pending
     claim = CLAIMS.filter(pk=remaining.order_by("pk").values_list("pk", flat=True).first() or 0).first()
     context = {
         "segment": segment,
-        "agents": _pending_claims(None)
+        "agents": manual_outcomes.unsampled_pending(None)
         .order_by("segment__agent__name")
         .values_list("segment__agent__name", flat=True)
         .distinct(),
         "pending": pending.count(),
         "last": last,
-        "start_url": _queue_url(request),
+        "start_url": queue_url(request),
+        "sample_url": sample_url,
     }
     if claim:
-        context |= _claim_context(claim) | {"skip_url": _queue_url(request, after=claim.pk)}
+        claim.truth = claim.parts = None  # a complaint's, which would sway the check
+        context |= _claim_context(request, claim) | {"skip_url": queue_url(request, after=claim.pk)}
     return render(request, "claims/queue.html", context)
-
-
-def _pending_claims(segment: Segment | None) -> QuerySet[Claim]:
-    if segment:
-        return claims_of(segment).filter(status=Status.PENDING)
-    active = Segment.objects.classes().filter(agent__archived_at=None)
-    return Claim.objects.filter(segment__in=active, status=Status.PENDING)
-
-
-def _queue_url(request: HttpRequest, after: int | None = None) -> str:
-    return agent_url("queue", request.GET.get("agent"), request.GET.get("class"), after=after)

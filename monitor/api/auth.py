@@ -55,7 +55,7 @@ def key_of(request: Request) -> ApiKey | None:
 def may_see_draw(request: Request) -> bool:
     """Whether the caller may learn which claims were drawn. An agent that knew could steer its sample."""
     key = key_of(request)
-    return key is None or key.scorer or Scope.CLAIMS not in key.scopes
+    return key is None or key.is_independent
 
 
 def bound_agent(request: Request) -> str:
@@ -97,13 +97,13 @@ class HasScope(IsSignedInOrHasKey):
         if method.lower() not in view.http_method_names or not hasattr(view, method.lower()):
             return True  # so that the response is 405
         wanted = view.scopes[method]
-        if _granted_scopes(request).isdisjoint(wanted):
+        if granted_scopes(request).isdisjoint(wanted):
             need = f"a key with the scope {' or '.join(wanted)}" if key_of(request) else "the member role"
             raise PermissionDenied(f"This needs {need}.")
         return True
 
 
-def _granted_scopes(request: Request) -> set[str]:
+def granted_scopes(request: Request) -> set[str]:
     if key := key_of(request):
         return set(key.scopes)
     return set(Scope.values) if isinstance(request.user, User) and request.user.is_member else {Scope.READ}

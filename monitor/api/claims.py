@@ -1,16 +1,18 @@
 """The list of claims. `ingest.api` adds the POST to the same route."""
 
 from datetime import datetime
+from typing import NotRequired
 
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
-from monitor.api.auth import agent_asked
+from monitor.api.auth import agent_asked, may_see_draw
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, SegmentQuery, page_of, read_query
-from monitor.claims.query import ClaimQuery, ClaimStatus
+from monitor.claims.listing import with_volunteered
+from monitor.claims.query import ActionName, ClaimQuery, ClaimStatus
 from monitor.models.ledger import Claim, Segment
 
 
@@ -44,6 +46,12 @@ ClaimItem = TypedDict(
         "signals": dict[str, float],
         "parts": dict[str, float],
         "truth": str | None,
+        "volunteered": bool | None,
+        "action": ActionName | None,
+        "case_id": str | None,
+        # Left out for a key that can write claims, unless it is a scorer's.
+        "sampled": NotRequired[bool | None],
+        "sample_probability": NotRequired[float | None],
     },
 )
 
@@ -57,7 +65,12 @@ class ClaimsList(Endpoint):
             claims = claims.filter(agent__name=agent)
         if query.class_name:
             claims = claims.filter(segment__in=Segment.objects.filter(class_name=query.class_name))
-        return page_of(request, query, claims.prefetch_related("agent", "segment"), _claim_item)
+        rows = with_volunteered(claims).prefetch_related("agent", "segment")
+        return page_of(request, query, rows, _item_with_draw if may_see_draw(request) else _claim_item)
+
+
+def _item_with_draw(claim: Claim) -> dict[str, object]:
+    return _claim_item(claim) | {"sampled": claim.is_drawn, "sample_probability": claim.sample_probability}
 
 
 def _claim_item(claim: Claim) -> dict[str, object]:
@@ -84,4 +97,7 @@ def _claim_item(claim: Claim) -> dict[str, object]:
         "signals": claim.signals or {},
         "parts": claim.parts or {},
         "truth": claim.truth,
+        "volunteered": vars(claim)["volunteered"],
+        "action": claim.action or None,
+        "case_id": claim.case_id,
     }

@@ -38,7 +38,14 @@ def page_of(
     request: Request, query: PageQuery, rows: QuerySet[M], as_json: Callable[[M], Mapping[str, Any]]
 ) -> Response:
     """Return a page of rows, oldest first. It pages by key, not offset, so new rows never shift a page."""
-    found = list(rows.filter(pk__gt=query.after).order_by("pk")[: query.limit + 1])
+    return first_page(request, query, rows.filter(pk__gt=query.after).order_by("pk"), as_json)
+
+
+def first_page(
+    request: Request, query: PageQuery, rows: QuerySet[M], as_json: Callable[[M], Mapping[str, Any]]
+) -> Response:
+    """Return the first of some ordered rows, with a link that names the last of them as `after`."""
+    found = list(rows[: query.limit + 1])
     page, following = found[: query.limit], None
     if len(found) > query.limit:
         following = replace_query_param(request.build_absolute_uri(), "after", page[-1].pk)

@@ -3,7 +3,7 @@
 from django.urls import re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from monitor.api import alerts, breakdown, decisions, metrics, probes, report, segments
+from monitor.api import alerts, breakdown, decisions, metrics, probes, report, sample, segments
 from monitor.api.base import route
 
 urlpatterns = [
@@ -22,6 +22,7 @@ urlpatterns = [
     re_path(r"^healthz/?$", probes.alive, name="healthz"),
     re_path(r"^readyz/?$", probes.ready, name="readyz"),
     route("report", report.ReportEndpoint),
+    route("sample", sample.SampleEndpoint),
     route("agents", segments.AgentsEndpoint),
     route("segments", segments.SegmentsEndpoint),
 ]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from django.db.models import Case, F, QuerySet, When
+from django.db.models import Case, Exists, F, OuterRef, QuerySet, When
 from django.db.models.functions import Substr
 
-from monitor.models.ledger import Claim, Status
+from monitor.models.ledger import Claim, Outcome, Status
 
 EXCERPT_CHARS = 200
 
@@ -15,6 +15,14 @@ def ordered_ids(claims: QuerySet[Claim], newest_first: bool) -> QuerySet[Claim, 
     shortfall = Case(When(status=Status.RESOLVED, then=F("confidence") * (1 - F("outcome"))), default=-1.0)
     worst = [] if newest_first else [shortfall.desc(), F("confidence").desc(nulls_last=True)]
     return claims.order_by(*worst, "-claimed_at", "-pk").values_list("pk", flat=True)
+
+
+def with_volunteered(claims: QuerySet[Claim]) -> QuerySet[Claim]:
+    """Add `volunteered`: whether the claim's outcome is one, which it is only if it has no other result."""
+    results = Outcome.objects.filter(
+        agent=OuterRef("agent"), external_id=OuterRef("external_id"), value__isnull=False, volunteered=False
+    )
+    return claims.annotate(volunteered=Case(When(outcome__isnull=False, then=~Exists(results))))
 
 
 def excerpts(ids: Iterable[int]) -> list[Claim]:

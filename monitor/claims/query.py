@@ -31,6 +31,7 @@ from monitor.models.ledger import Claim, Segment, Status
 from monitor.reporting.shape import Counts
 
 ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded", "volunteered", "repeat"]
+ActionName = Literal["answer", "escalate", "abstain"]
 ConfidenceBound = Annotated[float, Field(ge=0, le=1), AfterValidator(lambda value: round(value, DECIMALS))]
 # Room for the longest key, fully escaped, and the longest value in quotes.
 Tag = Annotated[
@@ -100,7 +101,7 @@ class ClaimFilter(Query):
 
 
 class ClaimQuery(ClaimFilter):
-    """Selects claims to list or download: also by id, confidence, outcome, check and words."""
+    """Selects claims to list or download: also by id, confidence, outcome, check, action, case and words."""
 
     id: Name | None = None
     min_confidence: ConfidenceBound | None = Field(None, description="Stated at this or more.")
@@ -108,6 +109,8 @@ class ClaimQuery(ClaimFilter):
     below_confidence: ConfidenceBound | None = Field(None, description="Stated at less than this.")
     outcome: Literal["held", "true", "failed", "false", "partial", ClaimStatus] | None = None
     verified: Literal["true", "false", "null"] | None = Field(None, description="The check before release.")
+    action: ActionName | None = Field(None, description="What was done with it.")
+    case_id: Name | None = None
     q: Line | None = Field(None, description="Words, each found in the id, text, link, truth or tags.")
 
     @field_validator("max_confidence", "below_confidence")
@@ -128,6 +131,8 @@ class ClaimQuery(ClaimFilter):
         claims = _filter_given(
             super().apply(claims),
             external_id=self.id,
+            action=self.action,
+            case_id=self.case_id,
             confidence__gte=self.min_confidence,
             confidence__lte=self.max_confidence,
             confidence__lt=self.below_confidence,

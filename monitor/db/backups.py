@@ -30,6 +30,7 @@ EXCLUDED = {
     "sessions",  # a backup must not sign anyone in
     "axes",  # failed sign-in attempts
     "monitor.FormSubmission",  # only stops a browser from sending a form twice
+    "monitor.Handout",  # which reviewer has which claim open
     "monitor.Heartbeat",  # with these, every agent would seem to have sent no data since the backup
 }
 FILE_ALIAS = "backup"

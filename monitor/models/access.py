@@ -85,6 +85,11 @@ class ApiKey(models.Model):
     def __str__(self) -> str:
         return f"key {self.name} ({self.prefix}…)"
 
+    @property
+    def is_independent(self) -> bool:
+        """Whether it is held apart from the agent: it cannot write claims, or it is a scorer's."""
+        return self.scorer or Scope.CLAIMS not in self.scopes
+
 
 class FormSubmission(models.Model):
     """A form that was sent, kept so that sending it again changes nothing. It holds none of its content."""

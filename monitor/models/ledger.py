@@ -218,6 +218,11 @@ class Claim(models.Model):
     def __str__(self) -> str:
         return self.external_id
 
+    @property
+    def is_drawn(self) -> bool | None:
+        """Whether it is in the review sample, as `DRAWN` selects. None if it was never subject to a draw."""
+        return None if self.sample_rank is None else self.sample_rank < 1 and not self.is_repeat
+
 
 class Outcome(models.Model):
     """One entry in a claim's append-only history. It names the claim by id, since it may arrive first."""

@@ -2,7 +2,8 @@
 
 from django.db import models
 
-from monitor.models.ledger import Segment
+from monitor.models.access import User
+from monitor.models.ledger import Claim, Segment
 
 
 class SampleDay(models.Model):
@@ -17,3 +18,24 @@ class SampleDay(models.Model):
 
     def __str__(self) -> str:
         return f"sample of segment {self.pk} on {self.day}"
+
+
+class Handout(models.Model):
+    """A drawn claim that the queue gave to a person. Only such a person's outcome is a review of it."""
+
+    # Unconstrained, so that claims can be deleted in bulk. Ids are never reused, and old rows are cleared.
+    claim = models.ForeignKey(Claim, models.DO_NOTHING, related_name="+", db_constraint=False)
+    person = models.ForeignKey(User, models.CASCADE, related_name="+")
+    handed_at = models.DateTimeField(db_index=True)
+    # Null once the claim has gone to someone else.
+    lease_until = models.DateTimeField(null=True, db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["claim"], condition=models.Q(lease_until__isnull=False), name="one_lease_per_claim"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"claim {self.claim_id} handed to {self.person}"

@@ -9,6 +9,9 @@ from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.slices import overall
 from monitor.claims.listing import excerpts, ordered_ids
 from monitor.claims.query import ClaimQuery, claims_of
+from monitor.claims.sample import UNREVIEWED
+from monitor.claims.segments import class_ids
+from monitor.claims.series import has_sample
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
 from monitor.db.storage import consistent_read
@@ -27,7 +30,10 @@ OUTCOME_CHOICES = {
     "unchecked": "Not checked",
     "abstained": "Abstained",
     "excluded": "Excluded",
+    "volunteered": Status.VOLUNTEERED.label,
+    "repeat": Status.REPEAT.label,
 }
+ACTIONS = {"answer": "Answered", "escalate": "Escalated", "abstain": "Abstained"}
 
 
 @require_safe
@@ -41,6 +47,7 @@ def claims(request: HttpRequest) -> HttpResponse:
     found = claims_of(frame.segment, search)
     newest_first = request.GET.get("order") == "newest"
     page = Paginator(ordered_ids(found, newest_first), CLAIMS_PER_PAGE).get_page(request.GET.get("page"))
+    listed = excerpts(page)
     context = {
         "frame": frame,
         "search": search,
@@ -49,9 +56,12 @@ def claims(request: HttpRequest) -> HttpResponse:
         "outcomes": OUTCOME_CHOICES,
         "newest_first": newest_first,
         "scored": overall(Selection(frame.segment, search)),
-        "has_pending": claims_of(frame.segment).filter(status=Status.PENDING).exists(),
+        "has_pending": claims_of(frame.segment).filter(status__in=UNREVIEWED).exists(),
         "page": page,
-        "claims": excerpts(page),
+        "claims": listed,
+        # A team that records no action is not offered the filter.
+        "actions": ACTIONS if search.action or any(claim.action for claim in listed) else {},
+        "is_sampled": has_sample(class_ids(frame.segment)),
         "downloads": {
             form: segment_url("download", frame.segment, format=form, **search.parameters)
             for form in ("csv", "jsonl")

@@ -68,6 +68,8 @@ KEPT_PARAMETERS = (
     "show",
     "outcome",
     "verified",
+    "action",
+    "case_id",
     "q",
     "min_confidence",
     "max_confidence",

@@ -20,6 +20,7 @@ from monitor.alerts.evidence import span_of
 from monitor.charts import sparkline
 from monitor.charts.embed import chart_html
 from monitor.charts.figure import Figure
+from monitor.claims import sample
 from monitor.core import links
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
@@ -122,6 +123,16 @@ register.simple_tag(assets.plotly_address, name="plotly_url")
 @register.inclusion_tag("parts/segment_link.html")
 def segment_link(segment: Segment) -> dict[str, Any]:
     return {"segment": segment}
+
+
+@register.inclusion_tag("parts/review_backlog.html", takes_context=True)
+def review_backlog(context: RequestContext, segment: Segment | None = None) -> dict[str, Any]:
+    """Show a notice if reviewers are behind on a segment or, with none, on any active agent."""
+    return {
+        "backlog": sample.backlog(sample.sampling_class_ids(segment), timezone.now()),
+        "queue_url": links.segment_url("queue", segment) if segment else links.agent_url("queue", None),
+        "user": context.request.user,
+    }
 
 
 @register.inclusion_tag("parts/downloads.html")

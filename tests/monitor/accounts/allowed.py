@@ -10,6 +10,8 @@ class Allowed(NamedTuple):
     # For a key that is bound to an agent, and asks about that agent.
     bound_keys: bool = True
     anonymous: bool = False
+    # A key needs every scope listed, and must be a scorer's or unable to write claims.
+    reviewers_only: bool = False
 
 
 EVERY_ROLE, EVERY_SCOPE = ("viewer", "member", "admin"), ("claims", "outcomes", "read")
@@ -41,6 +43,7 @@ API = {
     "api-gate": {"GET": READ},
     "api-outcomes": {"POST": MEMBER._replace(scopes=("outcomes",))},
     "api-report": {"GET": READ},
+    "api-sample": {"GET": MEMBER._replace(scopes=("read", "outcomes"), reviewers_only=True)},
     "api-schema": {"GET": AUTHENTICATED},
     "api-segments": {"GET": READ},
     "api-threshold": {"GET": READ},

@@ -23,6 +23,7 @@ API_CALLERS = [
     *CALLERS,
     *(Caller(scopes=(scope,), bound=True) for scope in EVERY_SCOPE),
     Caller(scopes=EVERY_SCOPE, scorer=True),
+    Caller(scopes=("read", "outcomes")),
     Caller(scopes=EVERY_SCOPE, revoked=True),
     Caller(role="admin", revoked=True),
 ]
@@ -47,6 +48,10 @@ def is_allowed(caller, allowed):
     if allowed is None or allowed.anonymous:
         return allowed is not None
     has_scope = bool(set(caller.scopes) & set(allowed.scopes)) and (allowed.bound_keys or not caller.bound)
+    if allowed.reviewers_only:
+        has_scope = set(allowed.scopes) <= set(caller.scopes) and (
+            caller.scorer or "claims" not in caller.scopes
+        )
     return not caller.revoked and (caller.role in allowed.roles or has_scope)
 
 

@@ -19,6 +19,7 @@ from schemathesis.specs.openapi.checks import (
 from monitor.accounts.keys import create_key
 from monitor.models.access import Scope
 from tests.support.records import add_claims, refresh_all
+from tests.support.sampling import add_with_draws, start_sampling
 from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.slow
@@ -26,6 +27,7 @@ pytestmark = pytest.mark.slow
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 OPERATIONS = [
     *(("GET", name) for name in ["agents", "alerts", "breakdown", "claims", "gate", "report", "segments"]),
+    ("GET", "sample"),
     ("GET", "threshold"),
     *(("POST", name) for name in ["calls", "claims", "decide", "outcomes"]),
 ]
@@ -60,6 +62,10 @@ def test_generated_requests_get_documented_answers(document, application, method
     refresh_all()
     # Bound to the agent, so that a request that names none reaches real data.
     keys = [create_key("test", Scope.values, actor="test", agent_name=agent) for agent in ("bot", "")]
+    if name == "sample":
+        start_sampling()
+        add_with_draws({"a": 0.1, "b": 0.2}, candidates=["x"])
+        keys.append(create_key("test", Scope.values, actor="test", scorer=True))
     operation = schemathesis.openapi.from_dict(document)[f"/api/v1/{name}"][method]
     operation.app = application
     cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
