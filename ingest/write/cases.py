@@ -48,10 +48,20 @@ def find_changes(
     for attempt in [*stored, *new]:
         by_case[attempt.case].append(attempt)
     changes: dict[Key, bool] = {}
+    arriving = {one.key for one in new}
     for attempts in map(sorted, by_case.values()):
-        repeats = find_repeats([one.time for one in attempts], [one.is_fixed for one in attempts])
+        fixed = _kept_before([one for one in attempts if one.key not in arriving]) if new else set()
+        repeats = find_repeats(
+            [one.time for one in attempts], [one.is_fixed or one.key in fixed for one in attempts]
+        )
         changes |= {one.key: now for one, now in zip(attempts, repeats, strict=True) if now != one.is_repeat}
     return changes
+
+
+def _kept_before(stored: Sequence[Attempt]) -> set[Key]:
+    """Return the claims that count although an earlier one is stored. It must not displace them now."""
+    repeats = find_repeats([one.time for one in stored], [one.is_fixed for one in stored])
+    return {one.key for one, would_be in zip(stored, repeats, strict=True) if would_be and not one.is_repeat}
 
 
 def _read_attempts(cases: Collection[Case], since: int, trusted: bool) -> list[Attempt]:

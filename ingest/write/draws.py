@@ -3,7 +3,7 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Min
 
@@ -60,18 +60,16 @@ def _count_day(segment_id: int, new: int, policy: Policy, now: datetime) -> tupl
     """Add new claims to today's count. Returns it, unsaved, with the mean number of claims a day."""
     if not policy.reviews_per_day:
         return None, 0
-    day = now.date()
-    today = SampleDay.objects.filter(segment_id=segment_id, day=day).first() or _begin_day(
-        segment_id, day, policy, now
-    )
+    latest = SampleDay.objects.filter(segment_id=segment_id).first()
+    today = latest if latest and latest.day == now.date() else _begin_day(segment_id, latest, policy, now)
     today.claims += new
     # A class in its first day has only today to go by.
     return today, today.claims if today.usual_claims is None else today.usual_claims
 
 
-def _begin_day(segment_id: int, day: date, policy: Policy, now: datetime) -> SampleDay:
+def _begin_day(segment_id: int, latest: SampleDay | None, policy: Policy, now: datetime) -> SampleDay:
     """Count the last week's claims, once a day, so that no other write has to."""
-    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    day, midnight = now.date(), now.replace(hour=0, minute=0, second=0, microsecond=0)
     week = timedelta(days=VOLUME_DAYS)
     live = Claim.objects.filter(
         segment_id=segment_id, load=None, status__in=REVIEWABLE, confidence__gte=policy.review_below
@@ -82,5 +80,8 @@ def _begin_day(segment_id: int, day: date, policy: Policy, now: datetime) -> Sam
         recent.aggregate(first=Min("received_at"))["first"],
         recent.filter(received_at__gte=midnight - week).count(),
     )
+    if latest and latest.day >= day - week and latest.claims > count:
+        # Most claims were dated too long ago for that to find, as in a replay. The last day's count has them.
+        return SampleDay(segment_id=segment_id, day=day, usual_claims=latest.claims)
     days = min((day - first.date()).days, VOLUME_DAYS) if first else 0
     return SampleDay(segment_id=segment_id, day=day, usual_claims=count / days if count else None)

@@ -18,8 +18,8 @@ from monitor.db import backups, heartbeats
 from monitor.models.access import User
 from monitor.models.ledger import Agent, Claim, Outcome
 from monitor.models.sampling import SampleDay
-from tests.support.records import add_claims
-from tests.support.sampling import add_with_draws, start_sampling
+from tests.support.records import add_claims, add_outcomes
+from tests.support.sampling import add_with_draws, start_sampling, statuses
 from tests.support.stored import OLD_FORMATS
 
 pytestmark = pytest.mark.slow
@@ -72,6 +72,21 @@ def test_a_backup_keeps_the_draw_and_the_days_count(restore, tmp_path):
     Agent.objects.all().delete()
     restore(tmp_path / "backup")
     assert [list(model.objects.order_by("pk").values()) for model in (Claim, Outcome, SampleDay)] == before
+
+
+def test_claims_from_before_sampling_count_in_full_once_it_is_turned_on(restore, tmp_path):
+    restore(OLD_FORMATS[0].unpack(tmp_path / "backup"))
+    assert set(Claim.objects.values_list("action", "case_id", "is_repeat", "sample_rank")) == {
+        ("", None, False, None)
+    }
+    assert not Outcome.objects.filter(volunteered=True).exists()
+    old = Claim.objects.filter(status="pending").first()
+    agent = old.agent.name
+    start_sampling(agent)
+    add_with_draws({"new": 0.9}, agent=agent)
+    add_outcomes([{"id": old.external_id}, {"id": "new"}], agent=agent, outcome=True)
+    old.refresh_from_db()
+    assert (old.status, statuses()["new"]) == ("resolved", "volunteered")
 
 
 @pytest.fixture
