@@ -13,11 +13,11 @@ import numpy as np
 
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import LEVELS, End, Finding, FleetSize, Level, Past, Raise, Step, Window
-from monitor.alerts.windows import maturity_index
 from monitor.reporting import phrases
 from monitor.stats import inversion as inversion_detector
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.rates import Rate
+from monitor.stats.selection import maturity_index
 from monitor.stats.series import Series
 
 Chance = Callable[[Floats, Ints], Floats]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 
-from monitor.alerts import budget, lifecycle, no_data, restarts, windows
-from monitor.alerts.evidence import AlertContent, describe_finding, finding_in
+from monitor.alerts import budget, lifecycle, no_data, restarts, selective, windows
+from monitor.alerts.evidence import AlertContent, finding_in
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step, Window
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
@@ -14,6 +14,10 @@ from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity, Sta
 from monitor.models.ledger import Segment
 
 RETRACTED = "Corrections removed the evidence."
+UNVERIFIED = (
+    "Its outcomes were checked selectively, so it was neither confirmed nor cleared. "
+    "Later claims are judged without them."
+)
 RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
     (Kind.INVERSION, "recovered"): "Recent claims no longer show the inversion.",
     (Kind.INVERSION, "retracted"): RETRACTED,
@@ -26,6 +30,8 @@ RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
         "recovered",
     ): f"Over {drift.RECOVERY_OUTCOMES} outcomes the gap was as small as before, or smaller.",
     (Kind.DRIFT, "retracted"): RETRACTED,
+    (Kind.INVERSION, "unverified"): UNVERIFIED,
+    (Kind.DRIFT, "unverified"): UNVERIFIED,
     (Kind.NO_DATA, "recovered"): "Data is arriving again.",
 }
 
@@ -75,7 +81,7 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     read = cache(partial(windows.read_window, segment, maturity=maturity))
     plans: dict[str, Plan] = {}
     for kind, review in ((Kind.INVERSION, inversion.review), (Kind.DRIFT, drift.review)):
-        rule = Rule(read, partial(review, fleet_size=fleet_size))
+        rule = Rule(read, partial(selective.review, segment, now, partial(review, fleet_size=fleet_size)))
         plans[kind] = _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at)
     budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
     return Assessment(plans, segment.revised_at, maturity.revisit_at, budget_plan)
@@ -107,7 +113,8 @@ def _assess_aggregate(aggregate: Segment, open_alerts: Mapping[str, Alert], now:
     revised_at = max(filter(None, (member.revised_at for member in members)), default=None)
     if len(members) > 1 or Kind.INVERSION in open_alerts:
         classes = {member: windows.read_maturity(member, now) for member in members}
-        rule = Rule(partial(windows.read_pooled, classes), partial(_review_pooled, classes))
+        review = partial(selective.review, aggregate, now, partial(_review_pooled, classes))
+        rule = Rule(partial(windows.read_pooled, classes), review)
         plans[Kind.INVERSION] = _plan(
             aggregate, Kind.INVERSION, rule, open_alerts.get(Kind.INVERSION), revised_at
         )
@@ -125,7 +132,8 @@ def _plan(segment: Segment, kind: str, rule: Rule, alert: Alert | None, revised_
         steps = rule.review(rule.read(since), current)
     for step in steps:
         raised = step.start if isinstance(step, Past) else step
-        plan.steps.append((step, describe_finding(segment, raised) if isinstance(raised, Raise) else None))
+        content = selective.describe(segment, raised, alert) if isinstance(raised, Raise) else None
+        plan.steps.append((step, content))
     return plan
 
 

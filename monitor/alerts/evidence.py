@@ -9,7 +9,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from monitor.alerts.rules.steps import EVIDENCE_TO_WARN, Finding, Raise
+from monitor.alerts.rules import inversion
+from monitor.alerts.rules.steps import Finding, Raise
 from monitor.claims.query import ClaimFilter, claims_of
 from monitor.claims.reports import stated_words
 from monitor.claims.segments import class_ids
@@ -21,10 +22,9 @@ from monitor.reporting.contrasts import contrast_clause, contrast_sentence, desc
 from monitor.reporting.curve import describe_bins
 from monitor.reporting.figures import size_fields
 from monitor.reporting.history import describe_trend
-from monitor.stats import inversion
 from monitor.stats.bins import STANDARD
 from monitor.stats.drift import Change
-from monitor.stats.ordering import Ordering, judge_ordering
+from monitor.stats.ordering import Ordering
 from monitor.stats.series import Series
 
 
@@ -72,13 +72,7 @@ def finding_in(evidence: Mapping[str, Any]) -> Finding:
 
 
 def _describe_inversion(segment: Segment, finding: Finding, window: Series) -> AlertContent:
-    """Describe the claims since the inversion began, by the comparison that a report on them would name."""
-    assert finding.contrast, "a finding is a drift or an inversion"
-    is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
-    series = window[inversion.onset(window, finding.contrast) :] if is_live else window
-    ordering = judge_ordering(series)
-    contrast = ordering.contrast if ordering.falls and ordering.contrast else finding.contrast
-
+    series, contrast = inversion.locate(finding, window)
     words, began = stated_words(class_ids(segment)), from_microseconds(series.time[0])
     sides = describe_contrast(series, contrast, words)
     table = series.table

@@ -6,7 +6,7 @@ Call these in a transaction that has locked the alert's segment.
 from datetime import UTC, datetime
 
 from monitor.alerts.evidence import AlertContent
-from monitor.models.alerts import Action, Alert, AlertEvent, Resolution, State, rank
+from monitor.models.alerts import Action, Alert, AlertEvent, Resolution, Severity, State, rank
 from monitor.models.ledger import Segment
 from monitor.notifications import outbox
 
@@ -32,7 +32,13 @@ def open_alert(
 def update_alert(alert: Alert, content: AlertContent, now: datetime) -> None:
     """Store new figures. If the severity rose, notify again and ask for a new acknowledgement."""
     rises, reason = rank(content.severity) > alert.rank, alert.recheck_reason
+    mark_changes = content.selective != alert.selective and alert.severity != Severity.NOTICE
     _save(alert, **vars(content), recheck_reason="")
+    if mark_changes:
+        text = (
+            "Missing outcomes could explain it." if alert.selective else "It no longer counts as selective."
+        )
+        add_event(alert, Action.CONFIRMED, now, text)
     if reason:
         add_event(alert, Action.CONFIRMED, now, f"{reason} What is left still shows it. {alert.summary}")
     if rises:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from math import ceil
 
 import numpy as np
 from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 from numpy.typing import NDArray
 
 from monitor.alerts.rules.steps import EVER, Window
+from monitor.claims.missing import usual_delay
 from monitor.claims.query import ClaimFilter
 from monitor.claims.series import as_series, read_rows, row_type
 from monitor.core.times import to_microseconds
@@ -21,7 +21,6 @@ from monitor.stats.series import Series
 # Each revisit is a full refresh, so claims that mature one by one are judged in groups.
 REVISITS_PER_WAIT = 20
 MIN_REVISIT = timedelta(seconds=1)
-MATURITY_PERCENTILE = 0.95
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,8 @@ class Maturity:
 def read_maturity(segment: Segment, now: datetime) -> Maturity:
     """Hold back claims younger than the usual delay of an outcome, while any claim is still pending."""
     claims = Claim.objects.filter(segment=segment)
-    delays = claims.filter(outcome_delay__isnull=False).order_by("outcome_delay")
-    if not claims.filter(status=Status.PENDING).exists() or not (known := delays.count()):
+    if not claims.filter(status=Status.PENDING).exists() or (wait := usual_delay(segment)) is None:
         return Maturity()
-    place = maturity_index(known)
-    wait = timedelta(
-        seconds=sum(filter(None, delays.values_list("outcome_delay", flat=True)[place : place + 1]))
-    )
     young = _scored(segment).filter(outcome_delay__isnull=False, received_at__gt=now - wait)
     first = young.aggregate(made=Min("claimed_at"), received=Min("received_at"))
     if first["made"] is None:
@@ -114,8 +108,3 @@ def _window(
     cuts = [to_microseconds(start) for start in starts if start] + series.time[: 1 if skipped else 0].tolist()
     held = [to_microseconds(each.first_held) for each in maturity if each.first_held]
     return Window(series, skipped, max(cuts, default=-EVER), min(held, default=EVER))
-
-
-def maturity_index(delays: int) -> int:
-    """Return which of so many delays, sorted from the shortest, is the age at which a claim is mature."""
-    return ceil(delays * MATURITY_PERCENTILE) - 1

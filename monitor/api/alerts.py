@@ -20,7 +20,9 @@ from monitor.models.alerts import Alert
 AlertKind = Literal["inversion", "drift", "no_data", "budget"]
 AlertSeverity = Literal["notice", "warning", "critical"]
 AlertState = Literal["open", "resolved"]
-AlertResolution = Literal["recovered", "fixed", "accepted", "retracted", "no_recent_data", "archived"]
+AlertResolution = Literal[
+    "recovered", "fixed", "accepted", "retracted", "no_recent_data", "unverified", "archived"
+]
 
 
 class AlertsQuery(PageQuery):

@@ -12,4 +12,21 @@ class Migration(migrations.Migration):
             name="selective",
             field=models.BooleanField(db_default=False, default=False),
         ),
+        migrations.AlterField(
+            model_name="alert",
+            name="resolution",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("recovered", "Recovered"),
+                    ("fixed", "Marked fixed"),
+                    ("accepted", "New level accepted"),
+                    ("retracted", "Retracted"),
+                    ("no_recent_data", "No recent data"),
+                    ("unverified", "Closed unverified"),
+                    ("archived", "Agent archived"),
+                ],
+                max_length=16,
+            ),
+        ),
     ]

@@ -38,6 +38,7 @@ class Resolution(models.TextChoices):
     ACCEPTED = "accepted", "New level accepted"
     RETRACTED = "retracted"
     NO_RECENT_DATA = "no_recent_data", "No recent data"
+    UNVERIFIED = "unverified", "Closed unverified"
     ARCHIVED = "archived", "Agent archived"
 
 

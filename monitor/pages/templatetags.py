@@ -184,7 +184,7 @@ def severity(name: str) -> str:
 def alert_title(alert: Alert) -> str:
     """Return an alert's title. An inversion that is only a notice reads "Possibly inverted"."""
     suspected = alert.kind == Kind.INVERSION and alert.severity == Severity.NOTICE
-    return "Possibly inverted" if suspected else alert.get_kind_display()
+    return "Possibly inverted" if suspected and not alert.selective else alert.title
 
 
 @register.filter

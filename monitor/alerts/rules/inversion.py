@@ -60,6 +60,15 @@ def review_pooled(window: Window, current: Finding | None) -> list[Step]:
     return _open_or_update(window, current, found)
 
 
+def locate(finding: Finding, window: Series) -> tuple[Series, Contrast]:
+    """Return the claims since the inversion began, and the comparison that a report on them would name."""
+    assert finding.contrast, "a finding is a drift or an inversion"
+    is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
+    series = window[inversion.onset(window, finding.contrast) :] if is_live else window
+    ordering = judge_ordering(series)
+    return series, ordering.contrast if ordering.falls and ordering.contrast else finding.contrast
+
+
 def _find_by_live_detector(
     window: Window, live: inversion.Inversion, fleet_size: FleetSize, ordering: Ordering | None = None
 ) -> Raise | None:

@@ -10,10 +10,11 @@ from monitor.core.versioned import VersionedJson
 from monitor.reporting.history import CONVINCING
 from monitor.stats.contrasts import Contrast
 from monitor.stats.drift import Change
+from monitor.stats.selection import Selection
 from monitor.stats.series import Series
 
 Level = Literal["notice", "warning", "critical"]
-Ending = Literal["recovered", "retracted", "no_recent_data"]
+Ending = Literal["recovered", "retracted", "no_recent_data", "unverified"]
 # The number of segments watched. Counted only when some evidence is strong enough for it to matter.
 FleetSize = Callable[[], int]
 
@@ -44,6 +45,7 @@ class Finding(VersionedJson):
     p: float | None = None
     contrast: Contrast | None = None
     change: Change | None = None
+    selective: bool = False
 
     def outranks(self, other: "Finding") -> bool:
         return LEVELS.index(self.severity) > LEVELS.index(other.severity)
@@ -51,10 +53,11 @@ class Finding(VersionedJson):
 
 @dataclass(frozen=True)
 class Raise:
-    """Open an alert on `series`, or bring the open one up to date with it."""
+    """Open an alert on `series`, or bring the open one up to date with it. `selection` casts doubt."""
 
     finding: Finding
     series: Series
+    selection: Selection | None = None
 
 
 @dataclass(frozen=True)
@@ -106,11 +109,13 @@ class Window:
 
     def revised(self, basis: Basis) -> Series | None:
         """Return the claims of a basis as they now stand, or None if they have not changed."""
-        if not self.complete_from <= basis.first <= basis.last < self.complete_until:
-            return None
-        return (
-            None if self._basis(basis.first, basis.last) == basis else self._between(basis.first, basis.last)
-        )
+        claims = self.claims_of(basis)
+        return None if claims is None or self._basis(basis.first, basis.last) == basis else claims
+
+    def claims_of(self, basis: Basis) -> Series | None:
+        """Return the claims of a basis as they now stand, or None if the window lacks some of them."""
+        is_complete = self.complete_from <= basis.first <= basis.last < self.complete_until
+        return self._between(basis.first, basis.last) if is_complete else None
 
     def _between(self, first: int, last: int) -> Series:
         return self.series[(first <= self.series.time) & (self.series.time <= last)]
