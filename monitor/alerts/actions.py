@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Max
 
 from monitor.accounts import audit_log
-from monitor.alerts import lifecycle, restarts
+from monitor.alerts import detection, lifecycle, restarts, windows
 from monitor.claims import freshness
+from monitor.claims.segments import class_ids
 from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
 from monitor.core.times import MICROSECOND
@@ -61,6 +62,7 @@ def accept(alert: Alert, actor: object, now: datetime) -> None:
     with _lock_open_alert(alert) as current:
         if not can_accept(current):
             raise BadInput("Only a drift alert has a new level to accept.")
+        _refuse_if_it_would_reopen(current, now)
         scored = current.segment.claims.filter(status=Status.RESOLVED)
         latest = scored.aggregate(latest=Max("claimed_at"))["latest"] or now
         restarts.restart(current, min(latest, now) + MICROSECOND)
@@ -90,11 +92,23 @@ def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> N
             raise BadInput(
                 f"The fix cannot be earlier than the last restart, at {_format_time(restarted_at)}."
             )
+        if current.kind == Kind.INVERSION:
+            _refuse_if_it_would_reopen(current, now)
         restarts.restart(current, as_of)
         text = f"Marked fixed as of {_format_time(as_of)}. Earlier claims no longer count toward alerts."
         lifecycle.resolve_alert(current, Resolution.FIXED, text, now, actor)
         audit_log.record(actor, "alert.fixed", _subject(alert), as_of=as_of.isoformat())
         freshness.interrupt(current.segment, now)
+
+
+def _refuse_if_it_would_reopen(alert: Alert, now: datetime) -> None:
+    """A restart cannot lie in the future, so it cannot set aside the claims that are dated there."""
+    last = windows.latest_date_ahead(class_ids(alert.segment), now)
+    if last and detection.warns_on_claims_ahead(alert.segment, alert.kind, now):
+        raise BadInput(
+            f"Claims dated ahead of this server's clock, up to {_format_time(last)}, would open the alert "
+            "again at once. Check the sender's clock and time zone. Silence the alert, and try again then."
+        )
 
 
 @contextmanager

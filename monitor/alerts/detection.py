@@ -82,7 +82,7 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     plans: dict[str, Plan] = {}
     for kind, review in ((Kind.INVERSION, inversion.review), (Kind.DRIFT, drift.review)):
         rule = Rule(read, partial(selective.review, segment, now, partial(review, fleet_size=fleet_size)))
-        plans[kind] = _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at)
+        plans[kind] = _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at, now)
     budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
     return Assessment(plans, segment.revised_at, maturity.revisit_at, budget_plan)
 
@@ -101,6 +101,18 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     return found.revisit_at
 
 
+def warns_on_claims_ahead(segment: Segment, kind: str, now: datetime) -> bool:
+    """Whether the claims dated after `now` would raise a warning by themselves, whatever the restart."""
+    if segment.is_whole:
+        members = Segment.objects.classes().filter(agent_id=segment.agent_id)
+        pooled = windows.read_pooled(dict.fromkeys(members, windows.Maturity(now=now)), now)
+        steps = inversion.review_pooled(pooled, None)
+    else:
+        review = drift.review if kind == Kind.DRIFT else inversion.review
+        steps = review(windows.read_window(segment, now, windows.Maturity(now=now)), None, lambda: 1)
+    return any(isinstance(step, Raise) and step.finding.severity != "notice" for step in steps)
+
+
 def _assess_aggregate(aggregate: Segment, open_alerts: Mapping[str, Alert], now: datetime) -> Assessment:
     """Judge an agent's pooled classes for an inversion, and whether its no-data alert has ended.
 
@@ -116,18 +128,22 @@ def _assess_aggregate(aggregate: Segment, open_alerts: Mapping[str, Alert], now:
         review = partial(selective.review, aggregate, now, partial(_review_pooled, classes))
         rule = Rule(partial(windows.read_pooled, classes), review)
         plans[Kind.INVERSION] = _plan(
-            aggregate, Kind.INVERSION, rule, open_alerts.get(Kind.INVERSION), revised_at
+            aggregate, Kind.INVERSION, rule, open_alerts.get(Kind.INVERSION), revised_at, now
         )
     return Assessment(plans, revised_at)
 
 
-def _plan(segment: Segment, kind: str, rule: Rule, alert: Alert | None, revised_at: datetime | None) -> Plan:
+def _plan(
+    segment: Segment, kind: str, rule: Rule, alert: Alert | None, revised_at: datetime | None, now: datetime
+) -> Plan:
     plan, since = Plan(alert), getattr(segment, restarts.FIELDS[kind])
-    if since and revised_at and (alert is None or alert.severity == Severity.NOTICE):
+    if since and since > now + MICROSECOND and (ahead := restarts.history(segment, kind)):
+        since = _undo_future_restarts(plan, ahead, now)
+    elif since and revised_at and (alert is None or alert.severity == Severity.NOTICE):
         since = _check_restarts(plan, restarts.history(segment, kind), rule, since, revised_at)
     current = finding_in(alert.evidence) if alert else None
     if current and alert and alert.recheck_reason:
-        steps = _review_afresh(rule, rule.read(since), current)
+        steps = _review_after_deletion(rule, rule.read(since), current)
     else:
         steps = rule.review(rule.read(since), current)
     for step in steps:
@@ -135,6 +151,17 @@ def _plan(segment: Segment, kind: str, rule: Rule, alert: Alert | None, revised_
         content = selective.describe(segment, raised, alert) if isinstance(raised, Raise) else None
         plan.steps.append((step, content))
     return plan
+
+
+def _undo_future_restarts(plan: Plan, history: list[Alert], now: datetime) -> datetime | None:
+    """Plan to undo the restarts that an earlier release dated ahead. Returns from when claims then count."""
+    plan.undo_after = now
+    standing = (
+        alert.restart_at
+        for alert in history
+        if alert.restart_at and (alert.restart_at <= now or alert.resolution in restarts.BY_A_PERSON)
+    )
+    return next(standing, None)
 
 
 def _check_restarts(
@@ -146,14 +173,16 @@ def _check_restarts(
         assert restart_at
         if alert.resolution != Resolution.RECOVERED or alert.restart_revised_at == revised_at:
             return restart_at if plan.undo_after else since
-        if _still_ends(rule, rule.read(previous), finding_in(alert.evidence), to_microseconds(restart_at)):
+        if _verify_recovery(
+            rule, rule.read(previous), finding_in(alert.evidence), to_microseconds(restart_at)
+        ):
             plan.confirmed = alert
             return restart_at
         plan.undo_after = restart_at - MICROSECOND
     return None if plan.undo_after else since
 
 
-def _still_ends(rule: Rule, window: Window, finding: Finding, restart_at: int) -> bool:
+def _verify_recovery(rule: Rule, window: Window, finding: Finding, restart_at: int) -> bool:
     """Whether a resolved alert would end on the claims as they now stand: by its restart, or by now."""
     if window.complete_from > finding.basis.last:
         return True  # its claims have left the window, so undoing the restart would change nothing
@@ -161,7 +190,7 @@ def _still_ends(rule: Rule, window: Window, finding: Finding, restart_at: int) -
     return any(isinstance(step, End) for steps in replays for step in steps)
 
 
-def _review_afresh(rule: Rule, window: Window, current: Finding) -> list[Step]:
+def _review_after_deletion(rule: Rule, window: Window, current: Finding) -> list[Step]:
     """Judge an alert that lost some of its claims. It stays open if the rest would raise it again."""
     match steps := rule.review(window, None):
         case [Raise(finding)] if not current.outranks(finding):

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 
-from django.db.models import Case, Max, QuerySet, When
+from django.db.models import Case, Max, OuterRef, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce, Least
 
-from monitor.models.alerts import Alert, Kind, Resolution, Severity, State, rank
+from monitor.models.alerts import Action, Alert, AlertEvent, Kind, Resolution, Severity, State, rank
 from monitor.models.ledger import Segment
 
 WORST_FIRST = Case(*(When(severity=severity, then=rank(severity)) for severity in Severity)).desc()
@@ -36,8 +37,13 @@ def open_alert_count() -> int:
 
 
 def drift_onsets(segment_ids: Collection[int]) -> dict[int, datetime]:
-    """Return, by segment id, when the latest drift that drew a warning began, even if it has ended."""
+    """Return, by segment id, when the latest drift that drew a warning began, even if it has ended.
+
+    No onset is later than its warning, or claims dated ahead would hide the correctly dated ones that follow.
+    """
     drifts = Alert.objects.filter(segment__in=segment_ids, kind=Kind.DRIFT).exclude(severity=Severity.NOTICE)
+    warnings = AlertEvent.objects.filter(alert=OuterRef("pk"), action__in=[Action.OPENED, Action.RAISED])
+    onset = Least("onset_at", Coalesce(Subquery(warnings.order_by("-pk").values("at")[:1]), "onset_at"))
     return dict(
-        drifts.exclude(resolution=Resolution.RETRACTED).values_list("segment").annotate(Max("onset_at"))
+        drifts.exclude(resolution=Resolution.RETRACTED).values_list("segment").annotate(at=Max(onset))
     )

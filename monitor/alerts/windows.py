@@ -1,11 +1,11 @@
 """Reads what the alert rules judge: the latest mature outcomes, and the size of the fleet."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
-from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Max, Min, OuterRef, Q, QuerySet, Subquery
 from numpy.typing import NDArray
 
 from monitor.alerts.rules.steps import EVER, Window
@@ -28,15 +28,31 @@ class Maturity:
     """Which claims are too young to judge.
 
     Failures are often reported sooner than successes, so young claims look worse than they are. Claims
-    received after `cutoff` are held back. The earliest of them was made at `first_held`.
+    received after `cutoff` are held back. The earliest of them was made at `first_held`. Those dated
+    after `now` cannot end an alert yet.
     """
 
     cutoff: datetime | None = None
     first_held: datetime | None = None
     revisit_at: datetime | None = None
+    now: datetime | None = None
 
 
 def read_maturity(segment: Segment, now: datetime) -> Maturity:
+    """Work out which claims are too young or are dated ahead, and when to look at them again."""
+    young = _hold_back_young(segment, now)
+    revisits = [young.revisit_at, latest_date_ahead([segment.pk], now)]
+    return replace(young, revisit_at=min(filter(None, revisits), default=None), now=now)
+
+
+def latest_date_ahead(class_ids: Collection[int], now: datetime) -> datetime | None:
+    """Return the date of the last scored claim, if it is later than the server's clock."""
+    ahead = Claim.objects.filter(segment__in=class_ids, status=Status.RESOLVED, claimed_at__gt=now)
+    latest: datetime | None = ahead.aggregate(at=Max("claimed_at"))["at"]
+    return latest
+
+
+def _hold_back_young(segment: Segment, now: datetime) -> Maturity:
     """Hold back claims younger than the usual delay of an outcome, while any claim is still pending."""
     claims = Claim.objects.filter(segment=segment)
     if not claims.filter(status=Status.PENDING).exists() or (wait := usual_delay(segment)) is None:
@@ -103,8 +119,9 @@ def _latest(claims: QuerySet[Claim], dtype: np.dtype[np.void], size: int) -> NDA
 
 
 def _window(
-    series: Series, skipped: int, starts: Iterable[datetime | None], maturity: Iterable[Maturity]
+    series: Series, skipped: int, starts: Iterable[datetime | None], maturity: Collection[Maturity]
 ) -> Window:
     cuts = [to_microseconds(start) for start in starts if start] + series.time[: 1 if skipped else 0].tolist()
     held = [to_microseconds(each.first_held) for each in maturity if each.first_held]
-    return Window(series, skipped, max(cuts, default=-EVER), min(held, default=EVER))
+    now = min((to_microseconds(each.now) for each in maturity if each.now), default=EVER)
+    return Window(series, skipped, max(cuts, default=-EVER), min(held, default=EVER), now)

@@ -16,10 +16,12 @@ from monitor.alerts import actions
 from monitor.alerts.evidence import Span, finding_in, span_of
 from monitor.alerts.queries import WORST_FIRST, find_alerts
 from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
+from monitor.alerts.windows import latest_date_ahead
 from monitor.charts.evidence_bars import evidence_bars
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
 from monitor.claims.query import ClaimQuery
+from monitor.claims.segments import class_ids
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
 from monitor.core.user_input import read_end, read_time
@@ -71,6 +73,7 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
         "events": alert.events.prefetch_related(deliveries).order_by("-pk"),
         "silenced": alert.is_silenced(timezone.now()),
         "silences": SILENCES,
+        "dated_ahead": alert.is_open and latest_date_ahead(class_ids(alert.segment), timezone.now()),
         "can_accept": actions.can_accept(alert),
         "can_mark_fixed": actions.can_mark_fixed(alert),
         **(_evidence(alert, span) if (span := span_of(alert)) else {}),

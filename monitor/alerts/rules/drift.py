@@ -72,4 +72,5 @@ def _recovery(window: Window, finding: Finding) -> End | None:
     back = np.abs(rolling_gap) <= abs(finding.change.before.value) + SAME_GAP
     if not back[-1]:
         return None
-    return End("recovered", int(since_alert.time[int(np.argmax(back)) + RECOVERY_OUTCOMES - 1]) + 1)
+    restart_at = window.restart_after(since_alert.time[int(np.argmax(back)) + RECOVERY_OUTCOMES - 1])
+    return End("recovered", restart_at) if restart_at else None

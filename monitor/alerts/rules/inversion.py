@@ -43,7 +43,7 @@ def review(window: Window, current: Finding | None, fleet_size: FleetSize) -> li
     elif current:
         ended = _end_warning(window, current, found)
     elif found:
-        ended = _past_episode(window, live, fleet_size) or _past_without_recent_data(window, found)
+        ended = _past_episode(window, live, fleet_size) or _close_if_unused(window, found)
     if ended:
         end = ended.end if isinstance(ended, Past) else ended
         return [ended, *review(window.restarted(end), None, fleet_size)]
@@ -55,8 +55,17 @@ def review_pooled(window: Window, current: Finding | None) -> list[Step]:
     ordering = judge_ordering(window.series[-inversion.WINDOW :])
     found = _find_by_ordering_test(window, ordering, evidence=None)
     if current and (end := _end_notice(window, current, ordering, found)):
-        restarts = current.severity != "notice" and end.ending != "retracted" and len(window.series)
-        return [End(end.ending, int(window.series.time[-1]) + 1 if restarts else None)]
+        if current.severity == "notice" or end.ending == "retracted" or not len(window.series):
+            return [end]
+        # The claims whose time has come must show the end too, and the restart follows the last of them.
+        due = window.before(window.now + 1)
+        due_ordering = judge_ordering(due.series[-inversion.WINDOW :])
+        if (
+            current.basis.last <= window.now
+            and len(due.series)
+            and _end_notice(due, current, due_ordering, found)
+        ):
+            return [End(end.ending, window.restart_after(due.series.time[-1]))]
     return _open_or_update(window, current, found)
 
 
@@ -93,7 +102,7 @@ def _find_by_ordering_test(window: Window, ordering: Ordering, evidence: float |
 
 def _open_or_update(window: Window, current: Finding | None, found: Raise | None) -> list[Step]:
     """Return the step for a finding. A notice follows new figures; a warning keeps those that were sent."""
-    if found is None or _unused_since(window.series, found.finding) is not None:
+    if found is None or _find_disuse_time(window, found.finding) is not None:
         return []
     follows = current is not None and current.severity == "notice" and current != found.finding
     return [found] if current is None or follows or found.finding.outranks(current) else []
@@ -103,7 +112,7 @@ def _end_notice(window: Window, current: Finding, ordering: Ordering, found: Rai
     if found is None and _is_clear(ordering):
         revised = window.revised(current.basis)
         return End("retracted" if revised is not None and _is_clear(judge_ordering(revised)) else "recovered")
-    return None if _unused_since(window.series, current) is None else End("no_recent_data")
+    return None if _find_disuse_time(window, current) is None else End("no_recent_data")
 
 
 def _end_warning(window: Window, current: Finding, found: Raise | None) -> End | None:
@@ -111,9 +120,9 @@ def _end_warning(window: Window, current: Finding, found: Raise | None) -> End |
         revised = window.revised(current.basis)
         if revised is not None and _has_lost_its_evidence(revised):
             return End("retracted")
-    if restart_at := _recovery_time(window.after(current.basis.last), current.contrast):
+    if restart_at := _recovery_time(window, current):
         return End("recovered", restart_at)
-    restart_at = _unused_since(window.series, current)
+    restart_at = _find_disuse_time(window, current)
     return None if restart_at is None else End("no_recent_data", restart_at)
 
 
@@ -126,36 +135,36 @@ def _past_episode(window: Window, live: inversion.Inversion, fleet_size: FleetSi
     later = unfinished_block + (len(live.history) - 1 - int(crossings[0])) * inversion.BLOCK
     then = Window(window.series[: len(window.series) - later], window.skipped)
     start = _find_by_live_detector(then, inversion.detect(then.series, then.skipped), fleet_size)
-    if start and (
-        restart_at := _recovery_time(window.after(start.finding.basis.last), start.finding.contrast)
-    ):
+    if start and (restart_at := _recovery_time(window, start.finding)):
         return Past(start, End("recovered", restart_at))
     return None
 
 
-def _past_without_recent_data(window: Window, found: Raise) -> Past | None:
+def _close_if_unused(window: Window, found: Raise) -> Past | None:
     """Return a finding as already closed, if one of its sides has fallen out of use."""
-    restart_at = _unused_since(window.series, found.finding)
+    restart_at = _find_disuse_time(window, found.finding)
     if restart_at is None or found.finding.severity == "notice":
         return None
     return Past(found, End("no_recent_data", restart_at))
 
 
-def _recovery_time(since_alert: Series, contrast: Contrast | None) -> int | None:
+def _recovery_time(window: Window, finding: Finding) -> int | None:
     """Return when the contrast recovered, if it is recovered now. Later claims are judged afresh."""
+    since_alert, contrast = window.after(finding.basis.last), finding.contrast
     if contrast is None or not (recovered := inversion.recovery(since_alert, contrast))[-1:].any():
         return None
-    return int(since_alert.time[(int(np.argmax(recovered)) + 1) * inversion.BLOCK - 1]) + 1
+    return window.restart_after(since_alert.time[(int(np.argmax(recovered)) + 1) * inversion.BLOCK - 1])
 
 
-def _unused_since(series: Series, finding: Finding) -> int | None:
+def _find_disuse_time(window: Window, finding: Finding) -> int | None:
     """If a side has no claim among the last RECENT, return the time at which that became so."""
+    series = window.series
     if finding.contrast is None or len(series) < RECENT:
         return None
     sides = finding.contrast.sides(series)
     last_use = min(int(side.time[-1]) if len(side) else int(series.time[0]) - 1 for side in sides)
     later = series.time[series.time > last_use]
-    return int(later[RECENT - 1]) + 1 if len(later) >= RECENT else None
+    return window.restart_after(later[RECENT - 1]) if len(later) >= RECENT else None
 
 
 def _is_clear(ordering: Ordering) -> bool:

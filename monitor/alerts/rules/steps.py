@@ -85,12 +85,20 @@ class Window:
 
     From `complete_from` until `complete_until` it holds every outcome. Outside that range some were left out,
     and their absence must not be taken for a correction.
+
+    Claims dated after `now` can raise an alert, but cannot end one yet: the restart would lie in the future,
+    and hide every correctly dated claim until then.
     """
 
     series: Series
     skipped: int = 0
     complete_from: int = -EVER
     complete_until: int = EVER
+    now: int = EVER
+
+    def restart_after(self, time: int) -> int | None:
+        """Return the restart that follows a claim made at `time`, or None if that time has not come."""
+        return int(time) + 1 if time <= self.now else None
 
     def after(self, time: int) -> Series:
         return self.series[int(np.searchsorted(self.series.time, time, side="right")) :]
