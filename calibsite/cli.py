@@ -30,6 +30,7 @@ COMMANDS = {
     "key": Command("Create, list and revoke API keys"),
     "channel": Command("Choose where alerts go"),
     "alert": Command("List alerts and act on them"),
+    "policy": Command("Show and change budgets, sampling and holds"),
     "user": Command("Invite people and set their roles"),
     "login-link": Command("Print a one-time sign-in link"),
     "agent": Command("List, archive and delete agents"),

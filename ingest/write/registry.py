@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Set
 
+from monitor.claims.segments import find_segment
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.models.ledger import Agent, Segment
@@ -41,6 +42,14 @@ def find_segments(pairs: Collection[tuple[int, str]]) -> Mapping[tuple[int, str]
         created = Segment.objects.bulk_create(Segment(agent_id=agent, class_name=name) for agent, name in new)
         found.update(zip(new, created, strict=True))
     return found
+
+
+def find_or_create_segment(agent: str, class_name: str | None) -> Segment:
+    """Lock an agent, and return one of its classes or its aggregate, whether or not it has reported yet."""
+    agent_id = lock_agents({agent})[agent]
+    if class_name is not None:
+        find_segments({(agent_id, class_name)})
+    return find_segment(agent, class_name)
 
 
 def _check_limit(wanted: int, things: str, field: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Literal
 
 from django.db.models import Q
@@ -12,9 +13,15 @@ from monitor.models.policies import PolicyOverride
 from monitor.reporting.words import DEFAULT_WORDS
 
 GateRule = Literal["record", "proven"]
+# The values set on "site", "agent" and "class", in that order, as far down as was asked for.
+Levels = dict[str, dict[str, Any]]
+# The same by agent id and class name.
+Overrides = dict[tuple[int | None, str | None], dict[str, Any]]
 
 # It takes 60,000 flawless outcomes to certify the tightest.
 MIN_BUDGET, MAX_BUDGET = 0.0001, 0.9999
+# What an override stores to remove an inherited `max_error_ceiling`.
+NO_CEILING = 1.0
 SAMPLING = {"reviews_per_day", "sample_rate"}
 
 
@@ -65,10 +72,12 @@ class Policy:
         inherited hold. Setting either way of sampling replaces both.
         """
         sampling = dict.fromkeys(SAMPLING, 0) if values.keys() & SAMPLING else {}
-        merged = {
+        merged: dict[str, Any] = {
             "words": {**self.words, **values.get("words", {})},
             "hold": self.hold or values.get("hold", False),
         }
+        if values.get("max_error_ceiling") == NO_CEILING:
+            merged["max_error_ceiling"] = None
         return replace(self, **{**sampling, **values, **merged})
 
     def unknown_word_message(self, word: str) -> str:
@@ -84,34 +93,55 @@ def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
     """Return each segment's policy by its id, in one query."""
     segments = list(segments)
     overrides = _overrides({segment.agent_id for segment in segments})
-    site = Policy().overridden(overrides.get((None, None), {}))
     return {
-        segment.pk: site.overridden(overrides.get((segment.agent_id, None), {})).overridden(
-            overrides.get((segment.agent_id, segment.class_name), {})
-        )
+        segment.pk: combine(_by_level(overrides, segment.agent_id, segment.class_name).values())
         for segment in segments
     }
 
 
 def policy_for_new_class(agent: str) -> Policy:
-    aggregate = segments_of(agent).filter(class_name=None).first()
-    return policy_for(aggregate) if aggregate else _site_policy()
-
-
-def _site_policy() -> Policy:
-    return Policy().overridden(_overrides(set()).get((None, None), {}))
+    return combine(overrides_by_level(agent, None).values())
 
 
 def inherited_by(segment: Segment | None) -> Policy:
-    """Return the policy that would apply with no override on this segment. None is the site."""
-    if segment is None:
-        return Policy()
-    if segment.is_whole:
-        return _site_policy()
-    return _site_policy().overridden(_overrides({segment.agent_id}).get((segment.agent_id, None), {}))
+    """Return the settings that would apply with no override on this segment. None is the site."""
+    return combine(list(levels_of(segment).values())[:-1])
 
 
-def _overrides(agent_ids: set[int]) -> dict[tuple[int | None, str | None], dict[str, Any]]:
+def combine(levels: Iterable[Mapping[str, Any]]) -> Policy:
+    """Apply overrides to the built-in policy, widest first."""
+    return reduce(Policy.overridden, levels, Policy())
+
+
+def levels_of(segment: Segment | None) -> Levels:
+    return overrides_by_level(segment.agent.name, segment.class_name) if segment else overrides_by_level()
+
+
+def overrides_by_level(agent: str | None = None, class_name: str | None = None) -> Levels:
+    """Return the overrides that apply to the site, an agent or a class, which need not exist."""
+    if agent is None:
+        return {"site": _overrides(set()).get((None, None), {})}
+    agent_id = segments_of(agent).values_list("agent_id", flat=True).first() or 0
+    return _by_level(_overrides({agent_id}), agent_id, class_name)
+
+
+def source_of(name: str, levels: Levels) -> str:
+    """Return the level that decides a setting's value in force, or "built-in"."""
+    policy = combine(levels.values())
+    if name == "max_error" and policy.budget() < policy.max_error:
+        return "ceiling"
+    if name == "hold":
+        return next((level for level, values in levels.items() if values.get(name)), "built-in")
+    deciding = SAMPLING if name in SAMPLING else {name}
+    return next((level for level in reversed(levels) if levels[level].keys() & deciding), "built-in")
+
+
+def _by_level(overrides: Overrides, agent_id: int, class_name: str | None) -> Levels:
+    levels = {"site": overrides.get((None, None), {}), "agent": overrides.get((agent_id, None), {})}
+    return levels if class_name is None else levels | {"class": overrides.get((agent_id, class_name), {})}
+
+
+def _overrides(agent_ids: set[int]) -> Overrides:
     rows = PolicyOverride.objects.filter(Q(segment=None) | Q(segment__agent_id__in=agent_ids))
     found = rows.values_list("segment__agent_id", "segment__class_name", "values")
     return {(agent_id, class_name): values for agent_id, class_name, values in found}

@@ -64,6 +64,15 @@ def _lock_sqlite_writer() -> Iterator[None]:
             driver.execute("PRAGMA temp_store=FILE")
 
 
+def lock_name(name: str) -> None:
+    """Lock a name until the write transaction ends, where there may be no row to lock.
+
+    SQLite has one writer at a time, and needs no lock.
+    """
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [name])
+
+
 def streaming() -> AbstractContextManager[None]:
     """Let `QuerySet.iterator()` fetch in chunks, which on PostgreSQL takes a transaction.
 

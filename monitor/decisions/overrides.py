@@ -1,6 +1,7 @@
 """Changes a policy, and invalidates the decisions that were based on changed claims."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
@@ -9,12 +10,15 @@ from django.db.models import QuerySet
 
 from monitor.accounts import audit_log
 from monitor.claims import freshness
-from monitor.claims.policies import Policy, policies_for
-from monitor.core.errors import BadInput
+from monitor.claims.policies import SAMPLING, Policy, combine, inherited_by, levels_of, policies_for
+from monitor.claims.policy_history import read_holds
+from monitor.claims.policy_settings import find_conflicts
+from monitor.core.errors import BadInput, NotFound
 from monitor.db import storage
 from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Agent, Claim, Segment
-from monitor.models.policies import PolicyOverride
+from monitor.models.policies import PolicyChange, PolicyOverride
+from monitor.reporting.phrases import exact_percent
 
 
 class StaleOverride(BadInput):
@@ -31,29 +35,87 @@ def override_of(segment: Segment | None) -> dict[str, Any]:
     return values or {}
 
 
-def set_override(
+@contextmanager
+def editing() -> Iterator[None]:
+    """Open a transaction in which nobody else changes a policy. Enter it before locking any agent."""
+    with storage.writing():
+        storage.lock_name("policies")
+        yield
+
+
+def update_override(
     segment: Segment | None,
-    values: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    actor: object,
+    now: datetime,
+    *,
+    seen: Mapping[str, Any] | None = None,
+) -> PolicyChange | None:
+    """Change some of the values set on a segment, or on the site for None. A value of None inherits again.
+
+    `seen` holds the values that the actor started from. Raises `StaleOverride` if one of those being changed
+    differs from it by now, and `BadInput` if the values cannot work together. An agent or class that existed
+    only for its policy is removed with its last value.
+    """
+    with editing():
+        if segment and not Segment.objects.filter(pk=segment.pk).exists():
+            raise NotFound(f"{segment} was deleted.")
+        previous, inherited = override_of(segment), inherited_by(segment)
+        values = {name: value for name, value in {**previous, **changes}.items() if value is not None}
+        if values.get("hold") is False:
+            del values["hold"]  # it would look as if it lifted an inherited hold
+        is_stale = seen is not None and any(seen.get(name) != previous.get(name) for name in changes)
+        if is_stale and values != previous:
+            raise StaleOverride(previous)
+        # A conflict that a wider policy brought in must not stand in the way of a hold.
+        known = find_conflicts(previous, inherited)
+        if conflicts := [each for each in find_conflicts(values, inherited) if each not in known]:
+            raise BadInput(" ".join(conflicts))
+        change = set_override(segment, values, actor, now)
+        if segment and not values:
+            _remove_if_unused(segment, now)
+        return change
+
+
+def set_budget(
+    segment: Segment | None,
+    budget: float,
     actor: object,
     now: datetime,
     *,
     seen: Mapping[str, Any] | None = None,
 ) -> None:
-    """Replace the values set on a segment, or on the site for None. With no values it inherits again.
+    """Put a budget in force. Raises `BadInput` if it is over the ceiling, or `seen` is no longer in force."""
+    with editing():
+        policy = combine(levels_of(segment).values())
+        if (ceiling := policy.budget(budget)) < budget:
+            raise BadInput(f"The policy's ceiling is {exact_percent(ceiling)}. Raise that first.")
+        if seen and policy.budget() not in (seen.get("max_error"), budget):
+            current = exact_percent(policy.budget())
+            raise BadInput(f"This policy was changed after you opened the page. Its budget is now {current}.")
+        update_override(segment, {"max_error": budget}, actor, now)
 
-    `seen` holds the values that the actor started from. Raises `StaleOverride` if they have changed since.
-    """
-    with storage.writing():
+
+def lift_hold(segment: Segment | None, actor: object, now: datetime, *, seen: str | None = None) -> None:
+    """Lift a segment's own hold. Raises `StaleOverride` unless it was placed at the ISO time `seen`."""
+    with editing():
+        holds = read_holds(segment.agent.name if segment else None)
+        if seen and any(hold.segment == segment and hold.at.isoformat() != seen for hold in holds):
+            raise StaleOverride(override_of(segment))
+        update_override(segment, {"hold": None}, actor, now)
+
+
+def set_override(
+    segment: Segment | None, values: Mapping[str, Any], actor: object, now: datetime
+) -> PolicyChange | None:
+    """Replace every value set on a segment, unchecked. Returns the record of the change, if there was one."""
+    with editing():
         # Lock the agents as a write does, so that no claim is stored meanwhile with a word's old number.
         agents = Agent.objects.filter(pk=segment.agent_id) if segment else Agent.objects.all()
         list(agents.order_by("name").select_for_update(no_key=True).values_list("pk"))
-        # The site may have no agent to lock yet.
-        list(PolicyOverride.objects.filter(segment=segment).select_for_update())
         previous = override_of(segment)
         if previous == values:
-            return
-        if seen is not None and seen != previous:
-            raise StaleOverride(previous)
+            return None
         classes = list(_classes_under(segment))
         before = policies_for(classes)
         PolicyOverride.objects.filter(segment=segment).delete()
@@ -67,18 +129,46 @@ def set_override(
         # Other outcomes count now, so the thresholds must be certified again.
         void([pk for pk in before if trust(before[pk]) != trust(after[pk])], now)
         freshness.mark_stale(list(before), now)
-        changed = {
-            name: audit_log.change(previous.get(name), values.get(name))
-            for name in {**previous, **values}
-            if previous.get(name) != values.get(name)
-        }
-        audit_log.record(actor, "policy.changed", segment or "site defaults", **changed)
+        return _record_change(segment, previous, values, actor, now)
 
 
 def void(segment_ids: Collection[int], now: datetime) -> None:
     """Make decisions fail closed until the next refresh, after claims were deleted or changed."""
     Segment.objects.filter(pk__in=segment_ids).update(revised_at=now)
     DecisionState.objects.filter(pk__in=segment_ids).update(void=True)
+
+
+def _record_change(
+    segment: Segment | None,
+    previous: Mapping[str, Any],
+    values: Mapping[str, Any],
+    actor: object,
+    now: datetime,
+) -> PolicyChange:
+    changed = {
+        name: audit_log.change(previous.get(name), values.get(name))
+        for name in {**previous, **values}
+        if previous.get(name) != values.get(name)
+    }
+    audit_log.record(actor, "policy.changed", segment or "site defaults", **changed)
+    inherited = inherited_by(segment)
+    for name in changed.keys() - {"words"} - SAMPLING:  # these depend on the override's other values too
+        changed[name]["inherited"] = getattr(inherited, name)
+    return PolicyChange.objects.create(segment=segment, at=now, actor=str(actor), changes=changed)
+
+
+def _remove_if_unused(segment: Segment, now: datetime) -> None:
+    """Remove a class, and then its agent, if nothing but a policy ever named it. The agent must be locked."""
+    unused = Segment.objects.filter(
+        agent_id=segment.agent_id, policy_override=None, loads=None, alerts=None, certifications=None
+    )
+    aggregate = Segment.objects.wholes().get(agent_id=segment.agent_id)
+    if not segment.is_whole and not segment.claims.exists() and unused.filter(pk=segment.pk).delete()[0]:
+        freshness.interrupt(aggregate, now)
+    agent = segment.agent
+    holdings = (agent.segments.exclude(class_name=None), agent.outcomes, agent.calls)
+    if not any(rows.exists() for rows in holdings) and unused.filter(pk=aggregate.pk).exists():
+        Agent.objects.filter(pk=agent.pk).delete()
 
 
 def _classes_under(segment: Segment | None) -> QuerySet[Segment]:

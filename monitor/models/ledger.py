@@ -25,6 +25,10 @@ class SegmentQuerySet(models.QuerySet["Segment"]):
     def classes(self) -> "SegmentQuerySet":
         return self.filter(class_name__isnull=False)
 
+    def with_claims(self) -> "SegmentQuerySet":
+        """Keep only classes that have a claim. One may exist for its policy alone."""
+        return self.filter(models.Exists(Claim.objects.filter(segment=models.OuterRef("pk"))))
+
     def wholes(self) -> "SegmentQuerySet":
         """Keep only agents' aggregates."""
         return self.filter(class_name__isnull=True)

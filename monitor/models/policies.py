@@ -1,4 +1,4 @@
-"""Overrides of the built-in policy."""
+"""Overrides of the built-in policy, and their history."""
 
 from django.db import models
 from django.db.models.functions import Coalesce
@@ -22,3 +22,16 @@ class PolicyOverride(models.Model):
 
     def __str__(self) -> str:
         return f"policy of {self.segment or 'the site'}"
+
+
+class PolicyChange(models.Model):
+    """One save of a policy override, for the timelines. With no segment it changed the site's defaults."""
+
+    segment = models.ForeignKey(Segment, models.CASCADE, null=True, related_name="policy_changes")
+    at = models.DateTimeField()
+    actor = models.TextField()
+    # For each setting: "from" and "to", null where it inherits, and that "inherited" value if known.
+    changes = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"change to the policy of {self.segment or 'the site'}"

@@ -1,7 +1,9 @@
 """The list of alerts, each alert's evidence and timeline, and what members can do about it."""
 
+import heapq
 from collections.abc import Callable
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, cast
 
 from django.contrib import messages
@@ -20,6 +22,7 @@ from monitor.alerts.windows import latest_date_ahead
 from monitor.charts.evidence_bars import evidence_bars
 from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
+from monitor.claims.policy_history import changes_during
 from monitor.claims.query import ClaimQuery
 from monitor.claims.segments import class_ids
 from monitor.core.errors import BadInput
@@ -68,9 +71,10 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
     deliveries = Prefetch(
         "deliveries", Delivery.objects.select_related("channel").defer("message").order_by("pk")
     )
+    events = alert.events.prefetch_related(deliveries).order_by("-pk")
     context = {
         "alert": alert,
-        "events": alert.events.prefetch_related(deliveries).order_by("-pk"),
+        "events": list(heapq.merge(events, changes_during(alert), key=attrgetter("at"), reverse=True)),
         "silenced": alert.is_silenced(timezone.now()),
         "silences": SILENCES,
         "dated_ahead": alert.is_open and latest_date_ahead(class_ids(alert.segment), timezone.now()),

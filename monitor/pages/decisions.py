@@ -1,11 +1,13 @@
 """The Decisions tab: an agent's error budget, gate and earned confidence, and their history."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django import forms
-from django.core.paginator import Page, Paginator
+from django.core.paginator import Paginator
+from django.db.models import QuerySet, Value
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -13,6 +15,7 @@ from django.views.decorators.http import require_safe
 
 from monitor.charts.risk import risk_against_coverage
 from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET
+from monitor.claims.policy_history import changes_affecting
 from monitor.decisions.budget import Budget, evaluate_budget
 from monitor.decisions.certifications import curve_of
 from monitor.decisions.coverage import Coverage, coverage_sentence
@@ -60,20 +63,23 @@ def decisions(request: HttpRequest) -> HttpResponse:
     own = found[segment.class_name]
     # An agent with one class is shown as that class, whose threshold, gate and policy are those that apply.
     only_class = found[shown[0].class_name] if classes.count == 1 else None
-    max_error = asked or (only_class or own).policy.max_error
+    policy = (only_class or own).policy
+    max_error = policy.budget(asked)
     context = {
         "frame": frame,
         "evidence": own,
         "bad_budget": bool(form.errors),
         "asked": asked,
         "max_error": max_error,
-        "loosest": max(max_error, SLIDER_MAX),
+        "loosest": policy.max_error_ceiling or max(max_error, SLIDER_MAX),
+        "policy": policy,
+        "seen_budget": json.dumps({"max_error": policy.budget()}),
         "gate": current_gate(only_class or own, now, reread=False),
         # A request that names no class asks this gate, which may follow a looser policy than the class's.
         "agent_gate": current_gate(own, now, reread=False) if only_class and segment.is_whole else None,
         "policy_segment": (only_class or own).segment,
         "earned": earned_table(only_class or own),
-        "events": _events(request, segment),
+        **_history(request, segment),
     }
     if only_class:
         context |= _one_class(request, only_class, asked)
@@ -114,7 +120,16 @@ def _certification_row(certification: Certification) -> CertificationRow:
     return CertificationRow(certification, curve.outcomes, cut)
 
 
-def _events(request: HttpRequest, segment: Segment) -> "Page[DecisionEvent]":
+def _history(request: HttpRequest, segment: Segment) -> dict[str, Any]:
+    """Return a page of the decision events and policy changes that concern a segment, newest first."""
     events = DecisionEvent.objects.filter(segment__agent=segment.agent).select_related("segment")
     events = events if segment.is_whole else events.filter(segment=segment)
-    return Paginator(events.order_by("-pk"), HISTORY_PER_PAGE).get_page(request.GET.get("changes"))
+    sources: list[QuerySet[Any]] = [events, changes_affecting(segment)]
+    first, second = (
+        rows.annotate(source=Value(source)).values_list("at", "source", "id")
+        for source, rows in enumerate(sources)
+    )
+    keys = first.union(second, all=True).order_by("-at", "source", "-id")
+    page = Paginator(keys, HISTORY_PER_PAGE).get_page(request.GET.get("changes"))
+    found = [rows.in_bulk([pk for _, source, pk in page if source == at]) for at, rows in enumerate(sources)]
+    return {"history": page, "events": [found[source][pk] for _, source, pk in page if pk in found[source]]}

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from django.contrib.humanize.templatetags.humanize import naturaltime
-from django.http import Http404, HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 
 from monitor.alerts.queries import open_alert_count
 from monitor.claims import freshness
+from monitor.claims.policy_history import Hold, read_holds
 from monitor.claims.segments import find_segment, segments_of
 from monitor.core.errors import NotFound
 from monitor.core.links import segment_url
@@ -120,6 +123,35 @@ def banners(now: datetime) -> list[Banner]:
 
 
 @dataclass(frozen=True)
+class Holding:
+    """What a page shows about holds. `target` is what its Hold button holds; None is every agent."""
+
+    target: Segment | None
+    inherited: list[Hold]
+    # Those on the target and on its classes, which can be lifted from this page.
+    own: list[Hold]
+
+    @property
+    def holds(self) -> list[Hold]:
+        return [*self.inherited, *self.own]
+
+    @property
+    def is_held(self) -> bool:
+        return any(hold.segment == self.target for hold in self.own)
+
+
+def holding_for(target: Segment | None) -> Holding:
+    if target is None:
+        return Holding(None, [], [hold for hold in read_holds() if hold.segment is None])
+    holds = read_holds(target.agent.name)
+    own = [hold for hold in holds if hold.segment and (target.is_whole or hold.segment == target)]
+    inherited = [
+        each for each in holds if each not in own and each.covers(target.agent.name, target.class_name)
+    ]
+    return Holding(target, inherited, own)
+
+
+@dataclass(frozen=True)
 class AgentFrame:
     segment: Segment
     classes: list[Segment]
@@ -127,6 +159,16 @@ class AgentFrame:
     tab_path: str
     kept_query: list[tuple[str, str]]
     claim_filters: dict[str, list[str]]
+
+    @property
+    def has_claims(self) -> bool:
+        return (self.segment.agent if self.segment.is_whole else self.segment).claims.exists()
+
+    @cached_property
+    def holding(self) -> Holding:
+        """An only class's page stands for its agent, so its Hold button holds the agent."""
+        is_only_class = self.classes == [self.segment]
+        return holding_for(find_segment(self.segment.agent.name) if is_only_class else self.segment)
 
 
 def requested_segment(request: HttpRequest) -> Segment | None:
@@ -137,6 +179,11 @@ def requested_segment(request: HttpRequest) -> Segment | None:
         return find_segment(agent, request.GET.get("class") or None)
     except NotFound as error:
         raise Http404(str(error)) from None
+
+
+def redirect_unless_removed(segment: Segment | None, page: str) -> HttpResponse:
+    """Redirect to a page about a segment, or to the policies if it was removed with its policy."""
+    return redirect(page if segment is None or Segment.objects.filter(pk=segment.pk).exists() else "policies")
 
 
 def agent_frame(request: HttpRequest) -> AgentFrame:

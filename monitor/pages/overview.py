@@ -9,9 +9,11 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from monitor.decisions.standing import AgentRows, Trust, add_figures, by_agent, read_rows
+from monitor.claims.policy_history import read_holds
+from monitor.decisions.standing import AgentRows, Row, Trust, add_figures, by_agent, read_rows
 from monitor.models.ledger import Agent, Segment
 from monitor.pages.examples import first_claim_command
+from monitor.pages.frame import Holding
 from monitor.reporting import phrases
 
 AGENTS_PER_PAGE = 20
@@ -36,13 +38,16 @@ def overview(request: HttpRequest) -> HttpResponse:
     page = Paginator(_filter_agents(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     shown = _truncate_classes(list(page))
     add_figures([row for agent in shown for row in agent.rows])
+    holds = read_holds()
     context = {
         "finding": "" if show == ARCHIVED else _summary_sentence(tally),
         "choices": [(trust, label, tally[trust]) for trust, label in TRUST_LABELS.items() if tally[trust]],
         "agent_count": len(agents),
         "archived_count": Agent.objects.exclude(archived_at=None).count(),
         "has_demo": any(agent.head.synthetic for agent in agents),
-        "has_own": any(not agent.head.synthetic for agent in agents),
+        "has_own": any(_has_own_data(row) for agent in agents for row in agent.rows),
+        "holds": holds,
+        "holding": Holding(None, [], [hold for hold in holds if hold.segment is None]),
         "first_claim": first_claim_command(request),
         "agents": shown,
         "page": page,
@@ -50,6 +55,11 @@ def overview(request: HttpRequest) -> HttpResponse:
         "show": show,
     }
     return render(request, "overview/overview.html", context)
+
+
+def _has_own_data(row: Row) -> bool:
+    """Whether it is not the demo's, and has sent something. An agent may exist for its policy alone."""
+    return not row.synthetic and bool(row.claims or row.stale_since or row.has_calls)
 
 
 def _filter_agents(agents: Sequence[AgentRows], search: str, show: str) -> list[AgentRows]:

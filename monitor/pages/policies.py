@@ -1,25 +1,32 @@
 """The page that edits the site's default policy, or the override for an agent or a class."""
 
 import json
+from collections.abc import Container
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_POST
 from pydantic import TypeAdapter, ValidationError
 
-from monitor.claims.policies import inherited_by
-from monitor.decisions.overrides import StaleOverride, override_of, set_override
+from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET, inherited_by, levels_of
+from monitor.claims.policy_settings import SETTINGS, find_cautions, format_setting
+from monitor.core.errors import BadInput
+from monitor.core.links import segment_url
+from monitor.decisions.overrides import StaleOverride, override_of, set_budget, update_override
 from monitor.models.access import Role
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
-from monitor.pages.frame import requested_segment
-from monitor.pages.permissions import requires
-from monitor.pages.policy_form import PolicyForm, format_words
+from monitor.pages.frame import holding_for, redirect_unless_removed, requested_segment
+from monitor.pages.permissions import referring_page, requires
+from monitor.pages.policy_form import NAMES, PolicyForm
+from monitor.pages.submissions import submit_once
+from monitor.reporting.phrases import exact_percent
 
 OVERRIDES_PER_PAGE = 25
 SEEN = TypeAdapter[dict[str, Any] | None](dict[str, Any] | None)
@@ -39,16 +46,40 @@ def policies(request: HttpRequest) -> HttpResponseBase:
 def _save(request: HttpRequest, segment: Segment | None) -> HttpResponse:
     form, seen = PolicyForm(request.POST, {}, inherited_by(segment)), _parse_seen(request)
     is_clearing = "clear" in request.POST
-    if not (is_clearing or form.is_valid()):
-        return _show(request, segment, form, override_of(segment) if seen is None else seen)
-    values = {} if is_clearing else form.override()
+    if is_clearing or form.is_valid():
+        values = dict.fromkeys(NAMES) if is_clearing else form.cleaned_data
+        try:
+            update_override(segment, values, request.user, timezone.now(), seen=seen)
+        except StaleOverride as error:
+            assert seen is not None
+            return _show_conflict(request, segment, error, seen, seen if is_clearing else values)
+        except BadInput as error:
+            form.add_error(None, str(error))
+        else:
+            done = "Every value is inherited again." if is_clearing else "The policy is saved."
+            messages.success(request, done)
+            return redirect_unless_removed(segment, request.get_full_path())
+    return _show(request, segment, form, override_of(segment) if seen is None else seen)
+
+
+@require_POST
+@requires(Role.ADMIN)
+@submit_once
+def save_budget(request: HttpRequest) -> HttpResponse:
+    """Save the budget that was tried on the Decisions tab, where it is typed as a percent."""
+    segment, percent = requested_segment(request), request.POST.get("percent", "").strip().removesuffix("%")
     try:
-        set_override(segment, values, request.user, timezone.now(), seen=seen)
-    except StaleOverride as error:
-        assert seen is not None
-        return _show_conflict(request, segment, error, seen, seen if is_clearing else values)
-    messages.success(request, "Every value is inherited again." if is_clearing else "The policy is saved.")
-    return redirect(request.get_full_path())
+        budget = SETTINGS["max_error"].clean(f"{percent}%")
+        set_budget(segment, budget, request.user, timezone.now(), seen=_parse_seen(request))
+    except forms.ValidationError:
+        bounds = f"{exact_percent(MIN_BUDGET)} to {exact_percent(MAX_BUDGET)}"
+        messages.error(request, f"Nothing was saved. Enter a percent from {bounds}.")
+    except BadInput as error:
+        messages.error(request, f"Nothing was saved. {error}")
+    else:
+        messages.success(request, f"The budget of {segment or 'the site'} is now {exact_percent(budget)}.")
+        return redirect(segment_url("decisions", segment) if segment else "policies")
+    return redirect(referring_page(request))
 
 
 def _parse_seen(request: HttpRequest) -> dict[str, Any] | None:
@@ -67,22 +98,12 @@ def _show_conflict(
     typed: dict[str, Any],
 ) -> HttpResponse:
     """Show the newer policy with the person's own edits on top, so that saving again loses neither."""
-    current, names = error.current, PolicyForm.base_fields
-    edits = {name: typed.get(name) for name in names if typed.get(name) != seen.get(name)}
+    current = error.current
+    edits = {name: typed.get(name) for name in NAMES if typed.get(name) != seen.get(name)}
     merged = {name: value for name, value in (current | edits).items() if value is not None}
     form = PolicyForm(None, merged, inherited_by(segment))
-    changes = [
-        f"{field.label}: {_format_value(current.get(field.name))}"
-        for field in form
-        if current.get(field.name) != seen.get(field.name)
-    ]
+    changes = _format_settings(current, [name for name in NAMES if current.get(name) != seen.get(name)])
     return _show(request, segment, form, current, conflict=f"{error} It now has {'; '.join(changes)}.")
-
-
-def _format_value(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(format_words(value).splitlines())
-    return "inherited" if value is None else str(value)
 
 
 def _show(
@@ -100,13 +121,17 @@ def _show(
         "conflict": conflict,
         "own": PolicyOverride.objects.filter(segment=segment).first(),
         "overrides": page,
-        "rows": [(override, _format_settings(override, form)) for override in page],
+        "rows": [(override, _format_settings(override.values, override.values)) for override in page],
+        "cautions": find_cautions(levels_of(segment).values()),
+        "holding": holding_for(segment),
     }
     status = 409 if conflict else 400 if form.errors else 200
     return render(request, "policies/policies.html", context, status=status)
 
 
-def _format_settings(override: PolicyOverride, form: PolicyForm) -> list[str]:
-    values = {**override.values}
-    words = format_words(values.pop("words", {})).splitlines()
-    return [f"{field.label}: {values[field.name]}" for field in form if field.name in values] + words
+def _format_settings(values: dict[str, Any], names: Container[str]) -> list[str]:
+    return [
+        f"{setting.label}: {format_setting(name, values.get(name))}"
+        for name, setting in SETTINGS.items()
+        if name in names
+    ]

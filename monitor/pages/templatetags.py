@@ -21,9 +21,13 @@ from monitor.charts import sparkline
 from monitor.charts.embed import chart_html
 from monitor.charts.figure import Figure
 from monitor.claims import sample
+from monitor.claims.policy_history import Hold, describe_change
+from monitor.claims.policy_settings import SETTINGS
 from monitor.core import links
+from monitor.decisions.standing import Row
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
+from monitor.models.policies import PolicyChange
 from monitor.pages import assets, frame, submissions
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
@@ -198,6 +202,17 @@ def quotes_same_claims(alert: Alert, report: Report | None) -> bool:
 def alert_span(alert: Alert) -> dict[str, Any]:
     """Say which claims an alert's figures are from, since a report beside it may cover others."""
     return {"span": span_of(alert), "alert": alert}
+
+
+@register.filter
+def changed_settings(change: PolicyChange) -> list[tuple[object, str, str]]:
+    return [(SETTINGS[name].label, old, new) for name, old, new in describe_change(change)]
+
+
+@register.filter
+def covering(holds: Sequence[Hold], row: Row) -> Hold | None:
+    """Return the widest hold on a row's agent or class."""
+    return next((hold for hold in holds if hold.covers(row.agent_name, row.class_name)), None)
 
 
 @register.simple_tag

@@ -20,7 +20,7 @@ def test_moving_the_budget_moves_the_answer_and_a_policy_puts_it_in_force(site, 
     assert site.post("decide", case)["action"] == "abstain"
     page.get_by_role("link", name="Policy", exact=True).click()
     page.get_by_label("Budget", exact=True).fill("0.2")
-    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("The policy is saved.")).to_be_visible()
     assert site.post("decide", case)["action"] == "answer"
 

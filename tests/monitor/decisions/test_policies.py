@@ -9,13 +9,13 @@ from django.db import connection
 from django.utils import timezone
 
 from monitor.accounts import audit_log
-from monitor.claims.policies import Policy, policy_for
+from monitor.claims.policies import NO_CEILING, Policy, policy_for
+from monitor.claims.policy_settings import SETTINGS
 from monitor.claims.segments import find_segment
-from monitor.decisions.overrides import StaleOverride, override_of, set_override
+from monitor.decisions.overrides import StaleOverride, override_of, update_override
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Claim
 from monitor.models.policies import PolicyOverride
-from monitor.pages.policy_form import SECTIONS, PolicyForm
 from tests.support.records import add_claims
 from tests.support.tallies import tallied
 
@@ -68,9 +68,21 @@ def test_raising_a_word_does_not_lift_it_over_the_old_threshold(settle, set_poli
     assert decide("medium")["reason"] == "no_certified_threshold"
 
 
-def test_the_form_offers_every_setting():
-    shown = [name for names in SECTIONS.values() for name in names]
-    assert shown == list(PolicyForm.base_fields) == [field.name for field in fields(Policy)]
+def test_the_page_offers_every_setting(signed_in):
+    page = signed_in().get("/policies")
+    assert list(SETTINGS) == [field.name for field in fields(Policy)]
+    assert [name for name in SETTINGS if f'name="{name}"' not in page.text] == ["hold"]
+    assert 'action="/policies/hold"' in page.text
+
+
+def test_a_form_that_is_saved_unedited_changes_nothing(signed_in, set_policy):
+    values = {"max_error": 0.0123456789, "max_error_ceiling": NO_CEILING, "sample_rate": 0.07}
+    set_policy(**values, max_unchecked=0, min_coverage=0, outcomes_are_random=False, words={"a": 0, "b": 1})
+    admin = signed_in()
+    page = admin.get("/policies")
+    assert ('value="7%"' in page.text, 'value="none"' in page.text) == (True, True)
+    assert admin.post("/policies", form_on(page)).status_code == 302
+    assert AuditEntry.objects.count() == 1
 
 
 def test_an_override_is_saved_and_cleared(signed_in):
@@ -151,7 +163,7 @@ def test_a_policy_form_sent_twice_is_no_conflict(signed_in):
     assert AuditEntry.objects.count() == 1
 
 
-@pytest.mark.parametrize(("claims", "before"), [(1, {}), (0, {"max_error": 0.5})])
+@pytest.mark.parametrize(("claims", "before"), [(1, {}), (0, {}), (0, {"max_error": 0.5})])
 def test_only_one_of_two_saves_at_once_is_stored(transactional_db, set_policy, claims, before):
     add_claims([{"confidence": 0.9}] * claims)
     set_policy(**before)
@@ -160,7 +172,7 @@ def test_only_one_of_two_saves_at_once_is_stored(transactional_db, set_policy, c
     def save(budget):
         barrier.wait()
         try:
-            set_override(None, {"max_error": budget}, "test", timezone.now(), seen=before)
+            update_override(None, {"max_error": budget}, "test", timezone.now(), seen=before)
         finally:
             connection.close()
 
@@ -173,6 +185,7 @@ def test_only_one_of_two_saves_at_once_is_stored(transactional_db, set_policy, c
     ("form", "words"),
     [
         ({"max_error": "5"}, "such as 0.05 for 5%."),
+        ({"reviews_per_day": "5", "sample_rate": "1%"}, "not both"),
         ({"gate_target": "nan"}, "Enter a number"),
         ({"gate_record_window": "5"}, "does not fit"),
         ({"gate_rule": "proven", "gate_proven_window": "58"}, "cannot prove"),
