@@ -146,6 +146,8 @@ def _plan(
         steps = _review_after_deletion(rule, rule.read(since), current)
     else:
         steps = rule.review(rule.read(since), current)
+    if current and alert and current.contrast and not steps and "span" not in alert.evidence:
+        steps = _describe_again(rule.read(since), current)
     for step in steps:
         raised = step.start if isinstance(step, Past) else step
         content = selective.describe(segment, raised, alert) if isinstance(raised, Raise) else None
@@ -198,6 +200,14 @@ def _review_after_deletion(rule: Rule, window: Window, current: Finding) -> list
     return [End("retracted"), *steps]
 
 
+def _describe_again(window: Window, current: Finding) -> list[Step]:
+    """Restate an inversion that an earlier release described by its whole window. Nothing is sent."""
+    claims = window.claims_of(current.basis)
+    if claims is None or current.contrast is None or not all(map(len, current.contrast.sides(claims))):
+        return []
+    return [Raise(current, claims)]
+
+
 def _review_pooled(
     classes: Mapping[Segment, windows.Maturity], window: Window, current: Finding | None
 ) -> list[Step]:
@@ -234,18 +244,23 @@ def _is_reported_by_a_class(pooled: Finding, classes: Mapping[Segment, windows.M
 def _apply_steps(
     segment: Segment, kind: str, alert: Alert | None, plan: Plan, revised_at: datetime | None, now: datetime
 ) -> None:
-    retracted = None
+    # A rule raises at most once, in its last step.
+    is_replaced, retraction = isinstance(plan.steps[-1][0], Raise), ""
     for step, content in plan.steps:
         match step:
+            case Raise() if alert and content and retraction:
+                alert = lifecycle.replace_alert(alert, retraction, content, now)
             case Raise() if alert and content:
                 lifecycle.update_alert(alert, content, now)
             case Raise() if content:
-                alert = lifecycle.open_alert(segment, kind, content, now, replaces=retracted)
+                alert = lifecycle.open_alert(segment, kind, content, now)
             case Past(_, end) if content:
                 _restart(_record_past(step, segment, kind, content, now), end, revised_at)
             case End(ending) if alert:
-                retracted = alert if ending == "retracted" else None
-                text = (retracted and retracted.recheck_reason) or RESOLUTION_TEXTS[kind, ending]
+                text = (ending == "retracted" and alert.recheck_reason) or RESOLUTION_TEXTS[kind, ending]
+                if ending == "retracted" and is_replaced:
+                    retraction = text
+                    continue
                 lifecycle.resolve_alert(alert, ending, text, now)
                 _restart(alert, step, revised_at)
                 alert = None

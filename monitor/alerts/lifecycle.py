@@ -6,27 +6,36 @@ Call these in a transaction that has locked the alert's segment.
 from datetime import UTC, datetime
 
 from monitor.alerts.evidence import AlertContent
+from monitor.core.links import absolute
 from monitor.models.alerts import Action, Alert, AlertEvent, Resolution, Severity, State, rank
 from monitor.models.ledger import Segment
 from monitor.notifications import outbox
 
 
-def open_alert(
-    segment: Segment, kind: str, content: AlertContent, now: datetime, replaces: Alert | None = None
-) -> Alert:
-    """Open an alert. One that `replaces` a retracted alert keeps its silence and its acknowledgement."""
-    alert = Alert(segment=segment, kind=kind, opened_at=now, announced_at=now, **vars(content))
-    text = f"{alert.get_severity_display()}. {alert.summary}"
-    if replaces:
-        text += f" It takes the place of alert {replaces.pk}."
-        alert.silenced_until = replaces.silenced_until
-        alert.acknowledged_at = replaces.acknowledged_at if alert.rank <= replaces.rank else None
-    alert.save()
-    event = add_event(alert, Action.OPENED, now, text)
-    outbox.notify_open(event)
-    if alert.acknowledged_at:
-        outbox.notify_acknowledged(event)
+def open_alert(segment: Segment, kind: str, content: AlertContent, now: datetime) -> Alert:
+    alert = _create(segment, kind, content, now)
+    _announce_opening(alert, now)
     return alert
+
+
+def replace_alert(old: Alert, reason: str, content: AlertContent, now: datetime) -> Alert:
+    """Retract an alert and open another in its place, which keeps its silence and its acknowledgement.
+
+    The retraction names the new alert, since under a silence it is all that the channels get.
+    """
+    kept = {
+        "silenced_until": old.silenced_until,
+        "acknowledged_at": old.acknowledged_at if rank(content.severity) <= old.rank else None,
+    }
+    _close(old, Resolution.RETRACTED, now)
+    new = _create(old.segment, old.kind, content, now, **kept)
+    what = "critical alert" if new.severity == Severity.CRITICAL else new.severity
+    text = (
+        f"{reason} A {what} is still open in its place, as alert {new.pk}: {absolute(new.get_absolute_url())}"
+    )
+    outbox.notify_resolved(add_event(old, Action.RESOLVED, now, text))
+    _announce_opening(new, now, f" It takes the place of alert {old.pk}.")
+    return new
 
 
 def update_alert(alert: Alert, content: AlertContent, now: datetime) -> None:
@@ -70,9 +79,7 @@ def end_silence(alert: Alert, now: datetime, actor: object = "") -> None:
 
 
 def resolve_alert(alert: Alert, resolution: str, text: str, now: datetime, actor: object = "") -> None:
-    _save(alert, state=State.RESOLVED, resolution=resolution, resolved_at=now)
-    # Only in the row, since an alert that replaces this one takes the silence over.
-    Alert.objects.filter(pk=alert.pk).update(silenced_until=None)
+    _close(alert, resolution, now)
     outbox.notify_resolved(add_event(alert, Action.RESOLVED, now, text, actor))
 
 
@@ -101,6 +108,23 @@ def record_past(
 def add_event(alert: Alert, action: Action, now: datetime, text: str = "", actor: object = "") -> AlertEvent:
     """Add a line to the alert's timeline."""
     return AlertEvent.objects.create(alert=alert, action=action, at=now, text=text, actor=str(actor))
+
+
+def _create(segment: Segment, kind: str, content: AlertContent, now: datetime, **kept: object) -> Alert:
+    return Alert.objects.create(
+        segment=segment, kind=kind, opened_at=now, announced_at=now, **vars(content), **kept
+    )
+
+
+def _announce_opening(alert: Alert, now: datetime, note: str = "") -> None:
+    event = add_event(alert, Action.OPENED, now, f"{alert.get_severity_display()}. {alert.summary}{note}")
+    outbox.notify_open(event)
+    if alert.acknowledged_at:
+        outbox.notify_acknowledged(event)
+
+
+def _close(alert: Alert, resolution: str, now: datetime) -> None:
+    _save(alert, state=State.RESOLVED, resolution=resolution, resolved_at=now, silenced_until=None)
 
 
 def _save(alert: Alert, **changes: object) -> None:

@@ -25,6 +25,7 @@ def describe(segment: Segment, step: Raise, alert: Alert | None) -> AlertContent
     found = step.finding
     if (
         alert
+        and (found.contrast is None or "span" in alert.evidence)
         and replace(finding_in(alert.evidence), selective=found.selective, severity=found.severity) == found
     ):
         evidence = alert.evidence | {"finding": found.to_json()}

@@ -25,6 +25,8 @@ OPENING_STAKE = 0.5
 TOP_UP = 0.001
 WEALTH_CAP = 1e8
 RECOVERY_LOSS = 1_000
+# So many in a row put the higher side's hold rate over 99% with 95% confidence, which leaves no room to fall.
+RECOVERY_RUN = 300
 # A later onset must fit this many times better than an inversion that was there from the start.
 ONSET_ODDS = 20
 
@@ -71,6 +73,17 @@ def recovery(since_alert: Series, contrast: Contrast) -> Flags:
     bet = np.array([[contrast.start, contrast.split, contrast.stop]])
     log_wealth = np.cumsum(_log_payoffs(since_alert, bet, ODDS_RATIOS[:1]).ravel())
     return np.asarray(np.maximum.accumulate(np.maximum(log_wealth, 0)) - log_wealth >= log(RECOVERY_LOSS))
+
+
+def unbroken_run(since_alert: Series, contrast: Contrast) -> Flags:
+    """Return, for each complete block, whether the higher side's last RECOVERY_RUN claims have all held.
+
+    A block in which every claim holds moves no bet, so `recovery` alone would wait for ever.
+    """
+    is_higher = np.isin(STANDARD.index(since_alert.confidence), contrast.higher)
+    seen = np.cumsum(is_higher)
+    at_last_failure = np.maximum.accumulate(np.where(is_higher & (since_alert.outcome < 1), seen, 0))
+    return np.asarray((seen - at_last_failure)[BLOCK - 1 :: BLOCK] >= RECOVERY_RUN)
 
 
 def onset(series: Series, contrast: Contrast) -> int:

@@ -151,7 +151,10 @@ def _close_if_unused(window: Window, found: Raise) -> Past | None:
 def _recovery_time(window: Window, finding: Finding) -> int | None:
     """Return when the contrast recovered, if it is recovered now. Later claims are judged afresh."""
     since_alert, contrast = window.after(finding.basis.last), finding.contrast
-    if contrast is None or not (recovered := inversion.recovery(since_alert, contrast))[-1:].any():
+    if contrast is None:
+        return None
+    recovered = inversion.recovery(since_alert, contrast) | inversion.unbroken_run(since_alert, contrast)
+    if not recovered[-1:].any():
         return None
     return window.restart_after(since_alert.time[(int(np.argmax(recovered)) + 1) * inversion.BLOCK - 1])
 

@@ -183,3 +183,41 @@ def test_a_class_alert_suppresses_the_pooled_one_whichever_is_refreshed_first(ti
     assert detection.assess(whole, time.now).plans["inversion"].steps == []
     time.look()
     assert Alert.objects.get().segment.class_name == "a"
+
+
+def test_it_recovers_when_every_later_claim_holds(time):
+    time.story(drawn(400, inverted)).story(tallied((0.55, 291, 291), (0.95, 299, 299)))
+    assert alerts(kind="inversion") == [("inversion", "critical", "open")]
+    time.story(tallied((0.95, 10, 10)))
+    assert alerts(kind="inversion") == [("inversion", "critical", "recovered")]
+
+
+def test_an_alert_from_format_1_is_described_again_and_not_sent_again(time, webhook):
+    time.post_history(drawn(2000, healthy) + drawn(300, inverted, seed=1)).look()
+    alert = Alert.objects.get(kind="inversion")
+    stored = {name: value for name, value in alert.evidence.items() if name != "span"}
+    Alert.objects.filter(pk=alert.pk).update(evidence=stored, summary="It held 87% against 82%.")
+    time.deliver()
+    sent = types(webhook)
+    time.story(drawn(10, inverted, seed=2))
+    again = Alert.objects.get(kind="inversion")
+    assert (again.summary, again.evidence) == (alert.summary, alert.evidence)
+    assert (types(webhook), again.events.count()) == (sent, 1)
+
+
+def test_the_retraction_of_a_silenced_alert_names_the_one_in_its_place(time, webhook):
+    time.story(MILD)
+    old = Alert.objects.get()
+    actions.silence(old, time.now + timedelta(hours=4), "ana", time.now)
+    Alert.objects.update(recheck_reason="An import was deleted.")
+    finding = old.evidence["finding"] | {"severity": "critical"}
+    Alert.objects.update(severity="critical", evidence=old.evidence | {"finding": finding})
+    time.look()
+    time.deliver()
+    new = Alert.objects.get(state="open")
+    assert (types(webhook), new.is_silenced(time.now)) == (["opened", "resolved"], True)
+    said = webhook.messages[-1]["data"]["summary"]
+    assert said.startswith(
+        f"An import was deleted. A warning is still open in its place, as alert {new.pk}: http"
+    )
+    assert said.endswith(new.get_absolute_url())
