@@ -18,6 +18,7 @@ from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Agent, Load, Outcome
 from monitor.models.policies import PolicyOverride
 from monitor.models.snapshots import Snapshot
+from monitor.notifications import outbox
 
 BATCH_ROWS = 5_000
 DELETED = "The agent was deleted."
@@ -66,7 +67,9 @@ def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
     """Delete the agent, and return what was removed. Keys and channels refer to it by name, and stay."""
     extent, pacer = count_contents(agent), Pacer()
     with pacer.writing():
-        invalidation.close_out(_suspend(agent), Resolution.RETRACTED, DELETED, actor, timezone.now())
+        segment_ids = _suspend(agent)
+        invalidation.close_out(segment_ids, Resolution.RETRACTED, DELETED, actor, timezone.now())
+        outbox.link_to_overview(segment_ids)
         # So that what is left raises no alert, should this be cut short.
         Agent.objects.filter(pk=agent.pk, archived_at=None).update(archived_at=timezone.now())
         audit_log.record(actor, "agent.deleted", agent, **{f"{noun}s": n for noun, n in extent.items() if n})

@@ -67,9 +67,16 @@ def close_out(
 def remove_segments(segment_ids: Collection[int], reason: str, actor: object, now: datetime) -> None:
     """Delete suspended segments. Channels still get the end of whatever they were sent about them."""
     close_out(segment_ids, Resolution.RETRACTED, reason, actor, now)
-    for alert in Alert.objects.filter(segment__in=segment_ids).exclude(announced_at=None).only("pk"):
+    announced = Alert.objects.filter(segment__in=segment_ids).exclude(announced_at=None)
+    for alert in announced.select_related("segment__agent").defer("evidence"):
         # Messages link to the alert's page, which will show this entry in its place.
-        audit_log.record(actor, "alert.deleted", f"alert {alert.pk}", reason=reason)
+        audit_log.record(
+            actor,
+            "alert.deleted",
+            f"alert {alert.pk}",
+            about=f"{alert.title} in {alert.segment}",
+            reason=reason,
+        )
     outbox.detach_last_messages(segment_ids)
     Segment.objects.filter(pk__in=segment_ids).delete()
 

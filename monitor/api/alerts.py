@@ -26,7 +26,7 @@ AlertResolution = Literal[
 
 
 class AlertsQuery(PageQuery):
-    state: AlertState | None = Field(None, description="Without it, both.")
+    state: Literal[AlertState, "all"] | None = Field(None, description="Without it, all.")
     kind: AlertKind | None = None
     severity: AlertSeverity | None = None
     agent: Name | None = None
@@ -62,7 +62,7 @@ class AlertsEndpoint(Endpoint):
     def get(self, request: Request) -> Response:
         query = read_query(request, AlertsQuery)
         alerts = find_alerts(
-            state=query.state,
+            state=None if query.state == "all" else query.state,
             kind=query.kind,
             severity=query.severity,
             agent=agent_asked(request, query.agent),

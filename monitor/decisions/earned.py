@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
+from monitor.claims.segments import class_ids
 from monitor.decisions.counted import evidence_starts
 from monitor.decisions.evidence import Evidence
 from monitor.models.ledger import Segment
@@ -27,6 +28,8 @@ class EarnedTable:
     rows: list[EarnedRow]
     sentence: str
     since: datetime | None
+    # The classes restarted at different times, or only some did. `since` is then the latest.
+    starts_differ: bool
 
 
 def earned_at(evidence: Evidence | None, confidence: float | None) -> Earned:
@@ -50,8 +53,8 @@ def earned_table(evidence: Evidence | None) -> EarnedTable | None:
     commonest = max(rows, key=lambda row: row.earned.n)
     place = "" if evidence.segment.is_whole else " in this class"
     sentence = f"A claim stated at {commonest.stated} is worth {worth(commonest.earned, place)}."
-    since = None if evidence.segment.is_whole else evidence_starts([evidence.segment.pk])[0]
-    return EarnedTable(rows, sentence, since)
+    starts = evidence_starts(class_ids(evidence.segment))
+    return EarnedTable(rows, sentence, max(filter(None, starts), default=None), len(set(starts)) > 1)
 
 
 def worth(earned: Earned, place: str = "") -> str:

@@ -53,6 +53,12 @@ def broken_channels() -> list[Channel]:
     return list(Channel.objects.exclude(broken_at=None).order_by("pk"))
 
 
+def reaches_some_addresses(channel: Channel) -> bool:
+    """Whether a broken email channel's last message was accepted for some of its addresses."""
+    last = channel.deliveries.exclude(attempted_at=None).order_by("pk").last()
+    return bool(last and message_of(last).reached)
+
+
 def add_channel(
     kind: str, target: str, options: Options, actor: object, now: datetime, *, events_url: str = ""
 ) -> Channel:

@@ -107,7 +107,7 @@ def _deliver(held: QuerySet[Channel], clock: Clock) -> None:
         waiting.update(state=DeliveryState.FAILED, answer="Not sent: the channel is disabled")
         return
     batch = _next_batch(channel, list(waiting.order_by("pk")[:BATCH_DELIVERIES]))
-    if batch := _skip_orphaned_follow_ups(channel, batch):
+    if batch := _skip_superseded(_skip_orphaned_follow_ups(channel, batch)):
         attempt(channel, batch, clock, heartbeat=renew)
 
 
@@ -121,6 +121,23 @@ def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]
     for delivery in waiting:
         first_of_each.setdefault(message_of(delivery).subject, delivery)
     return sorted(first_of_each.values(), key=lambda delivery: delivery.attempts)[:1]
+
+
+def _skip_superseded(batch: Sequence[Delivery]) -> list[Delivery]:
+    """Skip an alert whose successor is in the digest, since its end would read as the end of both."""
+    messages = list(map(message_of, batch))
+    in_order = sorted(messages, key=lambda each: each.alert_id or 0)
+    newest = {(each.agent, each.class_name, each.kind): each.alert_id for each in in_order}
+    kept = []
+    for delivery, message in zip(batch, messages, strict=True):
+        successor = newest[message.agent, message.class_name, message.kind]
+        if message.alert_id in (None, successor):
+            kept.append(delivery)
+        else:
+            Delivery.objects.filter(pk=delivery.pk).update(
+                state=DeliveryState.SKIPPED, answer=f"Not sent: replaced by alert {successor}"
+            )
+    return kept
 
 
 def _skip_orphaned_follow_ups(channel: Channel, batch: Sequence[Delivery]) -> list[Delivery]:
@@ -183,12 +200,13 @@ def _latest_messages(deliveries: Sequence[Delivery]) -> list[Message]:
     """Keep the latest message about each alert or gate, so that a digest shows how it stands now."""
     # By when it happened, since a message that is resent joins the queue behind later ones.
     messages = sorted((message_of(delivery) for delivery in deliveries), key=lambda each: each.at)
-    latest = {(m.subject, m.type == "alert.resolved"): m for m in messages}
-    # The end of an older alert, listed below its successor, would read as the end of both.
-    newest = {
-        (m.agent, m.class_name, m.kind): m.alert_id for m in sorted(messages, key=lambda m: m.alert_id or 0)
-    }
-    return [m for m in latest.values() if m.alert_id == newest[m.agent, m.class_name, m.kind]]
+    latest = {each.subject: each for each in messages if each.type != "alert.resolved"}
+    for end in {each.subject: each for each in messages if each.type == "alert.resolved"}.values():
+        # An alert that has already ended is listed once, as ended, with what it had found.
+        opening = latest.get(end.subject)
+        found = f"{opening.title}. {opening.summary} It has since ended. " if opening else ""
+        latest[end.subject] = replace(end, summary=found + end.summary)
+    return list(latest.values())
 
 
 def _send_in_thread(channel: Channel, messages: list[Message]) -> Future[str | SendFailed]:

@@ -28,7 +28,8 @@ OPENING_TYPES: tuple[MessageType, ...] = ("alert.opened", "alert.raised", "alert
 FOLLOW_UP_TYPES: tuple[MessageType, ...] = ("alert.acknowledged", "alert.resolved")
 # Changes to a gate, coverage or a threshold, which are not alerts.
 ANNOUNCEMENT_TYPES: tuple[MessageType, ...] = ("segment.autonomy", "segment.coverage", "segment.threshold")
-URGENCY = ("critical", "warning", "notice", "resolved")
+PLURALS = {"critical": "critical", "warning": "warnings", "notice": "notices", "resolved": "resolved"}
+URGENCY = tuple(PLURALS)
 
 
 def new_message_id() -> str:
@@ -88,7 +89,9 @@ def segment_name(agent: str, class_name: str | None) -> str:
 def digest_heading(messages: Sequence[Message]) -> str:
     """'3 updates: 1 critical, 1 warning and 1 resolved'."""
     labels = [_label(message) for message in messages]
-    parts = [f"{labels.count(label):,} {label}" for label in URGENCY if label in labels]
+    parts = [
+        phrases.count(labels.count(label), label, PLURALS[label]) for label in URGENCY if label in labels
+    ]
     return f"{phrases.count(len(messages), 'update')}: {phrases.listed(parts)}"
 
 

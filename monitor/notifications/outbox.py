@@ -137,6 +137,16 @@ def resolution_message(event: AlertEvent) -> Message:
     return _message(event, "alert.resolved", f"{word}: {event.alert.title}")
 
 
+def link_to_overview(segment_ids: Collection[int]) -> None:
+    """Point waiting announcements away from the pages of segments that are being deleted."""
+    waiting = Delivery.objects.filter(segment__in=segment_ids, state=DeliveryState.WAITING)
+    for delivery in waiting.filter(type__in=ANNOUNCEMENT_TYPES):
+        message = message_of(delivery)
+        # Its incident is named after the page, and must keep that name.
+        moved = replace(message, incident=message.subject, path=reverse("overview"))
+        Delivery.objects.filter(pk=delivery.pk).update(message=moved.to_json())
+
+
 def detach_last_messages(segment_ids: Collection[int]) -> None:
     """Unlink waiting resolutions and announcements from segments about to be deleted, to keep them."""
     notified = Delivery.objects.filter(
@@ -148,12 +158,8 @@ def detach_last_messages(segment_ids: Collection[int]) -> None:
     waiting = Delivery.objects.filter(segment__in=segment_ids, state=DeliveryState.WAITING)
     # An opening may be on its way this moment, and PagerDuty ignores a resolve with no incident.
     resolutions = Q(Exists(notified) | Q(channel__kind=ChannelKind.PAGERDUTY), type="alert.resolved")
-    for delivery in waiting.filter(resolutions | Q(type__in=ANNOUNCEMENT_TYPES)):
-        message = message_of(delivery)
-        if message.is_announcement:
-            # Its page is about to go, and its incident is named after that page.
-            message = replace(message, incident=message.subject, path=reverse("overview"))
-        Delivery.objects.filter(pk=delivery.pk).update(segment=None, event=None, message=message.to_json())
+    link_to_overview(segment_ids)
+    waiting.filter(resolutions | Q(type__in=ANNOUNCEMENT_TYPES)).update(segment=None, event=None)
 
 
 def queue(

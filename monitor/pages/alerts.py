@@ -152,7 +152,7 @@ def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
     if alert.kind == Kind.BUDGET:
         answered = {**span.parameters, "min_confidence": alert.evidence["threshold"]}
         return {
-            "See the claims that failed": segment_url("claims", segment, **answered),
+            "See these claims": segment_url("claims", segment, **answered),
             "Find out why": segment_url("why", segment, **span.parameters),
             "See its threshold": segment_url("decisions", segment),
         }
@@ -160,13 +160,13 @@ def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
         higher = alert.evidence["contrast"]["higher"]
         quoted = ClaimQuery(outcome="resolved", **span.parameters).in_range(higher["low"], higher["high"])
         return {
-            "See the claims that failed": segment_url("claims", segment, **quoted.parameters),
+            "See these claims": segment_url("claims", segment, **quoted.parameters),
             "Find out why": segment_url("why", segment, **span.parameters),
         }
     onset, sides = alert.onset_at.isoformat(), {"agent": segment.agent.name, "class": segment.class_name}
     groups = {f"{side}_{name}": value for side in "ab" for name, value in sides.items()}
     return {
-        "See the claims that failed": segment_url("claims", segment, since=onset),
+        "See these claims": segment_url("claims", segment, since=onset),
         "Find out why": segment_url("why", segment, since=onset),
         "Compare before and since": agent_url(
             "compare-groups", None, None, **groups, a_until=onset, b_since=onset

@@ -20,7 +20,7 @@ from monitor.db import heartbeats
 from monitor.models.access import Role, User
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
-from monitor.notifications.channels import broken_channels
+from monitor.notifications.channels import broken_channels, reaches_some_addresses
 from monitor.reporting import phrases
 
 
@@ -117,7 +117,12 @@ def banners(now: datetime) -> list[Banner]:
     if broken := broken_channels():
         one = len(broken) == 1
         title = f"{broken[0].label} is broken." if one else f"{len(broken)} channels are broken."
-        text = f"Alerts are not reaching {'it' if one else 'them'}."
+        text = f"Alerts are not reaching {'it' if one else 'all of their recipients'}."
+        if one and reaches_some_addresses(broken[0]):
+            title, text = (
+                f"{broken[0].label} has an address that refuses mail.",
+                "The others get every alert.",
+            )
         found.append(Banner(title, text, reverse("channels"), "See why"))
     return found
 

@@ -13,7 +13,7 @@ def test_from_an_alert_to_a_failed_claim_and_its_correction(page, site):
     [alert] = site.settle().get("alerts", agent=agent)["results"]
 
     page.goto(f"/alerts/{alert['id']}")
-    page.get_by_role("link", name="See the claims that failed").click()
+    page.get_by_role("link", name="See these claims").click()
     expect(page.locator(".finding")).to_contain_text("40 scored claims stated at 0.90")
     first = page.locator("#claims tbody tr").first
     expect(first).to_contain_text("Failed")

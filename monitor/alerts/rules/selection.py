@@ -52,6 +52,8 @@ def review(
 
     if not _is_selective_warning(standing) or (start_at := _sample_start(window.series, missing)) is None:
         return steps
+    if start_at > window.now:
+        return steps
     end, last = End("unverified", start_at), steps.pop() if steps else None
     # A finding that has no alert yet is only recorded, so that nobody is sent what is closed at once.
     is_new = current is None or bool(steps)

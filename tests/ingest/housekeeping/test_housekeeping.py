@@ -197,7 +197,17 @@ def test_every_link_in_the_messages_about_a_deleted_agent_still_opens(hook, sign
     pages = [viewer.get(urlsplit(data["url"]).path) for data in sorted(last, key=lambda data: data["title"])]
     assert [page.status_code for page in pages] == [200, 200]
     assert "The agent was deleted." in pages[1].text
+    assert "Inverted confidence in bot / default" in pages[1].text
     assert viewer.get("/alerts/999999").status_code == 404
+
+
+def test_a_revocation_sent_while_the_agent_is_being_deleted_links_to_the_overview(hook, monkeypatch):
+    add_claims(tallied((0.99, 20, 20)))
+    refresh_all()
+    monkeypatch.setattr(agents, "_in_batches", lambda rows: deliver() or [])
+    agents.delete_agent(Agent.objects.get(), "grace")
+    last = hook.messages[-1]["data"]
+    assert (last["title"], urlsplit(last["url"]).path) == ("Autonomy revoked", "/")
 
 
 @pytest.mark.parametrize("end", ["archive", "delete", "archived by an earlier release"])

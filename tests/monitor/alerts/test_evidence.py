@@ -48,7 +48,7 @@ def test_after_a_fix_the_link_opens_just_the_claims_that_the_alert_counts(time, 
     time.story(drawn(200, inverted, seed=1)).post([{"confidence": 0.95}])
     alert, viewer = Alert.objects.get(state="open"), signed_in("viewer")
     page = viewer.get(alert.get_absolute_url())
-    listed = viewer.get(page.context["leads"]["See the claims that failed"]).context["page"]
+    listed = viewer.get(page.context["leads"]["See these claims"]).context["page"]
     assert listed.paginator.count == alert.evidence["contrast"]["higher"]["n"] < 120
     assert "evidence this strong would turn up no more than about 1 time in" in page.text
 

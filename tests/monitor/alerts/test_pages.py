@@ -92,6 +92,7 @@ def test_the_api_lists_alerts_and_keeps_a_bound_key_to_its_agent(time, api, with
     expected = {"kind": "inversion", "agent": "a", "class": "disk", "severity": "warning", "state": "open"}
     assert first.items() >= expected.items()
     assert api.get("/api/v1/alerts/?state=resolved").json() == {"results": [], "next": None}
+    assert api.get("/api/v1/alerts?state=all").json() == api.get("/api/v1/alerts").json()
     assert api.get("/api/v1/alerts?state=ajar").status_code == 400
     bound = with_key(agent_name="b")
     assert [item["agent"] for item in bound.get("/api/v1/alerts").json()["results"]] == ["b"]

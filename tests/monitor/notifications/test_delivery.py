@@ -8,6 +8,7 @@ from django.db import connection
 from monitor.alerts import lifecycle
 from monitor.alerts.evidence import AlertContent
 from monitor.core.errors import BadInput
+from monitor.models.alerts import Alert
 from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
 from monitor.notifications import channels, delivery, transports
@@ -34,7 +35,7 @@ def test_sixty_segments_that_invert_together_are_one_digest(time, slack, smtp):
     time.look()
     time.deliver()
     (digest,), (mail,) = slack.messages, smtp.messages
-    assert digest["text"].startswith("60 updates: 60 warning")
+    assert digest["text"].startswith("60 updates: 60 warnings")
     assert "40 more left out" in digest["blocks"][-2]["text"]["text"]
     assert mail.get_body(["plain"]).get_content().count("Warning: Inverted confidence") == 60
 
@@ -173,3 +174,30 @@ def test_a_slow_channel_keeps_its_lease_and_holds_up_no_other(time, webhook, sla
         release.set()
         assert slow.result()
     assert (len(webhook.requests), states(webhook)) == (1, ["sent"])
+
+
+def resolve_open_alert(time, agent):
+    alert = Alert.objects.get(state="open", segment__agent__name=agent)
+    lifecycle.resolve_alert(alert, "recovered", "It recovered.", time.now)
+
+
+def test_a_digest_logs_the_messages_of_a_replaced_alert_as_skipped(time, slack):
+    open_alert(time, "bot")
+    resolve_open_alert(time, "bot")
+    open_alert(time, "bot")
+    time.deliver()
+    assert (states(slack), len(slack.messages)) == (["skipped", "skipped", "sent"], 1)
+    assert (
+        Delivery.objects.earliest("pk").answer
+        == f"Not sent: replaced by alert {Alert.objects.latest('pk').pk}"
+    )
+
+
+def test_an_alert_that_opens_and_ends_within_a_digest_counts_as_resolved(time, smtp):
+    for agent in ("brief", "second", "third"):
+        open_alert(time, agent)
+    resolve_open_alert(time, "brief")
+    time.deliver()
+    (mail,) = smtp.messages
+    assert mail["Subject"] == "[Calibsite] 3 updates: 2 warnings and 1 resolved"
+    assert "It is inverted. It has since ended. It recovered." in mail.get_body(["plain"]).get_content()

@@ -193,13 +193,14 @@ def test_the_text_that_mattermost_reads_as_markdown_mentions_and_links_nothing(t
         assert name in message["text"].replace("\N{ZERO WIDTH SPACE}", "")
 
 
-def test_one_refused_address_is_shown_and_the_others_get_the_alert_and_its_end(time, smtp):
+def test_one_refused_address_is_shown_and_the_others_get_the_alert_and_its_end(time, smtp, signed_in):
     smtp.unknown_recipients.add("left@example.com")
     channels.change_channel(smtp.channel, channels.Options(), "ana", target="a@example.com left@example.com")
     time.story(MILD)
     sent, (broken,) = smtp.channel.deliveries.get(), broken_channels()
     assert (sent.state, "left@example.com" in sent.answer) == ("partial", True)
     assert "left@example.com" in broken.broken_reason
+    assert "has an address that refuses mail" in signed_in("viewer").get("/").text
     actions.mark_fixed(Alert.objects.get(), time.now, "ana", time.now)
     time.deliver()
     assert channels.send_test(broken, "ana", time.now).state == "partial"
