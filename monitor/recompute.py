@@ -81,7 +81,7 @@ def refresh(segment: Segment, now: datetime) -> None:
         state = None if load_ends else decisions.assess_from_only_class(segment, only_class)
     else:
         with large_read(segment):
-            report, series = compute_report(segment)
+            report, series = compute_report(segment, now=now)
             state = None if load_ends else decisions.assess(segment, series, now)
 
     seconds = time.monotonic() - started

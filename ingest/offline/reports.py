@@ -146,8 +146,13 @@ def _report(agent: str, class_name: str | None, classes: list[tuple[ClassClaims,
         volunteered=Rate.of_values(volunteered) if len(volunteered) else None,
         actions=sum((each.actions for each, _ in classes), Counter[str]()),
     )
+    is_missing = (status > RESOLVED) & (status <= VOLUNTEERED) & (rows["regime"] == 0)
+    gone = rows[is_missing]
+    missing = Series.ordered(
+        gone["time"], gone["tiebreak"], gone["confidence"], gone["outcome"], codes[is_missing]
+    )
     words = {number: word for word, number in sorted(set().union(*(each.words for each, _ in classes)))}
-    return build_report(agent, class_name, _counts(rows), series, words, bins, stated, unscored)
+    return build_report(agent, class_name, _counts(rows), series, words, bins, stated, unscored, missing)
 
 
 def _weigh(rows: Rows) -> Floats:

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 
 from ingest.files.phrasing import printable
 from monitor.reporting import phrases
+from monitor.reporting.selection import CAUSE_UNKNOWN
 from monitor.reporting.shape import Report, Score
 from monitor.reporting.summary import unscored_counts
 
@@ -36,6 +37,7 @@ def findings(report: Report) -> list[str]:
     words = ", ".join(f"{word} {phrases.confidence(value)}" for word, value in report["words"].items())
     return [
         report["summary"],
+        *([f"{report['checking']['summary']} {CAUSE_UNKNOWN}"] if "checking" in report else []),
         *([report["drift"]["summary"]] if drifts else []),
         *([f"Words were taken as {words}."] if words else []),
     ]

@@ -13,6 +13,7 @@ from django.utils import timezone
 from pydantic import Field, field_validator
 
 from monitor.claims import freshness
+from monitor.claims.missing import read_missing
 from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, count_by_status
 from monitor.claims.segments import class_ids
 from monitor.claims.series import (
@@ -84,7 +85,9 @@ def get_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> Da
     return DatedReport(report, timezone.now(), stale)
 
 
-def compute_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> tuple[Report, Series]:
+def compute_report(
+    segment: Segment, options: ReportOptions = DEFAULT_OPTIONS, now: datetime | None = None
+) -> tuple[Report, Series]:
     """Compute a report from the claims of one moment. Also returns the scored claims that it read."""
     with storage.consistent_read():
         classes, counts = class_ids(segment), count_by_status(claims_of(segment, options))
@@ -92,8 +95,10 @@ def compute_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -
         scales = read_scales(classes, options)
         series, latest = scored_series(segment, options, scales), _latest_confidences(classes, options)
         words, unscored = stated_words(classes), _read_unscored(classes, options, counts, scales)
+        has_unscored = counts["pending"] or counts["unchecked"] or counts["volunteered"]
+        missing = read_missing(segment, series, now or timezone.now(), options) if has_unscored else None
     report = build_report(
-        segment.agent.name, segment.class_name, counts, series, words, options.bins, latest, unscored
+        segment.agent.name, segment.class_name, counts, series, words, options.bins, latest, unscored, missing
     )
     return report, series
 

@@ -97,7 +97,12 @@ def judge_threshold(evidence: Evidence, max_error: float) -> Verdict:
     """Say whether a threshold is in force. This is the one rule for decisions, pages and messages."""
     certification = evidence.certification
     if evidence.inverted or (certification and certification.withdrawn_at):
-        verdict = Verdict(None, "inverted", "its confidence is inverted, so a higher one is no safer.")
+        cause = "its confidence is inverted, so a higher one is no safer."
+        if evidence.inverted and all(
+            one.selective for one in evidence.warnings if one.kind == Kind.INVERSION
+        ):
+            cause = "its confidence looks inverted, and selective checking leaves that in doubt."
+        verdict = Verdict(None, "inverted", cause)
     elif any((one.segment_id, one.kind) == (evidence.segment.pk, Kind.BUDGET) for one in evidence.warnings):
         cause = "its answers went over the error budget, and only later live claims can certify it again."
         verdict = Verdict(None, "over_budget", cause)

@@ -104,7 +104,7 @@ def judge(
     if warnings:
         is_over_budget = any(alert.kind == Kind.BUDGET for alert in warnings) and not is_inverted(warnings)
         reason = "over_budget" if is_over_budget else "warning_open"
-        kinds = sorted({alert.get_kind_display().lower() for alert in warnings})
+        kinds = sorted({alert.title.lower() for alert in warnings})
         sentences.insert(0, f"A warning is open: {phrases.listed(kinds)}.")
     # Being unwatched is the least of the reasons, so it is given only for a gate that would be open.
     if blocker and (blocker != "unwatched" or reason == "eligible"):

@@ -34,12 +34,12 @@ class Trust(StrEnum):
 FAULTS = ("inverted", "suspected", "flat", "overconfident", "uneven", "underconfident")
 _TRUST_ORDER = {trust: place for place, trust in enumerate(Trust)}
 # The parts of a report that a row shows.
-ROW_FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "sample")
+ROW_FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "sample", "selective")
 
 
-def tone_of(ordering: str | None, level: str | None) -> str:
+def tone_of(ordering: str | None, level: str | None, selective: bool = False) -> str:
     """Return the colour of a badge for these verdicts, as a CSS class."""
-    if ordering == "inverted":
+    if ordering == "inverted" and not selective:
         return "bad"
     if ordering in FAULTS or level in FAULTS:
         return "caution"
@@ -73,8 +73,12 @@ class Row:
     @property
     def tone(self) -> str:
         """The colour of the verdict's badge. A verdict that may be out of date is never green."""
-        tone = tone_of(self.ordering, self.level)
+        tone = tone_of(self.ordering, self.level, bool(self.figures.get("selective")))
         return "muted" if tone == "good" and (self.failure or self.overdue) else tone
+
+    @property
+    def is_selective(self) -> bool:
+        return bool(self.figures.get("selective")) or any(alert.selective for alert in self.alerts)
 
     @property
     def alert_repeats_verdict(self) -> bool:
@@ -130,6 +134,7 @@ class AgentRows:
 
 
 Advice = Literal[
+    "sample_first",
     "find_the_change",
     "do_not_tune",
     "check_confident_claims",
@@ -190,6 +195,9 @@ def standing_of(
 def _advice(standing: Standing, report: Report) -> Advice:
     ordering, level = report["ordering"]["verdict"], report["level"]["verdict"]
     warnings = [alert.kind for _, alert in standing.alerts if alert.severity != Severity.NOTICE]
+    is_confirmed = any(one.severity != Severity.NOTICE and not one.selective for _, one in standing.alerts)
+    if not is_confirmed and (report.get("selective") or any(one.selective for _, one in standing.alerts)):
+        return "sample_first"
     if standing.drift_onset and Kind.DRIFT in warnings:
         return "find_the_change"
     if ordering in ("inverted", "flat"):

@@ -91,7 +91,7 @@ def _classes_context(request: HttpRequest, rows: list[Row]) -> dict[str, Any]:
 def _report_context(
     request: HttpRequest, segment: Segment, report: Report, filters: ReportOptions, standing: Standing
 ) -> dict[str, Any]:
-    tone = tone_of(report["ordering"]["verdict"], report["level"]["verdict"])
+    tone = tone_of(report["ordering"]["verdict"], report["level"]["verdict"], report.get("selective", False))
     counts: Mapping[str, Any] = report["counts"]
     taken: Mapping[str, Any] = report.get("actions", {})
     common = {

@@ -39,7 +39,9 @@ def overview(request: HttpRequest) -> HttpResponse:
     shown = _truncate_classes(list(page))
     add_figures([row for agent in shown for row in agent.rows])
     holds = read_holds()
+    selective = next((row.id for agent in shown for row in agent.rows if row.is_selective), None)
     context = {
+        "selective": selective and segments.filter(pk=selective).first(),
         "finding": "" if show == ARCHIVED else _summary_sentence(tally),
         "choices": [(trust, label, tally[trust]) for trust, label in TRUST_LABELS.items() if tally[trust]],
         "agent_count": len(agents),

@@ -17,12 +17,15 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from monitor.alerts.evidence import span_of
+from monitor.alerts.rules.selection import REVIEWS_TO_REPLACE
+from monitor.alerts.selective import read_caution
 from monitor.charts import sparkline
 from monitor.charts.embed import chart_html
 from monitor.charts.figure import Figure
 from monitor.claims import sample
 from monitor.claims.policy_history import Hold, describe_change
 from monitor.claims.policy_settings import SETTINGS
+from monitor.claims.segments import class_ids
 from monitor.core import links
 from monitor.decisions.standing import Row
 from monitor.models.alerts import Alert, Kind, Severity
@@ -31,6 +34,7 @@ from monitor.models.policies import PolicyChange
 from monitor.pages import assets, frame, submissions
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
+from monitor.reporting.selection import CAUSE_UNKNOWN, sampling_command
 from monitor.reporting.shape import Bin, Report
 from monitor.stats.rates import Rate
 
@@ -196,6 +200,31 @@ def quotes_same_claims(alert: Alert, report: Report | None) -> bool:
     """Whether an alert's figures are exactly the report's, so that a page need give them only once."""
     contrast = report["ordering"]["contrast"] if report else None
     return contrast is not None and alert.evidence.get("contrast") == contrast
+
+
+@register.filter
+def finding_of(alert: Alert) -> str:
+    """Return an alert's summary without its caution, for a page that shows `selective_caution`."""
+    if not alert.selective:
+        return alert.summary
+    return f"{alert.evidence['unmarked_summary']} Selective checking could explain this."
+
+
+@register.inclusion_tag("parts/selective.html")
+def selective_caution(
+    segment: Segment, report: Report | None = None, alert: Alert | None = None, named: bool = False
+) -> dict[str, Any]:
+    """Say that a segment's outcomes are selective, if they are. It is `named` on a page about several."""
+    if (caution := read_caution(segment, report, alert)) is None:
+        return {}
+    is_one_of_several = caution.segment != segment and len(class_ids(segment)) > 1
+    return {
+        "caution": caution,
+        "where": caution.segment if named or is_one_of_several else None,
+        "cause_unknown": CAUSE_UNKNOWN,
+        "reviews": REVIEWS_TO_REPLACE,
+        "command": sampling_command(segment.agent.name),
+    }
 
 
 @register.inclusion_tag("alerts/span.html")

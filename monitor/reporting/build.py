@@ -9,6 +9,7 @@ from monitor.reporting.figures import figure, figures, rate_fields
 from monitor.reporting.history import describe_drift, describe_live_inversion, describe_trend
 from monitor.reporting.sample import Unscored, describe_actions, describe_rate, describe_sample
 from monitor.reporting.scoring import describe_scores
+from monitor.reporting.selection import describe_checking
 from monitor.reporting.summary import headline, summary
 from monitor.stats.bins import STANDARD, BinTotals, parse_bins
 from monitor.stats.contrasts import difference_interval, newcombe_interval
@@ -26,11 +27,13 @@ def build_report(
     bins: str = "standard",
     stated: Stated | None = None,
     unscored: Unscored | None = None,
+    missing: Series | None = None,
 ) -> shape.Report:
     """Build the report on the scored claims in `series`.
 
     `words` names the confidences that were stated in words. `stated` adds the latest pending claims, for the
-    test of confidence shift. `unscored` describes the claims that are no part of `series`.
+    test of confidence shift. `unscored` describes the claims that are no part of `series`, and
+    `missing` holds those of them that somebody chose not to check.
     """
     choose_bins = parse_bins(bins)
     found = judge_ordering(series)
@@ -43,6 +46,7 @@ def build_report(
         level["verdict"] = "uneven"
         if off_class.name is not None:
             level["uneven_class"] = off_class.name
+    checking = describe_checking(series, missing, found, level, standard, off_class) if missing else None
     n, held = len(series), rate_fields(standard.overall_hold_rate)
     report: shape.Report = {
         "agent": agent,
@@ -55,15 +59,18 @@ def build_report(
         "scores": describe_scores(series, table, shown),
         "ordering": ordering,
         "level": level,
+        "selective": checking is not None,
         "drift": describe_drift(series, stated or Stated(series.time, series.confidence)),
         "live_inversion": describe_live_inversion(series),
         "corp": describe_corp(table),
         "trend": describe_trend(series),
         "histogram": describe_histogram(table),
         "words": {word: value for value, word in sorted(words.items())},
-        "headline": headline(ordering, level, n),
-        "summary": summary(ordering, level, standard, counts, off_class),
+        "headline": headline(ordering, level, n, checking),
+        "summary": summary(ordering, level, standard, counts, off_class, checking),
     }
+    if checking:
+        report["checking"] = checking
     unscored = unscored or Unscored()
     if sample := describe_sample(series, unscored.cannot_tell):
         report["sample"] = sample

@@ -1,16 +1,40 @@
-"""Says in words that outcomes are selective, for reports and alerts."""
+"""Finds which of a report's verdicts are selective, and puts selective checking in words."""
 
 import shlex
 from collections.abc import Mapping
 
-from monitor.reporting import phrases
-from monitor.stats.bins import STANDARD
+import numpy as np
+
+from monitor.reporting import phrases, shape
+from monitor.stats import selection
+from monitor.stats.bins import STANDARD, BinTotals
+from monitor.stats.level import OffClass, furthest_off_bin
+from monitor.stats.ordering import Ordering
 from monitor.stats.rates import Rate
 from monitor.stats.selection import ALL_BINS, Group, Selection
+from monitor.stats.series import Series
+
+CAUSE_UNKNOWN = "Whether the cause is the agent or the choice of what gets checked cannot be known."
 
 
-def describe_selection(selection: Selection) -> str:
-    return format_shares({_group_label(group): group.checked for group in selection})
+def describe_checking(
+    series: Series,
+    missing: Series,
+    ordering: Ordering,
+    level: shape.Level,
+    standard: BinTotals,
+    off_class: OffClass | None,
+) -> shape.Checking | None:
+    """Return the faults that the `missing` outcomes could explain, or None if there are none."""
+    in_ordering = _in_ordering(series, missing, ordering)
+    in_level = _in_level(series, missing, level, standard, off_class)
+    if (found := in_ordering or in_level) is None:
+        return None
+    return {"ordering": bool(in_ordering), "level": bool(in_level), "summary": describe_selection(found)}
+
+
+def describe_selection(groups: Selection) -> str:
+    return format_shares({_group_label(group): group.checked for group in groups})
 
 
 def format_shares(shares: Mapping[str, Rate]) -> str:
@@ -23,6 +47,28 @@ def sampling_command(agent: str) -> str:
     # After a space, a name that starts with a dash would be read as an option.
     separator = "=" if agent.startswith("-") else " "
     return f"calibsite policy set --agent{separator}{shlex.quote(agent)} reviews_per_day=50"
+
+
+def _in_ordering(series: Series, missing: Series, ordering: Ordering) -> Selection | None:
+    if ordering.falls and ordering.contrast:
+        return selection.in_inversion(series, missing, ordering.contrast)
+    return selection.in_flat_curve(series, missing) if ordering.verdict == "flat" else None
+
+
+def _in_level(
+    series: Series, missing: Series, level: shape.Level, standard: BinTotals, off_class: OffClass | None
+) -> Selection | None:
+    index, gap = None, level["gap"] or 0.0
+    if off_class and off_class.name is not None:
+        code = series.class_names.index(off_class.name)
+        series, missing = (each[np.asarray(each.classes == code)] for each in (series, missing))
+        index, gap = off_class.bin, off_class.gap
+    elif level["verdict"] == "uneven" and (index := furthest_off_bin(standard)) is not None:
+        gap = float(standard.stated[index] - standard.held[index])
+    elif level["verdict"] not in ("overconfident", "underconfident"):
+        return None
+    bins = ALL_BINS if index is None else ALL_BINS[index : index + 1]
+    return selection.in_level(series, missing, overconfident=gap > 0, bins=bins)
 
 
 def _group_label(group: Group) -> str:

@@ -237,6 +237,14 @@ class Actions(TypedDict):
     not_recorded: int
 
 
+class Checking(TypedDict):
+    """Which verdicts missing outcomes could explain. `summary` gives the uneven shares that were checked."""
+
+    ordering: bool
+    level: bool
+    summary: str
+
+
 _Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
 
 
@@ -245,6 +253,9 @@ class Report(_Subject):
 
     With a `sample`, every estimate is weighted. `volunteered` is the hold rate of the outcomes that do not
     count, which is no evidence. These two and `actions` are left out where there are none.
+
+    `selective` is true where missing outcomes could explain a fault in the ordering or the level. `checking`
+    then says why.
     """
 
     counts: Counts
@@ -258,6 +269,8 @@ class Report(_Subject):
     scores: Scores
     ordering: Ordering
     level: Level
+    selective: NotRequired[bool]
+    checking: NotRequired[Checking]
     drift: Drift
     live_inversion: LiveInversion | None
     corp: list[CorpPoint]

@@ -15,11 +15,16 @@ _LEVEL_HEADLINES = {
 }
 
 
-def headline(ordering: shape.Ordering, level: shape.Level, outcomes: int) -> str:
+def headline(
+    ordering: shape.Ordering, level: shape.Level, outcomes: int, checking: shape.Checking | None = None
+) -> str:
     """Return the verdict in a word or two. An ordering fault comes first, since rescaling cannot fix it."""
     if not outcomes:
         return "No outcomes yet"
-    return _ORDERING_HEADLINES.get(ordering["verdict"]) or _LEVEL_HEADLINES[level["verdict"]]
+    fault = _ORDERING_HEADLINES.get(ordering["verdict"])
+    verdict = fault or _LEVEL_HEADLINES[level["verdict"]]
+    is_selective = checking and (checking["ordering"] if fault else checking["level"])
+    return f"{verdict}, or selectively checked" if is_selective else verdict
 
 
 def summary(
@@ -28,6 +33,7 @@ def summary(
     standard: BinTotals,
     counts: shape.Counts,
     off_class: OffClass | None = None,
+    checking: shape.Checking | None = None,
 ) -> str:
     """Return the level and ordering verdicts as sentences, with the figures behind them."""
     if not standard.n.sum():
@@ -36,6 +42,10 @@ def summary(
     sentences = [level_sentence, _ordering_sentence(ordering)]
     if ordering["verdict"] in _ORDERING_HEADLINES:
         sentences.reverse()
+    if checking:
+        # The first sentence in doubt: the level's comes second after a sound finding on the ordering.
+        at = int(ordering["verdict"] in _ORDERING_HEADLINES and not checking["ordering"])
+        sentences[at] = _among_the_checked(sentences[at])
     return " ".join(filter(None, [*sentences, _sample_sentence(standard)]))
 
 
@@ -50,6 +60,10 @@ def unscored_counts(counts: shape.Counts) -> list[str]:
         "repeating a case": counts.get("repeats", 0),
     }
     return [f"{n:,} {state}" for state, n in states.items() if n]
+
+
+def _among_the_checked(sentence: str) -> str:
+    return f"Among the claims that were checked, {sentence[0].lower()}{sentence[1:]}"
 
 
 def _sample_sentence(standard: BinTotals) -> str:

@@ -194,7 +194,9 @@ def _is_unchosen(series: Series, missing: Series) -> Flags:
     """Flag the claims that were checked whatever their outcome, such as an eval from before launch."""
     if not len(missing):
         return np.ones(len(series), dtype=bool)
-    return np.asarray(is_sampled(series) | (series.time < missing.time.min()))
+    is_earlier = series.time < missing.time.min()
+    # A few claims come before the first missing one by chance alone.
+    return np.asarray(is_sampled(series) | (is_earlier & (is_earlier.sum() >= FEWEST_OUTCOMES)))
 
 
 def _filled(series: Series, missing: Series, held: Flags | bool) -> Series:
