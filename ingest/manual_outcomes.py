@@ -38,16 +38,7 @@ def notes(claim: Claim) -> QuerySet[ClaimNote]:
 
 
 def effective_outcome(entries: list[Outcome]) -> Outcome | None:
-    results = [
-        precedence.Result(
-            one.value,
-            one.independent,
-            one.checked_at,
-            received_at=one.received_at,
-            volunteered=one.volunteered,
-        )
-        for one in entries
-    ]
+    results = list(map(_as_result, entries))
     winner = precedence.effective(results)
     return entries[results.index(winner)] if winner else None
 
@@ -91,6 +82,14 @@ def unsampled_pending(segment: Segment | None) -> QuerySet[Claim]:
     return Claim.objects.filter(segment__in=classes, status__in=sample.UNREVIEWED, sample_rank=None)
 
 
+def explain_losses(entries: list[Outcome]) -> dict[Outcome, str]:
+    """Return, for each outcome but the effective one, why it does not count."""
+    if (winner := effective_outcome(entries)) is None:
+        return {}
+    losers = (one for one in entries if one != winner)
+    return {one: precedence.explain_loss(_as_result(one), _as_result(winner)) for one in losers}
+
+
 def record(claim: Claim, given: ManualOutcome, person: User, now: datetime) -> bool:
     """Store the outcome. Raises `BadInput` if a newer one arrived.
 
@@ -126,6 +125,16 @@ def record(claim: Claim, given: ManualOutcome, person: User, now: datetime) -> b
             subject = f"{claim.agent.name} / {claim.external_id}"
             audit_log.record(person, "outcome.set", subject, outcome=given.outcome)
     return True
+
+
+def _as_result(entry: Outcome) -> precedence.Result:
+    return precedence.Result(
+        entry.value,
+        entry.independent,
+        entry.checked_at,
+        received_at=entry.received_at,
+        volunteered=entry.volunteered,
+    )
 
 
 def _add_note(claim: Claim, latest: Outcome, reason: str, person: str, now: datetime) -> None:

@@ -37,6 +37,8 @@ class OutcomesRecorded:
     duplicates: int
     # Those, new or repeated, whose claim has not come yet.
     waiting: int
+    # Those that were stored, but lost to another outcome of their claim.
+    outranked: int = 0
 
 
 def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | None = None) -> ClaimsRecorded:
@@ -90,7 +92,8 @@ def record_outcomes(
         _raise_if_any(Conflict, histories.ties)
         _store({}, stored, histories, {})
     created = len(histories.added)
-    return OutcomesRecorded(created, len(outcomes) - created, sum(key not in stored for key in keys))
+    waiting = sum(key not in stored for key in keys)
+    return OutcomesRecorded(created, len(outcomes) - created, waiting, histories.count_outranked())
 
 
 def _mark_repeats(new: dict[Key, NewClaim], origin: Origin, now: datetime) -> dict[Key, bool]:

@@ -134,7 +134,7 @@ class ClaimIn(Check):
 
 class ExportedCheck(Check):
     self_reported: bool = False
-    # Given where it is earlier than `checked_at`, since the outcome then ranks by it.
+    # Given where an outcome of the claim is dated ahead, since the order of arrival then decides.
     received_at: Timestamp | None = None
 
     def as_result(self, independent: bool) -> Result:

@@ -65,6 +65,9 @@ class OutcomesEndpoint(Endpoint):
         errors=[409],
     )
     def post(self, request: Request) -> Response:
-        """Batches as for claims. `waiting` counts the rows whose claim has not come yet."""
+        """Batches as for claims. `waiting` counts the rows whose claim has not come yet.
+
+        `outranked` counts those that were stored, but lost to another outcome of their claim.
+        """
         recorded = record_outcomes(read_batch(request, OutcomeIn), origin_of(request))
         return Response(asdict(recorded), 201 if recorded.created else 200)

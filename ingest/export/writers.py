@@ -31,7 +31,7 @@ def jsonl_chunks(selection: Selection) -> Iterator[str]:
         )
     for claims in selection.claim_batches():
         yield "".join(
-            _json({KIND_KEY: "claim", **_claim(each), "history": list(map(_check, each["history"]))}) + "\n"
+            _json({KIND_KEY: "claim", **_claim(each), "history": _history(each["history"])}) + "\n"
             for each in claims
         )
 
@@ -65,6 +65,15 @@ def _claim(claim: Values) -> Values:
 def _draw(claim: Values) -> Values:
     names = ("sample_probability", "sample_rank", "sample_regime")
     return {**{name: claim[name] for name in names}, "sampled_at": claim["received_at"]}
+
+
+def _history(checks: list[Values]) -> list[Values]:
+    """If one outcome is dated ahead, the order of arrival decides, so each dated one gets its arrival."""
+    if len(checks) < 2 or not any(_as_result(check).lead for check in checks):
+        return list(map(_check, checks))
+    return [
+        _check(each) | ({"received_at": each["received_at"]} if each["checked_at"] else {}) for each in checks
+    ]
 
 
 def _check(check: Values) -> Values:

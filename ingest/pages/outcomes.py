@@ -90,6 +90,7 @@ def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) ->
             [*manual_outcomes.notes(claim), *entries], key=attrgetter("received_at"), reverse=True
         ),
         "effective": manual_outcomes.effective_outcome(entries),
+        "losses": manual_outcomes.explain_losses(entries).items(),
         "is_hand_picked": manual_outcomes.is_hand_picked(claim, request.user),
         "form": OutcomeForm(current, seen, typed if refused else None),
     }

@@ -70,6 +70,11 @@ class Histories:
     def effective(self, key: Key) -> Result | None:
         return precedence.effective(self.of(key))
 
+    def count_outranked(self) -> int:
+        """Count the new outcomes that did not become their claim's effective one."""
+        winners = {key: self.effective(key) for key in {key for key, _, _ in self.added}}
+        return sum(result is not winners[key] for key, result, _ in self.added)
+
     def save(self, claimed: Container[Key]) -> None:
         """Insert the new outcomes, and attach those that waited for a claim which is now in `claimed`."""
         storage.insert(Outcome, self.added, lambda some: self._columns(some, claimed))

@@ -1,10 +1,13 @@
 """Decides which of a claim's outcomes is the effective one. A replayed message undoes nothing."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from monitor.core.times import EPOCH, MICROSECOND
+
+# Further ahead of its arrival than any time zone or fast clock explains.
+MAX_CLOCK_LEAD = timedelta(days=1)
 
 
 class Result(NamedTuple):
@@ -40,6 +43,27 @@ class Result(NamedTuple):
         """A result beats a volunteered one, which beats "not checked"."""
         return 0 if self.value is None else 1 if self.volunteered else 2
 
+    @property
+    def lead(self) -> timedelta:
+        """How far its stated time is ahead of its arrival."""
+        return (self.checked_at or EPOCH) - self.ranked_at
+
+    def gives_way_to(self, other: "Result") -> bool:
+        """Whether it is dated ahead, and loses to `other` whatever their ranks.
+
+        An impossible date loses to a possible one that came with it or later. Two dates that are nearer to
+        each other than to their arrival are from one fast clock, and keep their stated order.
+        """
+        if not (
+            self.lead and self.checked_at and self.received_at and other.checked_at and other.received_at
+        ):
+            return False
+        if self.stated_rank[:2] != other.stated_rank[:2]:
+            return False
+        if (self.lead > MAX_CLOCK_LEAD) != (other.lead > MAX_CLOCK_LEAD):
+            return self.lead > MAX_CLOCK_LEAD and other.received_at >= self.received_at
+        return bool(other.lead) and timedelta() < other.checked_at - self.checked_at < self.lead
+
     def has_same_content(self, other: "Result") -> bool:
         return (self.value, self.parts, self.truth) == (other.value, other.parts, other.truth)
 
@@ -49,10 +73,24 @@ class Tie(Exception):
 
 
 def effective(history: Sequence[Result]) -> Result | None:
-    """Return the outcome that stands: the one that ranks highest."""
+    """Return the outcome that stands: the highest in rank that gives way to no other."""
     if len(history) < 2:  # nearly always, and ranking is most of the cost
         return history[0] if history else None
-    return max(history, key=lambda result: result.rank)
+    ranked = sorted(history, key=lambda result: result.rank, reverse=True)
+    return next(one for one in ranked if not (one.lead and any(map(one.gives_way_to, history))))
+
+
+def explain_loss(loser: Result, winner: Result) -> str:
+    """Say why an outcome is not the effective one."""
+    if loser.worth < winner.worth:
+        return "“not checked” never replaces a result" if loser.value is None else "it was volunteered"
+    if loser.independent < winner.independent:
+        return "it is self-reported, and the other is independent"
+    if loser.checked_at is None:
+        return "it has no date, and the other has"
+    if loser.lead and loser.checked_at >= (winner.checked_at or EPOCH):
+        return "it is dated later than it arrived, and the other came with it or after it"
+    return "the other is dated later"
 
 
 def admit(result: Result, history: Sequence[Result], correct_at: datetime | None = None) -> Result | None:

@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce
 
 RESTART_FIELDS = {"inversion": "restarted_at", "drift": "drift_baseline_at"}
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = timedelta(days=1)
 
 
 def _rows(apps: Any, editor: Any, model: str) -> Any:
@@ -59,6 +60,14 @@ def rank_outcomes_again(apps: Any, editor: Any) -> None:
         dated = outcome.checked_at is not None
         return outcome.value is not None, outcome.independent, dated, min(stated, outcome.received_at), stated
 
+    def gives_way(one: Any, other: Any) -> bool:
+        if not (one.checked_at and other.checked_at) or rank(one)[:2] != rank(other)[:2]:
+            return False
+        lead, other_lead = (each.checked_at - each.received_at for each in (one, other))
+        if (lead > DAY) != (other_lead > DAY):
+            return bool(lead > DAY and other.received_at >= one.received_at)
+        return bool(other_lead > timedelta() and timedelta() < other.checked_at - one.checked_at < lead)
+
     outcomes, claims = _rows(apps, editor, "Outcome"), _rows(apps, editor, "Claim")
     revised = set()
     others = outcomes.filter(agent_id=OuterRef("agent_id"), external_id=OuterRef("external_id")).exclude(
@@ -66,7 +75,8 @@ def rank_outcomes_again(apps: Any, editor: Any) -> None:
     )
     contested = outcomes.filter(Exists(others), checked_at__gt=F("received_at"))
     for agent_id, external_id in list(contested.values_list("agent_id", "external_id").distinct()):
-        best = max(outcomes.filter(agent_id=agent_id, external_id=external_id), key=rank)
+        history = list(outcomes.filter(agent_id=agent_id, external_id=external_id))
+        best = max((one for one in history if not any(gives_way(one, other) for other in history)), key=rank)
         values = {"outcome": best.value, "parts": best.parts, "truth": best.truth}
         for claim in claims.filter(agent_id=agent_id, external_id=external_id):
             if any(getattr(claim, name) != value for name, value in values.items()):

@@ -4,6 +4,7 @@ from itertools import permutations
 import pytest
 from django.core.management import call_command
 from django.db import connection
+from django.urls import reverse
 from django.utils import timezone
 
 from ingest.export.selection import select
@@ -31,7 +32,10 @@ def history():
 
 def test_an_outcome_with_no_claim_is_counted_as_waiting(api):
     answer = api.post(URL, A | {"outcome": True})
-    assert (answer.status_code, answer.json()) == (201, {"created": 1, "duplicates": 0, "waiting": 1})
+    assert (answer.status_code, answer.json()) == (
+        201,
+        {"created": 1, "duplicates": 0, "waiting": 1, "outranked": 0},
+    )
     assert api.get("/api/v1/agents").json()["results"][0]["waiting_outcomes"] == 1
 
     api.post("/api/v1/claims", A | {"confidence": 0.9})
@@ -44,7 +48,12 @@ def test_replaying_the_first_message_does_not_undo_its_correction(api):
     api.post("/api/v1/claims", first)
     api.post(URL, A | {"outcome": False, "checked_at": "2026-03-01"})
     assert api.post("/api/v1/claims", first).status_code == 200
-    assert api.post(URL, A | {"outcome": True}).json() == {"created": 0, "duplicates": 1, "waiting": 0}
+    assert api.post(URL, A | {"outcome": True}).json() == {
+        "created": 0,
+        "duplicates": 1,
+        "waiting": 0,
+        "outranked": 0,
+    }
     assert (counted(), history()) == (("resolved", 0, False), [1, 0])
 
 
@@ -139,6 +148,42 @@ def test_a_sender_with_a_fast_clock_can_correct_itself(db, together):
     for at, batch in enumerate([rows[::-1]] if together else [rows[:1], rows[1:]]):
         add_outcomes(batch, now=APRIL + timedelta(seconds=at))
     assert counted() == ("resolved", 0, True)
+
+
+def send(outcome, dated, arrives):
+    """Both times are in minutes after APRIL."""
+    row = {"id": "a", "outcome": outcome, "checked_at": APRIL + timedelta(minutes=dated)}
+    return add_outcomes([row], now=APRIL + timedelta(minutes=arrives))
+
+
+YEARS = 36 * 365 * 24 * 60
+# (outcome, dated, arrives). In each, False is the one that should count.
+CONTESTS = {
+    "a fast clock's delayed older message": [(False, 66, 6), (True, 60, 7)],
+    "a slightly fast clock after a very fast one": [(True, 60, 0), (False, 10.1, 10)],
+    "today's date alone after an impossible one": [(True, YEARS, 600), (False, 0, 601)],
+    "together with an impossible date": [(True, YEARS, 600), (False, 599.99, 600)],
+    "an impossible date on the correction": [(True, 0, 1), (False, YEARS, 2)],
+}
+
+
+@pytest.mark.parametrize("contest", CONTESTS)
+def test_a_wrong_clock_loses_no_correction_even_after_an_export(db, tmp_path, contest):
+    add_claims([{"id": "a", "confidence": 0.9}], now=MARCH)
+    for message in CONTESTS[contest]:
+        recorded = send(*message)
+    assert (counted(), recorded.outranked) == (("resolved", 0, True), int(message[0]))
+    (path := tmp_path / "export").write_text("".join(WRITERS["jsonl"](select(None, None))))
+    Agent.objects.all().delete()
+    load_files([Source(path.name, path)], Options(), "grace")
+    assert counted() == ("resolved", 0, True)
+
+
+def test_the_page_of_a_claim_says_why_an_outcome_lost(db, signed_in):
+    add_claims([{"id": "a", "confidence": 0.9}], now=MARCH)
+    assert [send(True, 5, 5).outranked, send(False, 0, 6).outranked] == [0, 1]
+    page = signed_in("viewer").get(reverse("claim", args=[Claim.objects.get().pk]))
+    assert page.text.count("It does not count: the other is dated later.") == 1
 
 
 @pytest.mark.parametrize("form", WRITERS)
