@@ -107,8 +107,14 @@ def ways_to_slice(selection: Selection) -> dict[str | None, float]:
 
 def overall(selection: Selection) -> BreakdownGroup:
     """Return all the scored claims as one group."""
-    cells = dict(_slice_totals(selection.scored.annotate(slice=Value(0)), selection.scales))
-    return _summed_group("all", cells.get(0, []))
+    if selection.scales:
+        cells = dict(_slice_totals(selection.scored.annotate(slice=Value(0)), selection.scales))
+        return _summed_group("all", cells.get(0, []))
+    # Equal weights need no sort into bins.
+    n, stated, held = selection.scored.aggregate(
+        n=Count("*"), stated=Sum("confidence", default=0.0), held=Sum("outcome", default=0.0)
+    ).values()
+    return _summed_group("all", [(n, stated, held, n, n)])
 
 
 def overconfident_slices(

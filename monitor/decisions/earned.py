@@ -19,6 +19,7 @@ class EarnedRow:
     stated: str
     held: float
     earned: Earned
+    is_weighted: bool
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ def earned_table(evidence: Evidence | None) -> EarnedTable | None:
     """Return the worth of each bin, or None until an outcome is known."""
     if evidence is None or evidence.state is None:
         return None
-    names, held = _bin_names(evidence.segment), TrackRecord.from_json(evidence.state.track_record).held
+    names, record = _bin_names(evidence.segment), TrackRecord.from_json(evidence.state.track_record)
     rows = [
-        EarnedRow(names[index], held[index], earned)
+        EarnedRow(names[index], record.held[index], earned, bool(record.evidence[0][index] < earned.n))
         for index, earned in enumerate(_by_bin(evidence))
         if earned.value is not None
     ][::-1]

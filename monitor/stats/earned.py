@@ -6,32 +6,43 @@ from typing import Self
 import numpy as np
 
 from monitor.core.versioned import VersionedJson
+from monitor.stats.arrays import Floats
 from monitor.stats.bins import STANDARD
 from monitor.stats.intervals import lower_bound
 from monitor.stats.level import FEWEST_OUTCOMES
 from monitor.stats.scores import isotonic_fit
 from monitor.stats.series import Series
-from monitor.stats.table import sum_by
 
 
 @dataclass(frozen=True)
 class TrackRecord(VersionedJson):
-    """Counts and summed outcomes for each standard bin. `falls` means suspected or confirmed inverted."""
+    """Counts and summed outcomes for each standard bin. `falls` means suspected or confirmed inverted.
+
+    For a sample, `held` is weighted so that `held` / `n` is the hold rate, and `n_effective` is given.
+    """
 
     n: list[int]
     held: list[float]
     falls: bool
+    n_effective: list[float] | None = None
 
     @classmethod
     def of(cls, series: Series, falls: bool) -> Self:
-        index, bins = STANDARD.index(series.confidence), len(STANDARD)
-        held = sum_by(index, series.outcome, bins).round(9)
-        return cls(np.bincount(index, minlength=bins).tolist(), held.tolist(), falls)
+        totals = STANDARD.totals(series.table)
+        held = (totals.held * (totals.n / np.where(totals.n, totals.mass, 1))).round(9)
+        effective = None if series.weight is None else totals.n_effective.tolist()
+        return cls(totals.n.tolist(), held.tolist(), falls, effective)
+
+    @property
+    def evidence(self) -> tuple[Floats, Floats]:
+        """Each bin's effective n, and how many of those held."""
+        n = np.array(self.n_effective or self.n, dtype=np.float64)
+        return n, np.array(self.held) * (n / np.maximum(self.n, 1))
 
     def estimates(self) -> list[float]:
         """Return each bin's (held + 0.5) / (n + 1), made to rise by `isotonic_fit` unless it `falls`."""
-        n = np.array(self.n)
-        rates = (np.array(self.held) + 0.5) / (n + 1)
+        n, held = self.evidence
+        rates = (held + 0.5) / (n + 1)
         # Forcing a falling curve to rise would hide the inversion.
         fitted: list[float] = (rates if self.falls else isotonic_fit(n, rates * n)).tolist()
         return fitted
@@ -58,12 +69,12 @@ def earned_by_bin(own: TrackRecord, agent: TrackRecord | None = None) -> list[Ea
     """
     source = own if agent is None or own.falls else agent
     earned = []
-    for n, held, estimate, source_n, source_estimate in zip(
-        own.n, own.held, own.estimates(), source.n, source.estimates(), strict=True
+    for n, effective, held, estimate, source_n, source_estimate in zip(
+        own.n, *own.evidence, own.estimates(), source.evidence[0], source.estimates(), strict=True
     ):
-        borrowed = n < FEWEST_OUTCOMES <= source_n
+        borrowed = bool(effective < FEWEST_OUTCOMES <= source_n)
         value = source_estimate if borrowed else estimate
         earned.append(
-            Earned(value, min(lower_bound(held, n), value), n, borrowed) if n or borrowed else UNKNOWN
+            Earned(value, min(lower_bound(held, effective), value), n, borrowed) if n or borrowed else UNKNOWN
         )
     return earned

@@ -183,11 +183,11 @@ def test_pages_say_that_figures_are_from_a_sample(sampled, signed_in):
         "Not recorded5",
     ):
         assert phrase in tab
-    assert "weighted sample of 481" in text("/")
-    assert "weighted sample of 481" in text("/compare")
+    assert "weighted to stand for 481" in text("/")
+    assert "weighted to stand for 481" in text("/compare")
     assert "held 82%" in text("/claims?agent=bot")
     unchecked = text("/why?agent=bot&show=unchecked")
-    assert "not drawn for review" in unchecked
+    assert "were not drawn for review" in unchecked
     assert "may be biased" not in unchecked
 
 

@@ -7,6 +7,8 @@ from monitor.reporting.build import build_report
 from monitor.stats.bins import STANDARD
 from monitor.stats.bootstrap import score_intervals
 from monitor.stats.difference import weighted_difference
+from monitor.stats.earned import TrackRecord, earned_by_bin
+from monitor.stats.intervals import lower_bound
 from monitor.stats.level import gap_of, judge_level
 from monitor.stats.scores import ece, score
 from monitor.stats.separation import gain
@@ -111,3 +113,12 @@ def test_two_samples_of_one_agent_seldom_differ_and_a_collapse_does():
 
     assert share_differing(STATED) <= 0.05
     assert share_differing(COLLAPSED) > 0.5
+
+
+def test_earned_confidence_is_weighted_within_a_bin():
+    # 100 reviews on quiet days all held. 100 on busy days, each standing for nine claims, held half the time.
+    outcome, weight = np.r_[np.ones(150), np.zeros(50)], np.repeat([1.0, 9.0], 100)
+    record = TrackRecord.of(Series(np.arange(200), np.full(200, 0.95), outcome, weight=weight), falls=False)
+    earned, effective = earned_by_bin(TrackRecord.from_json(record.to_json()))[8], 1000**2 / 8200
+    assert (earned.n, earned.value) == (200, pytest.approx(0.55, abs=0.001))
+    assert earned.lower == pytest.approx(lower_bound(0.55 * effective, effective))
