@@ -1,0 +1,1 @@
+"""An agent in production, simulated through the real write path, refresh and decisions."""
