@@ -98,7 +98,7 @@ def _collapse(seed: int, world: World) -> tuple[bool, float | None, float | None
         agent.now = START - timedelta(hours=1)
         agent.evaluate(confidence, agent.rng.random(len(confidence)) < confidence)
         agent.now = START
-        agent.set_policy(max_error=0.1, reviews_per_day=REVIEWS_PER_DAY, gate_confidence=0.9, gate_target=0.8)
+        agent.set_policy(max_error=0.1, reviews_per_day=REVIEWS_PER_DAY, gate_target=0.8)
         agent.refresh()
         for _ in range(HEALTHY_DAYS * 24 // STEP_HOURS):
             agent.work(STEP_HOURS)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ingest.demo import voice
+from ingest.demo import production, voice
 from ingest.demo.stories import STORIES, STRAY_OUTCOMES
 from ingest.housekeeping.agents import delete_agent
 from ingest.origin import Origin
@@ -21,7 +21,7 @@ def add(now: datetime) -> int:
         record_claims(parse_rows(ExportedClaim, STORIES[name](now)), origin, now)
         if name in STRAY_OUTCOMES:
             record_outcomes(parse_rows(OutcomeIn, STRAY_OUTCOMES[name]), origin, now)
-    return len(missing) + voice.add(now)
+    return len(missing) + production.add(now) + voice.add(now)
 
 
 def remove(actor: object) -> int:

@@ -16,7 +16,7 @@ from monitor.decisions.budget import evaluate_budget
 from monitor.decisions.evidence import class_evidence
 from monitor.decisions.gate import gate_for
 from monitor.models.alerts import Alert
-from monitor.models.ledger import Agent, Claim
+from monitor.models.ledger import DRAWN, Agent, Claim
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
 
@@ -71,6 +71,15 @@ def test_the_trusted_agent_earns_a_threshold_and_the_gate():
     assert gate_for("demo/trusted", "refunds", now).eligible
     assert gate_for("demo/trusted", None, now).eligible
     assert not gate_for("demo/inverted", None, now).eligible
+
+
+def test_the_production_agent_answered_alone_until_its_sample_stopped_it():
+    claims = Claim.objects.filter(agent__name="demo/production")
+    assert evaluate_budget(class_evidence("demo/production", None, timezone.now())).reason == "over_budget"
+    assert claims.filter(action="answer").count() > 800
+    assert claims.latest("claimed_at").action == "escalate"
+    assert claims.filter(status="volunteered").exists()
+    assert 25 < claims.filter(DRAWN, status="pending").count() < 55
 
 
 def test_there_are_claims_in_every_status_and_fifty_pending():
