@@ -45,6 +45,10 @@ def calibrated(now: datetime) -> Iterator[Row]:
             yield claim | {"outcome": True, "excluded": "smoke_test"}
         elif number % 70 == 3:
             yield claim | {"outcome": None, "reason": "The customer never replied."}
+        elif number % 300 == 7:
+            yield claim | {"outcome": False, "volunteered": True, "reason": "A customer complained."}
+        elif number in (11, 12, 13):
+            yield claim | {"class": "billing", "case_id": "retried-question", "outcome": held}
         else:
             yield claim if number > 2345 else claim | {"outcome": held}
 

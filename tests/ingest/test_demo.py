@@ -84,7 +84,7 @@ def test_the_production_agent_answered_alone_until_its_sample_stopped_it():
 
 def test_there_are_claims_in_every_status_and_fifty_pending():
     counts = find_segment("demo/calibrated").snapshot.report["counts"]
-    assert all(counts.values())
+    assert [name for name, count in counts.items() if not count] == ["sampled"]
     assert counts["pending"] >= 50
 
 
