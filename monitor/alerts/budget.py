@@ -216,7 +216,7 @@ def _describe(breach: _Answered, evidence: float, severity: Any) -> AlertContent
     onset, threshold = from_microseconds(basis.first), float(breach.periods["threshold"].min())
     summary = (
         f"Since {onset:%Y-%m-%d %H:%M} UTC, claims that reached the threshold of "
-        f"{phrases.confidence(period['threshold'])} were wrong {phrases.format_rate(wrong)}, "
+        f"{phrases.confidence(period['threshold'])} had an error rate of {phrases.format_rate(wrong)}, "
         f"against a budget of {phrases.exact_percent(period['max_error'])}. "
         "The threshold is withdrawn, so every case is escalated."
     )
