@@ -102,14 +102,6 @@ def stories(tmp_path_factory):
             for story in cast.values():
                 story.play(day)
         site.settle()
-        for s in cast.values():
-            print(
-                s.name,
-                s.answered_by_day,
-                s.decide(),
-                [(a["kind"], a["severity"], a["state"], a["selective"], a["summary"]) for a in s.warnings()],
-                sep="\n  ",
-            )
         yield cast
 
 
