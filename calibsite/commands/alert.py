@@ -9,7 +9,7 @@ from calibsite.tables import print_table
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.alerts import actions
 from monitor.alerts.queries import WORST_FIRST, find_alerts
-from monitor.core.user_input import read_end, read_time
+from monitor.core.user_input import parse_end_time, parse_timestamp
 from monitor.models.alerts import Alert, State
 from monitor.notifications.messages import one_line
 
@@ -47,13 +47,13 @@ def run(args: Namespace) -> None:
         case "comment":
             actions.comment(alert, args.text, COMMAND_LINE, now)
         case "silence":
-            actions.silence(alert, read_end(args.until, now), COMMAND_LINE, now)
+            actions.silence(alert, parse_end_time(args.until, now), COMMAND_LINE, now)
         case "unsilence":
             actions.unsilence(alert, COMMAND_LINE, now)
         case "accept":
             actions.accept(alert, COMMAND_LINE, now)
         case "fixed":
-            actions.mark_fixed(alert, read_time(args.as_of) if args.as_of else now, COMMAND_LINE, now)
+            actions.mark_fixed(alert, parse_timestamp(args.as_of) if args.as_of else now, COMMAND_LINE, now)
     print(f"Alert {alert.pk} updated.")
 
 

@@ -64,7 +64,7 @@ def delete_import(load: Load, actor: object) -> dict[str, int]:
 class _Deletion:
     def __init__(self, load: Load, actor: object) -> None:
         self.load, self.actor, self.pacer = load, actor, Pacer()
-        self.reason = f"The import {load} was deleted, with claims or outcomes that this rested on."
+        self.reason = f"The import {load} was deleted, and its claims and outcomes no longer count."
         self.agent_ids = set(load.segments.values_list("agent", flat=True))
         self.suspended: set[int] = set()
 

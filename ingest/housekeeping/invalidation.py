@@ -77,7 +77,7 @@ def remove_segments(segment_ids: Collection[int], reason: str, actor: object, no
             about=f"{alert.title} in {alert.segment}",
             reason=reason,
         )
-    outbox.detach_last_messages(segment_ids)
+    outbox.keep_pending_deliveries(segment_ids)
     Segment.objects.filter(pk__in=segment_ids).delete()
 
 

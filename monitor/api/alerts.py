@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from monitor.alerts.queries import find_alerts
-from monitor.api.auth import agent_asked
+from monitor.api.auth import resolve_agent
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
@@ -65,7 +65,7 @@ class AlertsEndpoint(Endpoint):
             state=None if query.state == "all" else query.state,
             kind=query.kind,
             severity=query.severity,
-            agent=agent_asked(request, query.agent),
+            agent=resolve_agent(request, query.agent),
             class_name=query.class_name,
         )
         return page_of(request, query, alerts.defer("evidence"), _item)

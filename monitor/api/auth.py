@@ -64,7 +64,7 @@ def bound_agent(request: Request) -> str:
     return key.agent_name if key else ""
 
 
-def agent_asked(request: Request, name: str | None) -> str | None:
+def resolve_agent(request: Request, name: str | None) -> str | None:
     """Return the requested agent. If none is named, return the key's own agent, or None for all."""
     bound = bound_agent(request)
     if bound and name and name != bound:
@@ -73,12 +73,12 @@ def agent_asked(request: Request, name: str | None) -> str | None:
 
 
 def required_agent(request: Request, name: str | None) -> str:
-    if agent := agent_asked(request, name):
+    if agent := resolve_agent(request, name):
         return agent
     raise Rejected([Problem(None, "agent", "is required, since the key is not bound to an agent.")])
 
 
-def segment_asked(request: Request, agent: str | None, class_name: str | None) -> Segment:
+def resolve_segment(request: Request, agent: str | None, class_name: str | None) -> Segment:
     return find_segment(required_agent(request, agent), class_name)
 
 

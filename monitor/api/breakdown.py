@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
-from monitor.api.auth import segment_asked
+from monitor.api.auth import resolve_segment
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented
 from monitor.api.query import SegmentQuery, read_query
@@ -60,7 +60,7 @@ class BreakdownEndpoint(Endpoint):
     def get(self, request: Request) -> Response:
         """Compute the breakdown from the scored claims. Its optional fields depend on `by`."""
         query = read_query(request, BreakdownQuery)
-        segment = segment_asked(request, query.agent, query.class_name)
+        segment = resolve_segment(request, query.agent, query.class_name)
         with large_read(segment), consistent_read():
             found = breakdown(Selection.of(segment, query), query.by, query.within)
         return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
-from monitor.api.auth import agent_asked, may_see_draw
+from monitor.api.auth import may_see_draw, resolve_agent
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, SegmentQuery, page_of, read_query
@@ -61,7 +61,7 @@ class ClaimsList(Endpoint):
     def get(self, request: Request) -> Response:
         query = read_query(request, ClaimsQuery)
         claims = query.apply(Claim.objects.all())
-        if agent := agent_asked(request, query.agent):
+        if agent := resolve_agent(request, query.agent):
             claims = claims.filter(agent__name=agent)
         if query.class_name:
             claims = claims.filter(segment__in=Segment.objects.filter(class_name=query.class_name))

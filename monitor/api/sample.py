@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
-from monitor.api.auth import agent_asked, granted_scopes, may_see_draw
+from monitor.api.auth import granted_scopes, may_see_draw, resolve_agent
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, SegmentQuery, first_page, read_query
@@ -58,7 +58,7 @@ class SampleEndpoint(Endpoint):
                 "scorer's. An agent must not learn which of its claims will be reviewed."
             )
         query = read_query(request, SampleQuery)
-        agent = agent_asked(request, query.agent)
+        agent = resolve_agent(request, query.agent)
         classes = sample.classes_in(find_segment(agent, query.class_name) if agent else None)
         if query.class_name:
             classes = classes.filter(class_name=query.class_name)

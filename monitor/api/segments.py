@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
-from monitor.api.auth import agent_asked, may_see_draw
+from monitor.api.auth import may_see_draw, resolve_agent
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
@@ -71,7 +71,7 @@ class SegmentsEndpoint(Endpoint):
 
 def _visible_segments(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
     segments = Segment.objects.select_related("agent", "snapshot")
-    agent = agent_asked(request, query.agent)
+    agent = resolve_agent(request, query.agent)
     return segments.filter(agent__name=agent) if agent else segments
 
 

@@ -20,7 +20,7 @@ def read_text(text: str, what: str, max_chars: int) -> str:
         raise BadInput(f"{what} {error}") from None
 
 
-def read_time(text: str) -> datetime:
+def parse_timestamp(text: str) -> datetime:
     try:
         return _timestamp.validate_python(text)
     except ValidationError:
@@ -29,11 +29,11 @@ def read_time(text: str) -> datetime:
         ) from None
 
 
-def read_end(text: str, now: datetime) -> datetime:
+def parse_end_time(text: str, now: datetime) -> datetime:
     """Parse an end time, given as a time or as a duration from now such as 4h."""
     if duration := re.fullmatch(r"([0-9]{1,4})([mhdw])", text.strip()):
         return now + int(duration[1]) * UNITS[duration[2]]
     try:
-        return read_time(text)
+        return parse_timestamp(text)
     except BadInput:
         raise BadInput(f"{shown(text)} is not a time like 2026-03-04T09:30, or a duration like 4h.") from None

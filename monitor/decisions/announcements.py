@@ -68,12 +68,18 @@ def revoke_grants(segment_ids: Collection[int], reason: str, now: datetime) -> N
     granted = DecisionState.objects.filter(pk__in=segment_ids, eligible=True)
     for state in granted.select_related("segment__agent").order_by("-pk"):
         # It pages nobody: a person did it, and nothing would ever resolve the incident.
-        record_change(state.segment, Change.REVOKED, reason, now, pages=False)
+        record_change(state.segment, Change.REVOKED, reason, now, include_pagerduty=False)
     granted.update(eligible=False)
 
 
 def record_change(
-    segment: Segment, change: Change, summary: str, now: datetime, *, pages: bool = True, quiet: bool = False
+    segment: Segment,
+    change: Change,
+    summary: str,
+    now: datetime,
+    *,
+    include_pagerduty: bool = True,
+    quiet: bool = False,
 ) -> None:
     """Add a change to the segment's history, and notify the channels."""
     is_duplicate = change in AUTONOMY and _is_already_announced(segment, change, now)
@@ -87,7 +93,7 @@ def record_change(
         title=change.label,
         summary=summary,
         now=now,
-        pages=pages,
+        include_pagerduty=include_pagerduty,
     )
 
 

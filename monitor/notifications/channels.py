@@ -184,7 +184,8 @@ def _refuse_duplicate(channel: Channel) -> None:
     for other in others:
         if _destination(other) == _destination(channel) and set(other.topics) & set(channel.topics):
             raise BadInput(
-                f"Channel {other.pk} already sends there, so messages would come twice. Change it."
+                f"Channel {other.pk} already sends there, so each message would arrive twice. "
+                f"Edit channel {other.pk} instead, or use another address."
             )
 
 

@@ -41,7 +41,7 @@ def announce(
     title: str,
     summary: str,
     now: datetime,
-    pages: bool = True,
+    include_pagerduty: bool = True,
 ) -> None:
     """Notify the channels of a change to a gate, coverage or a threshold. It is sent once."""
     message = Message(
@@ -62,7 +62,7 @@ def announce(
     channels = {
         each
         for each in _subscribers(segment.agent, kind, reach)
-        if pages or each.kind != ChannelKind.PAGERDUTY
+        if include_pagerduty or each.kind != ChannelKind.PAGERDUTY
     }
     if severity == Severity.NOTICE:
         # An open incident is resolved whatever the channel's filters say.
@@ -147,7 +147,7 @@ def link_to_overview(segment_ids: Collection[int]) -> None:
         Delivery.objects.filter(pk=delivery.pk).update(message=moved.to_json())
 
 
-def detach_last_messages(segment_ids: Collection[int]) -> None:
+def keep_pending_deliveries(segment_ids: Collection[int]) -> None:
     """Unlink waiting resolutions and announcements from segments about to be deleted, to keep them."""
     notified = Delivery.objects.filter(
         channel=OuterRef("channel"),

@@ -27,7 +27,7 @@ from monitor.claims.query import ClaimQuery
 from monitor.claims.segments import class_ids
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
-from monitor.core.user_input import read_end, read_time
+from monitor.core.user_input import parse_end_time, parse_timestamp
 from monitor.models.access import AuditEntry, Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
@@ -103,10 +103,10 @@ def _action(request: HttpRequest, alert: Alert, now: datetime) -> Callable[[], N
     known: dict[str, Callable[[], None]] = {
         "acknowledge": lambda: actions.acknowledge(alert, actor, now),
         "comment": lambda: actions.comment(alert, given.get("text", ""), actor, now),
-        "silence": lambda: actions.silence(alert, read_end(until, now), actor, now),
+        "silence": lambda: actions.silence(alert, parse_end_time(until, now), actor, now),
         "unsilence": lambda: actions.unsilence(alert, actor, now),
         "accept": lambda: actions.accept(alert, actor, now),
-        "fixed": lambda: actions.mark_fixed(alert, read_time(as_of) if as_of else now, actor, now),
+        "fixed": lambda: actions.mark_fixed(alert, parse_timestamp(as_of) if as_of else now, actor, now),
     }
     if given.get("action") not in known:
         raise BadInput(f"The action must be one of {', '.join(known)}.")

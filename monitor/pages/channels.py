@@ -44,7 +44,7 @@ class ChannelForm(forms.Form):
     )
     name = forms.CharField(required=False, help_text="Optional, such as #on-call.")
     agent = forms.CharField(required=False, help_text="An agent's exact name, or empty for every agent.")
-    min_severity = forms.ChoiceField(label="Least severity", choices=Severity.choices)
+    min_severity = forms.ChoiceField(label="Minimum severity", choices=Severity.choices)
     topics = forms.MultipleChoiceField(label="Kinds of message", widget=forms.CheckboxSelectMultiple)
 
     def __init__(self, request: HttpRequest, channel: Channel) -> None:

@@ -150,7 +150,7 @@ def test_a_resolution_is_still_sent_after_its_agent_is_deleted(time, webhook, sl
     slack.rate_limit(seconds=60)
     time.story(MILD)
     lifecycle.resolve_alert(Alert.objects.get(), "retracted", "Deleted.", time.now)
-    outbox.detach_last_messages(Segment.objects.values_list("pk", flat=True))
+    outbox.keep_pending_deliveries(Segment.objects.values_list("pk", flat=True))
     Agent.objects.all().delete()
     time.tick(minutes=2)
     assert (types(webhook), slack.messages) == (["opened", "resolved"], [])
