@@ -10,6 +10,7 @@ import random
 import time
 from collections import Counter
 from dataclasses import dataclass
+from uuid import uuid4
 
 from calibsite_client import Client, Decision, blend, python_imports_resolve, python_parses, run_checks
 
@@ -49,16 +50,17 @@ def handle(task: Task, model: SyntheticModel, calib: Client) -> tuple[str, str, 
         [({"settings.py": fix}, score.confidence)], [python_parses, python_imports_resolve]
     )
 
-    decision = calib.decide(checked.confidence, class_name=CLASS, verified=checked.verified, max_error=0.1)
-    # Recorded whatever the decision: drafts that were held back are evidence too.
-    claim_id = calib.claim(
+    # With an id, it also records the claim and the action. Drafts that were held back are evidence too.
+    claim_id = uuid4().hex
+    decision = calib.decide(
         checked.confidence,
+        id=claim_id,
         class_name=CLASS,
+        max_error=0.1,
         text=fix,
         verified=checked.verified,
         verification_reason=checked.reason,
         signals=score.signals,
-        tags={"action": decision.action},
     )
     return claim_id, fix, decision
 

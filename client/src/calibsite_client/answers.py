@@ -33,6 +33,8 @@ class Decision:
     confidence: float | None = None
     earned: Earned = Earned()
     threshold: float | None = None
+    # The budget that was applied. A policy's ceiling may make it tighter than the one asked for.
+    max_error: float | None = None
 
     def __bool__(self) -> bool:
         return self.action == "answer"
@@ -51,6 +53,7 @@ class Decision:
                 earned.get("value"), earned.get("lower"), earned.get("n", 0), earned.get("borrowed", False)
             ),
             body.get("threshold"),
+            body.get("max_error"),
         )
 
     @classmethod

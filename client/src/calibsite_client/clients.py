@@ -10,12 +10,13 @@ from calibsite_client.answers import STALE, Decision, Gate
 from calibsite_client.connection import TIMEOUT, AsyncConnection, Connection, Server
 from calibsite_client.errors import CalibsiteError, Unavailable
 from calibsite_client.outbox import Outbox, log
-from calibsite_client.rows import CallFields, ClaimFields, OutcomeFields, claim_row, outcome_row
-from calibsite_client.wire import Json, Request, get, post, without_nulls
+from calibsite_client.rows import CallFields, ClaimDetails, ClaimFields, OutcomeFields, claim_row, outcome_row
+from calibsite_client.wire import Json, Request, get, post, results_of, without_nulls
 
 BUFFER_BYTES = 32 * 1024 * 1024
 GATE_WAIT = 10.0
 GATE_POLL = 0.25
+SAMPLE_LIMIT = 100
 REPEAT_WARNING_AFTER = 10.0
 
 _UNSENT_MESSAGE = "Some recorded rows have not reached the server, and one of them may be a failed outcome."
@@ -57,17 +58,25 @@ class _BaseClient(ABC):
         self._outbox.put("outcomes", outcome_row(self._agent, id, outcome, fields))
 
     def _decide_request(
-        self,
-        confidence: float | str | None,
-        class_name: str | None,
-        agent: str | None,
-        max_error: float | None,
-        verified: bool | None,
-        views: Mapping[str, str] | None,
+        self, confidence: float | str | None, max_error: float | None, case: Json, details: ClaimDetails
     ) -> Request:
-        body = {"agent": agent or self._agent, "class": class_name}
-        options = {"max_error": max_error, "verified": verified, "views": views}
+        # A misspelt `class_name` or `verified` must not become a question about another case.
+        if unknown := details.keys() - ClaimDetails.__optional_keys__:
+            raise TypeError(f"decide() got an unexpected keyword argument {min(unknown)!r}")
+        body = {"agent": case["agent"] or self._agent, "class": case["class_name"]}
+        options = {"max_error": max_error, "verified": case["verified"], "views": case["views"]}
         return post("decide", without_nulls(body | options) | {"confidence": confidence})
+
+    def _record_decision(
+        self, decision: Decision, confidence: float | str | None, case: Json, details: ClaimDetails
+    ) -> None:
+        """Queue the claim, if `decide` was given one, with its confidence as stated and not as capped."""
+        if case["id"] is not None or details:
+            fields = {**case, **details, "agent": case["agent"] or None, "action": decision.action}
+            self._outbox.put("claims", claim_row(self._agent, confidence, fields))
+
+    def _sample_request(self, class_name: str | None, agent: str | None, limit: int) -> Request:
+        return get("sample", {"agent": agent or self._agent, "class": class_name, "limit": str(limit)})
 
     def _gate_request(self, class_name: str | None, agent: str | None) -> Request:
         return get("gate", {"agent": agent or self._agent, "class": class_name})
@@ -107,13 +116,21 @@ class Client(_BaseClient):
         max_error: float | None = None,
         verified: bool | None = None,
         views: Mapping[str, str] | None = None,
+        id: str | int | None = None,
+        **details: Unpack[ClaimDetails],
     ) -> Decision:
-        """Ask whether to answer, escalate or abstain. Never raises: any error gives `escalate`."""
+        """Ask whether to answer, escalate or abstain. Any error gives `escalate`, and is not raised.
+
+        With an `id`, it also records the claim and the action returned, as `claim` would.
+        """
+        case = {"agent": agent, "id": id, "class_name": class_name, "verified": verified, "views": views}
         try:
-            request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
-            return Decision._from_json(self._connection.ask(request))
+            request = self._decide_request(confidence, max_error, case, details)
+            decision = Decision._from_json(self._connection.ask(request))
         except CalibsiteError as error:
-            return self._escalate(error)
+            decision = self._escalate(error)
+        self._record_decision(decision, confidence, case, details)
+        return decision
 
     def gate(
         self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
@@ -133,6 +150,17 @@ class Client(_BaseClient):
                 time.sleep(GATE_POLL)
         except CalibsiteError as error:
             return self._close_gate(error)
+
+    def sample(
+        self, *, class_name: str | None = None, agent: str | None = None, limit: int = SAMPLE_LIMIT
+    ) -> list[Json]:
+        """Return the next drawn claims to review, without their confidence. Raises Refused or Unavailable.
+
+        Recorded rows are sent first, so that a claim which was just reviewed does not come back.
+        """
+        if not self.flush(self._server.timeout):
+            raise Unavailable(_UNSENT_MESSAGE)
+        return results_of(self._connection.ask(self._sample_request(class_name, agent, limit)))
 
     def audit_call(
         self, id: str | int, *, goal: Any = None, transcript: Any, **fields: Unpack[CallFields]
@@ -174,13 +202,18 @@ class AsyncClient(_BaseClient):
         max_error: float | None = None,
         verified: bool | None = None,
         views: Mapping[str, str] | None = None,
+        id: str | int | None = None,
+        **details: Unpack[ClaimDetails],
     ) -> Decision:
         """Async version of Client.decide."""
+        case = {"agent": agent, "id": id, "class_name": class_name, "verified": verified, "views": views}
         try:
-            request = self._decide_request(confidence, class_name, agent, max_error, verified, views)
-            return Decision._from_json(await self._connection.ask(request))
+            request = self._decide_request(confidence, max_error, case, details)
+            decision = Decision._from_json(await self._connection.ask(request))
         except CalibsiteError as error:
-            return self._escalate(error)
+            decision = self._escalate(error)
+        self._record_decision(decision, confidence, case, details)
+        return decision
 
     async def gate(
         self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
@@ -197,6 +230,14 @@ class AsyncClient(_BaseClient):
                 await asyncio.sleep(GATE_POLL)
         except CalibsiteError as error:
             return self._close_gate(error)
+
+    async def sample(
+        self, *, class_name: str | None = None, agent: str | None = None, limit: int = SAMPLE_LIMIT
+    ) -> list[Json]:
+        """Async version of Client.sample."""
+        if not await self.flush(self._server.timeout):
+            raise Unavailable(_UNSENT_MESSAGE)
+        return results_of(await self._connection.ask(self._sample_request(class_name, agent, limit)))
 
     async def audit_call(
         self, id: str | int, *, goal: Any = None, transcript: Any, **fields: Unpack[CallFields]

@@ -5,24 +5,33 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict
 from uuid import uuid4
 
+from calibsite_client.answers import Action
 from calibsite_client.wire import Json, without_nulls
 
 
-class ClaimFields(TypedDict, total=False):
-    agent: str | None
-    id: str | int | None
-    class_name: str | None
+class ClaimDetails(TypedDict, total=False):
+    """The fields of a claim that play no part in a decision."""
+
+    case_id: str | int | None
     outcome: bool | float | None
+    volunteered: bool | None
     claimed_at: datetime | str | None
     text: str | None
     url: str | None
     tags: Mapping[str, str | float | bool] | None
-    verified: bool | None
     verification_reason: str | None
     candidates: Sequence[str] | None
-    views: Mapping[str, str] | None
     signals: Mapping[str, float] | None
     excluded: str | None
+
+
+class ClaimFields(ClaimDetails, total=False):
+    agent: str | None
+    id: str | int | None
+    class_name: str | None
+    action: Action | None
+    verified: bool | None
+    views: Mapping[str, str] | None
 
 
 class OutcomeFields(TypedDict, total=False):
@@ -32,6 +41,7 @@ class OutcomeFields(TypedDict, total=False):
     reason: str | None
     parts: Mapping[str, bool | float] | None
     truth: str | None
+    volunteered: bool | None
 
 
 class CallFields(TypedDict, total=False):

@@ -91,6 +91,12 @@ def read(response: httpx.Response) -> Json:
     raise Unavailable(message, status, _parse_retry_after(response.headers.get("Retry-After", "")))
 
 
+def results_of(page: Json) -> list[Json]:
+    if not isinstance(results := page.get("results"), list):
+        raise Unavailable("The server's response is not a list. Check CALIBSITE_URL.")
+    return results
+
+
 def _describe_unexpected(response: httpx.Response) -> str:
     """Describe a response that did not come from Calibsite, such as a proxy's error page."""
     if response.has_redirect_location:

@@ -1,10 +1,10 @@
 """`calibctl decide` and `calibctl gate`. They exit 0 only for `answer` and for eligible."""
 
 import argparse
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from calibsite_client.answers import Decision, Gate, is_verdict
-from calibsite_client.cli import values
+from calibsite_client.cli import records, values
 from calibsite_client.cli.common import (
     CANNOT,
     NO,
@@ -21,6 +21,7 @@ from calibsite_client.cli.common import (
 )
 from calibsite_client.cli.text import earned_text, gate_record
 from calibsite_client.clients import GATE_WAIT, Client
+from calibsite_client.errors import CalibsiteError
 
 
 def add_to(commands: Subcommands) -> None:
@@ -37,6 +38,8 @@ def add_to(commands: Subcommands) -> None:
     decide.add_argument(
         "--max-error", type=float, metavar="SHARE", help="the error budget, if not the policy's"
     )
+    decide.add_argument("--id", type=name, help="also record the claim under this id, with the action")
+    records.add_claim_details(decide)
     add_json(decide)
 
     gate = add_command(
@@ -73,8 +76,20 @@ def _decide(args: argparse.Namespace) -> int:
             verified=args.verified,
             views=values.as_map(args.view),
         )
+    if args.id or records.claim_details(args):
+        decision = _record(args, decision)
     lines = [f"{decision.action} ({decision.reason})", decision.message]
     return _print_result(decision, [*lines, f"Earned confidence: {earned_text(decision.earned)}"], args.json)
+
+
+def _record(args: argparse.Namespace, decision: Decision) -> Decision:
+    """Record the claim. If that fails, escalate: nothing would watch the answer."""
+    try:
+        records.send_claim(args, decision.action)
+    except CalibsiteError as error:
+        failed = Decision._from_error(error)
+        return replace(failed, message=f"The claim was not recorded. {failed.message}")
+    return decision
 
 
 def _gate(args: argparse.Namespace) -> int:

@@ -1,11 +1,13 @@
 """`calibctl claim` and `calibctl outcome`. Unlike the library, they wait for the server's response."""
 
 import argparse
+from typing import get_args
 
+from calibsite_client.answers import Action
 from calibsite_client.cli import values
 from calibsite_client.cli.common import YES, Subcommands, add_command, connect, name, say
 from calibsite_client.rows import claim_row, outcome_row
-from calibsite_client.wire import post
+from calibsite_client.wire import Json, post, without_nulls
 
 # Seconds to retry while the server is unavailable.
 PATIENCE = 3.0
@@ -17,14 +19,8 @@ def add_to(commands: Subcommands) -> None:
     claim.add_argument("--class", dest="class_name", metavar="CLASS", type=name)
     claim.add_argument("--id", type=name, help="generated if left out")
     values.add_statement(claim)
-    claim.add_argument("--verification-reason", metavar="TEXT")
-    claim.add_argument("--text", help="what was claimed")
-    claim.add_argument("--url", help="a link to the work")
-    claim.add_argument("--claimed-at", metavar="TIME", help="ISO 8601; now if left out")
-    claim.add_argument("--excluded", metavar="REASON", help="why the claim cannot count")
-    claim.add_argument("--candidate", action="append", help="an answer considered, best first; repeatable")
-    values.add_map(claim, "--tag", "a label to filter by")
-    values.add_map(claim, "--signal", "another confidence signal", float)
+    claim.add_argument("--action", choices=get_args(Action), help="what was done with it")
+    add_claim_details(claim)
 
     outcome = add_command(commands, "outcome", _outcome, "Record how a claim turned out.")
     outcome.add_argument("--agent", type=name, help="needed unless the key is bound to one")
@@ -36,25 +32,51 @@ def add_to(commands: Subcommands) -> None:
     outcome.add_argument("--checked-by", metavar="NAME")
     outcome.add_argument("--reason", metavar="TEXT")
     outcome.add_argument("--truth", metavar="ANSWER", help="the right answer")
+    outcome.add_argument(
+        "--volunteered", action="store_const", const=True, help="a complaint or other unasked report"
+    )
     values.add_map(outcome, "--part", "the score of one element", values.outcome)
 
 
-def _claim(args: argparse.Namespace) -> int:
-    plain = ("id", "class_name", "verified", "verification_reason", "text", "url", "claimed_at", "excluded")
-    fields = {field: getattr(args, field) for field in plain} | {
+def add_claim_details(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--case-id", metavar="ID", type=name, help="the task; its retries count once")
+    parser.add_argument("--verification-reason", metavar="TEXT")
+    parser.add_argument("--text", help="what was claimed")
+    parser.add_argument("--url", help="a link to the work")
+    parser.add_argument("--claimed-at", metavar="TIME", help="ISO 8601; now if left out")
+    parser.add_argument("--excluded", metavar="REASON", help="why the claim cannot count")
+    parser.add_argument("--candidate", action="append", help="an answer considered, best first; repeatable")
+    values.add_map(parser, "--tag", "a label to filter by")
+    values.add_map(parser, "--signal", "another confidence signal", float)
+
+
+def claim_details(args: argparse.Namespace) -> Json:
+    plain = ("case_id", "verification_reason", "text", "url", "claimed_at", "excluded")
+    repeated = {
         "candidates": args.candidate,
         "tags": values.as_map(args.tag),
-        "views": values.as_map(args.view),
         "signals": values.as_map(args.signal),
     }
+    return without_nulls({field: getattr(args, field) for field in plain} | repeated)
+
+
+def send_claim(args: argparse.Namespace, action: Action | None) -> str:
+    """Store the claim that the flags describe, and return its id."""
+    fields = {field: getattr(args, field) for field in ("id", "class_name", "verified")}
+    fields |= {"views": values.as_map(args.view), "action": action} | claim_details(args)
     row = claim_row(args.agent, args.confidence, fields)
     connect().insist(post("claims", row), PATIENCE)
-    say(row["id"])
+    return str(row["id"])
+
+
+def _claim(args: argparse.Namespace) -> int:
+    say(send_claim(args, args.action))
     return YES
 
 
 def _outcome(args: argparse.Namespace) -> int:
-    fields = {field: getattr(args, field) for field in ("checked_at", "checked_by", "reason", "truth")}
+    plain = ("checked_at", "checked_by", "reason", "truth", "volunteered")
+    fields = {field: getattr(args, field) for field in plain}
     row = outcome_row(args.agent, args.id, args.outcome, fields | {"parts": values.as_map(args.part)})
     response = connect().insist(post("outcomes", row), PATIENCE)
     say(
