@@ -1,8 +1,8 @@
 """Adds, changes, tests and removes channels."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -37,6 +37,17 @@ class Options:
     agent: str = ""
     topics: Sequence[str] = DEFAULT_TOPICS
     min_severity: str = ""
+
+
+OPTION_NAMES = [field.name for field in fields(Options)]
+
+
+class StaleChannel(BadInput):
+    """The channel was changed after the actor read it. `current` is the channel now."""
+
+    def __init__(self, current: Channel) -> None:
+        super().__init__("This channel was changed after you opened the page.")
+        self.current = current
 
 
 def default_severity(kind: str) -> str:
@@ -76,18 +87,39 @@ def add_channel(
     return channel
 
 
-def change_channel(channel: Channel, options: Options, actor: object, *, target: str = "") -> None:
-    """Change a channel. A new `target` keeps its log, its waiting messages and its signing secret."""
-    settings = _validate_options(channel.kind, options)
-    changes = {name: value for name, value in settings.items() if value != getattr(channel, name)}
-    logged = dict(changes)
+def editable_values(channel: Channel) -> dict[str, Any]:
+    """Return what an edit can change, without secrets."""
+    return {name: getattr(channel, name) for name in OPTION_NAMES} | {"target": channel.redacted_target}
+
+
+def change_channel(
+    channel: Channel,
+    options: Options,
+    actor: object,
+    *,
+    target: str = "",
+    seen: Mapping[str, Any] | None = None,
+) -> None:
+    """Change a channel. A new `target` keeps its log, its waiting messages and its signing secret.
+
+    `seen` holds the `editable_values` that the actor began with. Raises `StaleChannel` if they differ now.
+    """
+    settings, address = _validate_options(channel.kind, options), {}
     if target.strip():
         events_url = channel.target if channel.kind == ChannelKind.PAGERDUTY else ""
-        changes |= _validate_address(channel.kind, target, events_url)
-        changes |= {"disabled": False, "failures": 0, "paused_until": None}
-        logged["target"] = Channel(kind=channel.kind, target=changes["target"]).redacted_target
-    if changes:
-        with storage.writing():
+        address = _validate_address(channel.kind, target, events_url)
+    with storage.writing():
+        list(Channel.objects.filter(pk=channel.pk).select_for_update(no_key=True))
+        current = find_channel(channel.pk)
+        changes = {name: value for name, value in settings.items() if value != getattr(current, name)}
+        logged = dict(changes)
+        is_repeat = all(getattr(current, name) == value for name, value in (settings | address).items())
+        if seen not in (None, editable_values(current)) and not is_repeat:
+            raise StaleChannel(current)
+        if address:
+            changes |= address | {"disabled": False, "failures": 0, "paused_until": None}
+            logged["target"] = Channel(kind=channel.kind, target=address["target"]).redacted_target
+        if changes:
             Channel.objects.filter(pk=channel.pk).update(**changes)
             # A new name alone changes nothing that is sent.
             if changes.keys() != {"name"}:

@@ -1,11 +1,13 @@
 """Channels and their delivery log. Everyone may look; only admins may change them or send."""
 
+import json
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count, Max, Q
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
@@ -18,7 +20,7 @@ from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, D
 from monitor.notifications import channels
 from monitor.notifications.messages import message_of
 from monitor.pages.permissions import requires
-from monitor.pages.submissions import explain_repeat, submit_once
+from monitor.pages.submissions import explain_repeat, parse_seen, submit_once
 
 PAGE_SIZE = 30
 SECRET_SHOWN_ONCE = (
@@ -47,9 +49,8 @@ class ChannelForm(forms.Form):
     min_severity = forms.ChoiceField(label="Minimum severity", choices=Severity.choices)
     topics = forms.MultipleChoiceField(label="Kinds of message", widget=forms.CheckboxSelectMultiple)
 
-    def __init__(self, request: HttpRequest, channel: Channel) -> None:
-        initial = {name: getattr(channel, name) for name in ("name", "agent", "min_severity", "topics")}
-        super().__init__(request.POST if request.method == "POST" else None, initial=initial)
+    def __init__(self, data: QueryDict | None, channel: Channel) -> None:
+        super().__init__(data, initial={name: getattr(channel, name) for name in channels.OPTION_NAMES})
         is_email, target = channel.kind == ChannelKind.EMAIL, self.fields["target"]
         target.label, target.help_text = TARGETS[channel.kind]
         if not is_email:
@@ -98,7 +99,7 @@ def add(request: HttpRequest) -> HttpResponse:
     if kind not in ChannelKind.values:
         raise Http404("There is no such kind of channel.")
     blank = Channel(kind=kind, topics=channels.DEFAULT_TOPICS, min_severity=channels.default_severity(kind))
-    form = ChannelForm(request, blank)
+    form = ChannelForm(request.POST if request.method == "POST" else None, blank)
     if form.is_valid():
         target, events_url = form.cleaned_data["target"], form.cleaned_data.get("events_url", "")
         try:
@@ -123,16 +124,27 @@ def add(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @requires(Role.ADMIN)
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    channel = get_object_or_404(Channel, pk=pk)
-    form = ChannelForm(request, channel)
+    channel, seen = get_object_or_404(Channel, pk=pk), parse_seen(request)
+    form, conflict = ChannelForm(request.POST if request.method == "POST" else None, channel), ""
     if form.is_valid():
+        target = form.cleaned_data["target"]
         try:
-            channels.change_channel(channel, form.options(), request.user, target=form.cleaned_data["target"])
+            channels.change_channel(channel, form.options(), request.user, target=target, seen=seen)
+        except channels.StaleChannel as error:
+            # Show the newer channel with the person's own edits on top, so that saving again loses neither.
+            edits = {
+                name: value for name, value in form.cleaned_data.items() if value != (seen or {}).get(name)
+            }
+            channel, seen, conflict = error.current, None, str(error)
+            form = ChannelForm(None, channel)
+            form.initial = {**form.initial, **edits}
         except BadInput as error:
             form.add_error(None, str(error))
         else:
             return redirect(channel)
-    return render(request, "channels/form.html", {"form": form, "channel": channel})
+    seen = seen or channels.editable_values(channel)
+    context = {"form": form, "channel": channel, "seen": json.dumps(seen), "conflict": conflict}
+    return render(request, "channels/form.html", context, status=409 if conflict else 200)
 
 
 @require_POST

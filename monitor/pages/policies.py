@@ -6,13 +6,11 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import BadRequest
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST
-from pydantic import TypeAdapter, ValidationError
 
 from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET, inherited_by, levels_of
 from monitor.claims.policy_settings import SETTINGS, find_cautions, format_setting
@@ -25,11 +23,10 @@ from monitor.models.policies import PolicyOverride
 from monitor.pages.frame import holding_for, redirect_unless_removed, requested_segment
 from monitor.pages.permissions import referring_page, requires
 from monitor.pages.policy_form import NAMES, PolicyForm
-from monitor.pages.submissions import submit_once
+from monitor.pages.submissions import parse_seen, submit_once
 from monitor.reporting.phrases import exact_percent
 
 OVERRIDES_PER_PAGE = 25
-SEEN = TypeAdapter[dict[str, Any] | None](dict[str, Any] | None)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -44,7 +41,7 @@ def policies(request: HttpRequest) -> HttpResponseBase:
 
 @requires(Role.ADMIN)
 def _save(request: HttpRequest, segment: Segment | None) -> HttpResponse:
-    form, seen = PolicyForm(request.POST, {}, inherited_by(segment)), _parse_seen(request)
+    form, seen = PolicyForm(request.POST, {}, inherited_by(segment)), parse_seen(request)
     is_clearing = "clear" in request.POST
     if is_clearing or form.is_valid():
         values = dict.fromkeys(NAMES) if is_clearing else form.cleaned_data
@@ -70,7 +67,7 @@ def save_budget(request: HttpRequest) -> HttpResponse:
     segment, percent = requested_segment(request), request.POST.get("percent", "").strip().removesuffix("%")
     try:
         budget = SETTINGS["max_error"].clean(f"{percent}%")
-        set_budget(segment, budget, request.user, timezone.now(), seen=_parse_seen(request))
+        set_budget(segment, budget, request.user, timezone.now(), seen=parse_seen(request))
     except forms.ValidationError:
         bounds = f"{exact_percent(MIN_BUDGET)} to {exact_percent(MAX_BUDGET)}"
         messages.error(request, f"Nothing was saved. Enter a percent from {bounds}.")
@@ -80,14 +77,6 @@ def save_budget(request: HttpRequest) -> HttpResponse:
         messages.success(request, f"The budget of {segment or 'the site'} is now {exact_percent(budget)}.")
         return redirect(segment_url("decisions", segment) if segment else "policies")
     return redirect(referring_page(request))
-
-
-def _parse_seen(request: HttpRequest) -> dict[str, Any] | None:
-    """Return the values that the submitted form was opened with. A script may send none."""
-    try:
-        return SEEN.validate_json(request.POST.get("seen", "null"))
-    except ValidationError as error:
-        raise BadRequest("`seen` must be a JSON object.") from error
 
 
 def _show_conflict(

@@ -15,8 +15,10 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.messages.storage.base import BaseStorage, Message
+from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.utils import timezone
+from pydantic import TypeAdapter, ValidationError
 
 from monitor.db import storage
 from monitor.models.access import FormSubmission
@@ -28,6 +30,7 @@ KEPT_FOR = timedelta(days=30)
 # Longer than the timeout for sending an email or a test message.
 MAX_WAIT = timedelta(seconds=30)
 POLL_SECONDS = 0.1
+SEEN = TypeAdapter[dict[str, Any] | None](dict[str, Any] | None)
 
 
 def submit_once(view: View) -> View:
@@ -63,6 +66,14 @@ def explain_repeat(request: HttpRequest, location: str, warning: str) -> None:
     """
     if request.POST.get(TOKEN_FIELD):
         _save_result(_hash_submission(request), location, [Message(messages.WARNING, warning)])
+
+
+def parse_seen(request: HttpRequest) -> dict[str, Any] | None:
+    """Return the values that a form was opened with, to tell if it is out of date. A script may send none."""
+    try:
+        return SEEN.validate_json(request.POST.get("seen", "null"))
+    except ValidationError as error:
+        raise BadRequest("`seen` must be a JSON object.") from error
 
 
 def _hash_submission(request: HttpRequest) -> str:

@@ -142,6 +142,22 @@ def test_a_refused_form_says_why_and_keeps_what_was_pasted_out_of_caches(db, sig
     assert not Channel.objects.exists()
 
 
+def test_an_old_channel_form_does_not_undo_a_newer_change(time, slack, signed_in):
+    admin, address = signed_in(), f"/channels/{Channel.objects.get().pk}/edit"
+
+    def form_on(page):
+        return {field.name: field.value() or "" for field in page.context["form"]} | {
+            "seen": page.context["seen"]
+        }
+
+    old = form_on(admin.get(address))
+    assert [admin.post(address, old | {"agent": "triage"}).status_code for _ in range(2)] == [302, 302]
+    refused = admin.post(address, old | {"name": "ops"})
+    assert (refused.status_code, Channel.objects.get().name) == (409, old["name"])
+    assert admin.post(address, form_on(refused)).status_code == 302
+    assert Channel.objects.values_list("agent", "name").get() == ("triage", "ops")
+
+
 def test_editing_never_shows_the_stored_address_and_refuses_a_duplicate(time, slack, signed_in):
     other, admin = time.add_channel("slack", slack.url, agent="triage"), signed_in()
     assert "s3cr3t" not in admin.get(f"/channels/{other.pk}/edit").text
