@@ -54,7 +54,7 @@ class Share(Setting, forms.FloatField):
         messages["invalid"] = "Enter a number such as 0.05, or a percent such as 5%."
         super().__init__(label, help_text, min_value=minimum, max_value=maximum, error_messages=messages)
 
-    def to_python(self, value: Any) -> float | None:
+    def to_python(self, value: Any) -> Any:
         text = str(value or "").strip()
         if text.endswith("%") and (percent := super().to_python(text[:-1] or text)) is not None:
             # In decimal, so that 7% is the same number as 0.07.

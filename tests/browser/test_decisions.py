@@ -25,6 +25,30 @@ def test_moving_the_budget_moves_the_answer_and_a_policy_puts_it_in_force(site, 
     assert site.post("decide", case)["action"] == "answer"
 
 
+def test_a_tried_budget_is_saved_and_a_hold_stops_the_answering(site, page):
+    site.post("claims", [{"agent": "stopped", **row} for row in tallied((0.7, 35, 50), (0.9, 150, 150))])
+    site.settle()
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto("/decisions?agent=stopped")
+    percent = page.get_by_label("Budget, in percent")
+    percent.fill("3")
+    page.get_by_role("slider").fill("0.2")
+    expect(percent).to_have_value("20")
+    page.get_by_role("button", name="Save this budget").click()
+    expect(page.get_by_text("The budget in force is 20%")).to_be_visible()
+    case = {"agent": "stopped", "confidence": 0.7}
+    assert site.post("decide", case)["action"] == "answer"
+
+    page.get_by_role("button", name="Hold", exact=True).click()
+    expect(page.locator("#holds")).to_contain_text("stopped is on hold")
+    assert site.post("decide", case)["reason"] == "held"
+    assert_accessible(page)
+    assert_fits_a_phone(page)
+    page.get_by_role("button", name="Lift hold").click()
+    expect(page.locator("#holds")).to_be_hidden()
+    assert site.post("decide", case)["action"] == "answer"
+
+
 def test_a_long_label_wraps_on_a_phone(page):
     page.goto("/decisions?agent=demo/calibrated")
     assert_fits_a_phone(page)
