@@ -147,8 +147,7 @@ SETTINGS: dict[str, Setting] = {
     ),
     "max_error_ceiling": Ceiling(
         "Budget ceiling",
-        "The loosest budget that a request may ask for. It also wins over a looser budget set above. "
-        "“none” removes an inherited ceiling.",
+        "No request or budget can be looser than this. “none” removes an inherited ceiling.",
         MIN_BUDGET,
         MAX_BUDGET,
     ),
@@ -156,7 +155,7 @@ SETTINGS: dict[str, Setting] = {
     "reviews_per_day": Count(
         "Reviews a day", "About how many claims to draw each day, in each class. 0 is off.", 0, MAX_COUNT
     ),
-    "sample_rate": Percent("Or a fixed share", "The chance that each claim is drawn, such as 5%. 0 is off."),
+    "sample_rate": Percent("Share to review", "The chance that each claim is drawn, such as 5%. 0 is off."),
     "review_below": Share(
         "Review every claim under", "While sampling, also draw all claims stated under this confidence."
     ),
@@ -172,7 +171,7 @@ SETTINGS: dict[str, Setting] = {
         MAX_COUNT,
     ),
     "threshold_max_age_days": Count(
-        "Oldest evidence for a threshold, in days",
+        "Threshold's age limit, in days",
         "Stop answering when its newest evidence is older. 0 is no limit.",
         0,
         MAX_AGE_DAYS,

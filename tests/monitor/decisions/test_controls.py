@@ -142,7 +142,7 @@ def test_the_history_names_who_changed_each_policy_that_applies(signed_in, settl
     ]
     assert re.search(".*".join(map(re.escape, expected)), history)
     assert "Escalation band" not in history
-    assert "The policy of other changed" in admin.get("/decisions?agent=bot").text
+    assert "The policy of the class other changed" in admin.get("/decisions?agent=bot").text
 
 
 def test_an_alerts_timeline_has_the_changes_made_while_it_was_open(signed_in, settle, set_policy):
