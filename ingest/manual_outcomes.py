@@ -11,6 +11,7 @@ from ingest.schemas import OutcomeIn
 from ingest.write import precedence, registry
 from monitor.accounts import audit_log
 from monitor.claims import handouts, sample
+from monitor.claims.series import has_sample
 from monitor.core.errors import BadInput
 from monitor.core.values import parse_rows
 from monitor.db import storage
@@ -78,8 +79,10 @@ def outcome_to_replace(claim: Claim, person: User) -> Outcome | None:
 
 def unsampled_pending(segment: Segment | None) -> QuerySet[Claim]:
     """Return the claims that wait for an outcome and were never subject to a draw."""
-    classes = sample.classes_in(segment)
-    return Claim.objects.filter(segment__in=classes, status__in=sample.UNREVIEWED, sample_rank=None)
+    ids = list(sample.classes_in(segment).values_list("pk", flat=True))
+    pending = Claim.objects.filter(segment__in=ids, status__in=sample.UNREVIEWED)
+    # Without a sample, the index alone answers.
+    return pending.filter(sample_rank=None) if has_sample(ids) else pending
 
 
 def explain_losses(entries: list[Outcome]) -> dict[Outcome, str]:

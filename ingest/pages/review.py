@@ -30,7 +30,6 @@ def review_page(
         "agents": sorted({one.agent.name for one in everywhere}),
         "progress": sample.progress(ids, now),
         "backlog": sample.backlog(ids, now),
-        "unsampled": manual_outcomes.unsampled_pending(segment).count(),
         "unsampled_url": queue_url(request, show="pending"),
         "lease_minutes": handouts.LEASE.seconds // 60,
         "last": last,

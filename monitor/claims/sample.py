@@ -11,7 +11,6 @@ from monitor.claims.policies import policies_for
 from monitor.core.errors import BadInput
 from monitor.core.times import MICROSECOND
 from monitor.models.ledger import DRAWN, Claim, Segment, Status
-from monitor.reporting import phrases
 
 DAY = timedelta(days=1)
 OFFERED_FOR = timedelta(days=30)
@@ -135,8 +134,8 @@ class Backlog:
             return ""
         where = f" on {self.lagging_class}" if self.lagging_class else ""
         return (
-            f"Reviewers are behind{where}: {self.waiting:,} of a week's "
-            f"{phrases.count(self.drawn, 'drawn claim')} have waited over a day. "
+            f"Reviewers are behind{where}: {self.waiting:,} of the {self.drawn:,} claims drawn in the past "
+            "week are still waiting after a day. "
             "Problems take longer to show until they catch up, or the policy draws fewer."
         )
 
