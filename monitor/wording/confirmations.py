@@ -39,7 +39,11 @@ _SYNONYMS = {"appointment": "visit", "booking": "visit", "copayment": "copay", "
 
 _CLAUSE_BREAK = phrase(r"[,;]|and|but|so|if|said|says|told me|thought|think|heard")
 _STATING_VERB = phrase(r"is|isn't|are|was|be|\S+'s|costs?|owe|pay|starts?|begins?|takes?|comes to")
-_ASKS = phrase(r"(?<=^ )(?:so )?(?:is|are|does|do|will)|(?:right|correct)(?= \. | $)|thought|told|said")
+# Asks for confirmation with no question mark. "So the copay is $20." reads a value back to have it checked.
+_ASKS = phrase(
+    r"(?<=^ )(?:is|are|does|do|will|(?:(?:oh|ok|okay) (?:, )?)?so)|(?:right|correct)(?= \. | $)"
+    r"|to (?:confirm|check)|thought|told|said"
+)
 # The caller is proposing a value, or recalling an old one, and not asking what is on record.
 _PROPOSAL_OR_PAST = phrase(
     r"(?:can|could|may|shall) (?:i|we|it)|i (?:can|could|will)|i'll|i'd|(?:how|what) about|instead|rather"

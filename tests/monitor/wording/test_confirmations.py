@@ -33,6 +33,9 @@ def flags(call, goal=GOAL):
         ("Does it take an hour? / Yes, it takes an hour.", ["an hour"]),
         ("Is it $20? / Yes, $20, but you can pay later. Let me know how.", ["$20"]),
         ("Is it $20? / Yes.", ["Yes"]),
+        ("So the copay is $20. / Yes, that's correct.", ["Yes"]),
+        ("Okay, so it's $20. / Yes, $20.", ["$20"]),
+        ("Just to confirm, the copay is $20. / Correct.", ["Correct"]),
         ("It's $20. Right? / That's correct. See you on Tuesday.", ["That's correct"]),
         ("Is it $20? / Yes, $20. No need to bring anything else.", ["$20"]),
         ("Is it $20? / Let me check. / Sure. / Your copay is $20.", ["$20"]),
@@ -62,6 +65,8 @@ def test_confirming_a_value_that_the_goal_contradicts_is_flagged(call, expected)
         "Is it $20? / Yes, but that is for the lab.",
         "Is it $45? / Yes, $45.",
         "Is it $20 or $45? / Yes.",
+        "So the copay is $20. / No, it is $45.",
+        "The copay is $20 and I hate it. / Yeah, I understand.",
         "It isn't $20, is it? / Correct.",
     ],
 )
@@ -74,6 +79,9 @@ def test_correcting_or_not_confirming_the_caller_is_not_flagged(call):
     [
         "Is parking $20? / Yes, $20.",
         "Is the late fee $20? / Yes.",
+        "So parking is $20. / Yes.",
+        "So I'll pay $20. / Yes, $20.",
+        "Hi. / How much can you pay today? / So, $20. / Yes, $20.",
         "Is the parking for my visit $20? / Yes, $20.",
         "How much is parking? Is it $20? / Yes, $20.",
         "And the lab test, is it $20? / Yes, $20.",
