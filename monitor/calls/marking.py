@@ -56,6 +56,13 @@ def marked_turns(
     ]
 
 
+def preceding_remark(turns: Sequence[Mapping[str, Any]], index: int) -> str:
+    """Return what the other person said just before a turn, or "" if someone else spoke last."""
+    spoken = (turn for turn in reversed(turns[:index]) if turn["text"] and turn["speaker"] != Speaker.CONTEXT)
+    last = next(spoken, None)
+    return last["text"] if last and last["speaker"] == Speaker.PERSON else ""
+
+
 def _pieces(turn: Mapping[str, Any], index: int, cleared: Collection[tuple[int, int]]) -> Iterator[Piece]:
     text, position = turn["text"], 0
     for mark in turn["marks"]:

@@ -16,7 +16,7 @@ from monitor.charts.calls import faults_over_time
 from monitor.charts.figure import Figure
 from monitor.core.links import agent_url
 from monitor.models.access import Role
-from monitor.models.calls import CALL_CLASS, Finding, Flag
+from monitor.models.calls import CALL_CLASS, Call, Finding, Flag
 from monitor.models.ledger import Agent, Claim, Segment
 from monitor.pages.examples import call_command
 from monitor.pages.frame import agent_frame, frame_for
@@ -96,11 +96,16 @@ def review_queue(request: HttpRequest) -> HttpResponse:
         if done
         else flags.filter(finding="").order_by("pk")
     )
+    page = Paginator(flags, FLAGS_PER_PAGE).get_page(request.GET.get("page"))
+    turns = dict(Call.objects.filter(pk__in={flag.call_id for flag in page}).values_list("pk", "turns"))
     context = {
         "frame": frame_for(segment, tab="calls"),
         "reviews": reviews(segment.agent),
         "done": done,
-        "page": Paginator(flags, FLAGS_PER_PAGE).get_page(request.GET.get("page")),
+        "page": page,
+        "cards": [
+            (flag, marking.preceding_remark(turns.get(flag.call_id, []), flag.turn_index)) for flag in page
+        ],
         "note": card.NOTE,
     }
     return render(request, "calls/review.html", context)

@@ -72,6 +72,18 @@ def test_a_member_reviews_a_flag_and_can_undo_it(signed_in):
     assert waiting() == ["$3", "$9"]
 
 
+def test_the_queue_shows_what_each_flagged_sentence_replied_to(signed_in):
+    add_call("Parking is $3.")
+    add_call("", transcript="USER: <i>Hi. Is it $20?\nTOOL: lookup\nBOT: That's right.\nBOT: Come at 3 pm.")
+    page = signed_in().get("/calls/review?agent=voice")
+    assert [(flag.value, remark) for flag, remark in page.context["cards"]] == [
+        ("$3", ""),
+        ("That's right", "<i>Hi. Is it $20?"),
+        ("3 pm", ""),
+    ]
+    assert "Other person: &lt;i&gt;Hi. Is it $20?" in page.text
+
+
 def test_only_a_member_with_a_known_finding_changes_a_flag(signed_in, client):
     call = add_call("Parking is $3.")
     address = f"/calls/flags/{call.flags.get().pk}"
