@@ -88,10 +88,14 @@ class CallIn(Schema):
     @classmethod
     def _default_goal(cls, fields: Any) -> Any:
         """Without `goal`, use `task`, or else the goal inside the platform's result."""
-        if not isinstance(fields, dict) or fields.get("goal") is not None:
+        if not isinstance(fields, dict):
             return fields
         fields, result = dict(fields), fields.get("transcript")
-        fields["goal"] = fields.pop("task", result if isinstance(result, dict) else None)
+        task = fields.pop("task", None)
+        if fields.get("goal") is None:
+            fields["goal"] = result if task is None and isinstance(result, dict) else task
+        elif task not in (None, fields["goal"]):
+            raise ValueError("`task` is another name for `goal`, and the two differ. Send only one.")
         return fields
 
 

@@ -59,8 +59,10 @@ CALL_E_TASK = RESULT | {
         {"transcript": {"type": "call.completed", "data": CALL_E_TASK}, "goal": None},
         {"transcript": CALL_E_TASK, "goal": CALL_E_TASK},
         {"transcript": {"recipients": CALL_E_TASK["recipients"]}, "task": CALL["goal"]},
+        {"transcript": CALL_E_TASK, "task": None},
+        {"transcript": CALL_E_TASK, "task": CALL["goal"], "goal": CALL["goal"]},
     ],
-    ids=["result", "webhook", "result as the goal", "task field"],
+    ids=["result", "webhook", "result as the goal", "task field", "null task", "goal and task"],
 )
 def test_a_call_e_result_is_accepted_with_its_task_and_unknown_speakers(api, fields):
     response = api.post(URL, {"agent": "voice", "id": "c1"} | fields)
@@ -68,6 +70,12 @@ def test_a_call_e_result_is_accepted_with_its_task_and_unknown_speakers(api, fie
     call = Call.objects.get()
     assert call.goal == CALL["goal"]
     assert [turn.speaker for turn in marked_turns(call.turns)] == ["Unknown speaker", "Agent"]
+
+
+def test_a_goal_and_a_task_that_differ_are_refused(api):
+    response = api.post(URL, CALL | {"task": "Parking is $3."})
+    assert (response.status_code, Call.objects.count()) == (400, 0)
+    assert "`task` is another name for `goal`" in response.json()["error"]["message"]
 
 
 def test_a_bare_yes_to_a_wrong_value_is_stored_as_a_flag(api):
