@@ -142,7 +142,9 @@ def test_an_agent_with_only_calls_gets_its_figures_once(signed_in, api):
     assert not recompute.refresh_due(later + timedelta(minutes=1))
     overview = signed_in().get("/").text
     assert ("Calls only" in overview, "Being computed" in overview) == (True, False)
-    assert "This agent has calls, and no claims" in signed_in().get("/agent?agent=voice").text
+    own = signed_in().get("/agent?agent=voice").text
+    assert "This agent has calls, and no claims" in own
+    assert ("Calls only" in own, "No outcomes yet" in own) == (True, False)
     [agent] = api.get("/api/v1/agents").json()["results"]
     assert (agent["stale"], agent["counts"]["claims"]) == (False, 0)
 
