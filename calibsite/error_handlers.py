@@ -1,13 +1,15 @@
-"""Django's 400, 404 and 500 handlers: JSON for the API, and text or a page for browsers."""
+"""Django's 400, 404, 405 and 500 handlers: JSON for the API, and text or a page for browsers."""
 
 import sys
 
 from django.core.exceptions import DisallowedHost
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
+from django.template.loader import render_to_string
 from django.views import defaults
 
 from monitor.api import errors
 from monitor.db import storage
+from monitor.pages.security import Handler
 
 
 def _wants_json(request: HttpRequest) -> bool:
@@ -28,6 +30,18 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if _wants_json(request):
         return errors.build_response(404, "There is no such route. /api/docs lists them.")
     return defaults.page_not_found(request, exception)
+
+
+def explain_wrong_method(get_response: Handler) -> Handler:
+    """Middleware that gives Django's blank 405 a page. A restored tab can open a form's address by GET."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if isinstance(response, HttpResponseNotAllowed) and not _wants_json(request):
+            response.content = render_to_string("405.html")
+        return response
+
+    return middleware
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -84,6 +84,11 @@ def test_plotly_is_served_compressed_and_cached(signed_in):
 def test_error_pages_say_what_to_do(signed_in, django_assert_num_queries):
     viewer = signed_in("viewer")
     assert "There is no page at this address" in viewer.get("/nowhere").text
+    assert "There is no page at this address" in viewer.get("/calls/7").text
+    form_address = viewer.get("/calls/flags/7")
+    assert (form_address.status_code, form_address["Allow"]) == (405, "POST")
+    assert "open its page and send it again" in form_address.text
+    assert int(form_address["Content-Length"]) == len(form_address.content)
     assert "This needs the admin role" in viewer.get(reverse("keys")).text
     assert "The form has expired" in Client(enforce_csrf_checks=True).post(reverse("sign-in")).text
     with django_assert_num_queries(0):
