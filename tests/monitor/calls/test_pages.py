@@ -65,6 +65,7 @@ def test_a_member_reviews_a_flag_and_can_undo_it(signed_in):
     for _ in range(2):
         response = member.post(f"/calls/flags/{flag.pk}", {"finding": "invented", "next": "//example.org"})
     assert response.url == "/calls/review?agent=voice"
+    assert member.get(response.url).text.count("“$3” is marked invented.") == 1
     assert waiting() == ["$9"]
     assert reviews(flag.call.agent).invented == Rate.of(1, 1)
     assert AuditEntry.objects.get(action="call.reviewed").actor == str(member.user)
