@@ -110,7 +110,7 @@ def groups(request: HttpRequest) -> HttpResponse:
     comparison, problem = None, ""
     if all(side.get("agent") for side in sides.values()):
         try:
-            comparison = compare(("Group A", _selection(sides["a"])), ("Group B", _selection(sides["b"])))
+            comparison = compare(_read_group("Group A", sides["a"]), _read_group("Group B", sides["b"]))
         except BadInput as error:
             problem = str(error)
     context = {
@@ -132,6 +132,9 @@ def _side_query(query: QueryDict, letter: str) -> QueryDict:
     return side
 
 
-def _selection(side: QueryDict) -> Selection:
-    segment = find_segment(side.get("agent", ""), side.get("class", "").strip() or None)
-    return Selection(segment, read_filters(ClaimQuery, side))
+def _read_group(name: str, side: QueryDict) -> tuple[str, Selection]:
+    try:
+        segment = find_segment(side.get("agent", ""), side.get("class", "").strip() or None)
+        return name, Selection(segment, read_filters(ClaimQuery, side))
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}") from None
