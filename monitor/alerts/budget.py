@@ -22,6 +22,7 @@ from monitor.alerts.rules.steps import (
     Basis,
     Finding,
     FleetSize,
+    Level,
     severity_of,
 )
 from monitor.alerts.selective import mark_selective
@@ -86,7 +87,7 @@ class _Answered:
     def __getitem__(self, rows: Any) -> "_Answered":
         return _Answered(self.claims[rows], self.periods[rows], self.is_whole_record)
 
-    def evidence(self, outcome: Floats | None = None, opening: float = 0) -> Floats:
+    def evidence(self, outcome: Floats | None = None, opening: float = OPENING_STAKE) -> Floats:
         scale = oversampling_scale(self.claims["confidence"], self.claims["regime"])
         outcome = self.claims["outcome"] if outcome is None else outcome
         return budget_evidence(outcome, self.periods["max_error"], scale, opening)
@@ -182,7 +183,7 @@ def _read_answered(
 
 def _since_onset(answered: _Answered) -> _Answered:
     """Return the claims from where the errors began to where the evidence was last at its peak."""
-    evidence = answered.evidence(opening=OPENING_STAKE)
+    evidence = answered.evidence()
     to_peak = answered[: len(evidence) - int(np.argmax(evidence[::-1]))]
     return answered[budget_onset(to_peak.claims["outcome"], to_peak.periods["max_error"]) :]
 
@@ -197,19 +198,16 @@ def _selective_share(live: QuerySet[Claim], periods: Any, breach: _Answered, pol
     )
     answered = answered[answered.claims["time"] >= breach.claims["time"][0]]
     is_counted = answered.claims["is_counted"]
-    in_its_favour = answered.evidence(np.where(is_counted, answered.claims["outcome"], 1), OPENING_STAKE)
+    in_its_favour = answered.evidence(np.where(is_counted, answered.claims["outcome"], 1))
     if is_counted.sum() >= MIN_SHARE_CHECKED * len(is_counted) or in_its_favour.max() >= EVIDENCE_TO_WARN:
         return None
     return Rate.of(is_counted.sum(), len(is_counted))
 
 
-def _describe(breach: _Answered, evidence: float, severity: Any) -> AlertContent:
+def _describe(breach: _Answered, evidence: float, severity: Level) -> AlertContent:
     claims, period = breach.claims, breach.periods[-1]
     weight = 1 / claims["probability"]
-    held = Rate.weighted(
-        np.average(claims["outcome"], weights=weight), len(claims), weight.sum() ** 2 / (weight**2).sum()
-    )
-    wrong = Rate.weighted(1 - (held.value or 0), held.n, held.n_effective)
+    held, wrong = Rate.of_values(claims["outcome"], weight), Rate.of_values(1 - claims["outcome"], weight)
     basis = Basis(
         int(claims["time"][0]), int(claims["time"][-1]), len(claims), float(claims["outcome"].sum())
     )

@@ -68,6 +68,19 @@ def fill(site, form):
     with site.client(site.create_key("--scorer")) as scorer:
         steady = [row | {"agent": "steady"} for row in tallied((0.6, 20, 30), (0.95, 130, 130))]
         scorer.post("/api/v1/claims", json=steady).raise_for_status()
+        site.run("policy", "set", "--agent", "sampled", "sample_rate=0.5")
+        sampled = [
+            {"agent": "sampled", "id": number, "confidence": 0.9, "case_id": number // 2, "action": "answer"}
+            for number in range(60)
+        ]
+        scorer.post("/api/v1/claims", json=sampled).raise_for_status()
+        checks = [
+            {"agent": "sampled", "id": n, "outcome": n % 5 > 0, "volunteered": n < 10} for n in range(50)
+        ]
+        scorer.post("/api/v1/outcomes", json=checks).raise_for_status()
+        site.settle()
+        breach = [row | {"agent": "steady"} for row in tallied((0.95, 10, 30))]
+        scorer.post("/api/v1/claims", json=breach).raise_for_status()
     site.settle()
     site.run("alert", "comment", site.get("alerts", agent="triage")["results"][0]["id"], "Looking into it")
     shell = [sys.executable, "manage.py", "shell", "-v0", "-c", IN_THE_SHELL.format(key=form.key)]
