@@ -124,7 +124,8 @@ def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size
 
     cutoff = to_microseconds(maturity.cutoff) if maturity.cutoff else np.inf
     mature = answered[~answered.claims["was_delayed"] | (answered.claims["received_at"] <= cutoff)]
-    if (peak := mature.peak()) < EVIDENCE_TO_WARN:
+    # Also of them all, since failures that came with their claims are mature before the slower successes.
+    if (peak := min(mature.peak(), answered.peak())) < EVIDENCE_TO_WARN:
         return Plan(alert)
     breach = _since_onset(mature)
     content = _describe(breach, peak, severity_of(peak, fleet_size))

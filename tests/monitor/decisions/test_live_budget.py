@@ -101,6 +101,12 @@ def test_failures_that_are_reported_first_wait_for_the_successes(bot):
     assert budget_alerts() == []
 
 
+def test_failures_sent_with_their_claims_are_weighed_against_young_successes(bot):
+    bot.live(unchecked(50)).wait(days=1).check(dict.fromkeys(range(300, 350), True))
+    bot.post([*unchecked(401), *claims(10, wrong=10)]).check(dict.fromkeys(range(350, 750), True))
+    assert budget_alerts() == []
+
+
 def test_complaints_alone_give_a_selective_warning_that_still_stops_the_answering(bot):
     bot.live([*claims(8, wrong=8), *unchecked(400)])
     alert = Alert.objects.get(kind="budget")
