@@ -1,6 +1,6 @@
 """Which alerts are marked selective, on seeded synthetic agents whose outcomes are partly missing.
 
-python -m benchmarks.selection [--runs 100] [--cutoffs SHARE RATIO Z]
+python -m benchmarks.selection [--runs 40] [--only TEXT] [--cutoffs SHARE RATIO Z]
 """
 
 import argparse
@@ -115,11 +115,14 @@ def measure(runs: int, cutoffs: Cutoffs = CUTOFFS, worlds: Sequence[World] = WOR
 
 def main(argv: Sequence[str] = ()) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=100, help="agents in each case")
+    parser.add_argument("--runs", type=int, default=40, help="agents in each case")
     parser.add_argument("--cutoffs", type=float, nargs=3, default=(), metavar=("SHARE", "RATIO", "Z"))
+    parser.add_argument("--only", default="", help="the cases whose names have this text")
     args = parser.parse_args(argv)
     missed = False
-    for figure in measure(args.runs, Cutoffs(*args.cutoffs)):
+    for figure in measure(
+        args.runs, Cutoffs(*args.cutoffs), [one for one in WORLDS if args.only in one.name]
+    ):
         verdict = "met" if figure.met else "MISSED"
         print(f"{figure.name}: {figure.value}  [at most {figure.target}: {verdict}]", flush=True)
         missed |= not figure.met

@@ -5,6 +5,7 @@ from math import inf
 import pytest
 
 from benchmarks import alert_rules as simulation
+from benchmarks import selection
 from monitor.alerts.rules import drift, inversion
 
 pytestmark = pytest.mark.slow
@@ -35,3 +36,11 @@ def test_maturity_stops_quick_failures_from_looking_like_drift():
 
     assert first_warning(drift.review, mature=False) < inf
     assert first_warning(drift.review, mature=True) == first_warning(inversion.review, mature=True) == inf
+
+
+@pytest.mark.parametrize("name", ["a quarter of mistakes reported", "Collapse, a random 50% checked"])
+def test_complaints_are_marked_selective_and_a_collapse_is_not(name):
+    world = next(one for one in selection.WORLDS if name in one.name)
+    (figure,) = selection.measure(2, worlds=[world])
+    assert figure.met
+    assert figure.value.startswith(f"2 warned, {2 if world.collapses else 0} critical")

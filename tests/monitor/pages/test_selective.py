@@ -86,3 +86,11 @@ def test_evenly_missing_outcomes_get_no_caution(time, signed_in):
     rows = drawn(2_000, lambda stated: stated - 0.2)
     live(time, [row if index % 10 == 0 else without_outcome(row) for index, row in enumerate(rows)])
     assert 'id="selective"' not in signed_in("viewer").get("/agent?agent=bot").text
+
+
+def test_one_class_with_complaints_makes_an_uneven_agent_selective(time):
+    sound = [row | {"class": "sound"} for row in tallied((0.3, 900, 3_000), (0.95, 2_850, 3_000))]
+    doubted = [row | {"class": "doubted"} for row in tallied((0.3, 30, 100), (0.95, 15, 30))]
+    time.post(sound + doubted + [{"confidence": 0.95, "class": "doubted"}] * 300)
+    found = report()
+    assert (found["level"].get("uneven_class"), found["selective"]) == ("doubted", True)
