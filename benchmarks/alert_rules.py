@@ -1,6 +1,6 @@
 """False alarms and delays of the product's own alert rules, on seeded synthetic agents.
 
-python -m benchmarks.alert_rules [--runs 200] [--only false-alarms|fleets|delays|maturity]
+python -m benchmarks.alert_rules [--runs 200] [--only false-alarms|fleets|delays|trends|maturity]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from monitor.stats.arrays import Floats, Ints
 from monitor.stats.rates import Rate
 from monitor.stats.selection import maturity_index
 from monitor.stats.series import Series
+from monitor.stats.slide import LOOK_EVERY, MIN_OUTCOMES, fit_slide
 
 Chance = Callable[[Floats, Ints], Floats]
 Review = Callable[[Window, Finding | None, FleetSize], list[Step]]
@@ -33,10 +34,12 @@ FLEET = 100
 # Close together early on, when a few outcomes can change the verdict.
 LOOKS = [*range(25, 500, 25), *range(500, OUTCOMES + 1, 100)]
 LOOKS_AFTER_CHANGE = [*range(100, HEALTHY, 100), *range(HEALTHY, OUTCOMES + 1, 25)]
+# A slow trend needs a long history.
+LONG = 20_000
 # Mean delays of an outcome, in claims made meanwhile.
 SOON, LATE = 10, 100
 # These parts are slow, so their number of runs is divided by this.
-COSTS = {"fleets": 2, "maturity": 4}
+COSTS = {"fleets": 2, "trends": 2, "maturity": 4}
 
 
 def flat(confidence: Floats, position: Ints) -> Floats:
@@ -55,11 +58,19 @@ def drops_20_points(confidence: Floats, position: Ints) -> Floats:
     return confidence - 0.2 * (position >= HEALTHY)
 
 
-def agents(chance: Chance, runs: int, seed: int) -> Iterator[Series]:
-    rng, position = np.random.default_rng(seed), np.arange(OUTCOMES)
+def overconfident(confidence: Floats, position: Ints) -> Floats:
+    return confidence - 0.03
+
+
+def slides_5_points(confidence: Floats, position: Ints) -> Floats:
+    return confidence - 0.03 - 0.05 * position / len(position)
+
+
+def agents(chance: Chance, runs: int, seed: int, n: int = OUTCOMES) -> Iterator[Series]:
+    rng, position = np.random.default_rng(seed), np.arange(n)
     for _ in range(runs):
-        confidence = rng.choice(CONFIDENCES, OUTCOMES, p=SHARES)
-        held = rng.random(OUTCOMES) < chance(confidence, position)
+        confidence = rng.choice(CONFIDENCES, n, p=SHARES)
+        held = rng.random(n) < chance(confidence, position)
         yield Series(position, confidence, held.astype(np.float64))
 
 
@@ -107,8 +118,9 @@ def false_alarms(runs: int, looks: Sequence[int] = LOOKS) -> Iterator[Figure]:
         )
         name = f"Any inversion warning, {chance.__name__} agents"
         yield Figure(name, phrases.rate(warned, runs), f"{target:.0%}", warned / runs <= target)
-    warned = sum(first_alert(drift.review, on_time(one, looks)) < inf for one in agents(calibrated, runs, 2))
-    yield Figure("Any drift warning, calibrated agents", phrases.rate(warned, runs))
+    for chance in (calibrated, flat):
+        warned = sum(first_alert(drift.review, on_time(one, looks)) < inf for one in agents(chance, runs, 2))
+        yield Figure(f"Any drift warning, {chance.__name__} agents", phrases.rate(warned, runs))
 
 
 def fleets(runs: int, looks: Sequence[int] = range(25, OUTCOMES + 1, 25)) -> Iterator[Figure]:
@@ -125,16 +137,33 @@ def fleets(runs: int, looks: Sequence[int] = range(25, OUTCOMES + 1, 25)) -> Ite
 
 
 def delays(runs: int, looks: Sequence[int] = LOOKS_AFTER_CHANGE) -> Iterator[Figure]:
-    cases = [(top_bin_collapses, inversion.review, 400), (drops_20_points, drift.review, 150)]
-    for chance, review, target in cases:
-        waits = [first_alert(review, on_time(one, looks), after=HEALTHY) for one in agents(chance, runs, 3)]
-        name = f"Claims until a warning when it {chance.__name__.replace('_', ' ')}"
-        yield Figure(
-            name.replace("it top", "the top"),
-            _format_delays(waits),
-            f"median {target}",
-            bool(np.median(waits) <= target),
+    def waits(review: Review, chance: Chance) -> list[float]:
+        return [first_alert(review, on_time(one, looks), after=HEALTHY) for one in agents(chance, runs, 3)]
+
+    inversions, drops = waits(inversion.review, top_bin_collapses), waits(drift.review, top_bin_collapses)
+    for name, found, target in [
+        ("any warning when the top bin collapses", list(map(min, inversions, drops)), 175),
+        ("an inversion warning when the top bin collapses", inversions, 400),
+        ("a warning when it drops 20 points", waits(drift.review, drops_20_points), 150),
+    ]:
+        met = bool(np.median(found) <= target)
+        yield Figure(f"Claims until {name}", _format_delays(found), f"median {target}", met)
+
+
+def trends(runs: int, looks: Sequence[int] = range(MIN_OUTCOMES, LONG + 1, 1_000)) -> Iterator[Figure]:
+    """Measure alerts over a long history, and the trend test's own false alarms at each of its looks."""
+    for chance, name in [(slides_5_points, "the gap slides 5 points"), (overconfident, "the gap is steady")]:
+        warned = sum(
+            first_alert(drift.review, on_time(one, looks)) < inf for one in agents(chance, runs, 6, LONG)
         )
+        yield Figure(f"Any drift warning in {LONG:,} outcomes, when {name}", phrases.rate(warned, runs))
+
+    def ever_slides(series: Series) -> bool:
+        lines = (fit_slide(series[:made]) for made in range(MIN_OUTCOMES, LONG + 1, LOOK_EVERY))
+        return any(line and line.is_clear for line in lines)
+
+    slid = sum(map(ever_slides, agents(overconfident, runs, 6, LONG)))
+    yield Figure(f"A slow trend in {LONG:,} outcomes, when the gap is steady", phrases.rate(slid, runs))
 
 
 def maturity(runs: int) -> Iterator[Figure]:
@@ -161,8 +190,11 @@ def maturity(runs: int) -> Iterator[Figure]:
         ]:
             warned = sum(wait < inf for wait in watch(review, chance, from_confidence, mature))
             yield Figure(f"{name}, {rule}", phrases.rate(warned, runs))
-        waits = watch(inversion.review, top_bin_collapses, 0.0, mature, after=HEALTHY)
-        yield Figure(f"Claims until a warning when the top bin collapses, {rule}", _format_delays(waits))
+        for name, review in [("an inversion", inversion.review), ("a drift", drift.review)]:
+            waits = watch(review, top_bin_collapses, 0.0, mature, after=HEALTHY)
+            yield Figure(
+                f"Claims until {name} warning when the top bin collapses, {rule}", _format_delays(waits)
+            )
 
 
 def _format_delays(waits: Sequence[float]) -> str:
@@ -175,6 +207,7 @@ def main(argv: Sequence[str] = ()) -> int:
         "false-alarms": false_alarms,
         "fleets": fleets,
         "delays": delays,
+        "trends": trends,
         "maturity": maturity,
     }
     parser = argparse.ArgumentParser(description=__doc__)

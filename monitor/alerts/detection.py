@@ -25,10 +25,11 @@ RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
         f"One side of the comparison has no claim among the last {inversion.RECENT:,}. "
         "This does not show that the inversion is fixed."
     ),
-    (
-        Kind.DRIFT,
-        "recovered",
-    ): f"Over {drift.RECOVERY_OUTCOMES} outcomes the gap was as small as before, or smaller.",
+    (Kind.DRIFT, "recovered"): "Over the latest outcomes the gap was as small as before, or smaller.",
+    (Kind.DRIFT, "no_recent_data"): (
+        f"None of the last {inversion.RECENT:,} outcomes is at the confidences that dropped. "
+        "This does not show that the drop is fixed."
+    ),
     (Kind.DRIFT, "retracted"): RETRACTED,
     (Kind.INVERSION, "unverified"): UNVERIFIED,
     (Kind.DRIFT, "unverified"): UNVERIFIED,
@@ -79,10 +80,14 @@ def assess(segment: Segment, now: datetime) -> Assessment:
         return _assess_aggregate(segment, open_alerts, now)
     maturity, fleet_size = windows.read_maturity(segment, now), cache(windows.fleet_size)
     read = cache(partial(windows.read_window, segment, maturity=maturity))
-    plans: dict[str, Plan] = {}
-    for kind, review in ((Kind.INVERSION, inversion.review), (Kind.DRIFT, drift.review)):
+
+    def plan(kind: str, review: Callable[..., list[Step]]) -> Plan:
         rule = Rule(read, partial(selective.review, segment, now, partial(review, fleet_size=fleet_size)))
-        plans[kind] = _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at, now)
+        return _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at, now)
+
+    plans: dict[str, Plan] = {Kind.INVERSION: plan(Kind.INVERSION, inversion.review)}
+    drops_from = _drops_from(segment, plans[Kind.INVERSION], open_alerts.get(Kind.DRIFT))
+    plans[Kind.DRIFT] = plan(Kind.DRIFT, partial(drift.review, drops_from=drops_from))
     budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
     return Assessment(plans, segment.revised_at, maturity.revisit_at, budget_plan)
 
@@ -111,6 +116,17 @@ def warns_on_claims_ahead(segment: Segment, kind: str, now: datetime) -> bool:
         review = drift.review if kind == Kind.DRIFT else inversion.review
         steps = review(windows.read_window(segment, now, windows.Maturity(now=now)), None, lambda: 1)
     return any(isinstance(step, Raise) and step.finding.severity != "notice" for step in steps)
+
+
+def _drops_from(segment: Segment, inversions: Plan, drift_alert: Alert | None) -> int | None:
+    """Return the time from which a drop is news. An open drift warning is still judged on all its claims."""
+    if drift_alert and drift_alert.severity != Severity.NOTICE:
+        return None
+    return drift.first_unreported(
+        finding_in(inversions.alert.evidence) if inversions.alert else None,
+        [step for step, _ in inversions.steps],
+        to_microseconds(segment.restarted_at) if segment.restarted_at else None,
+    )
 
 
 def _assess_aggregate(aggregate: Segment, open_alerts: Mapping[str, Alert], now: datetime) -> Assessment:

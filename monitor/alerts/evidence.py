@@ -1,7 +1,7 @@
 """Turns a finding into what an alert stores: a summary, and the evidence that pages and emails draw.
 
-Beside `finding`, an inversion's evidence has `span`, `bins`, `contrast` and `words`. A drift's has `trend`,
-`before` and `since`.
+Beside `finding`, an inversion's evidence has `span`, `bins`, `contrast` and `words`. A drift's has `span`,
+`trend`, `before` and `since`. A drop's are of the bins that dropped alone, which `dropped` names.
 """
 
 from collections.abc import Mapping
@@ -18,10 +18,10 @@ from monitor.core.times import MICROSECOND, from_microseconds
 from monitor.models.alerts import Alert, Kind
 from monitor.models.ledger import Segment, Status
 from monitor.reporting import phrases
-from monitor.reporting.contrasts import contrast_clause, contrast_sentence, describe_contrast
+from monitor.reporting.contrasts import contrast_clause, contrast_sentence, describe_contrast, describe_group
 from monitor.reporting.curve import describe_bins
 from monitor.reporting.figures import size_fields
-from monitor.reporting.history import describe_trend
+from monitor.reporting.history import describe_trend, mix_caveat
 from monitor.stats.bins import STANDARD
 from monitor.stats.drift import Change
 from monitor.stats.ordering import Ordering
@@ -55,7 +55,7 @@ class Span:
 
 def describe_finding(segment: Segment, step: Raise) -> AlertContent:
     if step.finding.change:
-        return _describe_drift(step.finding, step.finding.change, step.series)
+        return _describe_drift(segment, step.finding, step.finding.change, step.series)
     return _describe_inversion(segment, step.finding, step.series)
 
 
@@ -79,7 +79,7 @@ def _describe_inversion(segment: Segment, finding: Finding, window: Series) -> A
     bins = describe_bins(table, STANDARD, Ordering("inverted", contrast=contrast), words)
     evidence = {
         "finding": finding.to_json(),
-        "span": {"first": int(series.time[0]), "last": int(series.time[-1]), "n": len(series)},
+        "span": _span(series),
         "bins": [one for one in bins if one["n"]],
         "contrast": sides,
         "words": {word: value for value, word in words.items() if value in table.confidence},
@@ -91,22 +91,45 @@ def _describe_inversion(segment: Segment, finding: Finding, window: Series) -> A
     return AlertContent(finding.severity, summary + caveat, evidence)
 
 
-def _describe_drift(finding: Finding, change: Change, series: Series) -> AlertContent:
-    onset = from_microseconds(change.onset)
-    before, since = (phrases.gap(gap.value, gap.ci, gap.n) for gap in (change.before, change.since))
-    level = "overconfidence" if change.since.value > 0 else "underconfidence"
-    opening = f"It has drifted toward {level}" if change.worse else "It has become better calibrated"
-    summary = (
-        f"{opening} since about {onset:%Y-%m-%d %H:%M} UTC. "
-        f"Stated confidence minus hold rate went from {before} to {since}."
+def _describe_drift(segment: Segment, finding: Finding, change: Change, series: Series) -> AlertContent:
+    onset, earlier, later = (
+        from_microseconds(change.onset),
+        series[: change.before.n],
+        series[change.before.n :],
     )
-    evidence = {
+    evidence: dict[str, Any] = {
         "finding": finding.to_json(),
+        "span": _span(series),
         "trend": describe_trend(series),
-        "before": _period_totals(series[: change.before.n]),
-        "since": _period_totals(series[change.before.n :]),
+        "before": _period_totals(earlier),
+        "since": _period_totals(later),
     }
-    return AlertContent(finding.severity, summary, evidence, onset)
+    began = f"since about {onset:%Y-%m-%d %H:%M} UTC"
+    before, since = (phrases.gap(gap.value, gap.ci, gap.n) for gap in (change.before, change.since))
+    level = "overconfidence" if change.size > 0 else "underconfidence"
+    direction = f"drifted toward {level}" if change.worse else "become better calibrated"
+    if change.slide:
+        summary = (
+            f"It has slowly {direction} over its last {len(series):,} outcomes. Stated confidence minus hold "
+            f"rate went from {before} in their first half to {since} in their second."
+        )
+    elif change.from_bin:
+        dropped = describe_group(series, stated_words(class_ids(segment)))
+        evidence["dropped"] = {"low": dropped["low"], "high": dropped["high"], "label": dropped["label"]}
+        summary = (
+            f"Claims stated at {dropped['label']} have held less often {began}: "
+            f"{phrases.format_rate(later.hold_rate)}, against {phrases.format_rate(earlier.hold_rate)} "
+            f"before.{'' if change.worse else ' That is nearer to what they state.'}"
+        )
+    else:
+        summary = (
+            f"It has {direction} {began}. Stated confidence minus hold rate went from {before} to {since}."
+        )
+    return AlertContent(finding.severity, summary + mix_caveat(change), evidence, onset)
+
+
+def _span(series: Series) -> dict[str, int]:
+    return {"first": int(series.time[0]), "last": int(series.time[-1]), "n": len(series)}
 
 
 def _period_totals(series: Series) -> dict[str, Any]:

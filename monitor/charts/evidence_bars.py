@@ -42,7 +42,10 @@ class EvidenceBar:
 def evidence_bars(evidence: Mapping[str, Any]) -> list[EvidenceBar]:
     """Return a bar for each bin of an inversion, for the two sides of a drift, or for answered claims."""
     if "before" in evidence:
-        periods = [("Before", evidence["before"], ""), ("Since", evidence["since"], "changed")]
+        at = f", at {evidence['dropped']['label']}" if "dropped" in evidence else ""
+        is_slow = evidence.get("finding", {}).get("change", {}).get("slide")
+        before, since = ("First half", "Second half") if is_slow else (f"Before{at}", f"Since{at}")
+        periods = [(before, evidence["before"], ""), (since, evidence["since"], "changed")]
         return [
             EvidenceBar(
                 label,

@@ -27,14 +27,17 @@ ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": GUIDE}
 
 
 def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
-    """Plot the gap in each period. It marks an alert's `onset`, or else the report's own drift onset."""
+    """Plot the gap in each period. It marks an alert's `onset`, or else the report's own drift onset.
+
+    A slow trend began at no one time, so it gets its fitted line and no mark.
+    """
     periods = report["trend"]["periods"]
     traces = [_band(periods), _gap_trace(periods)]
     if line := clear_trend(report):
         traces.append(_fitted_line(line))
     shapes = []
     notes = [_label("overconfident", y=1, yanchor="top"), _label("underconfident", y=0, yanchor="bottom")]
-    if began := onset or report["drift"]["onset"]:
+    if not _is_slow(report) and (began := onset or report["drift"]["onset"]):
         at = _format_utc(began)
         ends = {"x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
         shapes.append({"type": "line", "line": {"color": BAD, "width": 1}, **ends})
@@ -57,8 +60,12 @@ def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
 
 def clear_trend(report: Report) -> TrendLine | None:
     """Return the fitted line if its slope is clearly not zero, and no sudden drift explains it."""
-    line = None if report["drift"]["onset"] else report["trend"]["line"]
+    line = None if report["drift"]["onset"] and not _is_slow(report) else report["trend"]["line"]
     return line if line and (line["ci"][0] > 0 or line["ci"][1] < 0) else None
+
+
+def _is_slow(report: Report) -> bool:
+    return report["drift"].get("kind") == "trend"
 
 
 def _format_utc(time: str | datetime) -> str:

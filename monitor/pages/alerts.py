@@ -17,6 +17,7 @@ from django.views.decorators.http import require_POST, require_safe
 from monitor.alerts import actions
 from monitor.alerts.evidence import Span, finding_in, span_of
 from monitor.alerts.queries import WORST_FIRST, find_alerts
+from monitor.alerts.rules.drift import recovery_margin, recovery_outcomes
 from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
 from monitor.alerts.windows import latest_date_ahead
 from monitor.charts.evidence_bars import evidence_bars
@@ -33,6 +34,7 @@ from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
 from monitor.pages.permissions import requires
 from monitor.pages.submissions import submit_once
+from monitor.reporting.phrases import points
 from monitor.reporting.shape import Report
 
 PAGE_SIZE = 30
@@ -125,11 +127,13 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
     finding = finding_in(alert.evidence)
     # The evidence holds the parts of a report that these charts read.
     verdict = "suspected" if alert.severity == Severity.NOTICE else "inverted"
-    rest = {"corp": [], "ordering": {"verdict": verdict}, "drift": {"onset": alert.onset_at}}
+    change = finding.change
+    drift = {"onset": alert.onset_at, **({"kind": "trend"} if change and change.slide else {})}
+    rest = {"corp": [], "ordering": {"verdict": verdict}, "drift": drift}
     report = cast(Report, alert.evidence | rest)
     is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
     figure = None
-    if finding.change:
+    if change:
         figure = gap_over_time(report, alert.onset_at)
     elif finding.contrast:
         figure = reliability_diagram(report, bin_link(alert.segment, **span.parameters))
@@ -143,6 +147,10 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
         "leads": _investigation_links(alert, span),
         "stretches": evidence_bars(alert.evidence) if finding.contrast is None else [],
         "figure": figure,
+        "slide_z": abs(change.slide.z) if change and change.slide else None,
+        "recovery": {"outcomes": recovery_outcomes(change), "margin": points(recovery_margin(change))}
+        if change
+        else None,
     }
 
 
@@ -165,8 +173,9 @@ def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
         }
     onset, sides = alert.onset_at.isoformat(), {"agent": segment.agent.name, "class": segment.class_name}
     groups = {f"{side}_{name}": value for side in "ab" for name, value in sides.items()}
+    dropped = {"min_confidence": alert.evidence["dropped"]["low"]} if "dropped" in alert.evidence else {}
     return {
-        "See these claims": segment_url("claims", segment, since=onset),
+        "See these claims": segment_url("claims", segment, since=onset, **dropped),
         "Find out why": segment_url("why", segment, since=onset),
         "Compare before and since": agent_url(
             "compare-groups", None, None, **groups, a_until=onset, b_since=onset

@@ -60,7 +60,7 @@ def build_report(
         "ordering": ordering,
         "level": level,
         "selective": checking is not None,
-        "drift": describe_drift(series, stated or Stated(series.time, series.confidence)),
+        "drift": describe_drift(series, stated or Stated(series.time, series.confidence), words),
         "live_inversion": describe_live_inversion(series),
         "corp": describe_corp(table),
         "trend": describe_trend(series),

@@ -13,7 +13,7 @@ from monitor.stats.series import Series
 def describe_contrast(series: Series, contrast: Contrast, words: Mapping[float, str]) -> shape.Contrast:
     """Return the label and hold rate of each side. Both sides must have claims."""
     lower, higher = contrast.sides(series)
-    return {"lower": _describe_group(lower, words), "higher": _describe_group(higher, words)}
+    return {"lower": describe_group(lower, words), "higher": describe_group(higher, words)}
 
 
 def contrast_sentence(contrast: shape.Contrast) -> str:
@@ -28,7 +28,8 @@ def contrast_clause(contrast: shape.Contrast) -> str:
     )
 
 
-def _describe_group(side: Series, words: Mapping[float, str]) -> shape.Group:
+def describe_group(side: Series, words: Mapping[float, str]) -> shape.Group:
+    """Return the label and hold rate of the claims in a run of standard bins."""
     first, last = STANDARD.index([side.confidence.min(), side.confidence.max()]).tolist()
     low, high = STANDARD.edges[first], STANDARD.edges[last + 1]
     rate = side.hold_rate

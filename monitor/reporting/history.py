@@ -1,9 +1,13 @@
 """The parts of a report that depend on the order of claims: trend, drift and the live detector."""
 
+from collections.abc import Mapping
+
 from monitor.core.times import from_microseconds
 from monitor.reporting import phrases, shape
+from monitor.reporting.contrasts import describe_group
 from monitor.reporting.figures import figure, figures, timestamp
 from monitor.stats import drift, inversion
+from monitor.stats.bets import MIN_BASELINE
 from monitor.stats.level import Gap, gap_of
 from monitor.stats.series import Series, Stated
 from monitor.stats.shift import confidence_shift
@@ -11,8 +15,7 @@ from monitor.stats.trend import TrendUnit, fit_line, split_into_periods
 
 # The evidence at which a live detector reports a finding.
 CONVINCING = 20
-# A gap within this distance of the earlier one counts as unchanged.
-SAME_GAP = 0.025
+SAME_GAP = drift.SAME_GAP
 
 
 def describe_live_inversion(series: Series) -> shape.LiveInversion | None:
@@ -23,7 +26,8 @@ def describe_live_inversion(series: Series) -> shape.LiveInversion | None:
     return {"evidence": _round_evidence(found.evidence), "n": found.n}
 
 
-def describe_drift(series: Series, stated: Stated) -> shape.Drift:
+def describe_drift(series: Series, stated: Stated, words: Mapping[float, str] | None = None) -> shape.Drift:
+    """Return the drift verdict: a sudden change if there is one, or else a slow trend."""
     described: shape.Drift = {
         "verdict": "pooled",
         "summary": "Drift is judged for each class alone, since a change in their mix would look like drift.",
@@ -40,23 +44,43 @@ def describe_drift(series: Series, stated: Stated) -> shape.Drift:
     if found is None:
         return {**described, "verdict": "insufficient", "summary": _why_no_drift_verdict(series)}
     described["evidence"] = _round_evidence(found.peak)
-    change = drift.locate(series, at_peak=True) if found.peak >= CONVINCING else None
+    sudden, _ = drift.clearest_change(series, found, CONVINCING) or (None, 0)
+    change = sudden if sudden and sudden.is_material else drift.find_slide(series)
     if change is None:
-        return {**described, "verdict": "stable", "summary": "The gap has not changed suddenly."}
-    day = f"{from_microseconds(change.onset).date()} (UTC)"
-    if abs(change.since.value - change.before.value) <= SAME_GAP:
-        return {**described, "verdict": "stable", "summary": f"The gap moved around {day}, and came back."}
+        moved = f"The gap moved around {_format_day(sudden.onset)}, and came back." if sudden else None
+        return {**described, "verdict": "stable", "summary": moved or "The gap has not changed suddenly."}
+
+    claims = change.claims_in(series)
+    verb, day = "widened" if change.worse else "narrowed", _format_day(change.onset)
+    before, since = _format_gap(change.before), _format_gap(change.since)
+    if change.slide:
+        described["kind"] = "trend"
+        summary = f"The gap has slowly {verb}, from {before} before {day} to {since} since."
+    elif change.from_bin:
+        dropped = describe_group(claims, words or {})
+        described["kind"], described["min_confidence"] = "drop", dropped["low"]
+        summary = (
+            f"Claims stated at {dropped['label']} have held less often since about {day}. "
+            f"Their gap {verb} from {before} to {since}."
+        )
+    else:
+        described["kind"] = "shift"
+        summary = f"The gap {verb} around {day}, from {before} to {since}."
     return {
         **described,
         "verdict": "worse" if change.worse else "better",
-        "summary": (
-            f"The gap {'widened' if change.worse else 'narrowed'} around {day}, "
-            f"from {_format_gap(change.before)} to {_format_gap(change.since)}."
-        ),
+        "summary": summary + mix_caveat(change),
         "onset": timestamp(change.onset),
         "before": _describe_stretch(change.before),
         "since": _describe_stretch(change.since),
     }
+
+
+def mix_caveat(change: drift.Change) -> str:
+    """Return a sentence to append where the quoted gaps point the other way than the verdict, or else ''."""
+    if change.worse == (abs(change.since.value) > abs(change.before.value)):
+        return ""
+    return " The mix of confidences changed too, which hides it: each bin is judged against its own past."
 
 
 def describe_trend(series: Series) -> shape.Trend:
@@ -76,7 +100,12 @@ def describe_trend(series: Series) -> shape.Trend:
 def _why_no_drift_verdict(series: Series) -> str:
     if len(series) <= drift.WARM_UP:
         return f"Drift is judged from outcome {drift.WARM_UP + 1} on."
-    return "These claims share one time, so they have no order in which to look for drift."
+    if (
+        series.time[drift.WARM_UP - 1] == series.time[-1]
+        or series.time[-drift.WINDOW :][0] == series.time[-1]
+    ):
+        return "These claims share one time, so they have no order in which to look for drift."
+    return f"Drift is judged once a bin of confidence has over {MIN_BASELINE} outcomes."
 
 
 def _describe_shift(stated: Stated) -> shape.ConfidenceShift | None:
@@ -136,6 +165,10 @@ def _describe_line(series: Series) -> shape.TrendLine | None:
         "change": figure(line.at_end - line.at_start),
         "ci": figures(line.ci),
     }
+
+
+def _format_day(time: int) -> str:
+    return f"{from_microseconds(time).date()} (UTC)"
 
 
 def _format_gap(gap: Gap) -> str:

@@ -12,6 +12,7 @@ from monitor.stats.level import LevelVerdict as LevelVerdict
 from monitor.stats.ordering import OrderingVerdict as OrderingVerdict
 from monitor.stats.trend import TrendUnit as TrendUnit
 
+DriftKind = Literal["shift", "drop", "trend"]
 DriftVerdict = Literal["worse", "better", "stable", "insufficient", "pooled"]
 
 
@@ -136,9 +137,15 @@ class ConfidenceShift(TypedDict):
 
 
 class Drift(TypedDict):
-    """Has the gap moved away from zero (`worse`) or toward it (`better`)? Not judged on `pooled` classes."""
+    """Has the gap moved away from zero (`worse`) or toward it (`better`)? Not judged on `pooled` classes.
+
+    A `shift` is sudden and in all claims. A `drop` is in those stated at `min_confidence` or more, and
+    `before` and `since` are of them alone. A `trend` is slow: its `onset` is the middle of the claims tested.
+    """
 
     verdict: DriftVerdict
+    kind: NotRequired[DriftKind]
+    min_confidence: NotRequired[float]
     summary: str
     evidence: float | None
     onset: str | None

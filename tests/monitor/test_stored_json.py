@@ -79,6 +79,13 @@ POLICY_OVERRIDE = {
 }
 
 
+def fields_in(sample, written):
+    """Return what was written for the sample's fields, leaving out those added since, at any depth."""
+    if isinstance(sample, dict) and sample:
+        return {name: fields_in(value, written[name]) for name, value in sample.items()}
+    return written
+
+
 def test_every_stored_model_has_a_sample():
     assert {model for model in VersionedJson.__subclasses__() if "tests" not in model.__module__} == set(
         SAMPLES
@@ -90,7 +97,7 @@ def test_a_stored_sample_opens_with_every_value(model):
     opened = model.from_json(SAMPLES[model])
     assert model.from_json(opened.to_json()) == opened
     if not model.UPGRADES:
-        assert {name: opened.to_json()[name] for name in SAMPLES[model]} == SAMPLES[model]
+        assert fields_in(SAMPLES[model], opened.to_json()) == SAMPLES[model]
 
 
 def test_a_stored_policy_override_still_applies():

@@ -72,8 +72,8 @@ def mark(step: Raise, missing: Series, cutoffs: Cutoffs = CUTOFFS) -> Raise:
 
 def _find_selection(step: Raise, missing: Series, cutoffs: Cutoffs) -> Selection | None:
     if change := step.finding.change:
-        fell = change.since.value > change.before.value
-        return selection.in_drift(step.series, missing, change.onset, fell=fell, cutoffs=cutoffs)
+        series, missing = step.series[change.covers(step.series)], missing[change.covers(missing)]
+        return selection.in_drift(series, missing, change.onset, fell=change.size > 0, cutoffs=cutoffs)
     series, contrast = inversion.locate(step.finding, step.series)
     return selection.in_inversion(series, missing, contrast, cutoffs)
 
@@ -85,6 +85,9 @@ def _follow(
     if not current.selective and not len(missing):
         return None
     claims = window.claims_of(current.basis)
+    if claims and current.change and current.change.slide:
+        # A slow trend's basis is only the later part of its claims.
+        claims = window.before(current.basis.last + 1).series
     if claims and (current.contrast is None or all(map(len, current.contrast.sides(claims)))):
         found = mark(Raise(current, claims), missing, cutoffs if current.selective else CUTOFFS_TO_MARK_LATER)
         return found if found.finding.selective != current.selective else None

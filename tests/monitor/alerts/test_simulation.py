@@ -1,5 +1,7 @@
 """A quick run of benchmarks/alert_rules.py: too few agents for its rates, enough to catch a broken rule."""
 
+import subprocess
+import sys
 from math import inf
 
 import pytest
@@ -7,10 +9,16 @@ import pytest
 from benchmarks import alert_rules as simulation
 from benchmarks import selection
 from monitor.alerts.rules import drift, inversion
+from tests.support.shared import ROOT
 
 pytestmark = pytest.mark.slow
 
 FEW_LOOKS = [100, 500, 2_000, 5_000]
+
+
+def test_it_runs_from_a_terminal():
+    command = [sys.executable, "-m", "benchmarks.alert_rules", "--only", "maturity", "--help"]
+    assert subprocess.run(command, cwd=ROOT, capture_output=True, check=False).returncode == 0
 
 
 def test_sound_agents_are_seldom_warned_about():
@@ -23,8 +31,13 @@ def test_a_fleet_of_flat_segments_pages_nobody():
 
 
 def test_a_collapse_and_a_drop_are_caught_in_time():
-    looks = range(simulation.HEALTHY, simulation.OUTCOMES, 50)
+    looks = range(simulation.HEALTHY, simulation.OUTCOMES, 25)
     assert [figure for figure in simulation.delays(15, looks) if not figure.met] == []
+
+
+def test_a_slow_slide_is_caught_and_a_steady_gap_is_not():
+    slides, steady, slow = (float(one.value.split("%")[0]) for one in simulation.trends(3, [10_000, 20_000]))
+    assert (slides > 50, steady, slow) == (True, 0, 0)
 
 
 def test_maturity_stops_quick_failures_from_looking_like_drift():

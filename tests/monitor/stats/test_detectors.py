@@ -1,10 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from monitor.stats import drift, inversion
+from monitor.stats.bets import bin_past
+from monitor.stats.bins import STANDARD
 from monitor.stats.contrasts import Contrast
 from monitor.stats.series import Series, Stated, tiebreak
 from monitor.stats.shift import confidence_shift
+from monitor.stats.slide import fit_slide
 from tests.support.series import MINUTE, oracle, series_of, simulated
 
 
@@ -64,16 +69,84 @@ def test_recovery_matches_the_oracle():
     assert (recovered[:50].any(), recovered[-1]) == (False, True)
 
 
-def test_drift_matches_the_oracle():
-    series = simulated(2400, drop)
-    found, change = drift.detect(series), drift.locate(series)
-    assert found.history[100:] == pytest.approx(
-        oracle().drift(series.confidence, series.outcome).mean(axis=0)[100:]
-    )
+@pytest.mark.parametrize(("chance", "partial"), [(drop, False), (collapse, False), (collapse, True)])
+def test_drift_matches_the_oracle(chance, partial):
+    series = simulated(2400, chance, partial=partial)
+    found, claims = drift.detect(series), (series.confidence, series.outcome)
+    expected = [oracle("production").drift_evidence(*claims), oracle("production").drop_evidence(*claims)]
+    # The oracle caps a bet's wealth, far above any level that matters.
+    uncapped = np.flatnonzero(np.maximum.accumulate(expected[1]) < 1e6)[100:]
+    for bets, evidence in zip(found.detectors, expected, strict=True):
+        assert bets.history[uncapped] == pytest.approx(evidence[uncapped])
+    assert found.history[uncapped] == pytest.approx(np.max(expected, axis=0)[uncapped])
     assert found.history[:2000].max() < 20 < found.evidence
-    onset, before, since = oracle().drift_details(series.confidence, series.outcome)
-    assert (change.onset, change.worse) == (series.time[onset], True)
-    assert (change.before.value, change.since.value) == pytest.approx((-before, -since))
+
+
+def test_a_bins_past_matches_the_oracle():
+    series = simulated(21_000, drop)
+    past = bin_past(series, STANDARD.index(series.confidence))
+    n, total = oracle("production").bin_past(series.confidence, series.outcome)
+    assert (past.n.max(), past.n.tolist()) == (5000, n.tolist())
+    assert np.allclose(past.total, total)
+
+
+def test_one_baseline_still_matches_its_oracle():
+    series = simulated(2400, drop)
+    expected = oracle().drift(series.confidence, series.outcome).mean(axis=0).max()
+    assert drift.peak_against_one_baseline(series) == pytest.approx(expected)
+
+
+def test_a_drop_is_located_in_its_bins_alone():
+    series = simulated(2400, collapse, seed=1)
+    change = drift.locate(series)
+    assert (STANDARD.edges[change.from_bin], change.worse) == (0.95, True)
+    assert abs(change.onset - series.time[2000]) < 40 * MINUTE
+    assert (change.before.value, change.since.value) == pytest.approx((0, 0.41), abs=0.08)
+    assert len(change.claims_in(series)) == (series.confidence >= 0.95).sum()
+
+
+def test_weights_change_the_quoted_gaps_and_nothing_that_is_judged():
+    series = simulated(2400, drop)
+    weighted = replace(series, weight=np.where(series.confidence >= 0.99, 9.0, 1))
+    plain, change = drift.locate(series), drift.locate(weighted)
+    assert drift.detect(weighted).history.tolist() == drift.detect(series).history.tolist()
+    assert (change.onset, change.size) == (plain.onset, pytest.approx(plain.size))
+    assert change.since.value != plain.since.value
+
+
+def test_a_change_in_the_mix_of_confidences_is_not_drift():
+    """As when confident claims begin to be sampled. The overall gap then moves, and no bin's does."""
+    series = simulated(12_000, lambda c, _: np.where(c >= 0.9, 0.55, 0.8))
+    thinned = series[(np.arange(12_000) < 2000) | (series.confidence < 0.9) | (np.arange(12_000) % 9 == 0)]
+    assert drift.detect(thinned).peak < 20 < drift.peak_against_one_baseline(thinned)
+    assert drift.find_slide(thinned) is None
+
+
+def test_drift_is_not_judged_until_a_bin_has_a_past():
+    assert drift.detect(series_of(np.tile([0.1, 0.3, 0.5, 0.7, 0.9], 30), np.ones(150))) is None
+
+
+@pytest.mark.parametrize(("n", "points"), [(2000, 0), (9000, 0.08), (23_000, 0.05), (23_000, -0.01)])
+def test_the_slow_trend_matches_the_oracle(n, points):
+    series = simulated(n, lambda c, position: c - 0.03 - points * position / n)
+    line, (z, change, alerts) = (
+        fit_slide(series),
+        oracle("production").slide(series.confidence, series.outcome),
+    )
+    assert (line.z, line.change) == pytest.approx((z, change))
+    assert line.is_clear == alerts == (points >= 0.05)
+
+
+def test_the_slow_trend_is_tested_at_every_hundredth_outcome_and_needs_dates():
+    series = simulated(2199, drop)
+    assert fit_slide(series) == fit_slide(series[:2100]) != fit_slide(series, skipped=1)
+    assert fit_slide(series[:1999]) is None
+    assert fit_slide(at_times(series, np.zeros(2199))) is None
+
+
+def test_a_bad_spell_that_ended_is_no_slow_trend():
+    line = fit_slide(simulated(20_000, lambda c, position: c - 0.3 * (abs(position - 13_500) < 1000)))
+    assert (line.z > 3.4, line.change > 0.03, line.is_clear) == (True, True, False)
 
 
 def test_steady_overconfidence_is_not_drift():
