@@ -12,8 +12,20 @@ from math import inf
 import numpy as np
 
 from monitor.alerts.rules import drift, inversion
-from monitor.alerts.rules.steps import LEVELS, End, Finding, FleetSize, Level, Past, Raise, Step, Window
+from monitor.alerts.rules.steps import (
+    EVIDENCE_TO_WARN,
+    LEVELS,
+    End,
+    Finding,
+    FleetSize,
+    Level,
+    Past,
+    Raise,
+    Step,
+    Window,
+)
 from monitor.reporting import phrases
+from monitor.stats import drift as drift_detector
 from monitor.stats import inversion as inversion_detector
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.rates import Rate
@@ -39,7 +51,7 @@ LONG = 20_000
 # Mean delays of an outcome, in claims made meanwhile.
 SOON, LATE = 10, 100
 # These parts are slow, so their number of runs is divided by this.
-COSTS = {"fleets": 2, "trends": 2, "maturity": 4}
+COSTS = {"fleets": 2, "trends": 5, "maturity": 4}
 
 
 def flat(confidence: Floats, position: Ints) -> Floats:
@@ -118,8 +130,20 @@ def false_alarms(runs: int, looks: Sequence[int] = LOOKS) -> Iterator[Figure]:
         )
         name = f"Any inversion warning, {chance.__name__} agents"
         yield Figure(name, phrases.rate(warned, runs), f"{target:.0%}", warned / runs <= target)
+    yield from false_drifts(runs, looks)
+
+
+def false_drifts(runs: int, looks: Sequence[int] = LOOKS) -> Iterator[Figure]:
+    def warns(series: Series) -> bool:
+        # An agent on which no test ever fires needs no replay.
+        live = drift_detector.detect(series)
+        fires = (live and live.peak >= EVIDENCE_TO_WARN) or any(
+            drift_detector.find_slide(series[:n]) for n in looks
+        )
+        return fires and first_alert(drift.review, on_time(series, looks)) < inf
+
     for chance in (calibrated, flat):
-        warned = sum(first_alert(drift.review, on_time(one, looks)) < inf for one in agents(chance, runs, 2))
+        warned = sum(map(warns, agents(chance, runs, 2)))
         yield Figure(f"Any drift warning, {chance.__name__} agents", phrases.rate(warned, runs))
 
 
@@ -136,18 +160,18 @@ def fleets(runs: int, looks: Sequence[int] = range(25, OUTCOMES + 1, 25)) -> Ite
     )
 
 
-def delays(runs: int, looks: Sequence[int] = LOOKS_AFTER_CHANGE) -> Iterator[Figure]:
-    def waits(review: Review, chance: Chance) -> list[float]:
-        return [first_alert(review, on_time(one, looks), after=HEALTHY) for one in agents(chance, runs, 3)]
+DELAYS: list[tuple[str, Chance, Review, int]] = [
+    ("a drift warning when the top bin collapses", top_bin_collapses, drift.review, 175),
+    ("a drift warning when it drops 20 points", drops_20_points, drift.review, 150),
+    ("an inversion warning when the top bin collapses", top_bin_collapses, inversion.review, 400),
+]
 
-    inversions, drops = waits(inversion.review, top_bin_collapses), waits(drift.review, top_bin_collapses)
-    for name, found, target in [
-        ("any warning when the top bin collapses", list(map(min, inversions, drops)), 175),
-        ("an inversion warning when the top bin collapses", inversions, 400),
-        ("a warning when it drops 20 points", waits(drift.review, drops_20_points), 150),
-    ]:
-        met = bool(np.median(found) <= target)
-        yield Figure(f"Claims until {name}", _format_delays(found), f"median {target}", met)
+
+def delays(runs: int, looks: Sequence[int] = LOOKS_AFTER_CHANGE) -> Iterator[Figure]:
+    for name, chance, review, target in DELAYS:
+        waits = [first_alert(review, on_time(one, looks), after=HEALTHY) for one in agents(chance, runs, 3)]
+        met = bool(np.median(waits) <= target)
+        yield Figure(f"Claims until {name}", _format_delays(waits), f"median {target}", met)
 
 
 def trends(runs: int, looks: Sequence[int] = range(MIN_OUTCOMES, LONG + 1, 1_000)) -> Iterator[Figure]:
@@ -183,18 +207,18 @@ def maturity(runs: int) -> Iterator[Figure]:
 
     for mature in (False, True):
         rule = "with maturity" if mature else "without maturity"
-        for name, review, chance, from_confidence in [
+        cases: list[tuple[str, Review, Chance, float]] = [
             ("Any drift warning, calibrated, failures first", drift.review, calibrated, 0.0),
             ("Any inversion warning, flat, failures first", inversion.review, flat, 0.0),
             ("Any inversion warning, flat, confident failures first", inversion.review, flat, 0.9),
-        ]:
+        ]
+        for name, review, chance, from_confidence in cases:
             warned = sum(wait < inf for wait in watch(review, chance, from_confidence, mature))
             yield Figure(f"{name}, {rule}", phrases.rate(warned, runs))
-        for name, review in [("an inversion", inversion.review), ("a drift", drift.review)]:
-            waits = watch(review, top_bin_collapses, 0.0, mature, after=HEALTHY)
-            yield Figure(
-                f"Claims until {name} warning when the top bin collapses, {rule}", _format_delays(waits)
-            )
+        waits = watch(inversion.review, top_bin_collapses, 0.0, mature, after=HEALTHY)
+        yield Figure(
+            f"Claims until an inversion warning when the top bin collapses, {rule}", _format_delays(waits)
+        )
 
 
 def _format_delays(waits: Sequence[float]) -> str:

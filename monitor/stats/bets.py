@@ -98,11 +98,13 @@ class Bets:
     @cached_property
     def _growth(self) -> Floats:
         """Each bet's summed log payoff before each outcome, and after the last."""
-        return np.pad(np.cumsum(np.log(self.payoffs), axis=1), ((0, 0), (1, 0)))
+        growth: Floats = np.pad(np.cumsum(np.log(self.payoffs), axis=1), ((0, 0), (1, 0)))
+        return growth
 
     @cached_property
     def _log_wealth(self) -> Floats:
         staked = np.full(self.payoffs.shape, -np.inf)
         with np.errstate(divide="ignore"):
             staked[:, self._offsets] = np.log(self.stakes) - self._growth[:, self._offsets]
-        return self._growth[:, 1:] + np.logaddexp.accumulate(staked, axis=1)
+        wealth: Floats = self._growth[:, 1:] + np.logaddexp.accumulate(staked, axis=1)
+        return wealth
