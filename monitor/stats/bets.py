@@ -76,7 +76,8 @@ class Bets:
         """The evidence after each outcome of the series. Claims that share a time share their highest."""
         evidence = np.exp(np.minimum(self._log_wealth, LARGEST_LOG_WEALTH)).mean(axis=0)
         peaks = np.maximum.reduceat(evidence, self._offsets)
-        return np.r_[np.zeros(self.starts[0]), np.repeat(peaks, np.diff(self._offsets, append=len(evidence)))]
+        shared = np.repeat(peaks, np.diff(self._offsets, append=len(evidence)))
+        return np.concatenate([np.zeros(self.starts[0]), shared])
 
     def best(self, at_peak: bool) -> tuple[int, int]:
         """Return where the richest bet began to win, and its lowest bin. It is chosen now or at its peak."""

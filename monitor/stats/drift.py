@@ -12,8 +12,9 @@ import numpy as np
 
 from monitor.stats import drop, slide
 from monitor.stats.arrays import Flags, Floats, Ints
-from monitor.stats.bets import HORIZON, MIN_BASELINE, Bets, BinPast, bet_starts, bin_past, time_changes
+from monitor.stats.bets import HORIZON as HORIZON
 from monitor.stats.bets import LARGEST_LOG_WEALTH as LARGEST_LOG_WEALTH
+from monitor.stats.bets import MIN_BASELINE, Bets, BinPast, bet_starts, bin_past, time_changes
 from monitor.stats.bins import STANDARD
 from monitor.stats.level import Gap, gap_of
 from monitor.stats.series import Series
