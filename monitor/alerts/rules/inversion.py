@@ -31,11 +31,11 @@ RECENT = 1_000
 
 def review(window: Window, current: Finding | None, fleet_size: FleetSize) -> list[Step]:
     """Return the steps that bring one class's alert up to date. `current` is its open alert's finding."""
-    judged = window.series[-inversion.WINDOW :]
-    ordering, live = judge_ordering(judged), inversion.detect(window.series, window.skipped)
-    found = _find_by_live_detector(window, live, fleet_size, ordering) or _find_by_ordering_test(
-        window, ordering, live.evidence
-    )
+    ordering, live, found = _run_tests(window, fleet_size)
+    if len(window.after(window.now)):
+        # Sound claims that are dated ahead come last in the window, and must not dilute today's.
+        *_, so_far = _run_tests(window.before(window.now + 1), fleet_size)
+        found = so_far if so_far and (found is None or so_far.finding.outranks(found.finding)) else found
 
     ended: End | Past | None = None
     if current and current.severity == "notice":
@@ -76,6 +76,13 @@ def locate(finding: Finding, window: Series) -> tuple[Series, Contrast]:
     series = window[inversion.onset(window, finding.contrast) :] if is_live else window
     ordering = judge_ordering(series)
     return series, ordering.contrast if ordering.falls and ordering.contrast else finding.contrast
+
+
+def _run_tests(window: Window, fleet_size: FleetSize) -> tuple[Ordering, inversion.Inversion, Raise | None]:
+    ordering = judge_ordering(window.series[-inversion.WINDOW :])
+    live = inversion.detect(window.series, window.skipped)
+    found = _find_by_live_detector(window, live, fleet_size, ordering)
+    return ordering, live, found or _find_by_ordering_test(window, ordering, live.evidence)
 
 
 def _find_by_live_detector(

@@ -89,3 +89,9 @@ def test_a_drift_dated_ahead_hides_no_later_claim_and_cannot_be_accepted_yet(tim
     assert evidence_starts([alert.segment_id]) == [alert.opened_at]
     with pytest.raises(BadInput, match="dated ahead"):
         actions.accept(alert, "ana", time.now)
+
+
+def test_sound_claims_dated_ahead_do_not_hide_an_inversion_today(time):
+    time.story(dated(time, drawn(1500, healthy), 5)).story(dated(time, drawn(150, inverted, seed=1), -1))
+    time.look()
+    assert (alerts(kind="inversion"), restart_times()) == (OPEN, [])
