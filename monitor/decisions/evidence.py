@@ -182,7 +182,9 @@ def _class_evidence(
 
 
 def _first_classes(agent: str) -> list[Segment]:
-    return list(segments_of(agent).exclude(class_name=None).order_by("class_name")[:NAMED_CLASSES])
+    return list(
+        segments_of(agent).with_claims().exclude(class_name=None).order_by("class_name")[:NAMED_CLASSES]
+    )
 
 
 def _state(segment: Segment) -> DecisionState | None:
