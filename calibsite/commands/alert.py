@@ -19,7 +19,7 @@ ACTIONS = {
     "silence": "mute its notifications until a given time",
     "unsilence": "end a silence now",
     "accept": "resolve a drift alert, and take the new gap as normal",
-    "fixed": "resolve an inversion warning, and judge only later claims",
+    "fixed": "resolve an inversion or budget warning, and judge only later claims",
 }
 
 

@@ -79,6 +79,10 @@ def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> N
     """Resolve an inversion or a budget alert, and judge only claims from `as_of` on."""
     with _lock_open_alert(alert) as current:
         restarted_at = current.segment.restarted_at
+        if can_accept(current):
+            raise BadInput(
+                "A drift cannot be marked fixed. It resolves once outcomes recover, or accept its new level."
+            )
         if not can_mark_fixed(current):
             raise BadInput(
                 "Only an inversion or budget warning can be marked fixed. A notice resolves by itself."

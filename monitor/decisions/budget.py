@@ -10,7 +10,7 @@ import numpy as np
 from monitor.claims.policies import Policy
 from monitor.decisions.certifications import curve_of
 from monitor.decisions.evidence import Evidence
-from monitor.decisions.oversight import checks_needed, expiry, unchecked_limit
+from monitor.decisions.oversight import MIN_CHECKS, checks_needed, unchecked_limit
 from monitor.models.alerts import Kind
 from monitor.reporting import phrases
 from monitor.stats.threshold import GROWTH, Cut, RiskCurve
@@ -143,8 +143,10 @@ def evaluate_budget(evidence: Evidence, max_error: float | None = None) -> Budge
     have = (
         f"{phrases.count(curve.outcomes, 'outcome')} cannot prove it"
         if curve.outcomes
-        else "it has no outcomes"
+        else "it has no outcomes" + " since then" * bool(certification and certification.since)
     )
+    if certification and certification.since:
+        have = f"only claims since {certification.since:%Y-%m-%d %H:%M} UTC count, and {have}"
     outlook = "At these rates it takes about" if curve.outcomes else "It takes at least"
     return Budget(
         max_error, curve, None, "too_few_outcomes", f"{refusal}: {have}. {outlook} {more:,} more.", more
@@ -155,18 +157,19 @@ def _judge_lapse(evidence: Evidence, cut: Cut) -> Verdict:
     """Judge whether a certified threshold is still being checked, and whether its evidence is recent."""
     policy, level = evidence.policy, phrases.confidence(cut.threshold)
     newest = evidence.oversight.newest_evidence(cut.threshold)
-    expires_at = expiry(newest, policy.threshold_max_age_days)
+    expires_at = evidence.oversight.evidence_expiry(cut.threshold, policy.threshold_max_age_days)
     is_unwatched = evidence.oversight.is_unwatched(cut.threshold)
     latest = phrases.count(unchecked_limit(policy), "claim")
     unwatched = f"fewer than {checks_needed(policy)} of the last {latest} at {level} or more were checked."
     if policy.samples:
         unwatched = f"too few of the latest claims at {level} or more were reviewed."
     remedy = (
-        "Review them in the Queue."
+        "Review the Queue, and check that claims do not all share a case_id."
         if policy.samples
         else "Set reviews_per_day in its policy to draw a sample."
     )
-    too_old = f"the newest evidence at {level} or more is from {newest:%Y-%m-%d}." if newest else ""
+    too_old = f"fewer than {MIN_CHECKS} recent claims at {level} or more have been checked."
+    too_old += f" The newest evidence there is from {newest:%Y-%m-%d}." if newest else ""
 
     comes_back = "It comes back as checks of live claims arrive."
     if is_unwatched and policy.max_unchecked:
@@ -174,7 +177,10 @@ def _judge_lapse(evidence: Evidence, cut: Cut) -> Verdict:
     if expires_at and expires_at <= evidence.now:
         limit = f"The policy allows {phrases.count(policy.threshold_max_age_days, 'day')}."
         return Verdict(cut, "evidence_too_old", f"{too_old} {limit} {comes_back}")
-    warning, usual_expiry = "", expiry(newest, Policy.threshold_max_age_days)
+    warning, usual_expiry = (
+        "",
+        evidence.oversight.evidence_expiry(cut.threshold, Policy.threshold_max_age_days),
+    )
     if is_unwatched:
         warning = (
             f"The budget may no longer hold: {unwatched} {remedy} Set max_unchecked to stop the answering."

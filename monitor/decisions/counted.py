@@ -7,7 +7,6 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce, Floor
 
 from monitor.alerts.budget import Withdrawal, withdrawals
-from monitor.alerts.queries import drift_onsets
 from monitor.claims.policies import Policy
 from monitor.claims.query import ClaimFilter, claims_of
 from monitor.claims.segments import class_ids
@@ -23,13 +22,6 @@ from monitor.stats.threshold import HUNDREDTHS, Population, RiskCurve
 CANNOT_TELL = DRAWN & Q(status=Status.UNCHECKED)
 
 
-def evidence_starts(class_ids: list[int]) -> list[datetime | None]:
-    """Return each class's last restart or drift onset, in order of name, as a pooled series has them."""
-    classes = sorted(Segment.objects.filter(pk__in=class_ids), key=lambda each: str(each.class_name))
-    onsets = drift_onsets(class_ids)
-    return [max(filter(None, [each.restarted_at, onsets.get(each.pk)]), default=None) for each in classes]
-
-
 def counted_claims(segment: Segment) -> QuerySet[Claim]:
     """Return the claims that count toward a decision. A null outcome is one of CANNOT_TELL."""
     ids, claims = class_ids(segment), claims_of(segment)
@@ -37,7 +29,7 @@ def counted_claims(segment: Segment) -> QuerySet[Claim]:
     any_cannot_tell = claims.filter(CANNOT_TELL).exists()
     claims = claims.filter(Q(status=Status.RESOLVED) | (CANNOT_TELL if any_cannot_tell else Q()))
     for segment_id, withdrawal in withdrawals(ids).items():
-        claims = claims.exclude(Q(segment=segment_id) & _came_too_late(withdrawal))
+        claims = claims.exclude(Q(segment=segment_id) & _is_history(withdrawal))
     return claims
 
 
@@ -95,10 +87,10 @@ class Counted:
         return {name: each.astype(int).tolist() for name, each in counts.items() if each.any()}
 
 
-def _came_too_late(withdrawal: Withdrawal) -> Q:
-    """Match history that arrived after a withdrawal, which must not push its failures out of sight."""
-    is_history = Q(load__isnull=False) | Q(claimed_at__lt=withdrawal.made_from)
-    return Q(received_at__gt=withdrawal.received_after) & is_history
+def _is_history(withdrawal: Withdrawal) -> Q:
+    """Match files, and old claims sent after a withdrawal. Either could push its failures out of sight."""
+    is_backfill = Q(received_at__gt=withdrawal.received_after, claimed_at__lt=withdrawal.made_from)
+    return Q(load__isnull=False) | is_backfill
 
 
 def _by_hundredth(claims: QuerySet[Claim], *totals: Count | Sum) -> Floats:

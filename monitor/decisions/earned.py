@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from monitor.claims.segments import class_ids
-from monitor.decisions.counted import evidence_starts
+from monitor.core.times import from_microseconds
 from monitor.decisions.evidence import Evidence
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -54,8 +53,8 @@ def earned_table(evidence: Evidence | None) -> EarnedTable | None:
     commonest = max(rows, key=lambda row: row.earned.n)
     place = "" if evidence.segment.is_whole else " in this class"
     sentence = f"A claim stated at {commonest.stated} is worth {worth(commonest.earned, place)}."
-    starts = evidence_starts(class_ids(evidence.segment))
-    return EarnedTable(rows, sentence, max(filter(None, starts), default=None), len(set(starts)) > 1)
+    since = None if record.since is None else from_microseconds(record.since)
+    return EarnedTable(rows, sentence, since, record.starts_differ)
 
 
 def worth(earned: Earned, place: str = "") -> str:

@@ -34,17 +34,26 @@ class Oversight(VersionedJson):
         thresholds: The confidences judged, from the lowest.
         unwatched: For each, whether too few of the live claims at or above it were checked.
         newest: For each, the time of the newest counted claim at or above it, in microseconds.
+        recent: The same for the MIN_CHECKS-th newest. Age goes by it, so that one claim renews nothing.
     """
 
     thresholds: list[float] = field(default_factory=list)
     unwatched: list[bool] = field(default_factory=list)
     newest: list[int | None] = field(default_factory=list)
+    recent: list[int | None] = field(default_factory=list)
 
     def is_unwatched(self, threshold: float) -> bool:
         return dict(zip(self.thresholds, self.unwatched, strict=True)).get(threshold, False)
 
     def newest_evidence(self, threshold: float) -> datetime | None:
-        time = dict(zip(self.thresholds, self.newest, strict=True)).get(threshold)
+        return self._time_at(self.newest, threshold)
+
+    def evidence_expiry(self, threshold: float, max_age_days: int) -> datetime | None:
+        recent = self._time_at(self.recent, threshold)
+        return recent + timedelta(days=max_age_days) if recent and max_age_days else None
+
+    def _time_at(self, times: list[int | None], threshold: float) -> datetime | None:
+        time = dict(zip(self.thresholds, times, strict=False)).get(threshold)
         return None if time is None else from_microseconds(time)
 
 
@@ -71,14 +80,11 @@ def read_oversight(
         if (once_all_are_due != unwatched).any():
             revisit_at = now + max((now - cutoff) / REVISITS_PER_WAIT, MIN_REVISIT)
 
-    # The running maximum, from the newest claim back, first reaches a level at its newest claim.
-    back = np.searchsorted(np.maximum.accumulate(counted.confidence[::-1]), levels).tolist()
-    newest = [int(counted.time[-1 - steps]) if steps < len(counted) else None for steps in back]
-    return Oversight(levels.tolist(), unwatched.tolist(), newest), revisit_at
-
-
-def expiry(newest_evidence: datetime | None, max_age_days: int) -> datetime | None:
-    return newest_evidence + timedelta(days=max_age_days) if newest_evidence and max_age_days else None
+    latest = [
+        counted.time[np.flatnonzero(counted.confidence >= level)[-MIN_CHECKS:]].tolist() for level in levels
+    ]
+    newest, recent = ([times[end] if times else None for times in latest] for end in (-1, 0))
+    return Oversight(levels.tolist(), unwatched.tolist(), newest, recent), revisit_at
 
 
 def _find_unwatched(live: QuerySet[Claim], due: Q, levels: Floats, policy: Policy, is_sampled: bool) -> Flags:

@@ -7,6 +7,7 @@ import numpy as np
 from django.db import transaction
 
 from monitor.alerts import lifecycle
+from monitor.alerts.queries import drift_onsets
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
 from monitor.claims.segments import class_ids
@@ -14,13 +15,13 @@ from monitor.core.times import to_microseconds
 from monitor.decisions import certifications, coverage
 from monitor.decisions.announcements import announce_coverage, announce_threshold, record_change
 from monitor.decisions.budget import NO_OUTCOMES, Verdict, judge_threshold
-from monitor.decisions.counted import Counted, evidence_starts
+from monitor.decisions.counted import Counted
 from monitor.decisions.evidence import evidence_in_refresh, is_inverted, open_warnings
 from monitor.decisions.gate import judge
 from monitor.decisions.oversight import Oversight, read_oversight
 from monitor.decisions.streak import Streak, read_streak
 from monitor.models.alerts import Alert, Kind, Resolution
-from monitor.models.decisions import Certification, Change, DecisionState
+from monitor.models.decisions import Certification, Change, DecisionState, ThresholdStatus
 from monitor.models.ledger import Segment
 from monitor.stats.earned import TrackRecord
 from monitor.stats.ordering import judge_ordering
@@ -54,16 +55,16 @@ class Assessment:
 
 def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
     """Work out a segment's decision state from its scored claims. It takes no lock and writes nothing."""
-    policy, starts = policy_for(segment), evidence_starts(class_ids(segment))
+    policy, starts = policy_for(segment), _evidence_starts(class_ids(segment))
     if segment.is_whole:
-        return _assessment(segment, policy, _track_record(_since_each_start(series, starts)))
+        return _assessment(segment, policy, _track_record(_since_each_start(series, starts), starts))
 
     counted = Counted(segment, series, starts[0], policy)
     threshold = _assess_threshold(segment, counted, policy, now)
     curve = certifications.curve_of(threshold.certification) if threshold.certification else NO_OUTCOMES
     levels = [policy.gate_confidence, *(cut.threshold for cut in curve.cuts)]
     oversight, revisit_at = read_oversight(segment, counted.scored, levels, policy, now)
-    found = _assessment(segment, policy, _track_record(series.since(starts[0])))
+    found = _assessment(segment, policy, _track_record(series.since(starts[0]), starts))
     found = replace(found, threshold=threshold, oversight=oversight, revisit_at=revisit_at)
     # With a budget alert open, `Counted` has only the live claims that came after it.
     own = (alert for alert in found.warnings if alert.segment_id == segment.pk and alert.kind == Kind.BUDGET)
@@ -109,9 +110,23 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
         verdict = judge_threshold(evidence, found.policy.budget())
         settles_at = announce_threshold(state, evidence, verdict, alert_resolved=bool(found.recertified))
         expiries += [settles_at, verdict.expires_at]
+        state.threshold_status = _threshold_status(state, verdict)
         _record_period(segment, verdict, found.policy.budget(), now)
     state.save()
     return min(filter(None, expiries), default=None)
+
+
+def _threshold_status(state: DecisionState, verdict: Verdict) -> str:
+    """Return what lists should say of the threshold: nothing, if it never had one or is on hold."""
+    if verdict.warning:
+        return ThresholdStatus.UNCHECKED
+    if verdict.refusal in ("unwatched", "evidence_too_old"):
+        return ThresholdStatus.LAPSED
+    return (
+        ThresholdStatus.LOST
+        if state.threshold_trouble and not verdict.cut and verdict.refusal != "held"
+        else ""
+    )
 
 
 def _record_period(segment: Segment, verdict: Verdict, max_error: float, now: datetime) -> None:
@@ -123,8 +138,14 @@ def _record_period(segment: Segment, verdict: Verdict, max_error: float, now: da
         segment.threshold_periods.create(started_at=now, **current)
 
 
-def _track_record(counted: Series) -> TrackRecord:
-    return TrackRecord.of(counted, judge_ordering(counted).falls)
+def _track_record(counted: Series, starts: list[datetime | None]) -> TrackRecord:
+    record, latest = (
+        TrackRecord.of(counted, judge_ordering(counted).falls),
+        max(filter(None, starts), default=None),
+    )
+    return replace(
+        record, since=to_microseconds(latest) if latest else None, starts_differ=len(set(starts)) > 1
+    )
 
 
 def _assessment(segment: Segment, policy: Policy, track_record: TrackRecord) -> Assessment:
@@ -133,6 +154,13 @@ def _assessment(segment: Segment, policy: Policy, track_record: TrackRecord) -> 
     own = [alert for alert in warnings if alert.segment_id == segment.pk]
     track_record = replace(track_record, falls=track_record.falls or is_inverted(own))
     return Assessment(policy, track_record, read_streak(segment, policy), warnings)
+
+
+def _evidence_starts(class_ids: list[int]) -> list[datetime | None]:
+    """Return each class's last restart or drift onset, in order of name, as a pooled series has them."""
+    classes = sorted(Segment.objects.filter(pk__in=class_ids), key=lambda each: str(each.class_name))
+    onsets = drift_onsets(class_ids)
+    return [max(filter(None, [each.restarted_at, onsets.get(each.pk)]), default=None) for each in classes]
 
 
 def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:

@@ -14,6 +14,7 @@ from monitor.alerts.queries import drift_onsets, open_alerts
 from monitor.claims.freshness import TOLERATED_LAG
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
+from monitor.models.decisions import ThresholdStatus
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.figures import read_rate
@@ -62,9 +63,14 @@ class Row:
     level: str | None
     gap: float | None
     has_calls: bool
+    threshold_status: str | None
     alerts: Sequence[Alert]
     overdue: bool
     figures: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def threshold_label(self) -> str:
+        return ThresholdStatus(self.threshold_status).label if self.threshold_status else ""
 
     @property
     def hold_rate(self) -> Rate:
@@ -89,9 +95,10 @@ class Row:
 
     @cached_property
     def trust(self) -> Trust:
-        if self.failure or any(alert.severity != Severity.NOTICE for alert in self.alerts):
+        is_warned = any(alert.severity != Severity.NOTICE for alert in self.alerts)
+        if self.failure or is_warned or self.threshold_status == ThresholdStatus.LAPSED:
             return Trust.URGENT
-        if self.alerts or self.tone in ("bad", "caution"):
+        if self.alerts or self.threshold_status or self.tone in ("bad", "caution"):
             return Trust.DOUBTFUL
         return Trust.CALIBRATED if self.tone == "good" else Trust.UNKNOWN
 
@@ -159,6 +166,7 @@ class Standing:
         failing: The rows among those whose refresh is failing.
         drift_onset: When the latest drift began, whether or not its warning is still open.
         advice: What to do next. None until there is a report.
+        threshold_troubles: The rows whose threshold has lapsed, is lost or is going unchecked.
     """
 
     row: Row
@@ -167,6 +175,7 @@ class Standing:
     failing: list[Row]
     drift_onset: datetime | None
     advice: Advice | None = None
+    threshold_troubles: Sequence[Row] = ()
 
 
 def standing_of(
@@ -187,6 +196,7 @@ def standing_of(
         classes=classes if len(classes) > 1 else [],
         alerts=alerts,
         failing=[row for row in covered if row.failure],
+        threshold_troubles=[row for row in covered if row.threshold_status],
         drift_onset=drift_onsets([only.id]).get(only.id) if only else None,
     )
     return replace(standing, advice=_advice(standing, report)) if report else standing
@@ -231,6 +241,7 @@ def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
         "snapshot__level_verdict",
         "snapshot__gap",
         Exists(Call.objects.filter(agent=OuterRef("agent"))),
+        "decision_state__threshold_status",
     )
     rows = []
     for values in columns:

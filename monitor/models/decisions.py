@@ -50,6 +50,13 @@ class ThresholdPeriod(models.Model):
         return f"threshold from {self.started_at}"
 
 
+class ThresholdStatus(models.TextChoices):
+    LAPSED = "lapsed", "Threshold lapsed"
+    LOST = "lost", "Threshold lost"
+    # It would have lapsed, but the policy turns that off.
+    UNCHECKED = "unchecked", "Answers unchecked"
+
+
 class DecisionState(models.Model):
     """All that a decision needs, at a size that does not grow with the claims."""
 
@@ -67,6 +74,7 @@ class DecisionState(models.Model):
     # Of the latest cases, those at or above the policy's threshold.
     recent_cases = models.IntegerField(default=0)
     recent_covered = models.IntegerField(default=0)
+    threshold_status = models.CharField(max_length=16, choices=ThresholdStatus, default="")
 
     # As last acted on, so that each change is announced once.
     eligible = models.BooleanField(default=False)

@@ -73,5 +73,11 @@ def _in_level(
 
 def _group_label(group: Group) -> str:
     stated = phrases.confidence_range(STANDARD.edges[group.bins.start], STANDARD.edges[group.bins.stop])
-    period = {"before": "before then", "since": "since", None: ""}[group.period]
+    period = {
+        "before": "before then",
+        "since": "since",
+        "first": "at the start",
+        "later": "after that",
+        None: "",
+    }[group.period]
     return period if group.bins == ALL_BINS else f"stated at {stated} {period}".rstrip()

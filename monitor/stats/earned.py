@@ -25,6 +25,9 @@ class TrackRecord(VersionedJson):
     held: list[float]
     falls: bool
     n_effective: list[float] | None = None
+    # The latest restart of the evidence, in microseconds, and whether an agent's classes differ in it.
+    since: int | None = None
+    starts_differ: bool = False
 
     @classmethod
     def of(cls, series: Series, falls: bool) -> Self:

@@ -24,6 +24,8 @@ from monitor.stats.ordering import judge_ordering
 from monitor.stats.rates import Rate
 from monitor.stats.series import Series
 
+Period = Literal["before", "since", "first", "later"]
+
 ALL_BINS = range(len(STANDARD))
 MATURITY_PERCENTILE = 0.95
 # Standard errors by which a finding must still show. About the p of 0.002 that confirms an inversion.
@@ -48,7 +50,7 @@ class Group:
 
     bins: range
     checked: Rate
-    period: Literal["before", "since"] | None = None
+    period: Period | None = None
 
 
 # Two groups that were checked unevenly.
@@ -102,7 +104,7 @@ def in_drift(
 def in_level(
     series: Series, missing: Series, *, overconfident: bool, bins: range = ALL_BINS
 ) -> Selection | None:
-    """Return lower and higher confidences if uneven checking of them could explain the gap in `bins`."""
+    """Return two groups of claims if uneven checking of them could explain the gap in `bins`."""
     missing = _in_span(missing, series)
 
     def stands(claims: Series) -> bool:
@@ -110,7 +112,8 @@ def in_level(
         gaps = (claims.confidence - claims.outcome) * (1 if overconfident else -1)
         return len(gaps) >= FEWEST_OUTCOMES and gaps.mean() > Z_TO_STAND * _standard_error(gaps)
 
-    return _unless_it_stands(by_confidence(series, missing), series, missing, stands, overconfident)
+    selection = by_confidence(series, missing) or _by_period(series, missing)
+    return _unless_it_stands(selection, series, missing, stands, overconfident)
 
 
 def in_flat_curve(series: Series, missing: Series) -> Selection | None:
@@ -145,9 +148,7 @@ def maturity_index(delays: int) -> int:
 class _Counts:
     """The checked claims and all claims in each standard bin."""
 
-    def __init__(
-        self, checked: Series, missing: Series, period: Literal["before", "since"] | None = None
-    ) -> None:
+    def __init__(self, checked: Series, missing: Series, period: Period | None = None) -> None:
         self.checked, unchecked = (
             np.bincount(STANDARD.index(each.confidence), minlength=len(STANDARD))
             for each in (checked, missing)
@@ -156,6 +157,17 @@ class _Counts:
 
     def group(self, bins: range) -> Group:
         return Group(bins, Rate.of(self.checked[bins].sum(), int(self.claims[bins].sum())), self.period)
+
+
+def _by_period(series: Series, missing: Series) -> Selection | None:
+    """Return the fully checked claims at the start, such as an eval, and the rest if far fewer were."""
+    unsampled = series[~is_sampled(series)]
+    is_first = _is_unchosen(unsampled, missing)
+    first, later = (
+        _Counts(unsampled[is_first], missing[:0], "first"),
+        _Counts(unsampled[~is_first], missing, "later"),
+    )
+    return _most_uneven([(first.group(ALL_BINS), later.group(ALL_BINS))], CUTOFFS)
 
 
 def _splits(*claims: Series) -> list[tuple[range, range]]:

@@ -159,8 +159,8 @@ def test_an_upgrade_takes_earlier_changes_from_the_audit_log(two_classes, set_po
     set_policy(max_error=0.1)
     set_policy("bot", "code", max_error=0.2)
     PolicyChange.objects.all().delete()
-    migration = import_module("monitor.migrations.0011_policy_changes")
-    migration.copy_from_audit_log(apps, SimpleNamespace(connection=connection))
+    migration = import_module("monitor.migrations.0004_upgrade_decisions")
+    migration.copy_policy_changes(apps, SimpleNamespace(connection=connection))
     assert list(PolicyChange.objects.order_by("pk").values_list("segment__class_name", "changes")) == [
         (None, {"max_error": {"from": None, "to": 0.1}}),
         ("code", {"max_error": {"from": None, "to": 0.2}}),

@@ -16,6 +16,15 @@ def test_a_threshold_lapses_after_too_many_unchecked_claims_and_comes_back_with_
     assert (bot.live(claims(1)).reason(), bot.gate(), bot.gate(None)) == (ANSWERS, "eligible", "eligible")
 
 
+def test_the_overview_and_the_agent_page_show_a_lapse(bot, signed_in):
+    browser = signed_in()
+    bot.live(unchecked(500))
+    assert "1 of 1 agent needs you now" in browser.get("/").text
+    assert "Threshold lapsed in default" in browser.get("/agent?agent=bot").text
+    bot.live(claims(10))
+    assert "Threshold lapsed" not in browser.get("/").text
+
+
 def test_checks_below_the_threshold_do_not_watch_it(bot):
     bot.live([*unchecked(500), *claims(3_000, wrong=1_500, confidence=0.5)])
     assert bot.reason() == "unwatched"
@@ -79,6 +88,7 @@ def test_old_evidence_lapses_and_fresh_outcomes_below_the_threshold_do_not_renew
     bot.live(claims(500, wrong=250, confidence=0.5)).settle(days=1)
     assert (bot.reason(), bot.budget().newest_evidence) == ("evidence_too_old", loaded_at)
     assert threshold_events() == ["lost"]
+    assert bot.load(claims(1)).reason() == "evidence_too_old"
     assert bot.live(claims(10)).reason() == ANSWERS
 
 

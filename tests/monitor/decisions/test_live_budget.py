@@ -4,6 +4,8 @@ import pytest
 
 from ingest.origin import Origin
 from monitor.alerts import actions
+from monitor.claims.segments import find_segment
+from monitor.decisions.gate import gate_for
 from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery
 from monitor.models.decisions import Certification
@@ -86,6 +88,22 @@ def test_marking_it_fixed_drops_the_claims_before_the_fix_and_certifies_nothing(
     bot.live(claims(100))
     assert (bot.reason(), budget_alerts()) == ("above_threshold", ["fixed"])
     assert sent()[-1] == "Threshold restored"
+
+
+def test_a_file_loaded_before_the_alert_does_not_reopen_the_gate(bot):
+    bot.live(unchecked(40)).load(claims(300)).check(
+        {300 + at: row["outcome"] for at, row in enumerate(BREACH)}
+    )
+    actions.mark_fixed(Alert.objects.get(kind="budget"), bot.now, "ada", bot.now)
+    assert not bot.settle().decide().threshold
+    assert bot.gate() in ("below_target", "warning_open")
+    assert gate_for("bot", "default", bot.now).tally.held < 15
+    assert "only claims since 2026-03-02" in bot.budget().message
+
+
+def test_complaints_after_an_eval_make_the_report_selective(bot):
+    bot.live([*claims(40, wrong=40), *unchecked(760)])
+    assert find_segment("bot").snapshot.report["selective"]
 
 
 def test_corrections_retract_it(bot):

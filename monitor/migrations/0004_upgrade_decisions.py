@@ -1,5 +1,6 @@
-"""Keeps an upgraded installation answering as it did, and tells its channels when a threshold is lost."""
+"""Carries format 1's policies and channels over to sampling, lapses and budget alerts."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -30,10 +31,25 @@ def subscribe_channels(apps: Any, editor: Any) -> None:
             channel.save(update_fields=["topics"])
 
 
+def copy_policy_changes(apps: Any, editor: Any) -> None:
+    """Fill the history from the audit log. Skip an entry whose subject fits several segments, or none."""
+    entries, segments, changes = (
+        _rows(apps, editor, name) for name in ("AuditEntry", "Segment", "PolicyChange")
+    )
+    subjects: dict[str, list[Any]] = defaultdict(list, {"site defaults": [None]})
+    for segment in segments.select_related("agent"):
+        subjects[" / ".join(filter(None, [segment.agent.name, segment.class_name]))].append(segment)
+    for entry in entries.filter(action="policy.changed").order_by("pk"):
+        match subjects[entry.subject]:
+            case [segment] if segment is None or segment.agent.created_at <= entry.at:
+                changes.create(segment=segment, at=entry.at, actor=entry.actor, changes=entry.details)
+
+
 class Migration(migrations.Migration):
-    dependencies = [("monitor", "0007_error_budget")]
+    dependencies = [("monitor", "0003_correct_stored_results")]
 
     operations = [
         migrations.RunPython(turn_lapses_off, migrations.RunPython.noop),
         migrations.RunPython(subscribe_channels, migrations.RunPython.noop),
+        migrations.RunPython(copy_policy_changes, migrations.RunPython.noop),
     ]
