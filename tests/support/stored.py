@@ -32,7 +32,7 @@ class Format:
         return target
 
 
-OLD_FORMATS = [Format("1")]
+OLD_FORMATS = [Format("1"), Format("2")]
 
 
 def answers_of(site):
