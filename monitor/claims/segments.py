@@ -1,12 +1,10 @@
 """Finds segments by name. A segment is one class of an agent or, with no class, the agent's aggregate."""
 
-from django.db.models import QuerySet
-
 from monitor.core.errors import NotFound
-from monitor.models.ledger import Segment
+from monitor.models.ledger import Segment, SegmentQuerySet
 
 
-def segments_of(agent: str) -> QuerySet[Segment]:
+def segments_of(agent: str) -> SegmentQuerySet:
     """Return the segments of the agent with this name; none if there is no such agent."""
     # No name holds a NUL, and PostgreSQL refuses even to look for one.
     if "\0" in agent:
