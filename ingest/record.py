@@ -1,9 +1,10 @@
 """The one write path for claims and outcomes. A batch is all or nothing, and a repeat changes nothing."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 from django.utils import timezone
 
@@ -105,7 +106,7 @@ def _mark_repeats(new: dict[Key, NewClaim], origin: Origin, now: datetime) -> di
             to_microseconds(claim.claimed_at) if claim.claimed_at else claim_rows.default_time(origin, now),
             tiebreak(key[1]),
             key,
-            (statement.segment_id, claim.case_id),
+            (statement.segment_id, statement.version, claim.case_id),
         )
         for key, (claim, statement, is_repeat, _) in new.items()
         if claim.case_id and not (claim.excluded or is_repeat)
@@ -152,7 +153,7 @@ def _add_missing_actions(keys: Sequence[Key], claims: Sequence[ClaimIn], now: da
         if not claim.action and claim.outcome is None
     }
     storage.update_rows(Claim, ["action"], [(actions[key], claim.id) for key, claim in missing.items()])
-    freshness.mark_stale({claim.segment_id for claim in missing.values()}, now)
+    freshness.mark_stale(_segments_of(missing.values(), now), now)
 
 
 def _store(
@@ -169,23 +170,32 @@ def _store(
     histories.save(claimed=new.keys() | stored.keys())
     log_corrections(changed, histories)
 
-    touched = {row.statement.segment_id for row in new.values()}
-    touched |= {claim.segment_id for claim in changed.values()}
-    revised = claim_rows.set_repeats(displaced, origin, now) | {
-        claim.segment_id
+    statements = [row.statement for row in new.values()]
+    touched = _segments_of([*statements, *changed.values()], now)
+    corrected = [
+        claim
         for key, claim in changed.items()
         if claim.status == Status.RESOLVED
         and (result := histories.effective(key))
         and claim.outcome != result.value
-    }
+    ]
+    revised = _segments_of([*claim_rows.set_repeats(displaced, origin, now), *corrected], now)
     if origin.load:
         revised = touched
         # Duplicates too, so that alerts also wait for a load that is run again after a crash.
-        origin.load.segments.add(*touched | {claim.segment_id for claim in stored.values()})
+        origin.load.segments.add(
+            *{one.segment_id for one in statements} | {one.segment_id for one in stored.values()}
+        )
         Load.objects.filter(pk=origin.load.pk).update(lease_until=now + Load.LEASE)
     freshness.mark_stale(touched, now)
     if revised:
-        Segment.objects.filter(pk__in=revised).update(revised_at=now)
+        Segment.with_versions.filter(pk__in=revised).update(revised_at=now)
+
+
+def _segments_of(claims: Iterable[Statement | StoredClaim], now: datetime) -> set[int]:
+    """Return the ids of the classes that these claims count in: pooled, and for each of their versions."""
+    records = dict.fromkeys(map(attrgetter("segment_id", "version"), claims))
+    return {pk for pk, _ in records} | registry.version_segments(records, now)
 
 
 def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> tuple[list[Statement], dict[int, Policy]]:
@@ -202,7 +212,7 @@ def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> tuple[list[St
             if confidence not in policy.words:
                 unknown.append(Problem(index, "confidence", policy.unknown_word_message(confidence)))
             confidence = policy.words.get(confidence)
-        statements.append(Statement(segment_id, confidence, claim.stated_word))
+        statements.append(Statement(segment_id, confidence, claim.stated_word, claim.version))
     _raise_if_any(Rejected, unknown)
     return statements, policies
 
@@ -233,6 +243,10 @@ def _check_may_send_outcomes(claims: Sequence[ClaimIn], origin: Origin) -> None:
 def _id_conflict(index: int, key: Key, first: Statement, second: Statement) -> Problem:
     if first.segment_id != second.segment_id:
         field, difference = "class", "in another class"
+    elif second.version not in (None, first.version):
+        owner = "with no version" if first.version is None else f"of version {first.version!r}"
+        message = f"id {key[1]!r} is already a claim {owner}. Use a new id, and pair the two by case_id."
+        return Problem(index, "version", message)
     else:
         stated = first.word or ("none" if first.confidence is None else f"{first.confidence:g}")
         field, difference = "confidence", f"with confidence {stated}"

@@ -70,6 +70,7 @@ class ClaimIn(Check):
     agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
     id: Identifier | None = Field(None, description="Unique within the agent. Send one to retry safely.")
     class_name: Name | None = Field(DEFAULT_CLASS, alias="class")
+    version: Identifier | None = Field(None, description="The prompt, model or release that made it.")
     abstained: bool = False
     confidence: Confidence | None = Field(
         None, validate_default=True, description="Required, unless the agent abstained."
@@ -91,7 +92,8 @@ class ClaimIn(Check):
         None, description="What was done with it."
     )
     case_id: Identifier | None = Field(
-        None, description="The question or task. Claims that share it count once a week."
+        None,
+        description="The question or task. It counts once a week in a version, and pairs two versions.",
     )
 
     @field_validator("confidence")

@@ -15,13 +15,14 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from monitor.alerts import detection
-from monitor.claims import freshness
+from monitor.claims import freshness, versions
 from monitor.claims.reports import compute_report, is_large, large_read
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import class_ids, classes_of
 from monitor.db import storage
 from monitor.decisions import refresh as decisions
 from monitor.models.ledger import Claim, Load, Segment
 from monitor.models.snapshots import Snapshot
+from monitor.notifications import outbox
 from monitor.reporting.shape import Report
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ REST_FACTOR = 3
 # The lease doubles with each attempt, so a slow segment gets time to finish and a failing one backs off.
 LEASE = timedelta(seconds=10)
 LONGEST_LEASE = timedelta(minutes=10)
-# An agent's aggregate waits this long for its classes, which may never catch up on a busy agent.
+# An aggregate waits this long for its classes, and a pooled segment for its versions. On a busy agent they
+# may never catch up.
 WHOLE_PATIENCE = timedelta(seconds=10)
 # How far down the queue to look, past segments that others take first or that are too large for now.
 CANDIDATES = 25
@@ -53,9 +55,9 @@ def refresh_due(now: datetime) -> bool:
 
     Results stored by an earlier release come last, so that an upgrade delays no alert.
     """
-    outdated = Segment.objects.filter(freshness.OUTDATED, not_before__lte=now)
+    outdated = Segment.with_versions.filter(freshness.OUTDATED, not_before__lte=now)
     for queue in (due(now), outdated):
-        for segment in queue.select_related("agent").order_by("not_before")[:CANDIDATES]:
+        for segment in queue.select_related("agent", "pooled").order_by("not_before")[:CANDIDATES]:
             with _memory_slot(segment) as has_slot:
                 if has_slot and _acquire_lease(segment, now):
                     _refresh_or_record_failure(segment, now)
@@ -68,6 +70,10 @@ def refresh(segment: Segment, now: datetime) -> None:
     started = time.monotonic()
     load_ends = _running_load_ends(segment, now)
     revisits = [load_ends]
+    if segment.pooled_id or segment.has_versions:
+        with _fenced_transaction(segment):
+            if retired := versions.update_activity(segment, now):
+                outbox.resolve_incidents(retired, "This version is no longer in use.", now)
     if not load_ends:
         # Alerts go first: they read a bounded window, so nobody waits for a big report to be notified.
         assessment = detection.assess(segment, now)
@@ -98,19 +104,21 @@ def refresh(segment: Segment, now: datetime) -> None:
             failure="",
         )
         if not segment.is_whole:
-            aggregate = Segment.objects.wholes().filter(agent_id=segment.agent_id)
+            aggregate = Segment.with_versions.wholes().filter(
+                agent=segment.agent_id, agent_version=segment.agent_version
+            )
             # Backdated, since the class has already waited out the debounce.
             freshness.mark_stale(aggregate.values_list("pk", flat=True), now - DEBOUNCE)
 
 
 def due(now: datetime) -> QuerySet[Segment]:
     """Return the segments that have new writes, or that asked to be looked at again by now."""
-    class_is_behind = Segment.objects.classes().filter(
-        agent=OuterRef("agent"), stale_since__isnull=False, failure=""
-    )
-    waits_for_classes = Q(Exists(class_is_behind), class_name=None, stale_since__gt=now - WHOLE_PATIENCE)
-    return Segment.objects.filter(
-        Q(stale_since__lte=now - DEBOUNCE) & ~waits_for_classes | Q(revisit_at__lte=now), not_before__lte=now
+    behind = Segment.with_versions.filter(stale_since__isnull=False, failure="")
+    class_is_behind = Q(Exists(behind.classes().filter(agent=OuterRef("agent"))), class_name=None)
+    version_is_behind = Q(Exists(behind.filter(pooled=OuterRef("pk"))), has_versions=True)
+    waits = (class_is_behind | version_is_behind) & Q(stale_since__gt=now - WHOLE_PATIENCE)
+    return Segment.with_versions.filter(
+        Q(stale_since__lte=now - DEBOUNCE) & ~waits | Q(revisit_at__lte=now), not_before__lte=now
     )
 
 
@@ -134,9 +142,9 @@ def _refresh_or_record_failure(segment: Segment, now: datetime) -> None:
 
 def _reusable_only_class(segment: Segment) -> Segment | None:
     """For the aggregate of a one-class agent, return that class if its stored results can be copied."""
-    if not segment.is_whole or len(ids := class_ids(segment)) != 1:
+    if not segment.is_whole or len(class_ids(segment)) != 1:
         return None
-    usable = Segment.objects.filter(pk__in=ids, snapshot__format=Snapshot.FORMAT, decision_state__void=False)
+    usable = classes_of(segment).filter(snapshot__format=Snapshot.FORMAT, decision_state__void=False)
     # A busy class is never up to date, but each of its refreshes marks the aggregate stale.
     if segment.stale_since is None:
         usable = usable.filter(stale_since=None)
@@ -174,7 +182,7 @@ def _acquire_lease(segment: Segment, now: datetime) -> bool:
 
 
 def _if_token_is_current(segment: Segment) -> QuerySet[Segment]:
-    return Segment.objects.filter(pk=segment.pk, turn=segment.turn)
+    return Segment.with_versions.filter(pk=segment.pk, turn=segment.turn)
 
 
 @contextmanager

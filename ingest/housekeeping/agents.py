@@ -30,7 +30,9 @@ def find_agent(name: str) -> Agent:
 
 def with_claim_counts() -> QuerySet[Agent]:
     """Return the agents with a `claim_count` as of their last refresh, or None before the first."""
-    aggregate = Snapshot.objects.filter(segment__agent=OuterRef("pk"), segment__class_name=None)
+    aggregate = Snapshot.objects.filter(
+        segment__agent=OuterRef("pk"), segment__class_name=None, segment__agent_version=None
+    )
     return Agent.objects.annotate(claim_count=Subquery(aggregate.values("claims"))).order_by("name")
 
 

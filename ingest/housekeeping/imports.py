@@ -86,7 +86,10 @@ class _Deletion:
         storage.update_rows(Outcome, ["waiting"], others)
         self._invalidate(claims)
         firsts = claims.filter(case_id__isnull=False, is_repeat=False)
-        emptied = {(pk, str(case_id)) for pk, case_id in firsts.values_list("segment", "case_id")}
+        emptied = {
+            (pk, version, str(case))
+            for pk, version, case in firsts.values_list("segment", "version", "case_id")
+        }
         since = firsts.aggregate(at=Min("claimed_at"))["at"]
         claims.delete()
         if emptied:
@@ -115,6 +118,7 @@ class _Deletion:
         with self.pacer.writing():
             invalidation.lock_agents(self.agent_ids)
             now = timezone.now()
+            self._remove_empty_versions(now)
             segments = Segment.objects.filter(agent__in=self.agent_ids, policy_override=None)
             unused = segments.filter(~Exists(Claim.objects.filter(segment=OuterRef("pk"))))
             self._remove(unused.classes().filter(loads=self.load), now)
@@ -127,17 +131,30 @@ class _Deletion:
     def _invalidate(self, claims: QuerySet[Claim]) -> None:
         """Withdraw what was concluded from these claims. Call it before they change."""
         now, earliest = timezone.now(), dict[int, datetime]()
-        aggregates = dict(
-            Segment.objects.wholes().filter(agent__in=self.agent_ids).values_list("agent", "pk")
-        )
         scored = Min("claimed_at", filter=Q(status=Status.RESOLVED))
-        for agent_id, segment_id, first in claims.values_list("agent", "segment").annotate(first=scored):
-            for touched in (segment_id, aggregates[agent_id]):
+        groups = claims.values_list("agent", "segment__class_name", "version").annotate(first=scored)
+        for agent_id, class_name, version, first in groups:
+            counted_in = Segment.with_versions.filter(
+                Q(class_name=class_name) | Q(class_name=None),
+                Q(agent_version=version) | Q(agent_version=None),
+                agent=agent_id,
+            )
+            for touched in counted_in.values_list("pk", flat=True):
                 self.suspended.add(touched)
                 if first:
                     earliest[touched] = min(first, earliest.get(touched, first))
         invalidation.suspend(self.suspended, now)
         invalidation.recheck_alerts(earliest, self.reason)
+
+    def _remove_empty_versions(self, now: datetime) -> None:
+        versions = Segment.with_versions.filter(agent__in=self.agent_ids, pooled__isnull=False)
+        claims = Claim.objects.filter(segment=OuterRef("pooled"), version=OuterRef("agent_version"))
+        self._remove(versions.classes().filter(~Exists(claims)), now)
+        classes = versions.classes().filter(agent=OuterRef("agent"), agent_version=OuterRef("agent_version"))
+        self._remove(versions.wholes().filter(~Exists(classes)), now)
+        Segment.objects.filter(agent__in=self.agent_ids, has_versions=True, versions=None).update(
+            has_versions=False
+        )
 
     def _remove(self, segments: QuerySet[Segment], now: datetime) -> None:
         segment_ids = list(segments.values_list("pk", flat=True))

@@ -74,16 +74,16 @@ def remove_segments(segment_ids: Collection[int], reason: str, actor: object, no
             actor,
             "alert.deleted",
             f"alert {alert.pk}",
-            about=f"{alert.title} in {alert.segment}",
+            about=f"{alert.title} in {alert.place}",
             reason=reason,
         )
     outbox.keep_pending_deliveries(segment_ids)
-    Segment.objects.filter(pk__in=segment_ids).delete()
+    Segment.with_versions.filter(pk__in=segment_ids).delete()
 
 
 def _reschedule(segment_ids: Collection[int], not_before: datetime, now: datetime) -> None:
     """Cancel any refresh in flight, and queue one. Classes are locked first, as a worker locks them."""
-    segments = Segment.objects.filter(pk__in=segment_ids)
+    segments = Segment.with_versions.filter(pk__in=segment_ids)
     for group in (segments.classes(), segments.wholes()):
         group.update(turn=F("turn") + 1, not_before=not_before, attempts=0)
     freshness.mark_stale(segment_ids, now)

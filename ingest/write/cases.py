@@ -1,4 +1,4 @@
-"""Finds the claims that repeat a case. Only the first claim of a case in a week counts as evidence."""
+"""Finds the claims that repeat a case. Of a version's claims on a case, one a week counts as evidence."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -11,8 +11,8 @@ from monitor.core.times import to_microseconds
 from monitor.models.ledger import Claim, Status
 from monitor.stats.sampling import CASE_WINDOW_MICROSECONDS, find_repeats
 
-# (segment id, case id)
-Case = tuple[int, str]
+# (segment id, version, case id)
+Case = tuple[int, str | None, str]
 
 
 class Attempt(NamedTuple):
@@ -66,9 +66,12 @@ def _kept_before(stored: Sequence[Attempt]) -> set[Key]:
 
 def _read_attempts(cases: Collection[Case], since: int, trusted: bool) -> list[Attempt]:
     """Read the claims from `since` on, and those that count in the week before. It skips earlier repeats."""
-    segment_ids, case_ids = (set(part) for part in zip(*cases, strict=True))
+    segment_ids, versions, case_ids = (set(part) for part in zip(*cases, strict=True))
     claims = Claim.objects.filter(segment__in=segment_ids, case_id__in=case_ids, excluded="")
-    fields = ("claimed_at", "tiebreak", "agent", "external_id", "segment", "case_id", "is_repeat")
+    if None not in versions:
+        # A nightly eval has each case once for every version that there ever was.
+        claims = claims.filter(version__in=versions)
+    fields = ("claimed_at", "tiebreak", "agent", "external_id", "segment", "version", "case_id", "is_repeat")
     attempts = []
     for wanted in (
         Q(is_repeat__in=[False], claimed_at__gt=since - CASE_WINDOW_MICROSECONDS),
@@ -77,7 +80,7 @@ def _read_attempts(cases: Collection[Case], since: int, trusted: bool) -> list[A
         for row in claims.filter(wanted).values_list(
             *fields, "sample_rank", "status", "independent", named=True
         ):
-            time, case = to_microseconds(row.claimed_at), (row.segment, row.case_id)
+            time, case = to_microseconds(row.claimed_at), (row.segment, row.version, row.case_id)
             is_checked = row.status == Status.RESOLVED and row.independent and not trusted
             is_fixed = not row.is_repeat and (time < since or row.sample_rank is not None or is_checked)
             if case in cases:

@@ -22,13 +22,17 @@ JSON_FIELDS = ["tags", "candidates", "views", "signals"]
 
 
 class Statement(NamedTuple):
-    """The segment and confidence of a claim, which a duplicate must match."""
+    """The class, confidence and version of a claim, which a duplicate must match."""
 
     segment_id: int
     confidence: float | None
     word: str | None
+    version: str | None = None
 
     def is_duplicate(self, other: "Statement") -> bool:
+        """Whether `other` repeats this claim. It may leave the version out, but not name another."""
+        if other.version not in (None, self.version):
+            return False
         # A word stays the same claim even if the number behind it has been changed since.
         same_word = self.word is not None and self.word == other.word
         return self.segment_id == other.segment_id and (same_word or self.confidence == other.confidence)
@@ -56,10 +60,11 @@ class StoredClaim(NamedTuple):
     action: str
     is_repeat: bool
     sample_rank: float | None
+    version: str | None
 
     @property
     def statement(self) -> Statement:
-        return Statement(self.segment_id, self.confidence, self.word)
+        return Statement(self.segment_id, self.confidence, self.word, self.version)
 
 
 def find(keys: Collection[Key]) -> dict[Key, StoredClaim]:
@@ -126,11 +131,11 @@ def update(claims: Mapping[Key, StoredClaim], histories: Histories) -> None:
     storage.update_rows(Claim, [*OUTCOME_COLUMNS, "is_repeat", "outcome_delay"], rows)
 
 
-def set_repeats(changes: Mapping[Key, bool], origin: Origin, now: datetime) -> set[int]:
-    """Make stored claims repeats, or make them count again. Returns the ids of their segments."""
+def set_repeats(changes: Mapping[Key, bool], origin: Origin, now: datetime) -> list[StoredClaim]:
+    """Make stored claims repeats, or make them count again. Returns those claims."""
     claims = {key: claim._replace(is_repeat=changes[key]) for key, claim in find(changes).items()}
     update(claims, Histories(claims, origin, now))
-    return {claim.segment_id for claim in claims.values()}
+    return list(claims.values())
 
 
 def _outcome_columns(

@@ -1,11 +1,17 @@
 """Finds or creates the agents and segments that a batch writes to."""
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from datetime import datetime
+
+from django.db.models import F
 
 from monitor.claims.segments import find_segment
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.models.ledger import Agent, Segment
+
+# A pooled segment's id, and a version.
+Record = tuple[int | None, str | None]
 
 
 def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, int]:
@@ -44,12 +50,64 @@ def find_segments(pairs: Collection[tuple[int, str]]) -> Mapping[tuple[int, str]
     return found
 
 
+def version_segments(records: Iterable[Record], now: datetime) -> set[int]:
+    """Return the ids of these versions' own segments, creating any that are new. The agents must be locked.
+
+    New ones are created in the order given, which is then the order of the versions.
+    """
+    wanted = dict.fromkeys((pk, version) for pk, version in records if version is not None)
+    if not wanted:
+        return set()
+    found = _find_versions(wanted)
+    if new := [record for record in wanted if record not in found]:
+        found |= _create_versions(new, now)
+    return {found[record] for record in wanted}
+
+
 def find_or_create_segment(agent: str, class_name: str | None) -> Segment:
     """Lock an agent, and return one of its classes or its aggregate, whether or not it has reported yet."""
     agent_id = lock_agents({agent})[agent]
     if class_name is not None:
         find_segments({(agent_id, class_name)})
     return find_segment(agent, class_name)
+
+
+def _find_versions(records: Collection[Record]) -> dict[Record, int]:
+    pooled_ids, versions = map(set, zip(*records, strict=True))
+    rows = Segment.with_versions.filter(pooled__in=pooled_ids, agent_version__in=versions)
+    return {(row[0], row[1]): row[2] for row in rows.values_list("pooled", "agent_version", "pk")}
+
+
+def _create_versions(new: Sequence[Record], now: datetime) -> dict[Record, int]:
+    """Create each version's segment in its class and, with its first class, its aggregate."""
+    pooled = Segment.objects.in_bulk({pk for pk, _ in new})
+    aggregates = {
+        each.agent_id: each
+        for each in Segment.objects.wholes().filter(agent__in={one.agent_id for one in pooled.values()})
+    }
+    pooled |= {each.pk: each for each in aggregates.values()}
+    totals = dict.fromkeys((aggregates[pooled[pk].agent_id].pk, version) for pk, version in new)
+    known = _find_versions(totals)
+    created = Segment.with_versions.bulk_create(
+        Segment(
+            agent_id=pooled[pk].agent_id,
+            class_name=pooled[pk].class_name,
+            agent_version=version,
+            pooled_id=pk,
+            created_at=now,
+        )
+        for pk, version in [*new, *(record for record in totals if record not in known)]
+    )
+    if any(each.versions.count() > limits.VERSIONS for each in aggregates.values()):
+        raise BadInput(
+            f"Nothing was stored: that would pass the limit of {limits.VERSIONS:,} versions of an agent. "
+            "Is an id or a time being sent as the version? Tags take any number of values."
+        )
+    # A refresh in flight would take these claims for its own, so it loses its turn. Classes lock first.
+    first = Segment.objects.filter(pk__in=pooled, has_versions=False)
+    for group in (first.classes(), first.wholes()):
+        group.update(has_versions=True, turn=F("turn") + 1, not_before=now, attempts=0)
+    return {record: each.pk for record, each in zip(new, created, strict=False)}
 
 
 def _check_limit(wanted: int, things: str, field: str) -> None:

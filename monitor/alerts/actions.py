@@ -9,7 +9,6 @@ from django.db.models import Max
 from monitor.accounts import audit_log
 from monitor.alerts import detection, lifecycle, restarts, windows
 from monitor.claims import freshness
-from monitor.claims.segments import class_ids
 from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
 from monitor.core.times import MICROSECOND
@@ -107,7 +106,7 @@ def mark_fixed(alert: Alert, as_of: datetime, actor: object, now: datetime) -> N
 
 def _refuse_if_it_would_reopen(alert: Alert, now: datetime) -> None:
     """A restart cannot lie in the future, so it cannot set aside the claims that are dated there."""
-    last = windows.latest_date_ahead(class_ids(alert.segment), now)
+    last = windows.latest_date_ahead(alert.segment, now)
     if last and detection.warns_on_claims_ahead(alert.segment, alert.kind, now):
         raise BadInput(
             f"Claims dated ahead of this server's clock, up to {_format_time(last)}, would open the alert "
@@ -127,7 +126,7 @@ def _lock_open_alert(alert: Alert) -> Iterator[Alert]:
 
 
 def _subject(alert: Alert) -> str:
-    return f"alert {alert.pk} on {alert.segment}"
+    return f"alert {alert.pk} on {alert.place}"
 
 
 def _format_time(moment: datetime) -> str:

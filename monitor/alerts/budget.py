@@ -5,8 +5,8 @@ judged: nobody acted on them. The alert withdraws the threshold, and `monitor.de
 later claims certify one again.
 """
 
-from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +17,7 @@ from django.db.models.functions import Coalesce
 from monitor.alerts import lifecycle
 from monitor.alerts.evidence import AlertContent
 from monitor.alerts.rules.steps import (
+    EVER,
     EVIDENCE_TO_RETRACT,
     EVIDENCE_TO_WARN,
     Basis,
@@ -28,6 +29,8 @@ from monitor.alerts.rules.steps import (
 from monitor.alerts.selective import mark_selective
 from monitor.alerts.windows import Maturity
 from monitor.claims.policies import Policy, policy_for
+from monitor.claims.segments import contributors, own_claims, pooled_pk
+from monitor.claims.versions import earlier_versions, find_lender
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
 from monitor.db import storage
 from monitor.models.alerts import Alert, Kind, Resolution, State, rank
@@ -44,8 +47,10 @@ CHECKED_WINDOW = 100_000
 # With less than this share checked, and no sample, those that were may have been picked for being wrong.
 MIN_SHARE_CHECKED = 0.8
 RETRACTED = "Corrected or late outcomes removed the evidence."
+CARRIED_OVER = "This includes answers that earlier versions gave by the threshold which it borrowed."
 
 _PERIOD = np.dtype([("started_at", "i8"), ("threshold", "f8"), ("max_error", "f8"), ("answering", "?")])
+_NO_PERIOD = np.array([(0, np.nan, np.nan, False)], _PERIOD)
 _COLUMNS: dict[str, tuple[str, Any]] = {
     "time": ("i8", "claimed_at"),
     "received_at": ("i8", "received_at"),
@@ -56,6 +61,7 @@ _COLUMNS: dict[str, tuple[str, Any]] = {
     "is_counted": ("?", Q(status=Status.RESOLVED)),
     "was_delayed": ("?", Q(outcome_delay__isnull=False)),
     "was_withheld": ("?", Q(action__in=[ClaimAction.ESCALATE, ClaimAction.ABSTAIN])),
+    "was_answered": ("?", Q(action=ClaimAction.ANSWER)),
 }
 
 
@@ -74,6 +80,30 @@ class Plan:
     alert: Alert | None
     content: AlertContent | None = None
     retract: bool = False
+
+
+@dataclass(frozen=True)
+class _Thresholds:
+    """The periods of a segment's threshold and, for a version, those of its pooled class."""
+
+    own: Any
+    pooled: Any
+
+    @property
+    def start(self) -> int | None:
+        """When the first period with a threshold began, if there ever was one."""
+        periods = np.concatenate([self.own, self.pooled])
+        return min(periods["started_at"][~np.isnan(periods["threshold"])].tolist(), default=None)
+
+    def in_force(self, claims: Any) -> Any:
+        """Return each claim's period. One answered while its version had no threshold used the pooled one."""
+        own, pooled = (
+            np.concatenate([_NO_PERIOD, periods])[
+                np.searchsorted(periods["started_at"], claims["received_at"])
+            ]
+            for periods in (self.own, self.pooled)
+        )
+        return np.where(np.isnan(own["threshold"]) & claims["was_answered"], pooled, own)
 
 
 @dataclass(frozen=True)
@@ -97,22 +127,26 @@ class _Answered:
         return float(self.evidence(opening=OPENING_STAKE if self.is_whole_record else 0).max(initial=0))
 
 
-def withdrawals(class_ids: Collection[int]) -> dict[int, Withdrawal]:
-    """Return each class's latest withdrawal by its id, whether or not the alert is still open."""
-    rows = _standing_alerts(class_ids).order_by("pk").values_list("segment", "opened_at", "restart_at")
+def withdrawals(segment: Segment) -> dict[int, Withdrawal]:
+    """Return the latest withdrawal in each of a record's classes by its pooled id, even after the alert."""
+    alerts = _standing_alerts(Segment.with_versions.filter(contributors(segment))).order_by("pk")
+    rows = alerts.values_list(pooled_pk("segment__"), "opened_at", "restart_at")
     return {pk: Withdrawal(opened_at, restart_at or opened_at) for pk, opened_at, restart_at in rows}
 
 
 def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size: FleetSize) -> Plan:
     """Judge a class's answered claims since its last budget alert ended. `alert` is its open one."""
-    periods = _read_periods(segment)
-    if np.isnan(periods["threshold"]).all():
-        return Plan(alert)
     policy = policy_for(segment)
-    previous = (
-        _standing_alerts([segment.pk]).filter(state=State.RESOLVED).aggregate(at=Max("opened_at"))["at"]
-    )
-    live = segment.claims.filter(load=None, received_at__gt=previous or int(periods["started_at"][0]))
+    lender = _first_lender(segment, policy)
+    periods = _read_thresholds(segment, lender)
+    if periods.start is None:
+        return Plan(alert)
+    ended = _standing_alerts([segment]).filter(state=State.RESOLVED)
+    previous = ended.aggregate(at=Max("opened_at"))["at"]
+    watched = own_claims(segment)
+    if lender and not previous:
+        watched |= _carried_over(segment, lender, alert)
+    live = watched.filter(load=None, received_at__gt=previous or periods.start)
     if alert:
         live = live.filter(received_at__lte=alert.opened_at)
     counted = live.filter(status=Status.RESOLVED)
@@ -128,7 +162,9 @@ def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size
     if (peak := min(mature.peak(), answered.peak())) < EVIDENCE_TO_WARN:
         return Plan(alert)
     breach = _since_onset(mature)
-    content = _describe(breach, peak, severity_of(peak, fleet_size))
+    content = replace(_describe(breach, peak, severity_of(peak, fleet_size)), version=segment.agent_version)
+    if segment.created_at and breach.claims["received_at"].min() < to_microseconds(segment.created_at):
+        content = replace(content, summary=f"{content.summary} {CARRIED_OVER}")
     if checked := _selective_share(live, periods, breach, policy):
         share = f"Only {phrases.format_rate(checked)} of those claims were checked."
         content = mark_selective(content, share, segment.agent.name)
@@ -149,13 +185,47 @@ def apply(segment: Segment, plan: Plan, now: datetime) -> None:
         lifecycle.resolve_alert(alert, Resolution.RETRACTED, RETRACTED, now)
     elif plan.content:
         opened = lifecycle.open_alert(segment, Kind.BUDGET, plan.content, now)
-        newest = segment.claims.filter(load=None).aggregate(at=Max("claimed_at"))["at"]
+        newest = own_claims(segment).filter(load=None).aggregate(at=Max("claimed_at"))["at"]
         Alert.objects.filter(pk=opened.pk).update(restart_at=min(newest or now, now) + MICROSECOND)
 
 
-def _standing_alerts(class_ids: Collection[int]) -> QuerySet[Alert]:
-    alerts = Alert.objects.filter(segment__in=class_ids, kind=Kind.BUDGET)
+def _standing_alerts(segments: Iterable[Segment]) -> QuerySet[Alert]:
+    alerts = Alert.objects.filter(segment__in=segments, kind=Kind.BUDGET)
     return alerts.exclude(resolution=Resolution.RETRACTED)
+
+
+def _first_lender(segment: Segment, policy: Policy) -> Segment | None:
+    """Return whose threshold a version began with. Its first claims were answered before it had a period."""
+    if segment.agent_version is None:
+        return None
+    if first := segment.threshold_periods.order_by("pk").first():
+        return first.lender
+    return find_lender(segment) if policy.new_version == "inherit" else None
+
+
+def _carried_over(segment: Segment, lender: Segment, alert: Alert | None) -> QuerySet[Claim]:
+    """Return the claims that were answered by the same threshold before this version came.
+
+    A version on probation takes up the watch where they left it, so that a new name escapes nothing. Those
+    that an earlier alert has dealt with are left out.
+    """
+    claims = Claim.objects.filter(segment=segment.pooled_pk, received_at__lt=segment.created_at)
+    chain = earlier_versions(segment).filter(pk__gte=lender.pk)
+    if lender.agent_version is not None:
+        claims = claims.filter(version__in=chain.values("agent_version"))
+    alerts = _standing_alerts(chain) | _standing_alerts([lender])
+    ends = list((alerts.filter(pk__lt=alert.pk) if alert else alerts).values_list("resolved_at", flat=True))
+    if None in ends:
+        return claims.none()
+    return claims.filter(received_at__gt=max(filter(None, ends))) if ends else claims
+
+
+def _read_thresholds(segment: Segment, lender: Segment | None) -> _Thresholds:
+    own = _read_periods(segment)
+    if lender:
+        lent = _read_periods(lender)
+        own = np.concatenate([lent[lent["started_at"] < own["started_at"].min(initial=EVER)], own])
+    return _Thresholds(own, _read_periods(segment.pooled) if segment.pooled else own[:0])
 
 
 def _read_periods(segment: Segment) -> Any:
@@ -165,7 +235,7 @@ def _read_periods(segment: Segment) -> Any:
 
 
 def _read_answered(
-    claims: QuerySet[Claim], periods: Any, limit: int, is_first_watch: bool = False
+    claims: QuerySet[Claim], periods: _Thresholds, limit: int, is_first_watch: bool = False
 ) -> _Answered:
     """Read the latest claims, and keep those that were answered.
 
@@ -176,7 +246,7 @@ def _read_answered(
     newest_first = claims.exclude(verified=False).order_by("-claimed_at", "-tiebreak")
     rows = storage.read_array(newest_first.values_list(*(one for _, one in _COLUMNS.values()))[:limit], dtype)
     rows = rows[::-1]
-    in_force = periods[np.searchsorted(periods["started_at"], rows["received_at"]).clip(1) - 1]
+    in_force = periods.in_force(rows)
     reached = rows["confidence"] >= in_force["threshold"]
     everything = _Answered(rows, in_force, is_whole_record=is_first_watch and len(rows) < limit)
     return everything[reached & ~(rows["was_withheld"] & in_force["answering"])]
@@ -189,7 +259,9 @@ def _since_onset(answered: _Answered) -> _Answered:
     return answered[budget_onset(to_peak.claims["outcome"], to_peak.periods["max_error"]) :]
 
 
-def _selective_share(live: QuerySet[Claim], periods: Any, breach: _Answered, policy: Policy) -> Rate | None:
+def _selective_share(
+    live: QuerySet[Claim], periods: _Thresholds, breach: _Answered, policy: Policy
+) -> Rate | None:
     """Return the share of the answered claims that was checked, if the unchecked could explain the breach."""
     if policy.outcomes_are_random or breach.claims["regime"].all():
         return None

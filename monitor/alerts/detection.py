@@ -8,7 +8,10 @@ from functools import cache, partial
 from monitor.alerts import budget, lifecycle, no_data, restarts, selective, windows
 from monitor.alerts.evidence import AlertContent, finding_in
 from monitor.alerts.rules import drift, inversion
-from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step, Window
+from monitor.alerts.rules.steps import EVER, End, Finding, Past, Raise, Step, Window
+from monitor.claims import freshness
+from monitor.claims.segments import Reader, all_claims, classes_of, own_claims
+from monitor.claims.versions import active_versions
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity, State
 from monitor.models.ledger import Segment
@@ -79,15 +82,19 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     if segment.is_whole:
         return _assess_aggregate(segment, open_alerts, now)
     maturity, fleet_size = windows.read_maturity(segment, now), cache(windows.fleet_size)
-    read = cache(partial(windows.read_window, segment, maturity=maturity))
+    read_window = cache(partial(windows.read_window, segment, maturity=maturity))
 
-    def plan(kind: str, review: Callable[..., list[Step]]) -> Plan:
-        rule = Rule(read, partial(selective.review, segment, now, partial(review, fleet_size=fleet_size)))
+    def plan(kind: str, review: Callable[..., list[Step]], read: Reader) -> Plan:
+        judge = partial(selective.review, segment, now, partial(review, fleet_size=fleet_size), read=read)
+        rule = Rule(partial(read_window, read=read), judge)
         return _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at, now)
 
-    plans: dict[str, Plan] = {Kind.INVERSION: plan(Kind.INVERSION, inversion.review)}
-    drops_from = _drops_from(segment, plans[Kind.INVERSION], open_alerts.get(Kind.DRIFT))
-    plans[Kind.DRIFT] = plan(Kind.DRIFT, partial(drift.review, drops_from=drops_from))
+    plans: dict[str, Plan] = {Kind.INVERSION: plan(Kind.INVERSION, inversion.review, own_claims)}
+    # Drift is judged across versions, so that a worse release shows. Without any, one window serves both.
+    if segment.agent_version is None:
+        drops_from = _drops_from(segment, plans[Kind.INVERSION], open_alerts.get(Kind.DRIFT))
+        read = all_claims if segment.has_versions else own_claims
+        plans[Kind.DRIFT] = plan(Kind.DRIFT, partial(drift.review, drops_from=drops_from), read)
     budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
     return Assessment(plans, segment.revised_at, maturity.revisit_at, budget_plan)
 
@@ -101,6 +108,8 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
             restarts.undo(segment.pk, kind, plan.undo_after)
         if plan.steps and (alert := _read_open_alerts(segment).get(kind)) == plan.alert:
             _apply_steps(segment, kind, alert, plan, found.revised_at, now)
+            if kind == Kind.DRIFT and segment.has_versions:
+                freshness.mark_stale(active_versions(segment).values_list("pk", flat=True), now)
     if found.budget_plan:
         budget.apply(segment, found.budget_plan, now)
     return found.revisit_at
@@ -109,12 +118,12 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
 def warns_on_claims_ahead(segment: Segment, kind: str, now: datetime) -> bool:
     """Whether the claims dated after `now` would raise a warning by themselves, whatever the restart."""
     if segment.is_whole:
-        members = Segment.objects.classes().filter(agent_id=segment.agent_id)
-        pooled = windows.read_pooled(dict.fromkeys(members, windows.Maturity(now=now)), now)
+        pooled = windows.read_pooled(dict.fromkeys(classes_of(segment), windows.Maturity(now=now)), now)
         steps = inversion.review_pooled(pooled, None)
     else:
         review = drift.review if kind == Kind.DRIFT else inversion.review
-        steps = review(windows.read_window(segment, now, windows.Maturity(now=now)), None, lambda: 1)
+        read = all_claims if kind == Kind.DRIFT else own_claims
+        steps = review(windows.read_window(segment, now, windows.Maturity(now=now), read), None, lambda: 1)
     return any(isinstance(step, Raise) and step.finding.severity != "notice" for step in steps)
 
 
@@ -122,10 +131,18 @@ def _drops_from(segment: Segment, inversions: Plan, drift_alert: Alert | None) -
     """Return the time from which a drop is news. An open drift warning is still judged on all its claims."""
     if drift_alert and drift_alert.severity != Severity.NOTICE:
         return None
+    restarted_at = segment.restarted_at
+    if segment.has_versions:
+        inverted = Alert.objects.filter(
+            segment__in=active_versions(segment), kind=Kind.INVERSION, state=State.OPEN
+        )
+        if inverted.exclude(severity=Severity.NOTICE).exists():
+            return EVER
+        restarted_at = restarts.latest_by_class(segment).get(segment.pk)
     return drift.first_unreported(
         finding_in(inversions.alert.evidence) if inversions.alert else None,
         [step for step, _ in inversions.steps],
-        to_microseconds(segment.restarted_at) if segment.restarted_at else None,
+        to_microseconds(restarted_at) if restarted_at else None,
     )
 
 
@@ -137,7 +154,7 @@ def _assess_aggregate(aggregate: Segment, open_alerts: Mapping[str, Alert], now:
     plans: dict[str, Plan] = {}
     if (alert := open_alerts.get(Kind.NO_DATA)) and no_data.has_ended(alert):
         plans[Kind.NO_DATA] = Plan(alert, [(End("recovered"), None)])
-    members = Segment.objects.classes().filter(agent_id=aggregate.agent_id).order_by("class_name")
+    members = classes_of(aggregate).order_by("class_name")
     revised_at = max(filter(None, (member.revised_at for member in members)), default=None)
     if len(members) > 1 or Kind.INVERSION in open_alerts:
         classes = {member: windows.read_maturity(member, now) for member in members}

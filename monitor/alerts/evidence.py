@@ -9,12 +9,14 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+
 from monitor.alerts.rules import inversion
 from monitor.alerts.rules.steps import Finding, Raise
-from monitor.claims.query import ClaimFilter, claims_of
+from monitor.claims.query import ClaimFilter
 from monitor.claims.reports import stated_words
-from monitor.claims.segments import class_ids
-from monitor.core.times import MICROSECOND, from_microseconds
+from monitor.claims.segments import all_claims, class_ids, own_claims
+from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
 from monitor.models.alerts import Alert, Kind
 from monitor.models.ledger import Segment, Status
 from monitor.reporting import phrases
@@ -37,6 +39,7 @@ class AlertContent:
     evidence: dict[str, Any]
     onset_at: datetime | None = None
     selective: bool = False
+    version: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,10 +88,10 @@ def _describe_inversion(segment: Segment, finding: Finding, window: Series) -> A
         "words": {word: value for value, word in words.items() if value in table.confidence},
     }
     summary = contrast_sentence(sides)
-    if claims_of(segment).filter(status=Status.RESOLVED, claimed_at__lt=began).exists():
+    if own_claims(segment).filter(status=Status.RESOLVED, claimed_at__lt=began).exists():
         summary = f"Since {began:%Y-%m-%d %H:%M} UTC, claims {contrast_clause(sides)}."
     caveat = " Too few to confirm." if finding.severity == "notice" else ""
-    return AlertContent(finding.severity, summary + caveat, evidence)
+    return AlertContent(finding.severity, summary + caveat, evidence, version=segment.agent_version)
 
 
 def _describe_drift(segment: Segment, finding: Finding, change: Change, series: Series) -> AlertContent:
@@ -125,7 +128,23 @@ def _describe_drift(segment: Segment, finding: Finding, change: Change, series: 
         summary = (
             f"It has {direction} {began}. Stated confidence minus hold rate went from {before} to {since}."
         )
-    return AlertContent(finding.severity, summary + mix_caveat(change), evidence, onset)
+    if version := _explaining_version(segment, change, later):
+        summary += f" The change is in version {version}."
+    return AlertContent(finding.severity, summary + mix_caveat(change), evidence, onset, version=version)
+
+
+def _explaining_version(segment: Segment, change: Change, later: Series) -> str | None:
+    """Return the version that explains a drift, if one does. `later` has the claims since its onset."""
+    if not segment.has_versions:
+        return None
+    span = (int(later.time[0]), int(later.time[-1]))
+    scored = all_claims(segment).filter(status=Status.RESOLVED, claimed_at__range=span)
+    rows = list(scored.values_list("claimed_at", "confidence", "outcome", "version"))
+    if not rows:
+        return None
+    times, confidence, outcome, versions = zip(*rows, strict=True)
+    claims = Series(np.array(list(map(to_microseconds, times))), np.array(confidence), np.array(outcome))
+    return change.explained_by(claims, versions)
 
 
 def _span(series: Series) -> dict[str, int]:

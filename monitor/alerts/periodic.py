@@ -26,13 +26,14 @@ def run(now: datetime) -> None:
         silenced_until=None,
         announced_at__lte=now - REMIND_EVERY,
         segment__agent__synthetic=False,
+        segment__retired=False,
     )
     _for_each(still_open.exclude(segment__agent__archived_at=None), _close_archived, now)
     _for_each(still_open.filter(silenced_until__lte=now), lifecycle.end_silence, now)
     _for_each(unacknowledged, lifecycle.remind, now)
     # Archiving does this too. Here it covers an agent archived by an earlier release, or by a script.
     with storage.writing():
-        archived = Segment.objects.exclude(agent__archived_at=None)
+        archived = Segment.with_versions.exclude(agent__archived_at=None)
         outbox.resolve_incidents(archived, "The agent was archived.", now)
     weekly.queue_due(now)
     no_data.check_agents(now)

@@ -7,6 +7,7 @@ from datetime import datetime
 from django.db.models import Case, Max, OuterRef, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce, Least
 
+from monitor.claims.segments import class_ids
 from monitor.models.alerts import Action, Alert, AlertEvent, Kind, Resolution, Severity, State, rank
 from monitor.models.ledger import Segment
 
@@ -14,7 +15,7 @@ WORST_FIRST = Case(*(When(severity=severity, then=rank(severity)) for severity i
 
 
 def find_alerts(**filters: str | None) -> QuerySet[Alert]:
-    """Filter alerts by `state`, `kind`, `severity`, `agent` and `class_name`. An empty filter matches all."""
+    """Filter alerts by `state`, `kind`, `severity`, `agent`, `class_name` and `version`, unless empty."""
     columns = {"agent": "segment__agent__name", "class_name": "segment__class_name"}
     wanted = {columns.get(name, name): value for name, value in filters.items() if value}
     return Alert.objects.filter(**wanted).select_related("segment__agent")
@@ -31,17 +32,39 @@ def open_alerts(segments: Collection[int] | QuerySet[Segment]) -> dict[int, list
 
 
 def open_alert_count() -> int:
-    """Count the open warnings and critical alerts of agents that are not archived."""
-    alerts = Alert.objects.filter(state=State.OPEN, segment__agent__archived_at=None)
+    """Count the open warnings and critical alerts of the agents and versions that are in use."""
+    alerts = Alert.objects.filter(state=State.OPEN, segment__agent__archived_at=None, segment__retired=False)
     return alerts.exclude(severity=Severity.NOTICE).count()
 
 
-def drift_onsets(segment_ids: Collection[int]) -> dict[int, datetime]:
-    """Return, by segment id, when the latest drift that drew a warning began, even if it has ended.
+def concerns(alert: Alert, segment: Segment) -> bool:
+    """Whether an alert on the same agent bears on a segment. The alert's segment should be loaded with it.
+
+    A class and the aggregate share their alerts. A pooled segment has those of every active version. A
+    version has its own, and a drift that no one version explains, unless it came later.
+    """
+    on = alert.segment
+    if not (segment.is_whole or on.is_whole or on.class_name == segment.class_name):
+        return False
+    if segment.agent_version is None:
+        return not on.retired
+    if alert.version is not None:
+        return alert.version == segment.agent_version
+    was_there = segment.first_claim_at is not None and segment.first_claim_at <= alert.opened_at
+    return alert.kind == Kind.NO_DATA or (alert.kind == Kind.DRIFT and was_there)
+
+
+def drift_onsets(segment: Segment) -> dict[int, datetime]:
+    """Return, by pooled class, when the latest drift that warned of a segment began, even if it is over.
 
     No onset is later than its warning, or claims dated ahead would hide the correctly dated ones that follow.
     """
-    drifts = Alert.objects.filter(segment__in=segment_ids, kind=Kind.DRIFT).exclude(severity=Severity.NOTICE)
+    drifts = Alert.objects.filter(segment__in=class_ids(segment), kind=Kind.DRIFT).exclude(
+        severity=Severity.NOTICE
+    )
+    if segment.agent_version is not None:
+        each = drifts.select_related("segment").defer("evidence")
+        drifts = drifts.filter(pk__in=[alert.pk for alert in each if concerns(alert, segment)])
     warnings = AlertEvent.objects.filter(alert=OuterRef("pk"), action__in=[Action.OPENED, Action.RAISED])
     onset = Least("onset_at", Coalesce(Subquery(warnings.order_by("-pk").values("at")[:1]), "onset_at"))
     return dict(

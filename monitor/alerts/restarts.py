@@ -8,6 +8,7 @@ from datetime import datetime
 
 from django.db.models import Max
 
+from monitor.claims.segments import contributors, pooled_pk
 from monitor.models.alerts import Alert, Kind, Resolution
 from monitor.models.ledger import Segment
 
@@ -19,7 +20,7 @@ def restart(alert: Alert, at: datetime, revised_at: datetime | None = None) -> N
     """Count only claims from `at` on. `revised_at` is the last correction that was allowed for."""
     Alert.objects.filter(pk=alert.pk).update(restart_at=at, restart_revised_at=revised_at)
     if alert.kind in FIELDS:
-        Segment.objects.filter(pk=alert.segment_id).update(**{FIELDS[alert.kind]: at})
+        Segment.with_versions.filter(pk=alert.segment_id).update(**{FIELDS[alert.kind]: at})
 
 
 def history(segment: Segment, kind: str) -> list[Alert]:
@@ -35,4 +36,12 @@ def undo(segment_id: int, kind: str, after: datetime) -> None:
         # These were found in loaded history and sent to nobody. Any that still hold will be found again.
         undone.filter(announced_at=None).delete()
         undone.update(restart_at=None)
-        Segment.objects.filter(pk=segment_id).update(**alerts.aggregate(**{FIELDS[kind]: Max("restart_at")}))
+        Segment.with_versions.filter(pk=segment_id).update(
+            **alerts.aggregate(**{FIELDS[kind]: Max("restart_at")})
+        )
+
+
+def latest_by_class(segment: Segment) -> dict[int, datetime]:
+    """Return the last restart of each class, by its pooled id. That of any version restarts the pool."""
+    restarted = Segment.with_versions.filter(contributors(segment), restarted_at__isnull=False)
+    return dict(restarted.values_list(pooled_pk()).annotate(Max("restarted_at")))

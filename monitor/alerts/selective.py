@@ -11,6 +11,7 @@ from monitor.alerts.rules import selection
 from monitor.alerts.rules.steps import Finding, Raise, Step, Window
 from monitor.claims.missing import read_missing
 from monitor.claims.policies import policy_for
+from monitor.claims.segments import Reader, own_claims
 from monitor.models.alerts import Alert, Severity, State, rank
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -34,7 +35,10 @@ def read_caution(
 
     Without a `report` or an `alert`, the stored ones are read.
     """
-    concerned = Q() if segment.is_whole else Q(segment=segment) | Q(segment__class_name=None)
+    concerned = (
+        Q() if segment.is_whole else Q(segment__class_name=segment.class_name) | Q(segment__class_name=None)
+    )
+    concerned &= Q(version=segment.agent_version) if segment.pooled_id else Q(segment__retired=False)
     alerts = Alert.objects.filter(
         concerned, segment__agent=segment.agent_id, state=State.OPEN, selective=True
     )
@@ -48,10 +52,17 @@ def read_caution(
 
 
 def review(
-    segment: Segment, now: datetime, rule: selection.Review, window: Window, current: Finding | None
+    segment: Segment,
+    now: datetime,
+    rule: selection.Review,
+    window: Window,
+    current: Finding | None,
+    read: Reader = own_claims,
 ) -> list[Step]:
     """Run an alert rule, allowing for the segment's missing outcomes."""
-    return selection.review(rule, window, current, partial(read_missing, segment, window.series, now))
+    return selection.review(
+        rule, window, current, partial(read_missing, segment, window.series, now, read=read)
+    )
 
 
 def describe(segment: Segment, step: Raise, alert: Alert | None) -> AlertContent:
@@ -65,7 +76,7 @@ def describe(segment: Segment, step: Raise, alert: Alert | None) -> AlertContent
         evidence = alert.evidence | {"finding": found.to_json()}
         evidence.pop("checked", None)
         summary = evidence.pop("unmarked_summary", alert.summary)
-        content = AlertContent(found.severity, summary, evidence, alert.onset_at)
+        content = AlertContent(found.severity, summary, evidence, alert.onset_at, version=alert.version)
     else:
         content = describe_finding(segment, step)
     if step.selection is None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from monitor.alerts.rules.steps import EVER, Window
 from monitor.claims.missing import usual_delay
 from monitor.claims.query import ClaimFilter
+from monitor.claims.segments import Reader, all_claims, own_claims
 from monitor.claims.series import as_series, read_rows, row_type
 from monitor.core.times import to_microseconds
 from monitor.models.ledger import Claim, Segment, Status
@@ -41,23 +42,23 @@ class Maturity:
 def read_maturity(segment: Segment, now: datetime) -> Maturity:
     """Work out which claims are too young or are dated ahead, and when to look at them again."""
     young = _hold_back_young(segment, now)
-    revisits = [young.revisit_at, latest_date_ahead([segment.pk], now)]
+    revisits = [young.revisit_at, latest_date_ahead(segment, now)]
     return replace(young, revisit_at=min(filter(None, revisits), default=None), now=now)
 
 
-def latest_date_ahead(class_ids: Collection[int], now: datetime) -> datetime | None:
+def latest_date_ahead(segment: Segment, now: datetime) -> datetime | None:
     """Return the date of the last scored claim, if it is later than the server's clock."""
-    ahead = Claim.objects.filter(segment__in=class_ids, status=Status.RESOLVED, claimed_at__gt=now)
+    ahead = all_claims(segment).filter(status=Status.RESOLVED, claimed_at__gt=now)
     latest: datetime | None = ahead.aggregate(at=Max("claimed_at"))["at"]
     return latest
 
 
 def _hold_back_young(segment: Segment, now: datetime) -> Maturity:
     """Hold back claims younger than the usual delay of an outcome, while any claim is still pending."""
-    claims = Claim.objects.filter(segment=segment)
+    claims = all_claims(segment)
     if not claims.filter(status=Status.PENDING).exists() or (wait := usual_delay(segment)) is None:
         return Maturity()
-    young = _scored(segment).filter(outcome_delay__isnull=False, received_at__gt=now - wait)
+    young = claims.filter(status=Status.RESOLVED, outcome_delay__isnull=False, received_at__gt=now - wait)
     first = young.aggregate(made=Min("claimed_at"), received=Min("received_at"))
     if first["made"] is None:
         return Maturity(now - wait)
@@ -65,10 +66,12 @@ def _hold_back_young(segment: Segment, now: datetime) -> Maturity:
     return Maturity(now - wait, first["made"], max(first["received"] + wait, soonest))
 
 
-def read_window(segment: Segment, since: datetime | None, maturity: Maturity) -> Window:
+def read_window(
+    segment: Segment, since: datetime | None, maturity: Maturity, read: Reader = own_claims
+) -> Window:
     """Read a class's latest mature outcomes, of claims made from `since` on."""
-    claims = _mature(segment, since, maturity)
-    rows = _latest(claims, row_type([segment.pk]), drift.WINDOW)
+    claims = _mature(read(segment), since, maturity)
+    rows = _latest(claims, row_type([segment.pooled_pk]), drift.WINDOW)
     series = as_series(rows)
     skipped = 0
     if len(series) == drift.WINDOW:
@@ -80,11 +83,11 @@ def read_window(segment: Segment, since: datetime | None, maturity: Maturity) ->
 def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None) -> Window:
     """Read the latest outcomes of all classes together, from `since` and each class's own restart."""
     starts = [max(filter(None, [since, each.restarted_at]), default=None) for each in classes]
-    rows = np.empty(0, row_type([each.pk for each in classes]))
+    rows = np.empty(0, row_type([each.pooled_pk for each in classes]))
     skipped = 0
     for (segment, maturity), start in zip(classes.items(), starts, strict=True):
         rows = np.concatenate(
-            [rows, _latest(_mature(segment, start, maturity), rows.dtype, inversion.WINDOW + 1)]
+            [rows, _latest(_mature(own_claims(segment), start, maturity), rows.dtype, inversion.WINDOW + 1)]
         )
         skipped += max(len(rows) - inversion.WINDOW, 0)
         rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
@@ -101,12 +104,8 @@ def fleet_size() -> int:
     return max(judged.filter(enough__isnull=False).count(), 1)
 
 
-def _scored(segment: Segment) -> QuerySet[Claim]:
-    return Claim.objects.filter(segment=segment, status=Status.RESOLVED)
-
-
-def _mature(segment: Segment, since: datetime | None, maturity: Maturity) -> QuerySet[Claim]:
-    claims = ClaimFilter(since=since).apply(_scored(segment))
+def _mature(claims: QuerySet[Claim], since: datetime | None, maturity: Maturity) -> QuerySet[Claim]:
+    claims = ClaimFilter(since=since).apply(claims.filter(status=Status.RESOLVED))
     return (
         claims.filter(Q(outcome_delay=None) | Q(received_at__lte=maturity.cutoff))
         if maturity.cutoff

@@ -31,6 +31,7 @@ class AlertsQuery(PageQuery):
     severity: AlertSeverity | None = None
     agent: Name | None = None
     class_name: Name | None = Field(None, alias="class")
+    version: Name | None = None
 
 
 _Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
@@ -39,10 +40,12 @@ _Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
 class AlertItem(_Subject):
     """`class` is null for an alert about the agent as a whole. `onset_at` is when a drift began.
 
+    `version` is the one at fault: for a drift, the one that explains it, if one does.
     `selective` is true where missing outcomes could explain the finding. Such an alert is never critical.
     """
 
     id: int
+    version: str | None
     kind: AlertKind
     severity: AlertSeverity
     selective: bool
@@ -67,6 +70,7 @@ class AlertsEndpoint(Endpoint):
             severity=query.severity,
             agent=resolve_agent(request, query.agent),
             class_name=query.class_name,
+            version=query.version,
         )
         return page_of(request, query, alerts.defer("evidence"), _item)
 
@@ -77,6 +81,7 @@ def _item(alert: Alert) -> AlertItem:
         "kind": cast(AlertKind, alert.kind),
         "agent": alert.segment.agent.name,
         "class": alert.segment.class_name,
+        "version": alert.version,
         "severity": cast(AlertSeverity, alert.severity),
         "selective": alert.selective,
         "state": cast(AlertState, alert.state),

@@ -78,8 +78,10 @@ def required_agent(request: Request, name: str | None) -> str:
     raise Rejected([Problem(None, "agent", "is required, since the key is not bound to an agent.")])
 
 
-def resolve_segment(request: Request, agent: str | None, class_name: str | None) -> Segment:
-    return find_segment(required_agent(request, agent), class_name)
+def resolve_segment(
+    request: Request, agent: str | None, class_name: str | None, version: str | None = None
+) -> Segment:
+    return find_segment(required_agent(request, agent), class_name, version)
 
 
 class IsSignedInOrHasKey(BasePermission):

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from monitor.api.auth import resolve_segment
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented
-from monitor.api.query import SegmentQuery, read_query
+from monitor.api.query import VersionQuery, read_query
 from monitor.breakdowns.build import BY_FIELD, breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
@@ -20,7 +20,7 @@ from monitor.db.storage import consistent_read
 KINDS = "class, tag:KEY, verified, views, parts, signals or candidates"
 
 
-class BreakdownQuery(ClaimFilter, SegmentQuery):
+class BreakdownQuery(ClaimFilter, VersionQuery):
     by: Line = Field(description=f"One of {KINDS}.")
     within: Line = Field("class", description="With `by=views`: class or tag:KEY, to slice accuracy by.")
 
@@ -60,7 +60,7 @@ class BreakdownEndpoint(Endpoint):
     def get(self, request: Request) -> Response:
         """Compute the breakdown from the scored claims. Its optional fields depend on `by`."""
         query = read_query(request, BreakdownQuery)
-        segment = resolve_segment(request, query.agent, query.class_name)
+        segment = resolve_segment(request, query.agent, query.class_name, query.version)
         with large_read(segment), consistent_read():
             found = breakdown(Selection.of(segment, query), query.by, query.within)
         return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})

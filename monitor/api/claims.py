@@ -10,13 +10,13 @@ from typing_extensions import TypedDict
 from monitor.api.auth import may_see_draw, resolve_agent
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
-from monitor.api.query import PageQuery, SegmentQuery, page_of, read_query
+from monitor.api.query import PageQuery, VersionQuery, page_of, read_query
 from monitor.claims.listing import with_volunteered
 from monitor.claims.query import ActionName, ClaimQuery, ClaimStatus
 from monitor.models.ledger import Claim, Segment
 
 
-class ClaimsQuery(PageQuery, ClaimQuery, SegmentQuery):
+class ClaimsQuery(PageQuery, ClaimQuery, VersionQuery):
     pass
 
 
@@ -27,6 +27,7 @@ ClaimItem = TypedDict(
         "agent": str,
         "id": str,
         "class": str,
+        "version": str | None,
         "confidence": float | None,
         "word": str | None,
         "status": ClaimStatus,
@@ -65,6 +66,8 @@ class ClaimsList(Endpoint):
             claims = claims.filter(agent__name=agent)
         if query.class_name:
             claims = claims.filter(segment__in=Segment.objects.filter(class_name=query.class_name))
+        if query.version:
+            claims = claims.filter(version=query.version)
         rows = with_volunteered(claims).prefetch_related("agent", "segment")
         return page_of(request, query, rows, _item_with_draw if may_see_draw(request) else _claim_item)
 
@@ -78,6 +81,7 @@ def _claim_item(claim: Claim) -> dict[str, object]:
         "agent": claim.agent.name,
         "id": claim.external_id,
         "class": claim.segment.class_name,
+        "version": claim.version,
         "confidence": claim.confidence,
         "word": claim.word,
         "status": claim.status,

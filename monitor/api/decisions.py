@@ -13,9 +13,9 @@ from monitor.api.auth import required_agent
 from monitor.api.base import Endpoint
 from monitor.api.body import read_one
 from monitor.api.openapi import documented
-from monitor.api.query import SegmentQuery, read_query
+from monitor.api.query import VERSION, VersionQuery, read_query
 from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET, GateRule
-from monitor.core.values import DEFAULT_CLASS, Confidence, Name, Schema, Views
+from monitor.core.values import DEFAULT_CLASS, Confidence, Identifier, Name, Schema, Views
 from monitor.decisions.budget import BudgetReason, evaluate_budget
 from monitor.decisions.decide import Case, Decision, decide
 from monitor.decisions.evidence import class_evidence
@@ -32,7 +32,7 @@ MAX_ERROR = Field(
 )
 
 
-class ThresholdQuery(SegmentQuery):
+class ThresholdQuery(VersionQuery):
     class_name: Name | None = Field(
         None, alias="class", description="An agent with one class may leave it out."
     )
@@ -54,10 +54,15 @@ class ThresholdResponse(TypedDict):
 
     `newest_evidence_at` is when the newest counted claim at or above the threshold was made. `warning` says
     why it would have lapsed, where the policy turns that off. `self_reported` of its outcomes were.
+
+    A version on probation answers from `inherited`, which is not certified. It was earned by the version
+    `inherited_from` or, if that is null, by all versions together.
     """
 
     max_error: float
     certified: ThresholdCut | None
+    inherited: float | None
+    inherited_from: str | None
     empirical: ThresholdCut | None
     curve: list[ThresholdCut]
     reason: BudgetReason
@@ -80,12 +85,16 @@ class ThresholdEndpoint(Endpoint):
     )
     def get(self, request: Request) -> Response:
         query = read_query(request, ThresholdQuery)
-        evidence = class_evidence(required_agent(request, query.agent), query.class_name, timezone.now())
+        evidence = class_evidence(
+            required_agent(request, query.agent), query.class_name, timezone.now(), query.version
+        )
         budget = evaluate_budget(evidence, query.max_error)
         return Response(
             ThresholdResponse(
                 max_error=budget.max_error,
                 certified=_as_json(budget.certified) if budget.certified else None,
+                inherited=budget.inherited.threshold if budget.inherited else None,
+                inherited_from=budget.lender.agent_version if budget.lender else None,
                 empirical=_as_json(budget.empirical) if budget.empirical else None,
                 curve=[_as_json(cut) for cut in budget.curve.cuts],
                 reason=budget.reason,
@@ -114,6 +123,7 @@ def _as_json(cut: Cut) -> ThresholdCut:
 class CaseIn(Schema):
     agent: Name | None = Field(None, description="Required, unless the key is bound to an agent.")
     class_name: Name | None = Field(DEFAULT_CLASS, alias="class")
+    version: Identifier | None = VERSION
     confidence: Confidence | None = Field(description="Null if the agent declined.")
     max_error: float | None = MAX_ERROR
     verified: bool | None = Field(None, description='A check before release. Null is "not checked".')
@@ -133,7 +143,9 @@ class DecideEndpoint(Endpoint):
         """Stores nothing. An unknown agent or class is escalated."""
         body = read_one(request, CaseIn)
         agent, class_name = required_agent(request, body.agent), body.class_name or DEFAULT_CLASS
-        case = Case(agent, class_name, body.confidence, body.max_error, body.verified, body.views or {})
+        case = Case(
+            agent, class_name, body.confidence, body.max_error, body.verified, body.views or {}, body.version
+        )
         return Response(asdict(decide(case, timezone.now())))
 
 
@@ -155,12 +167,12 @@ class GateResponse(TypedDict):
 
 class GateEndpoint(Endpoint):
     @documented(
-        "Whether an agent or a class may act unreviewed", query=SegmentQuery, answers={200: GateResponse}
+        "Whether an agent or a class may act unreviewed", query=VersionQuery, answers={200: GateResponse}
     )
     def get(self, request: Request) -> Response:
         """An unknown agent or class is not eligible."""
-        query = read_query(request, SegmentQuery)
-        gate = gate_for(required_agent(request, query.agent), query.class_name, timezone.now())
+        query = read_query(request, VersionQuery)
+        gate = gate_for(required_agent(request, query.agent), query.class_name, timezone.now(), query.version)
         return Response(
             GateResponse(
                 eligible=gate.eligible,

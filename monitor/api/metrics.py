@@ -45,7 +45,9 @@ class Gauges(Collector):
 
 def _count_open_alerts() -> GaugeMetricFamily:
     real = queries.find_alerts(state="open").filter(segment__agent__synthetic=False)
-    counts = Counter(real.filter(segment__agent__archived_at=None).values_list("kind", "severity"))
+    counts = Counter(
+        real.filter(segment__agent__archived_at=None, segment__retired=False).values_list("kind", "severity")
+    )
     gauge = GaugeMetricFamily("calibsite_alerts_open", "Open alerts", labels=["kind", "severity"])
     for kind in Kind.values:
         for severity in Severity.values:

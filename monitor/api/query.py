@@ -21,6 +21,13 @@ class SegmentQuery(Query):
     class_name: Name | None = Field(None, alias="class", description="Without it, all classes together.")
 
 
+VERSION = Field(None, description="That version's own record. Without it, all versions together.")
+
+
+class VersionQuery(SegmentQuery):
+    version: Name | None = VERSION
+
+
 class PageQuery(Query):
     limit: int = Field(100, ge=1, le=limits.PAGE_ITEMS)
     after: int = Field(0, ge=0, le=LARGEST_ID, description="Set for you in `next`.")

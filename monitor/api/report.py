@@ -8,12 +8,12 @@ from rest_framework.response import Response
 from monitor.api.auth import may_see_draw, resolve_segment
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented
-from monitor.api.query import SegmentQuery, read_query
+from monitor.api.query import VersionQuery, read_query
 from monitor.claims.reports import ReportOptions, get_report, without_the_draw
 from monitor.reporting.shape import Report
 
 
-class ReportQuery(ReportOptions, SegmentQuery):
+class ReportQuery(ReportOptions, VersionQuery):
     pass
 
 
@@ -31,6 +31,6 @@ class ReportEndpoint(Endpoint):
     def get(self, request: Request) -> Response:
         """Return the stored report or, with a filter or other bins, compute one now."""
         query = read_query(request, ReportQuery)
-        found = get_report(resolve_segment(request, query.agent, query.class_name), query)
+        found = get_report(resolve_segment(request, query.agent, query.class_name, query.version), query)
         report = found.report if may_see_draw(request) else without_the_draw(found.report)
         return Response({**report, "stale": found.stale, "computed_at": found.computed_at})

@@ -51,7 +51,7 @@ class AgentsEndpoint(Endpoint):
     @documented("List agents", query=AgentsQuery, answers={200: list_of(AgentItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, AgentsQuery)
-        behind = Segment.objects.filter(STALE, agent=OuterRef("agent"))
+        behind = Segment.with_versions.filter(STALE, agent=OuterRef("agent"))
         waiting = Outcome.objects.filter(agent=OuterRef("agent"), waiting=True).values("agent")
         aggregates = _visible_segments(request, query).filter(class_name=None)
         aggregates = aggregates.annotate(

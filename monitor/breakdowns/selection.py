@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from monitor.claims.query import EVERYTHING, ClaimFilter, ClaimQuery, claims_of
 from monitor.claims.reports import stated_words
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import classes_of
 from monitor.claims.series import SAMPLED, SCORED, Scales, read_rows, read_scales, weigh
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
@@ -40,8 +40,8 @@ class Selection:
 
     @cached_property
     def classes(self) -> dict[int, Segment]:
-        found = Segment.objects.filter(pk__in=class_ids(self.segment)).select_related("agent")
-        return {segment.pk: segment for segment in found}
+        """Its classes, at its own version, by the `segment_id` that their claims have."""
+        return {each.pooled_pk: each for each in classes_of(self.segment).select_related("agent")}
 
     @cached_property
     def words(self) -> dict[float, str]:
@@ -50,7 +50,7 @@ class Selection:
     @cached_property
     def scales(self) -> Scales:
         """What weights need. It is empty if no class has a sample, and then every claim weighs 1."""
-        return read_scales(list(self.classes), self.query)
+        return read_scales(list(self.classes), self.query, self.segment.agent_version)
 
     def read_scored(self, *extra: tuple[str, str]) -> tuple[NDArray[np.void], Floats]:
         """Read the scored claims, with `extra` columns and their types, and each one's weight."""

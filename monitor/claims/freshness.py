@@ -48,7 +48,7 @@ def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
 
 def interrupt(segment: Segment, now: datetime) -> None:
     """Queue a refresh and cancel one in flight, which may have read what a person has just changed."""
-    Segment.objects.filter(pk=segment.pk).update(turn=F("turn") + 1, not_before=now, attempts=0)
+    Segment.with_versions.filter(pk=segment.pk).update(turn=F("turn") + 1, not_before=now, attempts=0)
     mark_stale([segment.pk], now)
 
 
@@ -59,17 +59,21 @@ def wake_job(job: WokenJob) -> None:
 
 def lag(now: datetime) -> timedelta:
     """Return the age of the oldest write still to be refreshed, leaving out failing segments."""
-    waiting = Segment.objects.filter(stale_since__isnull=False, failure="")
+    waiting = Segment.with_versions.filter(stale_since__isnull=False, failure="")
     oldest = waiting.aggregate(oldest=Min("stale_since"))["oldest"]
     return max(now - oldest, timedelta()) if oldest else timedelta()
 
 
 def lock_segment(segment_id: int) -> bool:
     """Lock the segment's row until the transaction ends. Returns False if it has been deleted."""
-    return Segment.objects.select_for_update(no_key=True).filter(pk=segment_id).first() is not None
+    return Segment.with_versions.select_for_update(no_key=True).filter(pk=segment_id).first() is not None
 
 
 def is_stale(segment: Segment) -> bool:
     """Whether the segment's report is still to be refreshed. An agent's aggregate waits for its classes."""
-    sources = Q(agent_id=segment.agent_id) if segment.is_whole else Q(pk=segment.pk)
-    return Segment.objects.filter(sources, STALE).exists()
+    sources = (
+        Q(agent=segment.agent_id, agent_version=segment.agent_version)
+        if segment.is_whole
+        else Q(pk=segment.pk)
+    )
+    return Segment.with_versions.filter(sources, STALE).exists()

@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from monitor.claims.policies import policies_for
 from monitor.claims.query import EVERYTHING, ClaimFilter
+from monitor.claims.segments import Reader, all_claims, classes_of
 from monitor.claims.series import STATED, read_rows
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.stats.selection import is_sampled, maturity_index
@@ -16,7 +17,9 @@ from monitor.stats.series import Series
 UNSCORED = (Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
 
 
-def read_missing(segment: Segment, series: Series, now: datetime, only: ClaimFilter = EVERYTHING) -> Series:
+def read_missing(
+    segment: Segment, series: Series, now: datetime, only: ClaimFilter = EVERYTHING, read: Reader = all_claims
+) -> Series:
     """Read the claims that somebody could have checked and did not, from the time that `series` covers.
 
     Their outcomes are NaN. Left out are claims still within the usual delay, those that arrived under a
@@ -26,11 +29,9 @@ def read_missing(segment: Segment, series: Series, now: datetime, only: ClaimFil
     codes = [-1]
     if len(times):
         span = (int(times[0]), int(times[-1]))
-        unscored = only.apply(
-            Claim.objects.filter(status__in=UNSCORED, claimed_at__range=span, sample_rank=None)
-        )
+        unscored = Q(status__in=UNSCORED, claimed_at__range=span, sample_rank=None)
         for each in _classes_that_choose(segment):
-            if (claims := unscored.filter(segment=each)).exists():
+            if (claims := only.apply(read(each).filter(unscored))).exists():
                 overdue = Q(load__isnull=False) | Q(received_at__lte=now - (usual_delay(each) or timedelta()))
                 parts.append(read_rows(claims.filter(overdue), STATED))
                 names = list(series.class_names)
@@ -43,7 +44,9 @@ def read_missing(segment: Segment, series: Series, now: datetime, only: ClaimFil
 
 def usual_delay(segment: Segment) -> timedelta | None:
     """Return the time within which most of a class's outcomes arrive, or None if none has come late."""
-    delays = Claim.objects.filter(segment=segment, outcome_delay__isnull=False).order_by("outcome_delay")
+    delays = Claim.objects.filter(segment=segment.pooled_pk, outcome_delay__isnull=False).order_by(
+        "outcome_delay"
+    )
     if not (known := delays.count()):
         return None
     place = maturity_index(known)
@@ -53,8 +56,6 @@ def usual_delay(segment: Segment) -> timedelta | None:
 
 
 def _classes_that_choose(segment: Segment) -> Iterable[Segment]:
-    classes = (
-        list(Segment.objects.classes().filter(agent_id=segment.agent_id)) if segment.is_whole else [segment]
-    )
+    classes = list(classes_of(segment)) if segment.is_whole else [segment]
     policies = policies_for(classes)
     return [each for each in classes if not policies[each.pk].outcomes_are_random]

@@ -45,6 +45,8 @@ class Policy:
     threshold_max_age_days: int = 90
     threshold_trusts_self_reports: bool = True
 
+    new_version: Literal["earn", "inherit"] = "earn"
+
     gate_rule: GateRule = "record"
     gate_target: float = 0.95
     gate_confidence: float = 0.85
@@ -90,7 +92,7 @@ def policy_for(segment: Segment) -> Policy:
 
 
 def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
-    """Return each segment's policy by its id, in one query."""
+    """Return each segment's policy by its id, in one query. All versions of a class share one."""
     segments = list(segments)
     overrides = _overrides({segment.agent_id for segment in segments})
     return {

@@ -179,6 +179,13 @@ SETTINGS: dict[str, Setting] = {
     "threshold_trusts_self_reports": Switch(
         "Certify on self-reported outcomes", "With no, the agent cannot earn a threshold by grading itself."
     ),
+    "new_version": Choice(
+        "A new version's threshold",
+        "With earn, it escalates until its own outcomes certify one. With inherit, it borrows an earlier "
+        "version's meanwhile, on probation, and its answers are not certified.",
+        "earn",
+        "inherit",
+    ),
     "gate_rule": Choice(
         "Rule",
         "With record, the hit rate must reach the target. With proven, its 95% lower bound must.",

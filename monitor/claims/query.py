@@ -22,7 +22,7 @@ from pydantic import (
     field_validator,
 )
 
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import all_claims
 from monitor.claims.tags import TagLines, TagValue, exact_value, format_tag, matching_texts, parse_tag
 from monitor.core import limits
 from monitor.core.errors import Rejected
@@ -174,7 +174,7 @@ def parse_query(schema: type[Schema], parameters: Iterable[tuple[str, list[str]]
 
 def claims_of(segment: Segment, only: ClaimFilter = EVERYTHING) -> QuerySet[Claim]:
     # The statuses are listed so that a range of dates can use the index too.
-    return only.apply(Claim.objects.filter(segment_id__in=class_ids(segment), status__in=Status.values))
+    return only.apply(all_claims(segment).filter(status__in=Status.values))
 
 
 def count_by_status(claims: QuerySet[Claim]) -> Counts:

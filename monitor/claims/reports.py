@@ -8,14 +8,14 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 from pydantic import Field, field_validator
 
 from monitor.claims import freshness
 from monitor.claims.missing import read_missing
 from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, count_by_status
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import all_claims, class_ids, classes_of, pooled_pk
 from monitor.claims.series import (
     REVIEWED,
     STATED,
@@ -91,15 +91,22 @@ def compute_report(
     """Compute a report from the claims of one moment. Also returns the scored claims that it read."""
     with storage.consistent_read():
         classes, counts = class_ids(segment), count_by_status(claims_of(segment, options))
-        counts["sampled"] = options.apply(Claim.objects.filter(DRAWN, segment__in=classes)).count()
-        scales = read_scales(classes, options)
-        series, latest = scored_series(segment, options, scales), _latest_confidences(classes, options)
-        words, unscored = stated_words(classes), _read_unscored(classes, options, counts, scales)
+        claims, scales = (
+            options.apply(all_claims(segment)),
+            read_scales(classes, options, segment.agent_version),
+        )
+        counts["sampled"] = claims.filter(DRAWN).count()
+        series = scored_series(segment, options, scales)
+        # A mix of classes would fool the test of confidence shift.
+        latest = _latest_confidences(claims) if len(classes) == 1 else None
+        words, unscored = stated_words(classes), _read_unscored(claims, counts, scales)
         has_unscored = counts["pending"] or counts["unchecked"] or counts["volunteered"]
         missing = read_missing(segment, series, now or timezone.now(), options) if has_unscored else None
     report = build_report(
         segment.agent.name, segment.class_name, counts, series, words, options.bins, latest, unscored, missing
     )
+    if segment.agent_version is not None:
+        report["version"] = segment.agent_version
     return report, series
 
 
@@ -107,7 +114,9 @@ def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING, scales: Scal
     """Read the claims that have an outcome, in the order that the detectors take them."""
     rows = read_rows(claims_of(segment, only).filter(status=Status.RESOLVED), row_type(class_ids(segment)))
     codes, names = _class_codes(segment, rows["segment_id"]) if segment.is_whole else (None, ())
-    return as_series(rows, codes, names, read_scales(class_ids(segment), only) if scales is None else scales)
+    if scales is None:
+        scales = read_scales(class_ids(segment), only, segment.agent_version)
+    return as_series(rows, codes, names, scales)
 
 
 def without_the_draw(report: Report) -> Report:
@@ -134,8 +143,7 @@ def stated_words(segment_ids: Iterable[int]) -> dict[float, str]:
     return dict(worded.order_by("word", "confidence").values_list("confidence", "word").distinct())  # type: ignore[arg-type]
 
 
-def _read_unscored(segment_ids: list[int], only: ClaimFilter, counts: Counts, scales: Scales) -> Unscored:
-    claims = only.apply(Claim.objects.filter(segment__in=segment_ids))
+def _read_unscored(claims: QuerySet[Claim], counts: Counts, scales: Scales) -> Unscored:
     is_sampled = counts["unchecked"] and counts["sampled"]
     cannot_tell = claims.filter(REVIEWED, status=Status.UNCHECKED) if is_sampled else claims.none()
     volunteered = None
@@ -148,17 +156,15 @@ def _read_unscored(segment_ids: list[int], only: ClaimFilter, counts: Counts, sc
 
 def _class_codes(aggregate: Segment, segment_ids: Any) -> tuple[Any, list[str]]:
     """Number the classes in order of name, so that a seeded test does not depend on which arrived first."""
-    classes = Segment.objects.classes().filter(agent_id=aggregate.agent_id).values_list("class_name", "pk")
+    classes = classes_of(aggregate).values_list("class_name", pooled_pk())
     by_name = np.array([pk for _, pk in sorted(classes)], dtype=np.int64)
     by_id = np.argsort(by_name)
     return by_id[np.searchsorted(by_name[by_id], segment_ids)], sorted(str(name) for name, _ in classes)
 
 
-def _latest_confidences(segment_ids: list[int], only: ClaimFilter) -> Stated | None:
-    """Read what the confidence-shift test needs. None for several classes, whose mix would fool it."""
-    if len(segment_ids) != 1:
-        return None
-    latest = only.apply(Claim.objects.filter(segment_id=segment_ids[0])).order_by("-claimed_at", "-tiebreak")
+def _latest_confidences(claims: QuerySet[Claim]) -> Stated:
+    """Read what the confidence-shift test needs of one class."""
+    latest = claims.order_by("-claimed_at", "-tiebreak")
     # One read for each status, since the index is in time order only within one.
     rows = np.concatenate(
         [read_rows(latest.filter(status=status), STATED, shift.WINDOW) for status in REVIEWABLE]

@@ -1,29 +1,83 @@
-"""Finds segments by name. A segment is one class of an agent or, with no class, the agent's aggregate."""
+"""Finds segments by name, and their claims.
+
+A segment is one class of an agent or, with no class, the agent's aggregate. It pools all versions, or is one
+version's own record.
+"""
+
+from collections.abc import Callable
+
+from django.db.models import BigIntegerField, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from monitor.core.errors import NotFound
-from monitor.models.ledger import Segment, SegmentQuerySet
+from monitor.models.ledger import Claim, Segment, SegmentQuerySet
+
+# `all_claims` or `own_claims`.
+Reader = Callable[[Segment], QuerySet[Claim]]
 
 
-def segments_of(agent: str) -> SegmentQuerySet:
-    """Return the segments of the agent with this name; none if there is no such agent."""
+def segments_of(agent: str, version: str | None = None) -> SegmentQuerySet:
+    """Return the pooled segments of the agent with this name, or those of one version. There may be none."""
     # No name holds a NUL, and PostgreSQL refuses even to look for one.
-    if "\0" in agent:
-        return Segment.objects.none()
-    return Segment.objects.filter(agent__name=agent).select_related("agent")
+    if "\0" in agent + (version or ""):
+        return Segment.with_versions.none()
+    return Segment.with_versions.filter(agent__name=agent, agent_version=version).select_related("agent")
 
 
-def find_segment(agent: str, class_name: str | None = None) -> Segment:
+def find_segment(agent: str, class_name: str | None = None, version: str | None = None) -> Segment:
     """Return one class of an agent or, with no class, its aggregate. Raises `NotFound`."""
-    segments = segments_of(agent)
+    segments = segments_of(agent, version)
     if "\0" not in (class_name or "") and (found := segments.filter(class_name=class_name).first()):
         return found
+    if version is not None:
+        pooled = find_segment(agent, class_name)
+        latest = pooled.versions.order_by("-pk").values_list("agent_version", flat=True).first()
+        hint = f"Its latest is {latest!r}." if latest else "None of its claims has a version."
+        raise NotFound(f"{pooled} has no version named {version!r}. {hint}")
     if class_name is None or not segments.exists():
         raise NotFound(f"There is no agent named {agent!r}.")
     raise NotFound(f"The agent {agent!r} has no class named {class_name!r}.")
 
 
-def class_ids(segment: Segment) -> list[int]:
-    """Return the ids of the segments that hold this one's claims: its own, or those of an agent's classes."""
+def classes_of(segment: Segment) -> SegmentQuerySet:
+    """Return an aggregate's classes, at its own version. A class has only itself."""
     if not segment.is_whole:
-        return [segment.pk]
-    return list(Segment.objects.classes().filter(agent_id=segment.agent_id).values_list("pk", flat=True))
+        return Segment.with_versions.filter(pk=segment.pk)
+    return Segment.with_versions.classes().filter(agent=segment.agent_id, agent_version=segment.agent_version)
+
+
+def class_ids(segment: Segment) -> list[int]:
+    """Return the ids of the pooled classes under which this segment's claims are stored."""
+    if not segment.is_whole:
+        return [segment.pooled_pk]
+    return list(classes_of(segment).values_list(pooled_pk(), flat=True))
+
+
+def of_version(segment: Segment) -> Q:
+    """Match the claims of a segment's version, or all for a pooled one."""
+    return Q() if segment.agent_version is None else Q(version=segment.agent_version)
+
+
+def all_claims(segment: Segment) -> QuerySet[Claim]:
+    """Return the claims of a segment's record: of its classes and, if it has one, of its version."""
+    return Claim.objects.filter(of_version(segment), segment__in=class_ids(segment))
+
+
+def own_claims(segment: Segment) -> QuerySet[Claim]:
+    """Return the claims whose inversion and budget alerts belong to this segment.
+
+    Each version answers for its own, so a pooled segment is left with those that have no version.
+    """
+    return all_claims(segment).filter(version=None) if segment.has_versions else all_claims(segment)
+
+
+def contributors(segment: Segment) -> Q:
+    """Match the classes whose claims make up a segment's record. A pooled one has every version's twin."""
+    classes = Q(class_name__isnull=False) if segment.is_whole else Q(class_name=segment.class_name)
+    version = Q() if segment.agent_version is None else Q(agent_version=segment.agent_version)
+    return Q(classes, version, agent=segment.agent_id)
+
+
+def pooled_pk(path: str = "") -> Coalesce:
+    """Return `Segment.pooled_pk` as an expression. `path`, such as "segment__", leads to the segment."""
+    return Coalesce(f"{path}pooled", f"{path}pk", output_field=BigIntegerField())

@@ -62,7 +62,7 @@ def columns_of(dtype: np.dtype[np.void]) -> list[Any]:
     return [computed.get(name, name) for name in dtype.names or ()]
 
 
-def read_scales(segment_ids: Collection[int], period: ClaimFilter) -> Scales:
+def read_scales(segment_ids: Collection[int], period: ClaimFilter, version: str | None = None) -> Scales:
     """Read how far to scale the reviews of each sampled class, to stand for its claims of a period.
 
     Claims made after a class's newest outcome are left out: their reviews are not yet due, or have stopped.
@@ -71,6 +71,7 @@ def read_scales(segment_ids: Collection[int], period: ClaimFilter) -> Scales:
     if not has_sample(segment_ids):
         return {}
     claims = ClaimFilter.model_construct(since=period.since, until=period.until).apply(Claim.objects.all())
+    claims = claims if version is None else claims.filter(version=version)
     sampled = Claim.objects.filter(DRAWN, segment__in=segment_ids).values_list("segment").distinct()
     scored = claims.filter(segment__in=sampled, status=Status.RESOLVED)
     return {

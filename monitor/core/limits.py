@@ -27,6 +27,8 @@ CANDIDATES = 100
 
 # Agent and class pairs. More usually means that an id is being sent as the class.
 SEGMENTS = 10_000
+# Versions of one agent. More usually means that an id or a time is being sent as the version.
+VERSIONS = 5_000
 # A diagram with more cannot be read.
 BINS = 100
 # Items in one page of an API list.

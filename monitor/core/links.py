@@ -46,7 +46,9 @@ def agent_url(route: str, agent_name: str | None, class_name: str | None = None,
 
 
 def segment_url(route: str, segment: "Segment", **extra: object) -> str:
-    return agent_url(route, segment.agent.name, segment.class_name, **extra)
+    return agent_url(
+        route, segment.agent.name, segment.class_name, **{"version": segment.agent_version} | extra
+    )
 
 
 def bin_link(segment: "Segment", bins: Sequence["Bin"] = (), /, **extra: object) -> "BinLink":

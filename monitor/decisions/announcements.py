@@ -4,9 +4,11 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from monitor.claims import freshness
+from monitor.claims.versions import active_versions
 from monitor.decisions import coverage
-from monitor.decisions.budget import Verdict, evaluate_budget
+from monitor.decisions.budget import evaluate_budget
 from monitor.decisions.evidence import Evidence
+from monitor.decisions.verdict import Verdict
 from monitor.models.alerts import Severity
 from monitor.models.decisions import Change, DecisionEvent, DecisionState
 from monitor.models.ledger import Segment
@@ -82,10 +84,8 @@ def record_change(
     quiet: bool = False,
 ) -> None:
     """Add a change to the segment's history, and notify the channels."""
-    is_duplicate = change in AUTONOMY and _is_already_announced(segment, change, now)
+    is_duplicate = _is_already_announced(segment, change, now)
     event = DecisionEvent.objects.create(segment=segment, change=change, summary=summary, at=now)
-    if quiet or is_duplicate:
-        return
     outbox.announce(
         segment,
         kind="autonomy" if change in AUTONOMY else "coverage" if change in COVERAGE else "budget",
@@ -94,13 +94,19 @@ def record_change(
         summary=summary,
         now=now,
         include_pagerduty=include_pagerduty,
+        quiet=quiet or is_duplicate or segment.retired,
     )
 
 
 def _is_already_announced(segment: Segment, change: Change, now: datetime) -> bool:
-    """Whether a one-class agent's other gate just made the same move. The two need one message."""
-    if Segment.objects.classes().filter(agent_id=segment.agent_id).count() > 1:
+    """Whether a version of this segment, or a one-class agent's other gate, just made the same move."""
+    recent = DecisionEvent.objects.filter(
+        segment__agent=segment.agent_id, at__gte=now - freshness.TOLERATED_LAG
+    )
+    if segment.has_versions and recent.filter(segment__in=active_versions(segment), change=change).exists():
+        return True
+    family = Segment.with_versions.filter(agent=segment.agent_id, agent_version=segment.agent_version)
+    if change not in AUTONOMY or family.classes().count() > 1:
         return False
-    events = DecisionEvent.objects.filter(segment__agent_id=segment.agent_id, change__in=AUTONOMY)
-    last = events.order_by("pk").last()
-    return last is not None and last.change == change and now - last.at <= freshness.TOLERATED_LAG
+    last = recent.filter(segment__in=family, change__in=AUTONOMY).order_by("pk").last()
+    return last is not None and last.change == change

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Floor
 from monitor.alerts.budget import Withdrawal, withdrawals
 from monitor.claims.policies import Policy
 from monitor.claims.query import ClaimFilter, claims_of
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import all_claims
 from monitor.claims.series import STATED, as_series, has_sample, read_rows, row_type
 from monitor.decisions.coverage import attempted_share
 from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
@@ -24,11 +24,11 @@ CANNOT_TELL = DRAWN & Q(status=Status.UNCHECKED)
 
 def counted_claims(segment: Segment) -> QuerySet[Claim]:
     """Return the claims that count toward a decision. A null outcome is one of CANNOT_TELL."""
-    ids, claims = class_ids(segment), claims_of(segment)
+    claims = claims_of(segment)
     # An OR would stop the database from reading the index in order, so it is left out where it can be.
     any_cannot_tell = claims.filter(CANNOT_TELL).exists()
     claims = claims.filter(Q(status=Status.RESOLVED) | (CANNOT_TELL if any_cannot_tell else Q()))
-    for segment_id, withdrawal in withdrawals(ids).items():
+    for segment_id, withdrawal in withdrawals(segment).items():
         claims = claims.exclude(Q(segment=segment_id) & _is_history(withdrawal))
     return claims
 
@@ -42,17 +42,19 @@ class Counted:
     def __init__(self, segment: Segment, series: Series, since: datetime | None, policy: Policy) -> None:
         """`series` has the class's resolved claims. They are read again only if some do not count."""
         eligible = Q()
-        if withdrawal := withdrawals([segment.pk]).get(segment.pk):
+        if withdrawal := withdrawals(segment).get(segment.pooled_pk):
             since = max(withdrawal.made_from, since or withdrawal.made_from)
             eligible = Q(load=None, received_at__gt=withdrawal.received_after)
         self.segment, self.since, window = segment, since, ClaimFilter(since=since)
-        self._population = window.apply(segment.claims.filter(eligible, status__in=REVIEWABLE))
+        self._population = window.apply(all_claims(segment).filter(eligible, status__in=REVIEWABLE))
         self._claims = window.apply(counted_claims(segment).filter(eligible))
         if not policy.threshold_trusts_self_reports:
             self._claims = self._claims.filter(independent=True)
 
         if withdrawal or not policy.threshold_trusts_self_reports:
-            series = as_series(read_rows(self._claims.filter(status=Status.RESOLVED), row_type([segment.pk])))
+            series = as_series(
+                read_rows(self._claims.filter(status=Status.RESOLVED), row_type([segment.pooled_pk]))
+            )
         self.scored = series.since(since)
         self._cannot_tell = read_rows(self._claims.filter(CANNOT_TELL), STATED)["confidence"]
 
@@ -62,7 +64,9 @@ class Counted:
     def risk_curve(self) -> RiskCurve:
         """Build the risk curve. Its coverage is a share of all claims, checked or not."""
         attempted = attempted_share(self.segment, self.since)
-        if not len(self) or (not has_sample([self.segment.pk]) and self._population.count() == len(self)):
+        if not len(self) or (
+            not has_sample([self.segment.pooled_pk]) and self._population.count() == len(self)
+        ):
             return RiskCurve.of(self.scored, attempted)
         confidence = np.concatenate([self.scored.confidence, self._cannot_tell])
         outcome = np.concatenate([self.scored.outcome, np.zeros(len(self._cannot_tell))])

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from monitor.claims.query import ClaimFilter, claims_of, count_by_status
-from monitor.models.ledger import Claim, Segment, Status
+from monitor.claims.segments import all_claims
+from monitor.models.ledger import Segment, Status
 from monitor.reporting import phrases
 from monitor.stats.rates import Rate
 from monitor.stats.threshold import Cut
@@ -42,7 +43,7 @@ def attempted_share(segment: Segment, since: datetime | None) -> float:
 def recent_coverage(segment: Segment, cut: Cut | None) -> Coverage:
     if cut is None:
         return Coverage()
-    newest_first = Claim.objects.filter(segment=segment).order_by("-claimed_at", "-tiebreak")
+    newest_first = all_claims(segment).order_by("-claimed_at", "-tiebreak")
     # One read for each status, since the index is in time order only within one.
     cases = [
         (claimed_at, tiebreak, status != Status.ABSTAINED and (confidence or 0) >= cut.threshold)

@@ -7,9 +7,10 @@ from typing import Literal
 
 from monitor.claims.policies import Policy, policy_for_new_class
 from monitor.core.errors import Problem, Rejected
-from monitor.decisions.budget import ON_HOLD, Refusal, Verdict, judge_threshold
+from monitor.decisions.budget import Budget, evaluate_budget
 from monitor.decisions.earned import earned_at
 from monitor.decisions.evidence import Evidence, evidence_for, explain_unknown
+from monitor.decisions.verdict import ON_HOLD, Refusal, Verdict, judge_threshold, name_lender
 from monitor.reporting import phrases
 from monitor.stats.answers import agree
 from monitor.stats.earned import Earned
@@ -27,6 +28,8 @@ DecisionReason = Literal[
     "above_threshold",
     "near_threshold",
     "below_threshold",
+    "new_version",
+    "inherited",
 ]
 Ruling = tuple[Action, DecisionReason, str]
 
@@ -41,11 +44,15 @@ class Case:
     max_error: float | None = None
     verified: bool | None = None
     views: Mapping[str, str] = field(default_factory=dict)
+    version: str | None = None
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`confidence` is the number that was judged: after a failed check, no more than the policy's cap."""
+    """`confidence` is the number that was judged: after a failed check, no more than the policy's cap.
+
+    A new version needs about `more_outcomes` to earn a threshold. While `inherited`, it has a borrowed one.
+    """
 
     action: Action
     reason: DecisionReason
@@ -54,10 +61,12 @@ class Decision:
     earned: Earned
     threshold: float | None
     max_error: float
+    inherited: bool = False
+    more_outcomes: int | None = None
 
 
 def decide(case: Case, now: datetime) -> Decision:
-    evidence = evidence_for(case.agent, case.class_name, now)
+    evidence = evidence_for(case.agent, case.class_name, now, case.version)
     policy = evidence.policy if evidence else policy_for_new_class(case.agent)
     max_error = policy.budget(case.max_error)
     confidence = _as_number(case.confidence, policy)
@@ -66,15 +75,20 @@ def decide(case: Case, now: datetime) -> Decision:
     unknown = Verdict(None, "held", ON_HOLD) if policy.hold else Verdict()
     verdict = judge_threshold(evidence, max_error) if evidence else unknown
     threshold = verdict.cut.threshold if verdict.cut else None
+    # Only a new version pays for the estimate of what it lacks.
+    budget = evaluate_budget(evidence, max_error) if evidence and evidence.is_new else None
 
     ruling: Ruling
     if confidence is None:
         ruling = "abstain", "declined", "The agent declined to answer."
     else:
         ruling = _rule_on_case(case, confidence) or _rule_on_record(
-            case, evidence, confidence, verdict, max_error
+            case, evidence, confidence, verdict, max_error, budget
         )
-    return Decision(*ruling, confidence, earned_at(evidence, confidence), threshold, max_error)
+    inherited, more = bool(verdict.lender and verdict.cut), budget.more_outcomes if budget else None
+    return Decision(
+        *ruling, confidence, earned_at(evidence, confidence), threshold, max_error, inherited, more
+    )
 
 
 def _rule_on_case(case: Case, confidence: float) -> Ruling | None:
@@ -89,29 +103,53 @@ def _rule_on_case(case: Case, confidence: float) -> Ruling | None:
 
 
 def _rule_on_record(
-    case: Case, evidence: Evidence | None, confidence: float, verdict: Verdict, max_error: float
+    case: Case,
+    evidence: Evidence | None,
+    confidence: float,
+    verdict: Verdict,
+    max_error: float,
+    new: Budget | None,
 ) -> Ruling:
-    """Apply the rules about the class's track record and threshold."""
+    """Apply the rules about the class's track record and threshold. `new` is a new version's budget."""
     budget = f"at an error budget of {phrases.exact_percent(max_error)}"
     if verdict.refusal and verdict.refusal != "inverted":
         return "escalate", verdict.refusal, f"No case is answered: {verdict.cause}"
     if evidence is None:
         return "escalate", "no_certified_threshold", explain_unknown(case.agent, case.class_name)
     if evidence.inverted:
-        return "escalate", "inverted", "An inversion warning is open, so no confidence can be relied on."
+        own = "An inversion warning is open, so no confidence can be relied on."
+        return (
+            "escalate",
+            "inverted",
+            f"No case is answered: {verdict.cause}" if evidence.segment.has_versions else own,
+        )
+    if new and new.reason == "new_version":
+        return "escalate", "new_version", new.message
     if verdict.cut is None:
-        return "escalate", "no_certified_threshold", f"No threshold is certified {budget}."
+        return (
+            "escalate",
+            "no_certified_threshold",
+            new.message if new else f"No threshold is certified {budget}.",
+        )
     if evidence.archived:
         return "escalate", "archived", "The agent is archived, so nothing watches it for alerts."
     if evidence.outage:
         return "escalate", "stale", f"The evidence may be out of date: {evidence.outage}."
+    source = f"certified {budget}"
+    if verdict.lender:
+        source = (
+            f"borrowed from {name_lender(verdict.lender)}. This version is on probation, and not certified"
+        )
+    return _rule_on_threshold(confidence, verdict, source, evidence.policy.escalation_band)
 
-    threshold = verdict.cut.threshold
-    stated, band = phrases.confidence(confidence), evidence.policy.escalation_band
-    line = f"the threshold of {phrases.confidence(threshold)}, certified {budget}"
+
+def _rule_on_threshold(confidence: float, verdict: Verdict, source: str, band: float) -> Ruling:
+    assert verdict.cut
+    threshold, stated = verdict.cut.threshold, phrases.confidence(confidence)
+    line = f"the threshold of {phrases.confidence(threshold)}, {source}"
     shortfall = billionths(threshold) - billionths(confidence)
     if shortfall <= 0:
-        return "answer", "above_threshold", f"{stated} reaches {line}."
+        return "answer", "inherited" if verdict.lender else "above_threshold", f"{stated} reaches {line}."
     if shortfall <= billionths(band):
         return "escalate", "near_threshold", f"{stated} is within {phrases.confidence(band)} below {line}."
     return "abstain", "below_threshold", f"{stated} is more than {phrases.confidence(band)} below {line}."

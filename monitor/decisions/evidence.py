@@ -1,28 +1,44 @@
 """Reads the stored state that decisions rest on, in a fixed number of small queries."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from math import inf
 from typing import Literal
 
 from django.db.models import Min, Q
 
-from monitor.alerts.queries import open_alerts
+from monitor.alerts.queries import concerns
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policies_for
-from monitor.claims.segments import find_segment, segments_of
+from monitor.claims.segments import classes_of, contributors, find_segment, segments_of
+from monitor.claims.versions import find_lender
 from monitor.core.errors import Problem, Rejected
 from monitor.db import heartbeats
 from monitor.decisions.oversight import Oversight
-from monitor.models.alerts import Alert, Kind, Severity
-from monitor.models.decisions import Certification, DecisionState
+from monitor.models.alerts import Alert, Kind, Severity, State
+from monitor.models.decisions import Certification, DecisionState, ThresholdStatus
 from monitor.models.ledger import Load, Segment
 from monitor.reporting import phrases
 
 NAMED_CLASSES = 5
 
-Blocker = Literal["archived", "held", "unwatched"]
+Blocker = Literal["archived", "held", "unwatched", "version_stopped"]
+
+
+@dataclass(frozen=True)
+class Loan:
+    """The threshold that a new version may borrow, and what could stand in the way.
+
+    Attributes:
+        warning: One that is open on the lender, or on a version since.
+        oversight: Of all versions together, since each alone may be too short-lived to lapse.
+    """
+
+    lender: "Evidence"
+    warning: Alert | None
+    oversight: Oversight
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,8 @@ class Evidence:
         behind: Writes are waiting for a refresh, as is routine.
         outage: Why no refresh is coming soon; empty if one is.
         classes: For an agent's aggregate, each class's own evidence.
+        stopped_version: For a pooled segment, an active version that is stopped for want of a threshold.
+        loan: For a new version whose policy is to inherit, what it may borrow.
     """
 
     segment: Segment
@@ -45,6 +63,14 @@ class Evidence:
     outage: str
     now: datetime
     classes: Sequence["Evidence"] = ()
+    stopped_version: str | None = None
+    loan: Loan | None = None
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it is a version that has never earned a threshold."""
+        state = self.state or getattr(self.segment, "decision_state", None)
+        return self.segment.agent_version is not None and not (state and state.was_certified)
 
     @property
     def certification(self) -> Certification | None:
@@ -75,25 +101,33 @@ class Evidence:
             for one in each
         ):
             return "unwatched"
-        return None
+        return "version_stopped" if self.stopped_version else None
 
 
 def is_inverted(warnings: Iterable[Alert]) -> bool:
     return any(alert.kind == Kind.INVERSION for alert in warnings)
 
 
-def open_warnings(segment_ids: Sequence[int]) -> list[Alert]:
-    """Return the open warnings and critical alerts. Notices block nothing."""
-    found = (alert for alerts in open_alerts(segment_ids).values() for alert in alerts)
+def open_warnings(segment: Segment, class_names: Sequence[str | None] | None) -> list[Alert]:
+    """Return the open warnings and critical alerts of its agent, in every version. Notices block nothing.
+
+    With `class_names`, only those of these classes and of the aggregate.
+    """
+    alerts = Alert.objects.filter(segment__agent=segment.agent_id, state=State.OPEN)
+    if class_names is not None:
+        alerts = alerts.filter(Q(segment__class_name__in=class_names) | Q(segment__class_name=None))
+    found = alerts.select_related("segment").defer("evidence").order_by("pk")
     return [alert for alert in found if alert.severity != Severity.NOTICE]
 
 
-def evidence_for(agent: str, class_name: str | None, now: datetime) -> Evidence | None:
+def evidence_for(
+    agent: str, class_name: str | None, now: datetime, version: str | None = None
+) -> Evidence | None:
     """Return one segment's evidence, or None if the agent or class has made no claim."""
-    return read_evidence(agent, [class_name], now).get(class_name)
+    return read_evidence(agent, [class_name], now, version).get(class_name)
 
 
-def class_evidence(agent: str, class_name: str | None, now: datetime) -> Evidence:
+def class_evidence(agent: str, class_name: str | None, now: datetime, version: str | None = None) -> Evidence:
     """Return a class's evidence. With no class named, that of the agent's only class.
 
     Raises `NotFound`, or `Rejected` if the agent has several.
@@ -106,7 +140,7 @@ def class_evidence(agent: str, class_name: str | None, now: datetime) -> Evidenc
             hint = f"is required, since each class has its own threshold. Try {', '.join(names)}."
             raise Rejected([Problem(None, "class", hint)])
         segment = classes[0] if classes else segment
-    return read_evidence(agent, [segment.class_name], now)[segment.class_name]
+    return read_evidence(agent, [segment.class_name], now, version)[segment.class_name]
 
 
 def explain_unknown(agent: str, class_name: str | None) -> str:
@@ -120,44 +154,49 @@ def explain_unknown(agent: str, class_name: str | None) -> str:
     return f"This agent has no claims in the class {class_name!r}. {known}."
 
 
-def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) -> dict[str | None, Evidence]:
+def read_evidence(
+    agent: str, class_names: Sequence[str | None], now: datetime, version: str | None = None
+) -> dict[str | None, Evidence]:
     """Return evidence by class name, where None is the agent's aggregate.
 
-    The aggregate shares its classes' warnings, and each class shares the aggregate's.
+    A `version` that has made no claim in a class has evidence too, with no state and an unsaved segment.
     """
-    wanted = segments_of(agent)
+    wanted = segments_of(agent) if version is None else segments_of(agent) | segments_of(agent, version)
     if None not in class_names:
         wanted = wanted.filter(Q(class_name__in=class_names) | Q(class_name=None))
-    segments = {each.class_name: each for each in wanted.select_related("decision_state__certification")}
-    if segments.keys().isdisjoint(class_names):
+    found = list(wanted.select_related("decision_state__certification"))
+    pooled = {each.class_name: each for each in found if each.agent_version is None}
+    if pooled.keys().isdisjoint(class_names):
         return {}
-    aggregate = segments[None]
+    segments = {each.class_name: each for each in found if each.agent_version == version}
     related = list(segments.values())
-    policies = policies_for(segments.values())
-    warnings = open_warnings([each.pk for each in related])
+    if version is not None:
+        for name, each in pooled.items():
+            unseen = Segment(agent=each.agent, class_name=name, agent_version=version)
+            segments.setdefault(name, unseen).pooled = each
+    policies = policies_for(pooled.values())
+    warnings = open_warnings(pooled[None], None if None in class_names else list(pooled))
     workers_alive = heartbeats.workers(now).alive
 
     def evidence(segment: Segment) -> Evidence:
-        sources = related if segment.is_whole else [segment]
-        state = _state(segment)
+        sources, state = related if segment.is_whole else [segment], _state(segment)
         behind = (
             state is None or state.version != segment.version or any(each.stale_since for each in sources)
         )
-        return Evidence(
+        # A version's drift is judged in its pooled class, so that must be up to date too.
+        watchers = [each for one in sources for each in (one, pooled[one.class_name]) if each.pk]
+        own = Evidence(
             segment,
-            policies[segment.pk],
+            policies[segment.pooled_pk],
             state,
-            _state(aggregate),
-            [
-                alert
-                for alert in warnings
-                if segment.is_whole or alert.segment_id in (segment.pk, aggregate.pk)
-            ],
+            _state(segments[None]),
+            [alert for alert in warnings if concerns(alert, segment)],
             behind,
-            _outage(sources, behind, now) if workers_alive else "the background workers are not running",
+            _outage(watchers, behind, now) if workers_alive else "the background workers are not running",
             now,
             _class_evidence(related, policies, now) if segment.is_whole else (),
         )
+        return _with_other_versions(own, warnings)
 
     return {name: evidence(segments[name]) for name in class_names if name in segments}
 
@@ -165,12 +204,62 @@ def read_evidence(agent: str, class_names: Sequence[str | None], now: datetime) 
 def evidence_in_refresh(
     segment: Segment, policy: Policy, state: DecisionState, warnings: Sequence[Alert], now: datetime
 ) -> Evidence:
-    """Return the evidence that requests will read once a refresh has saved `state`."""
+    """Return the evidence that requests will read once a refresh has saved `state`.
+
+    `warnings` are all those that `open_warnings` gave.
+    """
     classes: Sequence[Evidence] = ()
     if segment.is_whole:
-        related = list(segments_of(segment.agent.name).select_related("decision_state"))
-        classes = _class_evidence(related, policies_for(related), now)
-    return Evidence(segment, policy, state, None, warnings, False, "", now, classes)
+        related = list(classes_of(segment).select_related("decision_state"))
+        policies = policies_for(related)
+        classes = _class_evidence(related, {each.pooled_pk: policies[each.pk] for each in related}, now)
+    own = [alert for alert in warnings if concerns(alert, segment)]
+    return _with_other_versions(
+        Evidence(segment, policy, state, None, own, False, "", now, classes), warnings
+    )
+
+
+def _with_other_versions(evidence: Evidence, warnings: Sequence[Alert]) -> Evidence:
+    """Add what a pooled segment must know of its versions, or a new version of those before it."""
+    segment = evidence.segment
+    if segment.has_versions:
+        return replace(evidence, stopped_version=_stopped_version(evidence))
+    if evidence.is_new and evidence.policy.new_version == "inherit" and not segment.is_whole:
+        return replace(evidence, loan=_read_loan(evidence, warnings))
+    return evidence
+
+
+def _stopped_version(pooled: Evidence) -> str | None:
+    """Return an active version whose threshold has lapsed, or that has drifted and certifies none."""
+    drifted = [alert.version for alert in pooled.warnings if alert.kind == Kind.DRIFT and alert.version]
+    stopped = Q(decision_state__threshold_status=ThresholdStatus.LAPSED) | Q(
+        agent_version__in=drifted, decision_state__is_certified=False
+    )
+    versions = Segment.with_versions.filter(contributors(pooled.segment), stopped, retired=False)
+    return versions.exclude(pooled=None).values_list("agent_version", flat=True).first()
+
+
+def _read_loan(borrower: Evidence, warnings: Sequence[Alert]) -> Loan:
+    segment, lender = borrower.segment, find_lender(borrower.segment)
+    assert segment.pooled
+    # Any version since the lender may be this one under another name.
+    chain = [
+        alert
+        for alert in warnings
+        if alert.kind != Kind.NO_DATA
+        and alert.segment.class_name == segment.class_name
+        and (
+            alert.segment.pk == lender.pk
+            or lender.pk < alert.segment.pk <= (segment.pk or inf)
+            or alert.kind == Kind.DRIFT
+        )
+    ]
+    pooled = _state(segment.pooled)
+    return Loan(
+        Evidence(lender, borrower.policy, _state(lender), None, (), False, "", borrower.now),
+        next(iter(chain), None),
+        Oversight.from_json(pooled.oversight) if pooled else Oversight(),
+    )
 
 
 def _class_evidence(
@@ -178,7 +267,9 @@ def _class_evidence(
 ) -> list[Evidence]:
     """Return as much of each class's evidence as its agent's gate needs: its policy and its state."""
     classes = [each for each in segments if not each.is_whole]
-    return [Evidence(each, policies[each.pk], _state(each), None, (), False, "", now) for each in classes]
+    return [
+        Evidence(each, policies[each.pooled_pk], _state(each), None, (), False, "", now) for each in classes
+    ]
 
 
 def _first_classes(agent: str) -> list[Segment]:

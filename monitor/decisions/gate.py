@@ -24,12 +24,15 @@ GateReason = Literal[
     "held",
     "over_budget",
     "unwatched",
+    "new_version",
+    "version_stopped",
 ]
 
 BLOCKERS: dict[Blocker, str] = {
     "archived": "The agent is archived, so nothing watches it for alerts.",
     "held": "It is on hold, until a person lifts that.",
     "unwatched": "Too few of its latest confident claims have been checked.",
+    "version_stopped": "One of its active versions has lost its threshold.",
 }
 MAX_NEEDED = 10**8
 # 19 of 20 is 95%, whatever floats make of it.
@@ -54,8 +57,8 @@ class Gate:
         return self.reason == "eligible"
 
 
-def gate_for(agent: str, class_name: str | None, now: datetime) -> Gate:
-    evidence = evidence_for(agent, class_name, now)
+def gate_for(agent: str, class_name: str | None, now: datetime, version: str | None = None) -> Gate:
+    evidence = evidence_for(agent, class_name, now, version)
     if evidence:
         return current_gate(evidence, now)
     policy = policy_for_new_class(agent)
@@ -68,12 +71,16 @@ def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate
 
     A page that lists many gates passes `reread=False`, to show them as of their last refresh.
     """
-    state = evidence.state
-    if evidence.behind and reread:
-        streak = read_streak(evidence.segment, evidence.policy)
+    state, segment = evidence.state, evidence.segment
+    # A retired version is not refreshed when its policy changes.
+    if (evidence.behind and reread) or segment.retired:
+        streak = read_streak(segment, evidence.policy)
     else:
         streak = Streak.from_json(state.streak) if state else Streak()
     gate = judge(streak, evidence.policy, evidence.warnings, now, evidence.blocker)
+    if gate.reason == "too_few" and segment.agent_version is not None:
+        message = f"Version {segment.agent_version} must earn this by its own record. {gate.message}"
+        return replace(gate, reason="new_version", message=message)
     if gate.eligible and (evidence.outage or not (state and state.eligible)):
         delay = evidence.outage or "its latest outcomes are still being checked"
         return replace(gate, reason="stale", message=f"The gate stays closed for now: {delay}.")
@@ -104,10 +111,12 @@ def judge(
     if warnings:
         is_over_budget = any(alert.kind == Kind.BUDGET for alert in warnings) and not is_inverted(warnings)
         reason = "over_budget" if is_over_budget else "warning_open"
-        kinds = sorted({alert.title.lower() for alert in warnings})
+        kinds = sorted(
+            {alert.title.lower() + f" in version {alert.version}" * bool(alert.version) for alert in warnings}
+        )
         sentences.insert(0, f"A warning is open: {phrases.listed(kinds)}.")
-    # Being unwatched is the least of the reasons, so it is given only for a gate that would be open.
-    if blocker and (blocker != "unwatched" or reason == "eligible"):
+    # A lapse is the least of the reasons, so it is given only for a gate that would be open.
+    if blocker and (blocker in ("archived", "held") or reason == "eligible"):
         reason = blocker
         sentences.insert(0, BLOCKERS[blocker])
     message = " ".join(sentences)

@@ -6,7 +6,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from monitor.accounts import audit_log
 from monitor.claims import freshness
@@ -127,15 +127,24 @@ def set_override(
         _update_word_values(before, after, now)
         trust = attrgetter("threshold_trusts_self_reports")
         # Other outcomes count now, so the thresholds must be certified again.
-        void([pk for pk in before if trust(before[pk]) != trust(after[pk])], now)
-        freshness.mark_stale(list(before), now)
+        _void_with_versions([pk for pk in before if trust(before[pk]) != trust(after[pk])], now)
+        # Retired versions wait until they are used again. Decisions read their policy afresh meanwhile.
+        active = Segment.with_versions.filter(pooled__in=_classes_under(segment), retired=False)
+        freshness.mark_stale([*before, *active.values_list("pk", flat=True)], now)
         return _record_change(segment, previous, values, actor, now)
 
 
 def void(segment_ids: Collection[int], now: datetime) -> None:
     """Make decisions fail closed until the next refresh, after claims were deleted or changed."""
-    Segment.objects.filter(pk__in=segment_ids).update(revised_at=now)
+    Segment.with_versions.filter(pk__in=segment_ids).update(revised_at=now)
     DecisionState.objects.filter(pk__in=segment_ids).update(void=True)
+
+
+def _void_with_versions(class_ids: Collection[int], now: datetime) -> None:
+    """Void classes and all their versions, and refresh them again from the start."""
+    for each in Segment.with_versions.filter(Q(pk__in=class_ids) | Q(pooled__in=class_ids)).order_by("pk"):
+        void([each.pk], now)
+        freshness.interrupt(each, now)
 
 
 def _record_change(
@@ -187,5 +196,4 @@ def _update_word_values(before: Mapping[int, Policy], after: Mapping[int, Policy
             if before[segment_id].words.get(word) != value
         )
         if updated:
-            void([segment_id], now)
-            freshness.interrupt(Segment(pk=segment_id), now)
+            _void_with_versions([segment_id], now)

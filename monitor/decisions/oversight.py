@@ -1,5 +1,6 @@
 """Finds the thresholds that nobody is checking any more, and how old each one's evidence is."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -10,6 +11,7 @@ from django.db.models import Q, QuerySet
 
 from monitor.alerts.windows import MIN_REVISIT, REVISITS_PER_WAIT, read_maturity
 from monitor.claims.policies import Policy
+from monitor.claims.segments import all_claims
 from monitor.claims.series import has_sample
 from monitor.core.times import from_microseconds
 from monitor.core.versioned import VersionedJson
@@ -43,7 +45,9 @@ class Oversight(VersionedJson):
     recent: list[int | None] = field(default_factory=list)
 
     def is_unwatched(self, threshold: float) -> bool:
-        return dict(zip(self.thresholds, self.unwatched, strict=True)).get(threshold, False)
+        """Go by the nearest level at or under it, since a borrowed threshold may not have been judged."""
+        place = bisect_right(self.thresholds, threshold)
+        return bool(place) and self.unwatched[place - 1]
 
     def newest_evidence(self, threshold: float) -> datetime | None:
         return self._time_at(self.newest, threshold)
@@ -71,8 +75,8 @@ def read_oversight(
 ) -> tuple[Oversight, datetime | None]:
     """Judge each threshold. Also returns when to look again, if claims still within their delay matter."""
     levels = np.unique(thresholds)
-    live = segment.claims.filter(load=None, status__in=[*REVIEWABLE, Status.REPEAT])
-    is_sampled, revisit_at = has_sample([segment.pk]), None
+    live = all_claims(segment).filter(load=None, status__in=[*REVIEWABLE, Status.REPEAT])
+    is_sampled, revisit_at = has_sample([segment.pooled_pk]), None
     unwatched = _find_unwatched(live, Q(), levels, policy, is_sampled)
     if unwatched.any() and (cutoff := read_maturity(segment, now).cutoff):
         once_all_are_due = unwatched

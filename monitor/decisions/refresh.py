@@ -5,21 +5,23 @@ from datetime import datetime
 
 import numpy as np
 from django.db import transaction
+from django.db.models import Q
 
-from monitor.alerts import lifecycle
+from monitor.alerts import lifecycle, restarts
 from monitor.alerts.queries import drift_onsets
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import classes_of, pooled_pk
+from monitor.claims.versions import active_versions, find_lender
 from monitor.core.times import to_microseconds
 from monitor.decisions import certifications, coverage
 from monitor.decisions.announcements import announce_coverage, announce_threshold, record_change
-from monitor.decisions.budget import NO_OUTCOMES, Verdict, judge_threshold
 from monitor.decisions.counted import Counted
-from monitor.decisions.evidence import evidence_in_refresh, is_inverted, open_warnings
+from monitor.decisions.evidence import Evidence, evidence_in_refresh, is_inverted, open_warnings
 from monitor.decisions.gate import judge
 from monitor.decisions.oversight import Oversight, read_oversight
 from monitor.decisions.streak import Streak, read_streak
+from monitor.decisions.verdict import NO_OUTCOMES, Verdict, judge_threshold
 from monitor.models.alerts import Alert, Kind, Resolution
 from monitor.models.decisions import Certification, Change, DecisionState, ThresholdStatus
 from monitor.models.ledger import Segment
@@ -41,7 +43,10 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Assessment:
-    """A segment's new decision state. `recertified` is a budget alert that the new threshold resolves."""
+    """A segment's new decision state. `recertified` is a budget alert that the new threshold resolves.
+
+    `warnings` are those of its class and aggregate in every version, whether or not they concern it.
+    """
 
     policy: Policy
     track_record: TrackRecord
@@ -55,20 +60,24 @@ class Assessment:
 
 def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
     """Work out a segment's decision state from its scored claims. It takes no lock and writes nothing."""
-    policy, starts = policy_for(segment), _evidence_starts(class_ids(segment))
+    policy, starts = policy_for(segment), _evidence_starts(segment)
     if segment.is_whole:
         return _assessment(segment, policy, _track_record(_since_each_start(series, starts), starts))
 
     counted = Counted(segment, series, starts[0], policy)
-    threshold = _assess_threshold(segment, counted, policy, now)
+    found = _assessment(segment, policy, _track_record(series.since(starts[0]), starts))
+    own = [alert for alert in found.warnings if alert.segment_id == segment.pk]
+    threshold = _assess_threshold(segment, counted, policy, own, now)
     curve = certifications.curve_of(threshold.certification) if threshold.certification else NO_OUTCOMES
     levels = [policy.gate_confidence, *(cut.threshold for cut in curve.cuts)]
+    if segment.pooled and policy.new_version == "inherit":
+        levels += filter(None, find_lender(segment).threshold_periods.values_list("threshold", flat=True))
     oversight, revisit_at = read_oversight(segment, counted.scored, levels, policy, now)
-    found = _assessment(segment, policy, _track_record(series.since(starts[0]), starts))
     found = replace(found, threshold=threshold, oversight=oversight, revisit_at=revisit_at)
     # With a budget alert open, `Counted` has only the live claims that came after it.
-    own = (alert for alert in found.warnings if alert.segment_id == segment.pk and alert.kind == Kind.BUDGET)
-    if (alert := next(own, None)) and curve.certified(policy.budget()):
+    if (alert := next((one for one in own if one.kind == Kind.BUDGET), None)) and curve.certified(
+        policy.budget()
+    ):
         return replace(found, warnings=[one for one in found.warnings if one != alert], recertified=alert)
     return found
 
@@ -85,10 +94,7 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     threshold, warned = found.threshold, any(alert.segment_id == segment.pk for alert in found.warnings)
     if found.recertified:
         lifecycle.resolve_alert(found.recertified, Resolution.RECOVERED, RECERTIFIED, now)
-    if segment.is_whole and warned != state.warned:
-        # Its classes' gates follow. After the commit, since a class's refresh locks in the other order.
-        classes = class_ids(segment)
-        transaction.on_commit(lambda: freshness.mark_stale(classes, now))
+    before = (state.warned, state.is_certified, state.threshold_status)
     if threshold.certification:
         _save_certification(state, threshold.certification, found.warnings)
 
@@ -97,9 +103,13 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     state.version, state.void, state.certification = segment.version, False, threshold.certification
     state.track_record, state.streak = found.track_record.to_json(), found.streak.to_json()
     state.oversight, state.warned = found.oversight.to_json(), warned
+    curve = certifications.curve_of(threshold.certification) if threshold.certification else NO_OUTCOMES
+    is_withdrawn = bool(threshold.certification and threshold.certification.withdrawn_at)
+    state.is_certified = not is_withdrawn and curve.certified(found.policy.budget()) is not None
+    state.was_certified |= state.is_certified
 
     evidence = evidence_in_refresh(segment, found.policy, state, found.warnings, now)
-    gate = judge(found.streak, found.policy, found.warnings, now, evidence.blocker)
+    gate = judge(found.streak, found.policy, evidence.warnings, now, evidence.blocker)
     if gate.eligible != state.eligible:
         record_change(segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
     state.eligible = gate.eligible
@@ -111,9 +121,30 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
         settles_at = announce_threshold(state, evidence, verdict, alert_resolved=bool(found.recertified))
         expiries += [settles_at, verdict.expires_at]
         state.threshold_status = _threshold_status(state, verdict)
-        _record_period(segment, verdict, found.policy.budget(), now)
+        _record_period(evidence, verdict)
     state.save()
+    if before != (state.warned, state.is_certified, state.threshold_status):
+        # After the commit, since their refreshes lock in the other order.
+        dependents = _dependents(segment)
+        transaction.on_commit(lambda: freshness.mark_stale(dependents, now))
     return min(filter(None, expiries), default=None)
+
+
+def _dependents(segment: Segment) -> list[int]:
+    """Return the other segments whose gates and thresholds follow this one's warnings."""
+    if segment.is_whole:
+        in_use = Segment.with_versions.filter(agent=segment.agent_id, retired=False).exclude(pk=segment.pk)
+        if segment.pooled_id:
+            return list(
+                in_use.filter(Q(agent_version=segment.agent_version) | Q(pooled=None)).values_list(
+                    "pk", flat=True
+                )
+            )
+        return list(in_use.values_list("pk", flat=True))
+    if not (segment.pooled or segment.has_versions):
+        return []
+    others = active_versions(segment.pooled or segment).exclude(pk=segment.pk)
+    return [*others.values_list("pk", flat=True), *filter(None, [segment.pooled_id])]
 
 
 def _threshold_status(state: DecisionState, verdict: Verdict) -> str:
@@ -129,13 +160,15 @@ def _threshold_status(state: DecisionState, verdict: Verdict) -> str:
     )
 
 
-def _record_period(segment: Segment, verdict: Verdict, max_error: float, now: datetime) -> None:
-    """Note what is in force from now on, if it has changed."""
+def _record_period(evidence: Evidence, verdict: Verdict) -> None:
+    """Note what is in force from now on, if it has changed. A version's first period is always noted."""
+    segment, max_error = evidence.segment, evidence.policy.budget()
     threshold = verdict.certified.threshold if verdict.certified else None
     current = {"threshold": threshold, "max_error": max_error, "answering": verdict.cut is not None}
     last = segment.threshold_periods.order_by("pk").values(*current).last()
-    if last != current and (last or threshold is not None):
-        segment.threshold_periods.create(started_at=now, **current)
+    if last != current and (last or threshold is not None or segment.pooled_id):
+        lender = evidence.loan.lender.segment if evidence.loan else None
+        segment.threshold_periods.create(started_at=evidence.now, lender=lender, **current)
 
 
 def _track_record(counted: Series, starts: list[datetime | None]) -> TrackRecord:
@@ -149,18 +182,17 @@ def _track_record(counted: Series, starts: list[datetime | None]) -> TrackRecord
 
 
 def _assessment(segment: Segment, policy: Policy, track_record: TrackRecord) -> Assessment:
-    aggregate = Segment.objects.wholes().get(agent_id=segment.agent_id)
-    warnings = open_warnings([*class_ids(segment), aggregate.pk])
+    warnings = open_warnings(segment, None if segment.is_whole else [segment.class_name])
     own = [alert for alert in warnings if alert.segment_id == segment.pk]
     track_record = replace(track_record, falls=track_record.falls or is_inverted(own))
     return Assessment(policy, track_record, read_streak(segment, policy), warnings)
 
 
-def _evidence_starts(class_ids: list[int]) -> list[datetime | None]:
+def _evidence_starts(segment: Segment) -> list[datetime | None]:
     """Return each class's last restart or drift onset, in order of name, as a pooled series has them."""
-    classes = sorted(Segment.objects.filter(pk__in=class_ids), key=lambda each: str(each.class_name))
-    onsets = drift_onsets(class_ids)
-    return [max(filter(None, [each.restarted_at, onsets.get(each.pk)]), default=None) for each in classes]
+    classes = sorted(classes_of(segment).values_list("class_name", pooled_pk()))
+    restarted, onsets = restarts.latest_by_class(segment), drift_onsets(segment)
+    return [max(filter(None, [restarted.get(pk), onsets.get(pk)]), default=None) for _, pk in classes]
 
 
 def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
@@ -172,9 +204,10 @@ def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
     return pooled[pooled.time >= earliest.take(pooled.classes, mode="clip")]
 
 
-def _assess_threshold(segment: Segment, counted: Counted, policy: Policy, now: datetime) -> Threshold:
+def _assess_threshold(
+    segment: Segment, counted: Counted, policy: Policy, warnings: list[Alert], now: datetime
+) -> Threshold:
     latest = segment.certifications.order_by("pk").last()
-    warnings = open_warnings([segment.pk])
     # Archiving closes a warning without fixing what it warned of.
     inverted = is_inverted(warnings) or bool(segment.agent.archived_at and latest and latest.withdrawn_at)
     renewed = certifications.renewal(latest, counted, inverted=inverted, max_error=policy.budget(), now=now)

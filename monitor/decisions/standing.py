@@ -182,7 +182,9 @@ def standing_of(
     segment: Segment, report: Report | None, now: datetime, *, filtered: bool = False
 ) -> Standing:
     """Return a segment's standing, with advice on `report`. Drift does not apply to a `filtered` one."""
-    rows = read_rows(Segment.objects.filter(agent_id=segment.agent_id), now)
+    rows = read_rows(
+        Segment.with_versions.filter(agent=segment.agent_id, agent_version=segment.agent_version), now
+    )
     own = next(row for row in rows if row.id == segment.pk)
     covered = rows if segment.is_whole else [own]
     classes = [row for row in covered if row.class_name is not None]
@@ -197,7 +199,7 @@ def standing_of(
         alerts=alerts,
         failing=[row for row in covered if row.failure],
         threshold_troubles=[row for row in covered if row.threshold_status],
-        drift_onset=drift_onsets([only.id]).get(only.id) if only else None,
+        drift_onset=max(drift_onsets(segment).values(), default=None) if only else None,
     )
     return replace(standing, advice=_advice(standing, report)) if report else standing
 

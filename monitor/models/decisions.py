@@ -45,6 +45,8 @@ class ThresholdPeriod(models.Model):
     max_error = models.FloatField()
     # False with no threshold, and while it is on hold or has lapsed.
     answering = models.BooleanField()
+    # For a new version on probation, whose threshold it borrows or has asked for.
+    lender = models.ForeignKey(Segment, models.SET_NULL, null=True, related_name="+")
 
     def __str__(self) -> str:
         return f"threshold from {self.started_at}"
@@ -74,6 +76,9 @@ class DecisionState(models.Model):
     # Of the latest cases, those at or above the policy's threshold.
     recent_cases = models.IntegerField(default=0)
     recent_covered = models.IntegerField(default=0)
+    # Whether its own record certifies a threshold at the policy's budget, and whether it ever has.
+    is_certified = models.BooleanField(default=False)
+    was_certified = models.BooleanField(default=False)
     threshold_status = models.CharField(max_length=16, choices=ThresholdStatus, default="")
 
     # As last acted on, so that each change is announced once.

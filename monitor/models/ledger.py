@@ -9,6 +9,7 @@ from django.utils import timezone
 from monitor.core.limits import NAME_CHARS
 from monitor.core.times import EPOCH
 from monitor.models.fields import InstantField, OrderedJSONField
+from monitor.reporting.phrases import segment_name
 
 
 class Agent(models.Model):
@@ -34,14 +35,35 @@ class SegmentQuerySet(models.QuerySet["Segment"]):
         return self.filter(class_name__isnull=True)
 
 
+class _PooledOnly(models.Manager["Segment"]):
+    def get_queryset(self) -> models.QuerySet["Segment"]:
+        return super().get_queryset().filter(agent_version=None)
+
+
+PooledSegments = _PooledOnly.from_queryset(SegmentQuerySet)
+
+
 class Segment(models.Model):
     """One class of one agent or, with no class name, the agent's aggregate over all its classes.
+
+    Each pools all versions of the agent, and has a twin for each version: that version's own record.
+    `objects` gives only the pooled segments, and `with_versions` gives the twins too.
 
     The row is also its own entry in the work queue: see `monitor.claims.freshness`.
     """
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="segments")
     class_name = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
+
+    # Both null unless this is one version's record. Its claims are then stored under the `pooled` class.
+    agent_version = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
+    pooled = models.ForeignKey("self", models.CASCADE, null=True, related_name="versions")
+    has_versions = models.BooleanField(default=False)
+    # Of a version: when it first reached the server, and the rest as of its last refresh.
+    created_at = models.DateTimeField(null=True)
+    first_claim_at = models.DateTimeField(null=True)
+    last_claim_at = models.DateTimeField(null=True)
+    retired = models.BooleanField(default=False)
 
     # Claims made before these times no longer feed the inversion and the drift detector.
     restarted_at = models.DateTimeField(null=True)
@@ -60,18 +82,29 @@ class Segment(models.Model):
     attempts = models.IntegerField(default=0)
     failure = models.TextField(default="")
 
-    objects = SegmentQuerySet.as_manager()
+    # First, which makes it the default: dumps and related managers must leave no row out.
+    with_versions = SegmentQuerySet.as_manager()
+    objects = PooledSegments()
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["agent", "class_name"], name="one_segment_per_class"),
             models.UniqueConstraint(
-                fields=["agent"], condition=Q(class_name__isnull=True), name="one_whole_per_agent"
+                fields=["agent", "class_name"], condition=Q(agent_version=None), name="one_segment_per_class"
             ),
+            models.UniqueConstraint(
+                fields=["agent"], condition=Q(class_name=None, agent_version=None), name="one_whole_per_agent"
+            ),
+            models.UniqueConstraint(fields=["pooled", "agent_version"], name="one_segment_per_version"),
         ]
+        indexes = [models.Index(fields=["agent", "agent_version"], name="segment_by_version")]
 
     def __str__(self) -> str:
-        return self.agent.name if self.is_whole else f"{self.agent.name} / {self.class_name}"
+        return segment_name(self.agent.name, self.class_name, self.agent_version)
+
+    @property
+    def pooled_pk(self) -> int:
+        """The id of the same class or aggregate over all versions, which may be its own."""
+        return self.pooled_id or self.pk
 
     @property
     def is_whole(self) -> bool:
@@ -145,6 +178,9 @@ class Claim(models.Model):
     received_at = InstantField()
     tiebreak = models.IntegerField()
 
+    # The prompt, model or release that made it.
+    version = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
+
     confidence = models.FloatField(null=True)
     # The word that the confidence was stated as, in lower case.
     word = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
@@ -200,6 +236,11 @@ class Claim(models.Model):
                     "independent",
                 ],
                 name="claim_series",
+            ),
+            models.Index(
+                fields=["segment", "version", "status", "claimed_at", "tiebreak", "confidence", "outcome"],
+                condition=Q(version__isnull=False),
+                name="claim_versions",
             ),
             models.Index(
                 fields=["segment", "word", "confidence"], condition=Q(word__isnull=False), name="claim_words"

@@ -127,10 +127,12 @@ def _skip_superseded(batch: Sequence[Delivery]) -> list[Delivery]:
     """Skip an alert whose successor is in the digest, since its end would read as the end of both."""
     messages = list(map(message_of, batch))
     in_order = sorted(messages, key=lambda each: each.alert_id or 0)
-    newest = {(each.agent, each.class_name, each.kind): each.alert_id for each in in_order}
+    newest = {
+        (each.agent, each.class_name, each.agent_version, each.kind): each.alert_id for each in in_order
+    }
     kept = []
     for delivery, message in zip(batch, messages, strict=True):
-        successor = newest[message.agent, message.class_name, message.kind]
+        successor = newest[message.agent, message.class_name, message.agent_version, message.kind]
         if message.alert_id in (None, successor):
             kept.append(delivery)
         else:

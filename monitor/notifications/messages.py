@@ -56,6 +56,7 @@ class Message(VersionedJson):
     kind: str | None = None
     agent: str | None = None
     class_name: str | None = None
+    agent_version: str | None = None
     alert_id: int | None = None
     incident: str | None = None
     resolution: str | None = None
@@ -78,12 +79,11 @@ class Message(VersionedJson):
     @property
     def heading(self) -> str:
         """'Warning: Inverted confidence in triage / disk', on one line."""
-        place = "" if self.agent is None else f" in {segment_name(self.agent, self.class_name)}"
-        return one_line(self.title + place)
-
-
-def segment_name(agent: str, class_name: str | None) -> str:
-    return agent if class_name is None else f"{agent} / {class_name}"
+        if self.agent is None:
+            return one_line(self.title)
+        return one_line(
+            f"{self.title} in {phrases.segment_name(self.agent, self.class_name, self.agent_version)}"
+        )
 
 
 def digest_heading(messages: Sequence[Message]) -> str:

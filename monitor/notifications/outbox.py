@@ -42,8 +42,12 @@ def announce(
     summary: str,
     now: datetime,
     include_pagerduty: bool = True,
+    quiet: bool = False,
 ) -> None:
-    """Notify the channels of a change to a gate, coverage or a threshold. It is sent once."""
+    """Notify the channels of a change to a gate, coverage or a threshold. It is sent once.
+
+    A `quiet` change is no news, and is sent only where it resolves an incident.
+    """
     message = Message(
         type=ANNOUNCED_AS[kind],
         at=timestamp(now),
@@ -54,6 +58,7 @@ def announce(
         kind=kind,
         agent=segment.agent.name,
         class_name=segment.class_name,
+        agent_version=segment.agent_version,
     )
     # A grant is only a notice, but it goes wherever warnings go. One that comes from a file does not: a first
     # import would bury its warnings under a grant for every sound class.
@@ -62,7 +67,7 @@ def announce(
     channels = {
         each
         for each in _subscribers(segment.agent, kind, reach)
-        if include_pagerduty or each.kind != ChannelKind.PAGERDUTY
+        if not quiet and (include_pagerduty or each.kind != ChannelKind.PAGERDUTY)
     }
     if severity == Severity.NOTICE:
         # An open incident is resolved whatever the channel's filters say.
@@ -240,6 +245,7 @@ def _message(event: AlertEvent, message_type: MessageType, title: str) -> Messag
         kind=alert.kind,
         agent=alert.segment.agent.name,
         class_name=alert.segment.class_name,
+        agent_version=alert.version,
         alert_id=alert.pk,
         incident=str(alert.uid),
         resolution=alert.resolution or None,

@@ -40,13 +40,17 @@ def _summarise(channel: Channel, now: datetime) -> tuple[Message, dict[str, Any]
     wanted = Q(segment__agent__synthetic=False, segment__agent__archived_at=None)
     if channel.agent:
         wanted &= Q(segment__agent__name=channel.agent)
-    alerts = Alert.objects.filter(wanted, Q(state=State.OPEN) | Q(resolved_at__gte=since))
+    alerts = Alert.objects.filter(
+        wanted, Q(state=State.OPEN, segment__retired=False) | Q(resolved_at__gte=since)
+    )
     by_agent: dict[int, list[Alert]] = {}
     for alert in alerts.exclude(severity=Severity.NOTICE).select_related("segment").defer("evidence"):
         by_agent.setdefault(alert.segment.agent_id, []).append(alert)
 
     rows, verdicts = [], {}
-    aggregates = Snapshot.objects.filter(wanted, segment__class_name=None).select_related("segment__agent")
+    aggregates = Snapshot.objects.filter(
+        wanted, segment__class_name=None, segment__agent_version=None
+    ).select_related("segment__agent")
     with storage.streaming():
         for snapshot in aggregates.iterator(chunk_size=100):
             agent = snapshot.segment.agent
@@ -96,8 +100,12 @@ def _alert_changes(alerts: list[Alert], since: datetime) -> list[str]:
             return alert.get_resolution_display().lower()
         return "opened this week" if alert.opened_at >= since else "still open"
 
+    def place(alert: Alert) -> str:
+        in_class = "" if alert.segment.is_whole else f" in {alert.segment.class_name}"
+        return in_class if alert.version is None else f"{in_class} (version {alert.version})"
+
     return [
-        f"{alert}{'' if alert.segment.is_whole else f' in {alert.segment.class_name}'}: {status(alert)}."
+        f"{alert}{place(alert)}: {status(alert)}."
         for alert in sorted(alerts, key=lambda alert: (not alert.is_open, -alert.rank, alert.pk))
     ]
 

@@ -25,7 +25,6 @@ from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
 from monitor.claims.policy_history import changes_during
 from monitor.claims.query import ClaimQuery
-from monitor.claims.segments import class_ids
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
 from monitor.core.user_input import parse_end_time, parse_timestamp
@@ -79,7 +78,7 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
         "events": list(heapq.merge(events, changes_during(alert), key=attrgetter("at"), reverse=True)),
         "silenced": alert.is_silenced(timezone.now()),
         "silences": SILENCES,
-        "dated_ahead": alert.is_open and latest_date_ahead(class_ids(alert.segment), timezone.now()),
+        "dated_ahead": alert.is_open and latest_date_ahead(alert.segment, timezone.now()),
         "can_accept": actions.can_accept(alert),
         "can_mark_fixed": actions.can_mark_fixed(alert),
         **(_evidence(alert, span) if (span := span_of(alert)) else {}),

@@ -42,7 +42,9 @@ SIDE_PARAMETERS = (
 @require_safe
 def agents(request: HttpRequest) -> HttpResponse:
     """Rank agents from their snapshots. Claims are read only when two agents are chosen to compare."""
-    scored = Snapshot.objects.filter(resolved__gt=0, segment__agent__archived_at=None)
+    scored = Snapshot.objects.filter(
+        resolved__gt=0, segment__agent__archived_at=None, segment__agent_version=None
+    )
     classes = sorted(filter(None, scored.values_list("segment__class_name", flat=True).distinct()))
     class_name = request.GET.get("class") if request.GET.get("class") in classes else None
     listed = scored.filter(segment__class_name=class_name).order_by("-resolved", "segment__agent__name")

@@ -25,6 +25,7 @@ SECTIONS = {
         "A threshold that nobody checks says little about today's answers. Cases are then escalated.",
         ("max_unchecked", "threshold_max_age_days", "threshold_trusts_self_reports"),
     ),
+    "New versions": ("A new prompt or model has no record of its own yet.", ("new_version",)),
     "Autonomy gate": (
         "The record that the agent needs before it may act with no review.",
         tuple(name for name in SETTINGS if name.startswith("gate_")),

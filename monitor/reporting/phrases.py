@@ -100,3 +100,9 @@ def listed(items: Sequence[str], conjunction: str = "and") -> str:
 def _format_points(gap: float) -> str:
     size = abs(gap) * 100
     return f"{size:.0f}" if size >= 10 else f"{size:.1f}".removesuffix(".0")
+
+
+def segment_name(agent: str, class_name: str | None, version: str | None = None) -> str:
+    """'triage / disk (version v2)'."""
+    name = agent if class_name is None else f"{agent} / {class_name}"
+    return name if version is None else f"{name} (version {version})"

@@ -262,9 +262,10 @@ class Report(_Subject):
     count, which is no evidence. These two and `actions` are left out where there are none.
 
     `selective` is true where missing outcomes could explain a fault in the ordering or the level. `checking`
-    then says why.
+    then says why. With no `version`, it pools all of the agent's versions.
     """
 
+    version: NotRequired[str]
     counts: Counts
     sample: NotRequired[Sample]
     volunteered: NotRequired[HoldRate]

@@ -5,7 +5,7 @@ confident ones alone; and `slide` fits a line. The baselines are this project's 
 measured and not proved. No test weighs a sample's claims: a baseline for each bin makes that needless.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -93,6 +93,23 @@ class Change:
         # The first half of a slide is already a quarter of the way along.
         along = self.slide.change / 4 if self.slide else 0
         return np.array(self.bin_gaps)[STANDARD.index(series.confidence)] - along
+
+    def explained_by(self, since: Series, groups: Sequence[str | None]) -> str | None:
+        """Return the group, such as a version, that explains the change. None if it is shared, or unnamed.
+
+        `groups` names the group of each claim made `since` the onset. Two accounts are compared by their
+        normal likelihood: that one group moved and the rest did not, or that all moved alike. Each scores
+        the sum of its claims' excess gaps over the root of their number.
+        """
+        covered = self.covers(since)
+        names, codes = np.unique(np.array([name or "" for name in groups])[covered], return_inverse=True)
+        if not len(names):
+            return None
+        claims = since[covered]
+        excess = (claims.confidence - claims.outcome - self.earlier_gaps(claims)) * np.sign(self.size)
+        alone = np.bincount(codes, excess) / np.sqrt(np.bincount(codes))
+        is_one = len(names) == 1 or alone.max() > excess.sum() / np.sqrt(len(excess))
+        return (str(names[alone.argmax()]) or None) if is_one else None
 
 
 @dataclass(frozen=True, eq=False)

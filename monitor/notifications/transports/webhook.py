@@ -25,6 +25,7 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
         "kind": message.kind,
         "agent": message.agent,
         "class": message.class_name,
+        "version": message.agent_version,
         "severity": message.severity,
         "selective": message.selective,
         "resolution": message.resolution,

@@ -31,13 +31,13 @@ def test_a_drop_warns_with_its_onset_and_resolves_when_the_gap_is_back(time, web
     assert alerts() == [("drift", "critical", "open")]
     time.story(steady(1, 9)).story(steady(300, 9))
     assert (alerts(), types(webhook)) == ([("drift", "critical", "recovered")], ["opened", "resolved"])
-    assert drift_onsets([segment().pk]) == {segment().pk: changed_at}
+    assert drift_onsets(segment()) == {segment().pk: changed_at}
 
 
 def test_an_improvement_is_a_notice_until_it_turns_worse(time, webhook):
     time.story(steady(500, 6)).story(steady(200, 9))
     assert (alerts(), webhook.messages) == ([("drift", "notice", "open")], [])
-    assert drift_onsets([segment().pk]) == {}
+    assert drift_onsets(segment()) == {}
     time.story(steady(250, 1))
     assert (alerts(), types(webhook)) == ([("drift", "critical", "open")], ["opened"])
 
@@ -81,7 +81,7 @@ def test_corrections_retract_it_and_forget_its_onset(time):
     add_outcomes(mended, now=time.now)
     time.look()
     assert alerts() == [("drift", "critical", "retracted")]
-    assert (drift_onsets([segment().pk]), segment().drift_baseline_at) == ({}, None)
+    assert (drift_onsets(segment()), segment().drift_baseline_at) == ({}, None)
 
 
 def test_corrections_to_the_baseline_retract_it_too(time):
