@@ -23,6 +23,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "serve": Command("Serve the dashboard and the API"),
     "report": Command("Judge the claims in a file, with no server", needs_database=False),
+    "compare": Command("Judge a new file of claims against an old one", needs_database=False),
     "load": Command("Store the claims in a file"),
     "export": Command("Write the stored claims as CSV or JSON Lines"),
     "audit": Command("Check a call's wording against its goal", needs_database=False),

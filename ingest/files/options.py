@@ -10,6 +10,7 @@ from monitor.core.errors import BadInput
 from monitor.core.versioned import VersionedJson
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+FILE_HELP = "CSV, TSV, JSON, JSON Lines or xlsx, or gzipped; - is stdin"
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,12 @@ class Options(VersionedJson):
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help=FILE_HELP)
+    add_reading_arguments(parser)
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="CSV, TSV, JSON, JSON Lines or xlsx, or gzipped; - is stdin")
     add(
         "--map",
         action="append",

@@ -42,6 +42,7 @@ ROW = np.dtype(
         ("probability", "f8"),
         ("regime", "i4"),
         ("drawn", "?"),
+        ("repeat", "?"),
     ]
 )
 Rows = NDArray[np.void]
@@ -56,7 +57,7 @@ class ClassClaims:
     actions: Counter[str] = field(default_factory=Counter)
     # The row numbers of each case's claims.
     cases: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    columns: "list[array[Any]]" = field(default_factory=lambda: [array(code) for code in "qiddbdib"])
+    columns: "list[array[Any]]" = field(default_factory=lambda: [array(code) for code in "qiddbdibb"])
 
     def add(self, claim: ExportedClaim, history: Sequence[Result]) -> None:
         draw, is_repeat = claim.stored_draw, bool(claim.stored_repeat)
@@ -80,6 +81,7 @@ class ClassClaims:
             draw.probability,
             draw.regime,
             draw.rank < 1 and not is_repeat,
+            is_repeat,
         )
         for column, value in zip(self.columns, row, strict=True):
             column.append(value)
@@ -93,14 +95,14 @@ class ClassClaims:
             repeats = attempts[find_repeats(rows["time"][attempts].tolist(), [False] * len(attempts))]
             # An abstention keeps its status.
             rows["status"][repeats] = np.maximum(rows["status"][repeats], REPEAT)
-            rows["drawn"][repeats] = False
+            rows["drawn"][repeats], rows["repeat"][repeats] = False, True
         return rows
 
 
 def build_reports(stage: Stage, bins: str) -> list[Report]:
     """Build each agent's aggregate report and then one for each of its classes, in order of name."""
     reports = []
-    for agent, claims in groupby(_claims(stage), lambda pair: pair[0].agent or ""):
+    for agent, claims in groupby(staged_claims(stage), lambda pair: pair[0].agent or ""):
         by_name: dict[str, ClassClaims] = {}
         for claim, history in claims:
             if claim.segment_class not in by_name:
@@ -115,7 +117,7 @@ def build_reports(stage: Stage, bins: str) -> list[Report]:
     return reports
 
 
-def _claims(stage: Stage) -> Iterator[tuple[ExportedClaim, list[Result]]]:
+def staged_claims(stage: Stage) -> Iterator[tuple[ExportedClaim, list[Result]]]:
     for entries in stage.by_id():
         records = [entry.draft.validated() for entry in entries]
         if claim := next((each for each in records if isinstance(each, ExportedClaim)), None):
@@ -124,7 +126,7 @@ def _claims(stage: Stage) -> Iterator[tuple[ExportedClaim, list[Result]]]:
 
 def _report(agent: str, class_name: str | None, classes: list[tuple[ClassClaims, Rows]], bins: str) -> Report:
     rows = np.concatenate([rows for _, rows in classes])
-    weight = np.concatenate([_weigh(rows) for _, rows in classes])
+    weight = np.concatenate([weigh(rows) for _, rows in classes])
     codes = np.repeat(np.arange(len(classes)), [len(rows) for _, rows in classes])
     status, is_scored = rows["status"], rows["status"] == RESOLVED
     is_sampled = rows["regime"][is_scored].any()
@@ -155,7 +157,7 @@ def _report(agent: str, class_name: str | None, classes: list[tuple[ClassClaims,
     return build_report(agent, class_name, _counts(rows), series, words, bins, stated, unscored, missing)
 
 
-def _weigh(rows: Rows) -> Floats:
+def weigh(rows: Rows) -> Floats:
     """Return the weights of one class's claims, from the totals that `monitor.claims.series` reads."""
     newest = rows["time"][rows["status"] == RESOLVED].max(initial=NO_TIME)
     subject = (rows["regime"] > 0) & (rows["status"] <= VOLUNTEERED)

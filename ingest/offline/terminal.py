@@ -80,7 +80,7 @@ def format_reports(reports: Sequence[Report]) -> str:
         blocks.append(_block(aggregate))
         if classes:
             blocks.append(
-                _table(CLASS_HEADINGS, [summary_row(each["class"] or "", each) for each in classes])
+                format_table(CLASS_HEADINGS, [summary_row(each["class"] or "", each) for each in classes])
             )
         blocks += [_block(each) for each in classes if needs_attention(each)]
     return "\n\n".join(blocks)
@@ -96,11 +96,11 @@ def _block(report: Report) -> str:
     for paragraph in paragraphs:
         lines += textwrap.wrap(printable(paragraph), WIDTH, initial_indent="  ", subsequent_indent="  ")
     if rows := bin_rows(report):
-        lines += ["", _table(BIN_HEADINGS, rows)]
+        lines += ["", format_table(BIN_HEADINGS, rows)]
     return "\n".join(lines)
 
 
-def _table(headings: list[str], rows: list[list[str]]) -> str:
+def format_table(headings: list[str], rows: list[list[str]]) -> str:
     """Align a table: the first and last columns to the left, and the figures between to the right."""
     table = [[printable(cell) for cell in row] for row in [headings, *rows]]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]

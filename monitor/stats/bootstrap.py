@@ -97,8 +97,8 @@ def _pool_into_cells(confidence: Floats, outcome: Floats, weight: Floats | None)
         column, columns = np.searchsorted(values, outcome), len(values)
     else:
         # Cells of similar error keep the Brier score's spread when outcomes track confidence closely.
-        column, columns = _group_numbers(error, OUTCOME_GROUPS), OUTCOME_GROUPS
-    cell = _group_numbers(confidence, CELLS // columns) * columns + column
+        column, columns = group_numbers(error, OUTCOME_GROUPS), OUTCOME_GROUPS
+    cell = group_numbers(confidence, CELLS // columns) * columns + column
     if weight is not None:
         size = np.rint(np.log2(weight / weight.min())).astype(np.int64)
         sizes = int(size.max()) + 1
@@ -115,7 +115,7 @@ def _pool_into_cells(confidence: Floats, outcome: Floats, weight: Floats | None)
     )
 
 
-def _group_numbers(values: Floats, max_groups: int) -> Ints:
+def group_numbers(values: Floats, max_groups: int) -> Ints:
     """Number sorted groups of values, from 0 to below `max_groups`. Each value gets its own if they fit."""
     keys = billionths(values)
     ranked = np.sort(keys)
