@@ -43,6 +43,7 @@ def read_side(name: str, stage: Stage) -> NamedSide:
     """Return the staged claims as a side. Its labels can be read for as long as `stage` is open."""
     classes: dict[str, _Class] = {}
     agents: set[str] = set()
+    versions: set[str] = set()
     ids: list[str] = []
     for claim, history in reports.staged_claims(stage):
         class_name = claim.segment_class
@@ -51,6 +52,7 @@ def read_side(name: str, stage: Stage) -> NamedSide:
         classes[class_name].claims.add(claim, history)
         classes[class_name].keys.extend((len(ids), *pairing_keys(class_name, claim.case_id, claim.id or "")))
         agents.add(claim.agent or "")
+        versions.add(claim.version or "")
         ids.append(claim.id or "")
     if not ids:
         raise BadInput(f"{name} has outcomes, but no claims to compare.")
@@ -59,6 +61,9 @@ def read_side(name: str, stage: Stage) -> NamedSide:
             f"{name} holds several agents ({list_names(sorted(agents))}), but a file is one side. "
             "Split it, or take them as one with --agent."
         )
+    if len(versions) > 1:
+        found = list_names([version or "none" for version in sorted(versions)])
+        raise BadInput(f"{name} holds several versions ({found}), but a file is one side. Split it.")
     (agent,) = agents
 
     def label(row: int) -> Label:

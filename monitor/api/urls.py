@@ -3,12 +3,13 @@
 from django.urls import re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from monitor.api import alerts, breakdown, decisions, metrics, probes, report, sample, segments
+from monitor.api import alerts, breakdown, compare, decisions, metrics, probes, report, sample, segments
 from monitor.api.base import route
 
 urlpatterns = [
     route("alerts", alerts.AlertsEndpoint),
     route("breakdown", breakdown.BreakdownEndpoint),
+    route("compare", compare.CompareEndpoint),
     route("threshold", decisions.ThresholdEndpoint),
     route("decide", decisions.DecideEndpoint),
     route("gate", decisions.GateEndpoint),

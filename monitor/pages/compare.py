@@ -13,6 +13,7 @@ from monitor.alerts.queries import find_alerts
 from monitor.breakdowns.comparisons import compare
 from monitor.breakdowns.selection import Selection
 from monitor.charts.reliability import MAX_CURVES_WITH_ERROR_BARS, compared_curves
+from monitor.claims.comparison import compare_segments
 from monitor.claims.query import ClaimQuery
 from monitor.claims.segments import find_segment
 from monitor.core.errors import BadInput
@@ -58,7 +59,8 @@ def agents(request: HttpRequest) -> HttpResponse:
     ]
     options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
     ranked = sorted(rows.values(), key=_rank)
-    context = {
+    picker = pick_two(request.GET, options, wait=True)
+    context: dict[str, Any] = {
         "classes": classes,
         "class_name": class_name,
         "page": page,
@@ -67,8 +69,12 @@ def agents(request: HttpRequest) -> HttpResponse:
         "fewest_outcomes": FEWEST_OUTCOMES,
         "drawn": drawn,
         "curves": compared_curves([(name, rows[name]["bins"]) for name in sorted(drawn)]) if rows else None,
-        "picker": pick_two(request.GET, options, wait=True),
+        "picker": picker,
     }
+    if picker and picker.comparison:
+        baseline, candidate = rows[picker.first]["segment"], rows[picker.second]["segment"]
+        result = compare_segments(baseline, candidate)
+        context["paired"] = {"result": result, "baseline": baseline, "candidate": candidate}
     return render(request, "compare/agents.html", context)
 
 

@@ -32,6 +32,7 @@ from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyChange
 from monitor.pages import assets, frame, submissions
+from monitor.pages.paired import comparison_view
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
 from monitor.reporting.selection import CAUSE_UNKNOWN, sampling_command
@@ -125,6 +126,7 @@ def ago(time: datetime | str) -> str:
 
 register.simple_tag(links.segment_url, name="segment_url")
 register.simple_tag(links.agent_url, name="agent_url")
+register.simple_tag(comparison_view)
 register.simple_tag(assets.plotly_address, name="plotly_url")
 
 

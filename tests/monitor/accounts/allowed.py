@@ -36,6 +36,7 @@ API = {
     "api-agents": {"GET": READ},
     "api-alerts": {"GET": READ},
     "api-breakdown": {"GET": READ},
+    "api-compare": {"GET": READ},
     "api-calls": {"POST": MEMBER._replace(scopes=("claims",))},
     "api-claims": {"GET": READ, "POST": MEMBER._replace(scopes=("claims",))},
     "api-decide": {"POST": VIEWER._replace(scopes=("claims", "read"))},

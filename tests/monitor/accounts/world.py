@@ -38,6 +38,7 @@ BODIES = {
 }
 QUERIES = {
     "api-breakdown": {"by": "class"},
+    "api-compare": {"baseline": "v1", "candidate": "v2"},
     "channel-add": {"kind": "slack"},
     "compare-groups": {"by": "class"},
 }
@@ -60,6 +61,7 @@ class World:
         add_claims(MILD, agent=OWN)
         add_claims([{"id": f"{SECRET}{i}", **row} for i, row in enumerate(MILD)], agent=OTHER, class_=SECRET)
         add_claims([{"confidence": 0.9}], agent=OWN)
+        add_claims([{"confidence": 0.9, "version": name} for name in ("v1", "v2")], agent=OWN)
         self.client.post(
             reverse("api-calls"),
             BODIES["api-calls"] | {"agent": OWN, "id": "first"},

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 OPERATIONS = [
     *(("GET", name) for name in ["agents", "alerts", "breakdown", "claims", "gate", "report", "segments"]),
+    ("GET", "compare"),
     ("GET", "sample"),
     ("GET", "threshold"),
     *(("POST", name) for name in ["calls", "claims", "decide", "outcomes"]),

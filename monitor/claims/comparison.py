@@ -1,0 +1,103 @@
+"""Compares the stored claims of two versions, or of two agents."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from django.db.models import Q
+from django.utils import timezone
+
+from monitor.claims.policies import policy_for
+from monitor.claims.query import EVERYTHING, claims_of
+from monitor.claims.reports import is_large, large_read
+from monitor.claims.segments import class_ids
+from monitor.claims.series import SAMPLED, columns_of, read_scales, weigh
+from monitor.core.errors import BadInput, Conflict, Problem
+from monitor.core.times import to_microseconds
+from monitor.db.storage import FETCH_ROWS, consistent_read
+from monitor.models.ledger import Claim, Load, Segment, Status
+from monitor.reporting.comparison import Label, NamedSide, build_comparison
+from monitor.reporting.comparison_shape import ComparisonReport
+from monitor.stats.comparison import MARGIN
+from monitor.stats.pairing import Side, pairing_keys
+
+ROW = np.dtype([*SAMPLED.descr, ("pk", "i8"), ("abstained", "?"), ("case_key", "i8"), ("id_key", "i8")])
+# A sampled claim with no review is left out whether or not it was drawn, so no count gives a draw away.
+OUTSIDE_SAMPLE = Q(sample_probability__isnull=False, status__in=[Status.PENDING, Status.VOLUNTEERED])
+
+
+def compare_segments(
+    baseline: Segment, candidate: Segment, margin: float = MARGIN, max_error: float | None = None
+) -> ComparisonReport:
+    """Compare two versions or agents from their claims as they are now.
+
+    Coverage is at `max_error`, or else at the candidate's budget. Raises `BadInput` if the two share claims.
+    """
+    versions = {baseline.agent_version, candidate.agent_version}
+    same_agent = baseline.agent_id == candidate.agent_id
+    if same_agent and (len(versions) == 1 or None in versions):
+        raise BadInput("The baseline and the candidate must be two versions, or two agents.")
+    budget = policy_for(candidate).budget(max_error)
+    with large_read(baseline if is_large(baseline) else candidate):
+        with consistent_read():
+            old, new = (
+                NamedSide(_name(segment, same_agent), _read_side(segment), _read_labels)
+                for segment in (baseline, candidate)
+            )
+        return build_comparison(old, new, budget, margin)
+
+
+def require_finished_imports(*segments: Segment) -> None:
+    """Raise `Conflict` while a file is being loaded into any of these. Part of one must not pass a gate."""
+    ids = [pk for segment in segments for pk in class_ids(segment)]
+    if Load.objects.running(timezone.now()).filter(segments__in=ids).exists():
+        raise Conflict([Problem(None, None, "A file is still being loaded. Compare when it has finished.")])
+
+
+def _name(segment: Segment, same_agent: bool) -> str:
+    parts = [None if same_agent else segment.agent.name, segment.agent_version]
+    return " ".join(filter(None, parts))
+
+
+def _read_side(segment: Segment) -> Side:
+    ids = sorted(class_ids(segment))
+    names = {pk: str(name) for pk, name in Segment.objects.filter(pk__in=ids).values_list("pk", "class_name")}
+    rows = np.fromiter(_read_rows(segment, names), ROW)
+    rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))]
+    return Side(
+        case_key=rows["case_key"],
+        id_key=rows["id_key"],
+        classes=np.searchsorted(ids, rows["segment_id"]),
+        confidence=rows["confidence"],
+        outcome=rows["outcome"],
+        abstained=rows["abstained"],
+        weight=np.where(
+            rows["abstained"], 1, weigh(rows, read_scales(ids, EVERYTHING, segment.agent_version))
+        ),
+        row=rows["pk"],
+        class_names=[names[pk] for pk in ids],
+    )
+
+
+def _read_rows(segment: Segment, class_names: dict[int, str]) -> Iterator[tuple[Any, ...]]:
+    claims = claims_of(segment).filter(is_repeat=False, excluded="").exclude(OUTSIDE_SAMPLE)
+    columns = claims.values_list(*columns_of(SAMPLED), "pk", "status", "case_id", "external_id")
+    for at, tie, confidence, outcome, class_id, *draw, pk, status, case, name in columns.iterator(FETCH_ROWS):
+        counted = outcome if status == Status.RESOLVED else None
+        keys = pairing_keys(class_names[class_id], case, name)
+        yield (
+            to_microseconds(at),
+            tie,
+            confidence,
+            counted,
+            class_id,
+            *draw,
+            pk,
+            status == Status.ABSTAINED,
+            *keys,
+        )
+
+
+def _read_labels(pks: list[int]) -> dict[int, Label]:
+    found = Claim.objects.filter(pk__in=pks).values_list("pk", "external_id", "case_id", "text")
+    return {pk: Label(name, case, text) for pk, name, case, text in found}
