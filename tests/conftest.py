@@ -1,10 +1,12 @@
 import os
+from itertools import count
 
 import pytest
 from django.conf import settings as django_settings
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
+from ingest import record
 from monitor.accounts.keys import create_key
 from monitor.models.access import Role, Scope, User
 from tests.support.server import Site
@@ -40,6 +42,13 @@ def pytest_collection_finish(session):
 def pytest_make_parametrize_id(val, argname):
     """Gzip and zip bytes hold the time, and parallel workers must all give a test the same id."""
     return argname if isinstance(val, bytes) else None
+
+
+@pytest.fixture(autouse=True)
+def _same_ids_each_run(monkeypatch):
+    """An id breaks ties in time, so random ones would give the detectors another order in each run."""
+    numbers = count()
+    monkeypatch.setattr(record, "_new_id", lambda now: f"{next(numbers):032x}")
 
 
 @pytest.fixture(scope="session")

@@ -35,12 +35,16 @@ ANSWERS_FROM, COMPLAINTS, PRAISE = 0.9, 0.3, 0.02
 
 @dataclass(frozen=True)
 class World:
-    """How reviews arrive. The delays are means, in hours. On `burst_day`, ten times as many claims come."""
+    """How reviews arrive. The delays are means, in hours. On `burst_day`, ten times as many claims come.
+
+    People check every claim under `review_below`, as they do escalations, and the sample is of the rest.
+    """
 
     name: str
     delay_if_held: float = 0
     delay_if_failed: float = 0
     burst_day: int | None = None
+    review_below: float = ANSWERS_FROM
 
 
 class Agent:

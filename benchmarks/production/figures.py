@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from benchmarks.alert_rules import CONFIDENCES, LOOKS, OUTCOMES, SHARES, Figure, first_alert, on_time
-from benchmarks.production.agent import ANSWERS_FROM, CLASS, NAME, START, Agent, World, simulated
+from benchmarks.production.agent import CLASS, NAME, START, Agent, World, simulated
 from monitor.alerts import detection
 from monitor.alerts.rules import inversion
 from monitor.claims.reports import compute_report
@@ -20,7 +20,8 @@ PROMPT = World("prompt reviews")
 DELAYED = World("reviews after 12 hours on average", delay_if_held=12, delay_if_failed=12)
 FAILURES_FIRST = World("failures after 2 hours, successes after 12", delay_if_held=12, delay_if_failed=2)
 BURST = World("ten times the claims on one day", burst_day=2)
-WORLDS = (PROMPT, DELAYED, FAILURES_FIRST, BURST)
+SPREAD = World("the sample spread over all claims", review_below=0)
+WORLDS = (PROMPT, DELAYED, FAILURES_FIRST, BURST, SPREAD)
 REVIEWS_PER_DAY = 50
 STEP_HOURS = 4
 HEALTHY_DAYS, MAX_DAYS = 2, 8
@@ -34,7 +35,7 @@ def estimates(
         errors, covered, warned, count = [], [], 0, runs if world == PROMPT else max(runs // 3, 1)
         for seed in range(count):
             with simulated(seed, world) as agent:
-                agent.set_policy(reviews_per_day=REVIEWS_PER_DAY, review_below=ANSWERS_FROM)
+                agent.set_policy(reviews_per_day=REVIEWS_PER_DAY, review_below=world.review_below)
                 for _ in range(days * 2):
                     agent.work(12)
                 report, series = compute_report(agent.segment)
@@ -98,7 +99,9 @@ def _collapse(seed: int, world: World) -> tuple[bool, float | None, float | None
         agent.now = START - timedelta(hours=1)
         agent.evaluate(confidence, agent.rng.random(len(confidence)) < confidence)
         agent.now = START
-        agent.set_policy(max_error=0.1, reviews_per_day=REVIEWS_PER_DAY, gate_target=0.8)
+        agent.set_policy(
+            max_error=0.1, reviews_per_day=REVIEWS_PER_DAY, review_below=world.review_below, gate_target=0.8
+        )
         agent.refresh()
         for _ in range(HEALTHY_DAYS * 24 // STEP_HOURS):
             agent.work(STEP_HOURS)

@@ -134,7 +134,7 @@ def _describe_drift(segment: Segment, finding: Finding, change: Change, series: 
 
 
 def _explaining_version(segment: Segment, change: Change, later: Series) -> str | None:
-    """Return the version that explains a drift, if one does. `later` has the claims since its onset."""
+    """Return the version that explains a drift, as `Alert.version` has it. `later` is since the onset."""
     if not segment.has_versions:
         return None
     span = (int(later.time[0]), int(later.time[-1]))
@@ -144,7 +144,7 @@ def _explaining_version(segment: Segment, change: Change, later: Series) -> str 
         return None
     times, confidence, outcome, versions = zip(*rows, strict=True)
     claims = Series(np.array(list(map(to_microseconds, times))), np.array(confidence), np.array(outcome))
-    return change.explained_by(claims, versions)
+    return change.explained_by(claims, [version or "" for version in versions])
 
 
 def _span(series: Series) -> dict[str, int]:

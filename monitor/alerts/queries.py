@@ -50,7 +50,7 @@ def concerns(alert: Alert, segment: Segment) -> bool:
         return not on.retired
     if alert.version is not None:
         return alert.version == segment.agent_version
-    was_there = segment.first_claim_at is not None and segment.first_claim_at <= alert.opened_at
+    was_there = segment.created_at is not None and segment.created_at <= alert.opened_at
     return alert.kind == Kind.NO_DATA or (alert.kind == Kind.DRIFT and was_there)
 
 

@@ -81,7 +81,7 @@ def _item(alert: Alert) -> AlertItem:
         "kind": cast(AlertKind, alert.kind),
         "agent": alert.segment.agent.name,
         "class": alert.segment.class_name,
-        "version": alert.version,
+        "version": alert.version or None,
         "severity": cast(AlertSeverity, alert.severity),
         "selective": alert.selective,
         "state": cast(AlertState, alert.state),

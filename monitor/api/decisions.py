@@ -146,7 +146,10 @@ class DecideEndpoint(Endpoint):
         case = Case(
             agent, class_name, body.confidence, body.max_error, body.verified, body.views or {}, body.version
         )
-        return Response(asdict(decide(case, timezone.now())))
+        decision = asdict(decide(case, timezone.now()))
+        if body.version is None:
+            del decision["inherited"], decision["more_outcomes"]
+        return Response(decision)
 
 
 class GateResponse(TypedDict):

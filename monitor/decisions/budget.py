@@ -97,7 +97,7 @@ def evaluate_budget(evidence: Evidence, max_error: float | None = None) -> Budge
         return Budget(
             max_error, curve, None, verdict.refusal, f"{opening}: {verdict.cause}", newest_evidence=newest
         )
-    is_new = evidence.is_new and not (certification and certification.since)
+    is_new = evidence.is_new and not evidence.was_restarted
     no_loan = f" It borrows none: {verdict.cause}" if verdict.cause else ""
     more = _outcomes_to_earn(curve, max_error) if is_new else _more_outcomes(curve, max_error)
     if more is None:

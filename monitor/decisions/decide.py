@@ -52,6 +52,7 @@ class Decision:
     """`confidence` is the number that was judged: after a failed check, no more than the policy's cap.
 
     A new version needs about `more_outcomes` to earn a threshold. While `inherited`, it has a borrowed one.
+    The API leaves those two out of a request that names no version.
     """
 
     action: Action

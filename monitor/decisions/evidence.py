@@ -67,6 +67,11 @@ class Evidence:
     loan: Loan | None = None
 
     @property
+    def was_restarted(self) -> bool:
+        """Whether an alert has set its earlier claims aside, or some have just been deleted."""
+        return self.state.counted_since is not None if self.state else hasattr(self.segment, "decision_state")
+
+    @property
     def is_new(self) -> bool:
         """Whether it is a version that has never earned a threshold."""
         state = self.state or getattr(self.segment, "decision_state", None)

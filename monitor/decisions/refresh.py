@@ -56,6 +56,7 @@ class Assessment:
     oversight: Oversight = field(default_factory=Oversight)
     revisit_at: datetime | None = None
     recertified: Alert | None = None
+    counted_since: datetime | None = None
 
 
 def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
@@ -73,7 +74,9 @@ def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
     if segment.pooled and policy.new_version == "inherit":
         levels += filter(None, find_lender(segment).threshold_periods.values_list("threshold", flat=True))
     oversight, revisit_at = read_oversight(segment, counted.scored, levels, policy, now)
-    found = replace(found, threshold=threshold, oversight=oversight, revisit_at=revisit_at)
+    found = replace(
+        found, threshold=threshold, oversight=oversight, revisit_at=revisit_at, counted_since=counted.since
+    )
     # With a budget alert open, `Counted` has only the live claims that came after it.
     if (alert := next((one for one in own if one.kind == Kind.BUDGET), None)) and curve.certified(
         policy.budget()
@@ -107,6 +110,7 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     is_withdrawn = bool(threshold.certification and threshold.certification.withdrawn_at)
     state.is_certified = not is_withdrawn and curve.certified(found.policy.budget()) is not None
     state.was_certified |= state.is_certified
+    state.counted_since = found.counted_since
 
     evidence = evidence_in_refresh(segment, found.policy, state, found.warnings, now)
     gate = judge(found.streak, found.policy, evidence.warnings, now, evidence.blocker)

@@ -94,7 +94,7 @@ def _judge_loan(evidence: Evidence, loan: Loan, max_error: float) -> Verdict:
     if loan.warning:
         place = f"version {loan.warning.version}" if loan.warning.version else "its class"
         return Verdict(cause=f"{place} has a warning open ({loan.warning.title.lower()}).")
-    if (own and own.since) or (evidence.state is None and hasattr(evidence.segment, "decision_state")):
+    if evidence.was_restarted:
         return Verdict(cause="its evidence was restarted, so it must earn its own.")
     lent = judge_threshold(loan.lender, max_error)
     if lent.cut is None or loan.lender.certification is None:

@@ -51,6 +51,7 @@ class Alert(models.Model):
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
     segment = models.ForeignKey(Segment, models.CASCADE, related_name="alerts")
     # Its segment's version or, for a drift, which is judged across versions, the one that explains it.
+    # That is "" if the claims with no version do, and null if all share in it.
     version = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
     kind = models.CharField(max_length=16, choices=Kind)
     severity = models.CharField(max_length=16, choices=Severity)
@@ -96,7 +97,7 @@ class Alert(models.Model):
     @property
     def place(self) -> str:
         """The agent, class and version that it is about."""
-        return segment_name(self.segment.agent.name, self.segment.class_name, self.version)
+        return segment_name(self.segment.agent.name, self.segment.class_name, self.version or None)
 
     @property
     def rank(self) -> int:

@@ -79,6 +79,8 @@ class DecisionState(models.Model):
     # Whether its own record certifies a threshold at the policy's budget, and whether it ever has.
     is_certified = models.BooleanField(default=False)
     was_certified = models.BooleanField(default=False)
+    # Earlier claims no longer count toward its threshold, because of an alert.
+    counted_since = models.DateTimeField(null=True)
     threshold_status = models.CharField(max_length=16, choices=ThresholdStatus, default="")
 
     # As last acted on, so that each change is announced once.

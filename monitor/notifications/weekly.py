@@ -102,7 +102,7 @@ def _alert_changes(alerts: list[Alert], since: datetime) -> list[str]:
 
     def place(alert: Alert) -> str:
         in_class = "" if alert.segment.is_whole else f" in {alert.segment.class_name}"
-        return in_class if alert.version is None else f"{in_class} (version {alert.version})"
+        return f"{in_class} (version {alert.version})" if alert.version else in_class
 
     return [
         f"{alert}{place(alert)}: {status(alert)}."

@@ -94,22 +94,22 @@ class Change:
         along = self.slide.change / 4 if self.slide else 0
         return np.array(self.bin_gaps)[STANDARD.index(series.confidence)] - along
 
-    def explained_by(self, since: Series, groups: Sequence[str | None]) -> str | None:
-        """Return the group, such as a version, that explains the change. None if it is shared, or unnamed.
+    def explained_by(self, since: Series, groups: Sequence[str]) -> str | None:
+        """Return the group, such as a version, that explains the change, or None if it is shared.
 
         `groups` names the group of each claim made `since` the onset. Two accounts are compared by their
         normal likelihood: that one group moved and the rest did not, or that all moved alike. Each scores
         the sum of its claims' excess gaps over the root of their number.
         """
         covered = self.covers(since)
-        names, codes = np.unique(np.array([name or "" for name in groups])[covered], return_inverse=True)
+        names, codes = np.unique(np.array(groups)[covered], return_inverse=True)
         if not len(names):
             return None
         claims = since[covered]
         excess = (claims.confidence - claims.outcome - self.earlier_gaps(claims)) * np.sign(self.size)
         alone = np.bincount(codes, excess) / np.sqrt(np.bincount(codes))
         is_one = len(names) == 1 or alone.max() > excess.sum() / np.sqrt(len(excess))
-        return (str(names[alone.argmax()]) or None) if is_one else None
+        return str(names[alone.argmax()]) if is_one else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,9 +51,9 @@ class Production(Timeline):
     def live(self, rows, **options):
         return self.post(rows, **{"origin": SCORER, **options}).settle()
 
-    def load(self, rows):
+    def load(self, rows, **options):
         load = Load.objects.create(source="eval.csv", started_at=self.now, lease_until=self.now)
-        self.post(rows, origin=Origin(sent_by="eval.csv", independent=True, load=load))
+        self.post(rows, origin=Origin(sent_by="eval.csv", independent=True, load=load), **options)
         Load.objects.filter(pk=load.pk).update(finished_at=self.now)
         return self.settle()
 
@@ -77,11 +77,11 @@ class Production(Timeline):
     def reason(self, confidence=0.95, **fields):
         return self.decide(confidence, **fields).reason
 
-    def gate(self, class_name="default"):
-        return gate_for("bot", class_name, self.now).reason
+    def gate(self, class_name="default", version=None):
+        return gate_for("bot", class_name, self.now, version).reason
 
-    def budget(self, max_error=None):
-        return evaluate_budget(evidence_for("bot", "default", self.now), max_error)
+    def budget(self, max_error=None, version=None):
+        return evaluate_budget(evidence_for("bot", "default", self.now, version), max_error)
 
 
 def threshold_events():

@@ -27,10 +27,16 @@ def _filled(rows, shared):
     return [shared | row for row in rows]
 
 
+def in_refresh_order():
+    """Classes before aggregates, and versions before the pool."""
+    versions = Segment.with_versions.exclude(agent_version=None)
+    return versions.classes(), Segment.objects.classes(), versions.wholes(), Segment.objects.wholes()
+
+
 def refresh_all(now=None):
     """Does what the workers would by `now`, with no debounce or rest. A fault is raised, not stored."""
     now = now or timezone.now()
-    for segments in (Segment.objects.classes(), Segment.objects.wholes()):
+    for segments in in_refresh_order():
         waiting = segments.filter(stale_since__isnull=False) | segments.filter(revisit_at__lte=now)
         for segment in waiting.select_related("agent").order_by("pk"):
             recompute.refresh(segment, now)

@@ -9,9 +9,8 @@ from django.db import transaction
 from monitor.alerts import detection, no_data, periodic
 from monitor.db import heartbeats
 from monitor.models.alerts import Alert
-from monitor.models.ledger import Segment
 from monitor.notifications import channels, delivery
-from tests.support.records import add_claims
+from tests.support.records import add_claims, in_refresh_order
 from tests.support.tallies import tallied
 
 A_MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -76,7 +75,7 @@ class Timeline:
     def look(self):
         """The alerts' part of a refresh. Returns when a segment asked to be looked at again."""
         revisits = []
-        for segments in (Segment.objects.classes(), Segment.objects.wholes()):
+        for segments in in_refresh_order():
             for segment in segments.select_related("agent").order_by("pk"):
                 found = detection.assess(segment, self.now)
                 with transaction.atomic():

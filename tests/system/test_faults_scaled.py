@@ -101,13 +101,16 @@ def test_a_segment_whose_refresh_raises_is_shown_and_blocks_no_other(stack):
     corrupt.invert()
     stack.site.settle()
     of_agent = "agent_id = (SELECT id FROM monitor_agent WHERE name = 'corrupt')"
-    execute(stack, f"UPDATE monitor_claim SET confidence = -confidence WHERE {of_agent}")
+    its_alerts = f"segment_id IN (SELECT id FROM monitor_segment WHERE {of_agent})"
+    execute(
+        stack, f"UPDATE monitor_alert SET evidence = jsonb_build_object('x', evidence) WHERE {its_alerts}"
+    )
     execute(stack, f"UPDATE monitor_segment SET stale_since = now() WHERE {of_agent}")
     wait_for(is_failing, "the failure to show")
     other.invert()
     wait_for(lambda: stack.posts(other.agent), "the other agent's alert")
 
-    execute(stack, f"UPDATE monitor_claim SET confidence = -confidence WHERE {of_agent}")
+    execute(stack, f"UPDATE monitor_alert SET evidence = evidence -> 'x' WHERE {its_alerts}")
     execute(stack, f"UPDATE monitor_segment SET not_before = now() WHERE {of_agent}")
     corrupt.assert_nothing_was_lost()
     assert not is_failing()

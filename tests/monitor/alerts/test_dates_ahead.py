@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from monitor.alerts import actions, restarts
+from monitor.alerts.queries import drift_onsets
 from monitor.core.errors import BadInput
-from monitor.decisions.counted import evidence_starts
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
 from tests.support.tallies import tallied
@@ -86,7 +86,7 @@ def test_a_fix_is_refused_while_claims_dated_ahead_would_reopen_it(time):
 def test_a_drift_dated_ahead_hides_no_later_claim_and_cannot_be_accepted_yet(time):
     time.story(dated(time, steady(600, 9) + steady(200, 5), 4))
     alert = Alert.objects.get()
-    assert evidence_starts([alert.segment_id]) == [alert.opened_at]
+    assert drift_onsets(alert.segment) == {alert.segment_id: alert.opened_at}
     with pytest.raises(BadInput, match="dated ahead"):
         actions.accept(alert, "ana", time.now)
 
