@@ -12,7 +12,7 @@ from monitor.alerts.queries import drift_onsets
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
 from monitor.claims.segments import classes_of, pooled_pk
-from monitor.claims.versions import active_versions, find_lender
+from monitor.claims.versions import find_lender
 from monitor.core.times import to_microseconds
 from monitor.decisions import certifications, coverage
 from monitor.decisions.announcements import announce_coverage, announce_threshold, record_change
@@ -129,26 +129,23 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     state.save()
     if before != (state.warned, state.is_certified, state.threshold_status):
         # After the commit, since their refreshes lock in the other order.
-        dependents = _dependents(segment)
+        dependents = _dependents(segment, found.policy, warning_changed=warned != before[0])
         transaction.on_commit(lambda: freshness.mark_stale(dependents, now))
     return min(filter(None, expiries), default=None)
 
 
-def _dependents(segment: Segment) -> list[int]:
-    """Return the other segments whose gates and thresholds follow this one's warnings."""
+def _dependents(segment: Segment, policy: Policy, warning_changed: bool) -> list[int]:
+    """Return the other segments whose gates and thresholds follow this one's warnings and threshold."""
+    follows = Q(pk=segment.pooled_id)
     if segment.is_whole:
-        in_use = Segment.with_versions.filter(agent=segment.agent_id, retired=False).exclude(pk=segment.pk)
-        if segment.pooled_id:
-            return list(
-                in_use.filter(Q(agent_version=segment.agent_version) | Q(pooled=None)).values_list(
-                    "pk", flat=True
-                )
-            )
-        return list(in_use.values_list("pk", flat=True))
-    if not (segment.pooled or segment.has_versions):
-        return []
-    others = active_versions(segment.pooled or segment).exclude(pk=segment.pk)
-    return [*others.values_list("pk", flat=True), *filter(None, [segment.pooled_id])]
+        same_record = Q(agent_version=segment.agent_version) | Q(pooled=None)
+        follows = same_record if segment.pooled_id else Q()
+    elif segment.has_versions and warning_changed:
+        follows = Q(pooled=segment)
+    elif policy.new_version == "inherit":
+        follows |= Q(pooled=segment.pooled_pk, pk__gt=segment.pk, decision_state__was_certified=False)
+    in_use = Segment.with_versions.filter(follows, agent=segment.agent_id, retired=False)
+    return list(in_use.exclude(pk=segment.pk).values_list("pk", flat=True))
 
 
 def _threshold_status(state: DecisionState, verdict: Verdict) -> str:
