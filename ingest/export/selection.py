@@ -20,7 +20,7 @@ BATCH_ROWS = 900
 CLAIM_FIELDS = (
     *("agent_id", "segment_id", "external_id", "claimed_at", "confidence", "word", "status", "outcome"),
     *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason"),
-    *("candidates", "views", "signals", "action", "case_id", "is_repeat"),
+    *("candidates", "views", "signals", "action", "case_id", "is_repeat", "version"),
     *("sample_probability", "sample_rank", "sample_regime", "received_at"),
 )
 CHECK_FIELDS = (
@@ -41,7 +41,7 @@ Values = dict[str, Any]
 @dataclass(frozen=True)
 class Selection:
     claims: QuerySet[Claim]
-    # Outcomes with no claim yet. They have no class or time, so any narrower selection has none.
+    # Outcomes with no claim yet. They have no class, version or time, so any narrower selection has none.
     waiting: QuerySet[Outcome]
 
     def claim_batches(self) -> Iterator[list[Values]]:
@@ -64,15 +64,19 @@ class Selection:
             yield [dict(outcome) for outcome in batch.values("agent__name", "external_id", *CHECK_FIELDS)]
 
 
-def select(agent: str | None, class_name: str | None, query: ClaimQuery = EVERYTHING) -> Selection:
-    """Select the claims of a class, of an agent or, with neither, of every agent."""
+def select(
+    agent: str | None, class_name: str | None, query: ClaimQuery = EVERYTHING, version: str | None = None
+) -> Selection:
+    """Select the claims of a class, of an agent or, with neither, of every agent; or of one version."""
     claims, waiting = query.apply(Claim.objects.all()), Outcome.objects.filter(waiting=True)
     if agent is not None:
-        segment = find_segment(agent, class_name)
+        segment = find_segment(agent, class_name, version)
         claims, waiting = claims_of(segment, query), waiting.filter(agent=segment.agent)
-    elif class_name is not None:
-        raise BadInput("A class belongs to an agent: name the agent too.")
-    return Selection(claims, waiting.none() if class_name or query.parameters else waiting)
+    elif class_name is not None or version is not None:
+        raise BadInput(
+            f"A {'version' if class_name is None else 'class'} belongs to an agent: name the agent too."
+        )
+    return Selection(claims, waiting.none() if class_name or version or query.parameters else waiting)
 
 
 def _ids(rows: QuerySet[Any]) -> Any:

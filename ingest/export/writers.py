@@ -50,6 +50,7 @@ def _claim(claim: Values) -> Values:
     return {
         "agent": segment.agent.name,
         "class": segment.class_name,
+        **({"version": claim["version"]} if claim["version"] else {}),
         "id": claim["external_id"],
         "claimed_at": claim["claimed_at"],
         "confidence": claim["confidence"],

@@ -1,6 +1,7 @@
 """Reads and validates every row of some files. `load` and `report` both start here, so they agree."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import groupby, islice
@@ -16,6 +17,7 @@ from ingest.files.phrasing import list_names, printable
 from ingest.files.rows import repeats
 from ingest.files.rows.reader import SCHEMAS, BadRow, Draft, Reader, Record
 from ingest.files.rows.stage import Entry, Place, Stage
+from ingest.files.rows.versions import Holder, Holders, choose_id, no_holders, qualify
 from ingest.files.source import Source
 from ingest.files.spreadsheet import BYTE_ORDER_MARK, format_csv
 from ingest.files.values import cells
@@ -48,6 +50,7 @@ def read_files(
     options: Options,
     words: Words = default_words,
     progress: Progress = no_progress,
+    holders: Holders = no_holders,
 ) -> Iterator["Intake"]:
     """Validate and stage all rows.
 
@@ -59,6 +62,7 @@ def read_files(
             [Reader(source, open_table(source, options), options, stage.count_repeat) for source in sources],
             options,
             words,
+            holders,
         )
         try:
             intake.read(progress)
@@ -73,12 +77,17 @@ def read_files(
 class Intake:
     """The staged rows of one command's files, with a reader and a summary for each file."""
 
-    def __init__(self, stage: Stage, readers: list[Reader], options: Options, words: Words) -> None:
+    def __init__(
+        self, stage: Stage, readers: list[Reader], options: Options, words: Words, holders: Holders
+    ) -> None:
         self.stage = stage
         self.readers = readers
         self.options = options
         self.segments: set[tuple[str, str]] = set()
+        self.versions: defaultdict[str, set[str]] = defaultdict(set)  # by agent
+        self.unversioned: set[str] = set()  # the agents with a claim that has no version
         self._words = words
+        self._stored_holders = holders
         self._id_suggestions: dict[int, str] = {}
 
     @property
@@ -147,12 +156,49 @@ class Intake:
             reader.summary.skipped += 1
             reader.summary.first_skipped = reader.summary.first_skipped or row.line
         for draft, record in [(draft, self._validate(reader, row, draft)) for draft in drafts]:
+            draft, record = self._with_stored_id(reader, draft, record)
             key = (record.agent or "", record.id or "")
             if earlier := self.stage.with_id(key):
                 self._read_repeat(earlier, row, place, draft)
             else:
                 self.stage.add(key, place, draft, is_repeat=False)
                 self._count(place, record, +1)
+
+    def _with_stored_id(self, reader: Reader, draft: Draft, record: Record) -> tuple[Draft, Record]:
+        """Give a row that has a version the id under which that version's claim is stored."""
+        version = record.version if isinstance(record, ExportedClaim) else draft.claim_version
+        agent, own_id, summary = record.agent or "", record.id or "", reader.summary
+        if version is None:
+            if draft.kind == "claim":
+                self.unversioned.add(agent)
+            return draft, record
+        summary.versions.add(version)
+        self.versions[agent].add(version)
+        if len(self.versions[agent]) > limits.VERSIONS:
+            raise TooLarge(
+                f"{reader.source.label} is over the limit of {limits.VERSIONS:,} versions of an agent. "
+                "Is an id or a time being taken as the version?"
+            )
+        holders = self._holders(agent, [own_id, qualify(own_id, version)])
+        stored_id = choose_id(own_id, version, draft.kind == "claim", holders)
+        if stored_id == own_id:
+            return draft, record
+        summary.qualified += 1
+        summary.first_qualified = summary.first_qualified or stored_id
+        draft = Draft(draft.kind, draft.fields | {"id": stored_id})
+        return draft, draft.validated()
+
+    def _holders(self, agent: str, ids: list[str]) -> dict[str, Holder]:
+        """Return what holds each id, stored or staged. The first claim comes before any outcome."""
+        holders = dict(self._stored_holders(agent, ids))
+        for each in ids:
+            for entry in self.stage.with_id((agent, each)):
+                record = entry.draft.validated()
+                if not holders.setdefault(each, Holder(None, False)).is_claim and isinstance(
+                    record, ExportedClaim
+                ):
+                    holders[each] = Holder(record.version, True)
+        return holders
 
     def _validate(self, reader: Reader, row: Row, draft: Draft) -> Record:
         try:

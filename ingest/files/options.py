@@ -6,7 +6,9 @@ import math
 from dataclasses import dataclass, field
 
 from ingest.files.columns import names
+from monitor.core import limits
 from monitor.core.errors import BadInput
+from monitor.core.values import storable
 from monitor.core.versioned import VersionedJson
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -27,16 +29,32 @@ class Options(VersionedJson):
     source: str | None = None
     skip_bad: bool = False
     correct: bool = False
+    version: str | None = None
+    allow_copy: bool = False
 
     def __post_init__(self) -> None:
         if self.scale is not None and not (math.isfinite(self.scale) and self.scale > 0):
             raise BadInput("--scale is the value that means certain, such as 100, 10 or 1.")
+        if self.version is not None:
+            _check_version(self.version)
+            if self.mapping.get("version"):
+                raise BadInput("Give --agent-version or --map version=, not both.")
 
     @property
     def named_columns(self) -> list[str]:
         """Every column name that the options mention, which helps to find the header."""
         specs = [*self.mapping.values(), *self.tags]
         return [*specs, *(part for spec in specs for part in spec.replace("==", "+").split("+"))]
+
+
+def _check_version(version: str) -> None:
+    # An unset shell variable must not load a new version's claims as those of none.
+    if not version:
+        raise BadInput("--agent-version is blank. Name the version, or leave the flag out.")
+    try:
+        storable(version, limits.NAME_CHARS)
+    except ValueError as error:
+        raise BadInput(f"--agent-version {error}") from error
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +75,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tag", action="append", default=[], metavar="COLUMN", help="keep this column as a tag")
     add("--agent", metavar="A", help="the agent of every row (default: a column, or the file's name)")
     add("--class", dest="class_name", metavar="C", help="the class of every row")
+    add("--agent-version", metavar="V", help="the agent's version in every row")
     add("--scale", type=float, metavar="N", help="the confidence that means certain, such as 100 or 10")
     add("--date-order", choices=DATE_ORDERS, help="how to read a date such as 03/04/2026")
     add("--sheet", metavar="NAME", help="the sheet of a workbook, or the list in a JSON document")
@@ -83,6 +102,7 @@ def options_from(args: argparse.Namespace) -> Options:
         source=args.source,
         skip_bad=args.skip_bad,
         correct=args.correct,
+        version=args.agent_version and args.agent_version.strip(),
     )
 
 

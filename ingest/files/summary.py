@@ -1,11 +1,16 @@
 """The summary of a file: how it was read, and what became of its rows."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ingest.files.phrasing import list_names, printable
 from monitor.core.values import DEFAULT_CLASS, shown
 from monitor.reporting.phrases import count
+
+
+def list_versions(versions: Iterable[str]) -> str:
+    return list_names([shown(version) for version in sorted(versions)])
 
 
 @dataclass
@@ -21,6 +26,7 @@ class Summary:
     agent_is_given: bool = False
     only_class: str = ""
     agents_by_column: bool = False
+    id_is_case: bool = False
 
     rows: int = 0
     kept: int = 0  # distinct claims, or outcomes in a file of outcomes
@@ -35,11 +41,17 @@ class Summary:
     ignored: Counter[str] = field(default_factory=Counter)
     blanks: Counter[str] = field(default_factory=Counter)
     truncated: Counter[str] = field(default_factory=Counter)
+    versions: set[str] = field(default_factory=set)
+    # Rows whose stored id has their version added, and the first such id.
+    qualified: int = 0
+    first_qualified: str = ""
 
     # Known only to `load`.
     already_loaded: int = 0
     outcomes_updated: int = 0
     waiting: int = 0
+    # Rows with no version whose id is a stored claim's, by that claim's version.
+    matched_versions: Counter[str] = field(default_factory=Counter)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -63,7 +75,13 @@ class Summary:
         return ", ".join(f"{counts[name]:,} {name}" for name in names)
 
     def remarks(self) -> list[str]:
-        return [*self._column_remarks(), *self.notes, *self._row_remarks(), *self._repeat_remarks()]
+        return [
+            *self._column_remarks(),
+            *self._version_remarks(),
+            *self.notes,
+            *self._row_remarks(),
+            *self._repeat_remarks(),
+        ]
 
     def _column_remarks(self) -> list[str]:
         pairs = ", ".join(f"{name} = {spec}" for name, spec in self.taken.items())
@@ -75,6 +93,27 @@ class Summary:
             why = "" if self.agent_is_given else ", after the file's name; --agent names another"
             lines.append(f"The agent is {shown(self.only_agent)}{why}.")
         return lines + ([f"The class is {shown(self.only_class)}."] if self.only_class else [])
+
+    def _version_remarks(self) -> list[str]:
+        lines = []
+        if self.versions:
+            are = "version is" if len(self.versions) == 1 else "versions are"
+            lines.append(f"The {are} {list_versions(self.versions)}.")
+        if self.blanks["version"]:
+            lines.append(f"{count(self.blanks['version'], 'row')} had no version.")
+        if self.id_is_case:
+            lines.append("Each id is also the case_id, on which versions pair; --map case_id= names another.")
+        if self.qualified:
+            lines.append(
+                f"Added the version to the id of {count(self.qualified, 'row')}, as in "
+                f"{shown(self.first_qualified)}, since two versions cannot share an id."
+            )
+        if matched := self.matched_versions:
+            lines.append(
+                f"{count(matched.total(), 'row')} had no version, and matched claims of "
+                f"{list_versions(matched)} by id. If they are of another version, use --agent-version V."
+            )
+        return lines
 
     def _row_remarks(self) -> list[str]:
         lines = [f"Ignored {count(n, 'row')}: {kind}." for kind, n in self.ignored.items()]

@@ -16,7 +16,8 @@ from ingest.files.phrasing import printable
 from ingest.files.rows.stage import Entry
 from ingest.files.source import Source
 from ingest.files.summary import Summary
-from ingest.loading.stored import Comparison, stored_words
+from ingest.loading.copies import refuse_copies
+from ingest.loading.stored import Comparison, stored_holders, stored_words
 from ingest.origin import Origin
 from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ExportedClaim
@@ -69,13 +70,16 @@ def load_files(
     if not digests:
         return Loaded(copies=copies)
     words = stored_words()
-    with read_files(list(digests), options, words, progress) as intake:
+    with read_files(list(digests), options, words, progress, stored_holders()) as intake:
         Comparison(intake, words, timezone.now()).run(progress)
+        contents = [_digest_with_options(distinct[source], _without_version(options)) for source in digests]
+        if not options.allow_copy:
+            refuse_copies(intake, list(digests.values()), contents)
         rejects = write_rejects(intake, rejects_path)
         summaries = [reader.summary for reader in intake.readers]
         loads = _begin(summaries, list(digests.values()), actor)
         _write(intake, loads, progress)
-        _finish(loads, summaries, actor)
+        _finish(loads, summaries, contents, actor)
     return Loaded(summaries, loads, copies, rejects)
 
 
@@ -83,10 +87,15 @@ def _digest_with_options(digest: str, options: Options) -> str:
     """Hash the file with its options, so the same bytes for another agent count as another load."""
     chosen = {
         name: value
-        for name, value in asdict(replace(options, skip_bad=False, correct=False)).items()
+        for name, value in asdict(replace(options, skip_bad=False, correct=False, allow_copy=False)).items()
         if value
     }
     return hashlib.sha256(json.dumps([digest, chosen], sort_keys=True).encode()).hexdigest()
+
+
+def _without_version(options: Options) -> Options:
+    mapping = {name: spec for name, spec in options.mapping.items() if name != "version"}
+    return replace(options, version=None, mapping=mapping)
 
 
 def _find_intact_load(source: Source, digest: str) -> Load | None:
@@ -161,10 +170,10 @@ def _concurrent_write_error(intake: Intake, batch: list[Entry], error: Rejected,
     )
 
 
-def _finish(loads: list[Load], summaries: list[Summary], actor: str) -> None:
+def _finish(loads: list[Load], summaries: list[Summary], contents: list[str], actor: str) -> None:
     now = timezone.now()
     with storage.writing():
-        for load, summary in zip(loads, summaries, strict=True):
+        for load, summary, content in zip(loads, summaries, contents, strict=True):
             segment_ids = list(load.segments.values_list("pk", flat=True))
             load.finished_at = now
             load.summary = summary.counts | {
@@ -172,6 +181,8 @@ def _finish(loads: list[Load], summaries: list[Summary], actor: str) -> None:
                 "claims": summary.kept - summary.waiting,
                 "remarks": [printable(remark) for remark in summary.remarks()],
             }
+            if summary.versions:
+                load.summary |= {"versions": sorted(summary.versions), "content": content}
             load.save(update_fields=["finished_at", "summary"])
             freshness.mark_stale(segment_ids, now)
             audit_log.record(

@@ -57,6 +57,10 @@ class Preview:
         ]
 
     @property
+    def has_versions(self) -> bool:
+        return any(reading.fields.get("version") for reading in self.readings)
+
+    @property
     def cells(self) -> list[list[str]]:
         return [
             [_short(row.cells.get(column) or "") for column in self.columns[:SHOWN_COLUMNS]]
@@ -90,7 +94,7 @@ def _readings(reader: Reader, row: Row) -> list[Reading]:
         drafts = reader.parse_row(row)
     except BadRow as bad:
         return [Reading(row.line, problem=str(bad))]
-    return [Reading(row.line, draft.fields) for draft in drafts] or [
+    return [Reading(row.line, {"version": draft.claim_version} | draft.fields) for draft in drafts] or [
         Reading(row.line, problem="Skipped: no confidence.")
     ]
 

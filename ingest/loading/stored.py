@@ -1,6 +1,6 @@
 """Compares staged rows with the database, before anything is written."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cache
 
@@ -9,6 +9,7 @@ from django.db import transaction
 from ingest.files.intake import Intake, Progress, Words
 from ingest.files.rows.reader import BadRow, Reader, Record
 from ingest.files.rows.stage import Entry
+from ingest.files.rows.versions import Holder, Holders
 from ingest.origin import Origin
 from ingest.schemas import ExportedClaim
 from ingest.write import claim_rows, registry
@@ -19,7 +20,7 @@ from monitor.core import limits
 from monitor.core.errors import TooLarge
 from monitor.core.values import shown
 from monitor.db import storage
-from monitor.models.ledger import Agent, Segment
+from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
 
 BATCH_ROWS = 2_000
 
@@ -39,6 +40,33 @@ def stored_words() -> Words:
     return words
 
 
+def stored_holders() -> Holders:
+    """Return a lookup of the stored claims, and waiting outcomes, that hold an agent's ids."""
+
+    @cache
+    def find_agent(name: str) -> tuple[int | None, bool]:
+        pk = Agent.objects.filter(name=name).values_list("pk", flat=True).first()
+        return pk, Outcome.objects.filter(agent__name=name, waiting=True).exists()
+
+    @cache
+    def version_of(load_id: int | None) -> str | None:
+        """An outcome has no version, but its file may have had. "" stands for one of several."""
+        summary = Load.objects.filter(pk=load_id).values_list("summary", flat=True).first() if load_id else {}
+        versions = (summary or {}).get("versions", [None])
+        return versions[0] if len(versions) == 1 else ""
+
+    def holders(agent: str, ids: Sequence[str]) -> Mapping[str, Holder]:
+        pk, has_waiting = find_agent(agent)
+        keys = [(pk, each) for each in ids] if pk else []
+        outcomes = storage.find_rows(Outcome, ["external_id", "load_id"], keys if has_waiting else [])
+        claims = storage.find_rows(Claim, ["external_id", "version"], keys)
+        return {each: Holder(version_of(load_id), False) for each, load_id in outcomes} | {
+            each: Holder(version, True) for each, version in claims
+        }
+
+    return holders
+
+
 class Comparison:
     """Rejects the rows that contradict stored claims, and counts those that are already stored."""
 
@@ -54,6 +82,7 @@ class Comparison:
                 f"The load would exceed the limit of {limits.SEGMENTS:,} agent and class pairs. "
                 "Nothing was stored."
             )
+        self._check_version_limit()
         named = {agent for agent, _ in self.intake.segments}
         has_outcomes_alone = any("confidence" not in reader.layout.columns for reader in self.intake.readers)
         if not has_outcomes_alone and not named & self.agents.keys():
@@ -64,6 +93,15 @@ class Comparison:
             self._compare(batch)
             done += len(batch)
         self.intake.raise_if_unusable()
+
+    def _check_version_limit(self) -> None:
+        for agent, versions in self.intake.versions.items():
+            known = Segment.with_versions.wholes().filter(agent__name=agent).exclude(agent_version=None)
+            if len(versions.union(known.values_list("agent_version", flat=True))) > limits.VERSIONS:
+                raise TooLarge(
+                    f"The load would exceed the limit of {limits.VERSIONS:,} versions of an agent. "
+                    "Nothing was stored."
+                )
 
     def _compare(self, batch: list[Entry]) -> None:
         reader = self.intake.readers[batch[0].place.file]
@@ -83,8 +121,10 @@ class Comparison:
                 "outcome" if len(histories.ties) > ties else None
             )
             if conflict:
-                self.intake.withdraw(entry, _conflict_error(reader, entry, conflict))
+                self.intake.withdraw(entry, _conflict_error(reader, entry, conflict, claim))
                 continue
+            if claim and claim.version and not (reader.summary.versions or entry.is_repeat):
+                reader.summary.matched_versions[claim.version] += 1
             adds_outcome = len(histories.added) > added
             reader.summary.outcomes_updated += bool(claim) and adds_outcome
             is_stored = bool(claim) if isinstance(record, ExportedClaim) else not adds_outcome
@@ -96,21 +136,25 @@ class Comparison:
         segment, confidence = (record.agent or "", record.segment_class), record.confidence
         if self.segments.get(segment) != stored.segment_id:
             return "class"
+        if record.version not in (None, stored.version):
+            return "version"
         number = self.words(*segment)[confidence] if isinstance(confidence, str) else confidence
         repeats = stored.statement.is_duplicate(Statement(stored.segment_id, number, record.stated_word))
         return None if repeats else "confidence"
 
 
-def _conflict_error(reader: Reader, entry: Entry, conflict: str) -> BadRow:
+def _conflict_error(reader: Reader, entry: Entry, conflict: str, stored: StoredClaim | None) -> BadRow:
     fields = entry.draft.fields
     if reader.summary.without_id:
         claim, as_new = "this row was loaded before", "--source NAME or --agent NAME"
     else:
         claim, as_new = f"claim {shown(str(fields['id']))} is already stored", "--map id=A+B or --agent NAME"
     correct = "If this one is right, use --correct. " if conflict == "outcome" else ""
-    value = fields.get(conflict)
+    value, other = fields.get(conflict), ""
+    if stored and stored.version and not reader.summary.versions:
+        other = f" That claim is of version {shown(stored.version)}; for another, use --agent-version V."
     return BadRow(
-        f"{claim} with another {conflict}. {correct}If it is a new claim, use {as_new}.",
+        f"{claim} with another {conflict}. {correct}If it is a new claim, use {as_new}.{other}",
         reader.layout.spec(conflict) or conflict,
         f"{value:g}" if isinstance(value, float) else None if value is None else str(value),
     )

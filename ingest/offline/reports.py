@@ -55,8 +55,8 @@ class ClassClaims:
     name: str
     words: set[tuple[str, float]] = field(default_factory=set)
     actions: Counter[str] = field(default_factory=Counter)
-    # The row numbers of each case's claims.
-    cases: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # The row numbers of the claims of each version and case.
+    cases: dict[tuple[str | None, str], list[int]] = field(default_factory=lambda: defaultdict(list))
     columns: "list[array[Any]]" = field(default_factory=lambda: [array(code) for code in "qiddbdibb"])
 
     def add(self, claim: ExportedClaim, history: Sequence[Result]) -> None:
@@ -71,7 +71,7 @@ class ClassClaims:
         if claim.action:
             self.actions[claim.action] += 1
         if claim.case_id and not (claim.excluded or is_repeat):
-            self.cases[claim.case_id].append(len(self.columns[0]))
+            self.cases[claim.version, claim.case_id].append(len(self.columns[0]))
         row = (
             to_microseconds(claim.claimed_at) if claim.claimed_at else NO_TIME,
             tiebreak(claim.id or ""),
@@ -99,22 +99,35 @@ class ClassClaims:
         return rows
 
 
-def build_reports(stage: Stage, bins: str) -> list[Report]:
-    """Build each agent's aggregate report and then one for each of its classes, in order of name."""
+def build_reports(stage: Stage, bins: str, by_version: bool = False) -> list[Report]:
+    """Build each agent's aggregate report and then one for each of its classes, in order of name.
+
+    With `by_version`, each version has its own, after those of the claims that have none.
+    """
     reports = []
     for agent, claims in groupby(staged_claims(stage), lambda pair: pair[0].agent or ""):
-        by_name: dict[str, ClassClaims] = {}
+        versions: dict[str, dict[str, ClassClaims]] = defaultdict(dict)
         for claim, history in claims:
+            by_name = versions[claim.version or "" if by_version else ""]
             if claim.segment_class not in by_name:
                 by_name[claim.segment_class] = ClassClaims(claim.segment_class)
             by_name[claim.segment_class].add(claim, history)
-        # Undated claims go last, as on a server. The clock is not used, so the output is repeatable.
-        latest = max(max(each.columns[0]) for each in by_name.values())
-        untimed = 0 if latest == NO_TIME else latest + 1
-        classes = [(by_name[name], by_name[name].rows(untimed)) for name in sorted(by_name)]
-        reports.append(_report(agent, None, classes, bins))
-        reports += [_report(agent, each.name, [(each, rows)], bins) for each, rows in classes]
+        for version in sorted(versions):
+            for report in _agent_reports(agent, versions[version], bins):
+                if version:
+                    report["version"] = version
+                reports.append(report)
     return reports
+
+
+def _agent_reports(agent: str, by_name: dict[str, ClassClaims], bins: str) -> Iterator[Report]:
+    # Undated claims go last, as on a server. The clock is not used, so the output is repeatable.
+    latest = max(max(each.columns[0]) for each in by_name.values())
+    untimed = 0 if latest == NO_TIME else latest + 1
+    classes = [(by_name[name], by_name[name].rows(untimed)) for name in sorted(by_name)]
+    yield _report(agent, None, classes, bins)
+    for each, rows in classes:
+        yield _report(agent, each.name, [(each, rows)], bins)
 
 
 def staged_claims(stage: Stage) -> Iterator[tuple[ExportedClaim, list[Result]]]:

@@ -19,7 +19,7 @@ CLASS_HEADINGS = ["Class", "n", "Mean confidence", "Held", "95% interval", "Verd
 
 def by_agent(reports: Sequence[Report]) -> Iterator[tuple[Report, list[Report]]]:
     """Yield each agent's aggregate with its classes. A single class is left out, as it says the same."""
-    for _, group in groupby(reports, lambda report: report["agent"]):
+    for _, group in groupby(reports, lambda report: (report["agent"], report.get("version"))):
         aggregate, *classes = group
         yield aggregate, classes if len(classes) > 1 else []
 
@@ -29,7 +29,8 @@ def needs_attention(report: Report) -> bool:
 
 
 def title(report: Report) -> str:
-    return report["agent"] if report["class"] is None else f"{report['agent']} / {report['class']}"
+    name = report["agent"] if report["class"] is None else f"{report['agent']} / {report['class']}"
+    return f"{name}, version {report['version']}" if "version" in report else name
 
 
 def findings(report: Report) -> list[str]:

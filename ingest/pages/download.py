@@ -26,12 +26,15 @@ def download(request: HttpRequest) -> HttpResponseBase:
         if form not in WRITERS:
             raise BadInput(f"The format is {' or '.join(WRITERS)}.")
         agent, class_name = query.get("agent") or None, query.get("class") or None
-        chunks = WRITERS[form](select(agent, class_name, read_filters(ClaimQuery, query)))
+        version = query.get("version") or None
+        chunks = WRITERS[form](select(agent, class_name, read_filters(ClaimQuery, query), version))
     except NotFound as error:
         raise Http404(str(error)) from error
     except BadInput as error:
         return HttpResponse(str(error), "text/plain; charset=utf-8", status=400)
-    subject = slugify(f"{query.get('agent', '')} {query.get('class', '')} claims".replace("/", " "))
+    subject = slugify(
+        f"{agent or ''} {class_name or ''} {(version or '').replace('.', ' ')} claims".replace("/", " ")
+    )
     return StreamingHttpResponse(
         chain([BYTE_ORDER_MARK] if form == "csv" else [], chunks),
         MEDIA_TYPES[form],

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 
+from ingest.files.columns import names
 from ingest.files.options import Options, parse_mapping
 from ingest.files.values.times import ORDER_NAMES
 from ingest.loading.preview import Preview
@@ -17,6 +18,7 @@ LABELS = {
     "claimed_at": "Time",
     "agent": "Agent",
     "class": "Class",
+    "version": "Version",
 }
 # The fields that can take a second column: its label, and how `--map` joins the two.
 SECOND_COLUMNS = {"outcome": ("Outcome: held where equal to", "=="), "id": ("Id: joined with", "+")}
@@ -35,6 +37,7 @@ class FileForm(forms.Form):
 class OptionsForm(forms.Form):
     agent_name = _text("Name the agent (--agent)", "For every row, instead of a column or the file's name.")
     class_name = _text("Name the class (--class)", "For every row, instead of a column.")
+    version = _text("Name the version (--agent-version)", "The prompt, model or release, for every row.")
     scale = forms.FloatField(
         label="Scale (--scale)", required=False, help_text="The value that means certain."
     )
@@ -61,6 +64,9 @@ class OptionsForm(forms.Form):
     )
     skip_bad = forms.BooleanField(label="Go on without bad rows (--skip-bad)", required=False)
     correct = forms.BooleanField(label="Take changed outcomes as corrections (--correct)", required=False)
+    allow_copy = forms.BooleanField(
+        label="Load claims that are already there under another version (--allow-copy)", required=False
+    )
 
     def __init__(self, data: Any, saved: Options, preview: Preview) -> None:
         super().__init__(data, initial=_initial(saved, preview.columns))
@@ -81,7 +87,9 @@ class OptionsForm(forms.Form):
 
     def common_fields(self) -> list[forms.BoundField]:
         columns = [name for name in self.fields if name.startswith("map_")]
-        return [self[name] for name in (*columns, "scale", "agent_name", "class_name", "date_order")]
+        return [
+            self[name] for name in (*columns, "scale", "agent_name", "class_name", "version", "date_order")
+        ]
 
     def rare_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("sheet", "encoding", "source", "more")]
@@ -107,6 +115,8 @@ class OptionsForm(forms.Form):
                 source=given["source"] or None,
                 skip_bad=given["skip_bad"],
                 correct=given["correct"],
+                version=given["version"] or None,
+                allow_copy=given["allow_copy"],
             )
         except BadInput as error:
             raise forms.ValidationError(str(error)) from error
@@ -131,6 +141,8 @@ def _guess(name: str, saved: Options, preview: Preview) -> str:
     if name in preview.layout.questions:
         return "Choose a column"
     spec = preview.layout.spec(name)
+    if not spec and name in names.ONLY_BY_MAP:
+        return "None chosen"
     return f"{spec} (guessed)" if spec else "None found"
 
 

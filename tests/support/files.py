@@ -3,6 +3,7 @@
 import io
 import json
 from argparse import ArgumentParser
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,8 +49,9 @@ class Files:
         with open_sources(names) as sources, read_files(sources, options) as intake:
             return {(each["agent"], each["class"]): each for each in build_reports(intake.stage, bins)}
 
-    def load(self, file, *flags, **more):
+    def load(self, file, *flags, allow_copy=False, **more):
         names, options = self._arguments(file, flags)
+        options = replace(options, allow_copy=allow_copy)
         with open_sources(names) as sources:
             loaded = load_files(sources, options, "test", rejects_path=self.folder / "rejects.csv", **more)
         return "\n".join(loaded.lines())

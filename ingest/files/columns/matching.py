@@ -12,7 +12,10 @@ from ingest.files.values import cells, details, times
 from monitor.core.errors import BadInput
 from monitor.core.values import shown
 
-JOINABLE = ("agent", "class", "id", "case_id", "confidence", "claimed_at", "checked_at", *names.MAP_FIELDS)
+JOINABLE = (
+    *("agent", "class", "version", "id", "case_id", "confidence", "claimed_at", "checked_at"),
+    *names.MAP_FIELDS,
+)
 # A wrong guess here would change every figure, so two candidates always need --map.
 SCORED = ("confidence", "outcome")
 
@@ -174,6 +177,8 @@ class _Matcher:
         # An export from before sampling has none of these columns, so there someone has added their own.
         if self.table.verbatim and set(names.DRAW_FIELDS) & set(self.table.columns):
             self._guess_detail(name)
+        elif name == "version" and self.options.version:
+            return
         elif name in names.OFFERED and (found := names.candidates(name, self.layout.unused)):
             self.layout.notes.append(
                 f"If {found[0]} says {names.OFFERED[name]}, use {_map_flag(name, found[0])}."

@@ -32,14 +32,16 @@ DETAILS = (
     "self_reported",
 )
 # In someone else's file these names may mean anything, and taking one would change which claims count. So
-# they are taken only by --map, or from Calibsite's own export. The summary offers the flag for these three:
+# they are taken only by --map, or from Calibsite's own export. The summary offers the flag for these:
 OFFERED = {
     "action": "what was done with each claim (answer, escalate or abstain)",
     "case_id": "which question or task each claim is about, so that retries count once",
     "volunteered": "which outcomes were complaints or other unasked reports, which are never scored",
+    "version": "which prompt, model or release of the agent made each claim",
 }
 DRAW_FIELDS = ("sample_probability", "sample_rank", "sample_regime", "sampled_at")
-ONLY_BY_MAP = (*OFFERED, "repeat", *DRAW_FIELDS)
+# In the order of the CSV export's columns, where a new one goes last.
+ONLY_BY_MAP = ("action", "case_id", "volunteered", "repeat", *DRAW_FIELDS, "version")
 FIELDS = (*USUAL_NAMES, *DETAILS, *ONLY_BY_MAP)
 OUTCOME_FIELDS = ("outcome", "checked_at", "checked_by", "reason", "parts", "truth", "volunteered")
 MAP_FIELDS = ("tags", "views", "signals", "parts")

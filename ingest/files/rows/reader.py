@@ -19,8 +19,9 @@ from ingest.files.values.cells import BadCell
 from ingest.files.values.confidence import ConfidenceColumn
 from ingest.files.values.times import TimeColumn
 from ingest.schemas import ExportedClaim, ExportedOutcome
+from monitor.core import limits
 from monitor.core.errors import BadInput
-from monitor.core.values import shown
+from monitor.core.values import shown, storable
 
 T = TypeVar("T")
 TIME_FIELDS = ("claimed_at", "checked_at", "sampled_at")
@@ -40,6 +41,8 @@ class Draft:
 
     kind: str
     fields: dict[str, Any]
+    # For an outcome, the version of its claim. It only serves to find the claim's id, and is not staged.
+    claim_version: str | None = None
 
     def validated(self) -> Record:
         record: Record = SCHEMAS[self.kind].__pydantic_validator__.validate_python(self.fields)
@@ -87,6 +90,12 @@ class Reader:
         }
         id_columns = [column for column in self.table.columns if column not in not_in_id]
         self._row_ids = RowIds(options.source or source.stem, id_columns, count_repeat)
+        # Versions pair on their cases. An export that brings its own versions loads back as it was.
+        self._id_is_case = bool(
+            (options.version or options.mapping.get("version"))
+            and {"id", "confidence"} <= columns.keys()
+            and "case_id" not in options.mapping
+        )
         self.summary = self._start_summary()
 
     def rows(self) -> Iterator[Row]:
@@ -122,7 +131,7 @@ class Reader:
         if not self._confidences:
             outcome = self._outcome(row)
             known = {"agent": self._agent(row), "id": self._id(row, None)}
-            return [Draft("outcome", known | outcome)] if outcome else []
+            return [Draft("outcome", known | outcome, self._version(row))] if outcome else []
         stated = [each for each in self._confidences if not cells.is_missing(row.cells.get(each.name))]
         fields = self._details_of(row, outcome=False)
         if not stated and not fields.get("abstained"):
@@ -133,6 +142,12 @@ class Reader:
         fields |= self._outcome(row)
         for name in ("class", "claimed_at"):
             self.summary.blanks[name] += fields[name] is None and name in self.layout.columns
+        if version := self._version(row):
+            fields["version"] = version
+            if self._id_is_case and not fields["case_id"]:
+                fields["case_id"] = self._joined(row, "id", ":") or None
+        elif self.options.mapping.get("version"):
+            self.summary.blanks["version"] += 1
         return [self._claim(row, each, fields) for each in stated or self._confidences]
 
     def _claim(self, row: Row, confidence: ConfidenceColumn, shared: dict[str, Any]) -> Draft:
@@ -157,7 +172,10 @@ class Reader:
             fields["class"] = self.options.class_name
         if not fields.get("agent") or fields.get("id") is None:
             raise BadRow("every line of an export needs an agent and an id.")
-        return Draft(kind, fields)
+        if self.options.version and kind == "claim":
+            fields["version"] = self._given_version(fields.get("version"))
+            fields.setdefault("case_id", fields["id"])
+        return Draft(kind, fields, self.options.version)
 
     def _joined(self, row: Row, name: str, joiner: str) -> str:
         parts = [row.cells.get(column) or "" for column in self.layout.columns.get(name, ())]
@@ -174,6 +192,23 @@ class Reader:
 
     def _class(self, row: Row) -> str | None:
         return self.options.class_name or self._joined(row, "class", "/") or None
+
+    def _version(self, row: Row) -> str | None:
+        """Return the row's version as it is written: 1.0 is not 1, and 1.10 is not 1.1."""
+        parts = [(row.cells.get(column) or "").strip() for column in self.layout.columns.get("version", ())]
+        is_blank = not any(parts) if self.table.verbatim else all(map(cells.is_missing, parts))
+        try:
+            own = None if is_blank else storable("/".join(parts), limits.NAME_CHARS)
+        except ValueError as error:
+            raise BadRow(str(error), self.layout.spec("version"), "/".join(parts)) from error
+        return self._given_version(own) if self.options.version else own
+
+    def _given_version(self, own: object) -> str | None:
+        """Return the version of --agent-version. It may fill in an export's, but not merge two."""
+        if own is not None and str(own) != self.options.version:
+            why = "is not the version that --agent-version names. Leave the flag out: an export has its own."
+            raise BadRow(why, "version", str(own))
+        return self.options.version
 
     def _case_id(self, row: Row) -> str | None:
         """Return the row's case. Rows that say NA have none, or they would all be one case."""
@@ -273,6 +308,7 @@ class Reader:
             agent_is_given=bool(options.agent),
             only_class=options.class_name or "",
             agents_by_column=len(self._confidences) > 1,
+            id_is_case=self._id_is_case and "case_id" not in taken,
         )
 
 

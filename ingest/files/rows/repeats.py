@@ -33,6 +33,8 @@ def find_conflict(earlier: Sequence[Record], record: Record) -> str | None:
     if first and isinstance(record, ExportedClaim):
         if first.segment_class != record.segment_class:
             return "class"
+        if record.version not in (None, first.version):
+            return "version"
         same_word = first.stated_word and first.stated_word == record.stated_word
         if first.confidence != record.confidence and not same_word:
             return "confidence"
@@ -56,5 +58,7 @@ def suggest_id_flag(reader: Reader, first: Row, second: Row) -> str:
     ]
     if not differing or not layout.columns_for("id"):
         return "--map id=A+B, or do without ids: --map id="
+    if not layout.spec("version") and (found := names.candidates("version", differing)):
+        return f"--map id=A+B or, for two versions of the agent, use {flag('--map', f'version={found[0]}')}"
     joined = "+".join([*layout.columns_for("id"), differing[0]])
     return f"--map id=A+B, here perhaps {flag('--map', f'id={joined}')}"
