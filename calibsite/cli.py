@@ -18,6 +18,7 @@ from monitor.core.errors import BadInput
 class Command(NamedTuple):
     summary: str
     needs_database: bool = True
+    waits_for_database: bool = False
 
 
 COMMANDS = {
@@ -39,8 +40,8 @@ COMMANDS = {
     "backup": Command("Copy everything stored into one file"),
     "restore": Command("Fill an empty database from a backup"),
     "migrate": Command("Create or upgrade the database, and exit"),
-    "worker": Command("Run a Celery worker"),
-    "beat": Command("Run the Celery scheduler"),
+    "worker": Command("Run a Celery worker", waits_for_database=True),
+    "beat": Command("Run the Celery scheduler", waits_for_database=True),
 }
 
 
@@ -68,7 +69,9 @@ def run(argv: list[str]) -> int:
     module.add_arguments(parser)
     args = parser.parse_args(arguments)
     if command.needs_database:
-        return int(import_module("calibsite.database").run_migrated(module.run, args))
+        return int(
+            import_module("calibsite.database").run_migrated(module.run, args, command.waits_for_database)
+        )
     return module.run(args) or 0
 
 

@@ -1,8 +1,11 @@
 """Prepares the data folder and the database before a command runs."""
 
+import logging
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Callable
+from itertools import count
 
 from django.core.management import call_command
 from django.db import DatabaseError, connection
@@ -12,19 +15,39 @@ from calibsite import data_folder
 from monitor.db.backups import refuse_if_newer
 from monitor.db.storage import is_outage
 
+log = logging.getLogger(__name__)
 
-def run_migrated(command: Callable[[Namespace], int | None], args: Namespace) -> int:
-    """Apply any pending migrations, run the command, and return its exit code."""
+LONGEST_WAIT_SECONDS = 10
+
+
+def run_migrated(command: Callable[[Namespace], int | None], args: Namespace, wait: bool = False) -> int:
+    """Apply any pending migrations, run the command, and return its exit code.
+
+    With `wait`, a database that is down is waited for, since a service may start before it does.
+    """
     data_folder.prepare()
     try:
-        if _has_pending_migrations():
-            call_command("migrate", verbosity=0, skip_checks=True)
+        _migrate(wait)
         return command(args) or 0
     except DatabaseError as error:
         if not is_outage(error):
             raise
         print(f"calibsite: The database cannot be used: {str(error).splitlines()[0]}", file=sys.stderr)
         return 1
+
+
+def _migrate(wait: bool) -> None:
+    for attempt in count():
+        try:
+            if _has_pending_migrations():
+                call_command("migrate", verbosity=0, skip_checks=True)
+            return
+        except DatabaseError as error:
+            if not (wait and is_outage(error)):
+                raise
+            log.warning("Waiting for the database: %s", str(error).partition("\n")[0])
+            connection.close()
+            time.sleep(min(2**attempt, LONGEST_WAIT_SECONDS))
 
 
 def _has_pending_migrations() -> bool:

@@ -24,7 +24,7 @@ from monitor.notifications.channels import broken_channels
 
 class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now, segments = timezone.now(), Segment.objects
+        now, segments = timezone.now(), Segment.with_versions
         for name, description, value in [
             ("workers_up", "1 while the background work is running", heartbeats.workers(now).alive),
             (
@@ -32,7 +32,7 @@ class Gauges(Collector):
                 "Age of the oldest unrefreshed write",
                 freshness.lag(now).total_seconds(),
             ),
-            ("segments", "Agent and class pairs", segments.classes().count()),
+            ("segments", "Agent and class pairs", Segment.objects.classes().count()),
             ("segments_stale", "Segments awaiting a refresh", segments.exclude(stale_since=None).count()),
             ("segments_failing", "Segments whose last refresh failed", segments.exclude(failure="").count()),
             ("outcomes_waiting", "Outcomes with no claim yet", Outcome.objects.filter(waiting=True).count()),

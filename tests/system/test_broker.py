@@ -8,7 +8,7 @@ from kombu.exceptions import OperationalError
 
 from calibsite import celery, environment
 from tests.support.server import Site, kill
-from tests.support.services import Redis, wait_for
+from tests.support.services import Postgres, Redis, wait_for
 from tests.support.tls import Certificate
 
 
@@ -64,3 +64,18 @@ def test_the_queue_is_bounded_until_a_worker_whose_clock_is_ahead_takes_over(tls
         kill(beat)  # so that only the server's own message can wake the worker
         site.post("claims", {"agent": "bot", "confidence": 0.9, "outcome": True})
         assert site.settle().get("report", agent="bot")["counts"]["resolved"] == 1
+
+
+def test_a_worker_and_the_scheduler_wait_for_a_database_that_starts_after_them(redis_server, tmp_path):
+    postgres = Postgres()
+    try:
+        with Site(tmp_path, BROKER_URL=redis_server.url, DATABASE_URL=postgres.new_database()) as site:
+            postgres.stop()
+            waiting = [site.spawn("worker"), site.spawn("beat")]
+            wait_for(lambda: all("Waiting for the database" in each.log.read_text() for each in waiting))
+            postgres.start()
+            site.serve()
+            wait_for(lambda: site.api.get("/readyz").status_code == 200, "the heartbeat")
+            assert [each.poll() for each in waiting] == [None, None]
+    finally:
+        postgres.remove()

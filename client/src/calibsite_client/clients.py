@@ -1,6 +1,7 @@
 """The sync and async clients. They share the recording code, and differ in how they await a response."""
 
 import asyncio
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from calibsite_client.connection import TIMEOUT, AsyncConnection, Connection, Se
 from calibsite_client.errors import CalibsiteError, Unavailable
 from calibsite_client.outbox import Outbox, log
 from calibsite_client.rows import CallFields, ClaimDetails, ClaimFields, OutcomeFields, claim_row, outcome_row
+from calibsite_client.spool import Spool
 from calibsite_client.wire import Json, Request, get, post, results_of, without_nulls
 
 BUFFER_BYTES = 32 * 1024 * 1024
@@ -31,11 +33,15 @@ class _BaseClient(ABC):
         agent: str | None = None,
         timeout: float = TIMEOUT,
         buffer_bytes: int = BUFFER_BYTES,
+        spool: str | os.PathLike[str] | None = None,
     ) -> None:
         """Validate the settings; send nothing. `url` and `key` default to CALIBSITE_URL and CALIBSITE_KEY."""
         self._server = Server.find(url, key, timeout)
         self._agent = agent
-        self._outbox = Outbox(self._server, buffer_bytes, exit_timeout=timeout)
+        folder = spool or os.environ.get("CALIBSITE_SPOOL")
+        self._outbox = Outbox(
+            self._server, buffer_bytes, timeout, Spool(folder, self._server) if folder else None
+        )
         self._last_warning = "", 0.0
         self._connect()
 

@@ -1,6 +1,7 @@
-"""The in-memory buffer of recorded rows, and the background thread that sends them."""
+"""The buffer of recorded rows, and the background thread that sends them."""
 
 import atexit
+import json
 import logging
 import multiprocessing.util
 import os
@@ -8,12 +9,15 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from weakref import WeakSet
 
 from calibsite_client.connection import Connection, Server, backoff
 from calibsite_client.errors import Refused, Unavailable
+from calibsite_client.spool import Spool
 from calibsite_client.wire import Json, Request, encode
 
 log = logging.getLogger("calibsite_client")
@@ -27,6 +31,8 @@ LINGER = 0.2
 IDLE = 30.0
 # Seconds between warnings about a full buffer. One for each dropped row would flood the agent's log.
 OVERFLOW_LOG_INTERVAL = 10.0
+# Seconds between looks for the spool files of processes that have died.
+ADOPTION_INTERVAL = 30.0
 # How many row ids one warning lists.
 NAMED_IN_LOG = 10
 
@@ -70,12 +76,16 @@ class Outbox:
     A batch stays queued until the server responds to it, so a network error can only cause a resend.
     """
 
-    def __init__(self, server: Server, capacity: int, exit_timeout: float) -> None:
+    def __init__(
+        self, server: Server, capacity: int, exit_timeout: float, spool: Spool | None = None
+    ) -> None:
         self._connection = Connection(server)
         self._capacity = capacity
         self._exit_timeout = exit_timeout
+        self._spool = spool
         self._reset()
         _outboxes.add(self)
+        self._adopt_abandoned()
 
     def _reset(self) -> None:
         self.dropped = 0
@@ -90,6 +100,10 @@ class Outbox:
         self._retry_allowed_at = 0.0
         self._unlogged_overflow = 0
         self._next_overflow_log = 0.0
+        self._next_adoption = 0.0
+        self._spool_failed = False
+        if self._spool:
+            self._spool.release()
 
     def put(self, route: str, fields: Json) -> None:
         """Queue a row. It is encoded now, so the caller may go on changing what it passed."""
@@ -102,15 +116,10 @@ class Outbox:
             if self._size + len(row.json) > self._capacity:
                 self._drop_overflow(route, row)
                 return
-            batch = self._filling.get(route)
-            if batch is None or not batch.fits(row):
-                self._batches_made += 1
-                batch = self._filling[route] = Batch(route, self._batches_made)
-                self._queue.append(batch)
-                self._changed.notify_all()
-            batch.add(row)
-            self._size += len(row.json)
-            self._ensure_thread()
+            self._enqueue(route, row)
+            if self._spool:
+                with self._using_spool():
+                    self._spool.append([(route, row.json)])
 
     def flush(self, timeout: float) -> bool:
         """Wait until the rows queued so far are stored or dropped. Rows queued later are not waited for."""
@@ -123,11 +132,17 @@ class Outbox:
             return self._changed.wait_for(lambda: all(batch.number > last for batch in self._queue), timeout)
 
     def close(self) -> None:
-        """Flush, then drop and log whatever is still unsent."""
+        """Flush, then leave whatever is still unsent in the spool, or drop it. Either is logged."""
         self.flush(self._exit_timeout)
         with self._changed:
+            if self._spool and self._queue and not self._spool_failed:
+                unsent = sum(len(batch.rows) for batch in self._queue)
+                log.warning("Left %d unsent rows in %s, for the next client.", unsent, self._spool.folder)
+                self._queue.clear()
             for batch in self._queue:
                 self._drop(batch.route, batch.rows, "The client closed before the server confirmed them.")
+            if self._spool:
+                self._spool.release()
             if self._unlogged_overflow:
                 log.warning("Dropped %d more rows while the buffer was full.", self._unlogged_overflow)
             self._queue.clear()
@@ -135,6 +150,45 @@ class Outbox:
             self._size = self._unlogged_overflow = 0
             self._thread = None
             self._changed.notify_all()
+
+    def _enqueue(self, route: str, row: Row) -> None:
+        batch = self._filling.get(route)
+        if batch is None or not batch.fits(row):
+            self._batches_made += 1
+            batch = self._filling[route] = Batch(route, self._batches_made)
+            self._queue.append(batch)
+            self._changed.notify_all()
+        batch.add(row)
+        self._size += len(row.json)
+        self._ensure_thread()
+
+    def _adopt_abandoned(self) -> None:
+        """Queue the rows that dead processes left in the spool. A resend of some doubles nothing."""
+        if self._spool is None or time.monotonic() < self._next_adoption:
+            return
+        with self._changed, self._using_spool():
+            self._next_adoption = time.monotonic() + ADOPTION_INTERVAL
+            for entries in self._spool.abandoned(self._has_room_to_adopt):
+                self._spool.append(entries)
+                for route, row in entries:
+                    try:
+                        self._enqueue(route, Row(str(json.loads(row)["id"]), row))
+                    except ValueError:
+                        self._drop(route, [Row("?", row)], "It was cut short in the spool.")
+
+    def _has_room_to_adopt(self, size: int) -> bool:
+        """Keep half the buffer for new rows. An empty one takes any file, or a full file would never go."""
+        return not self._queue or self._size + size <= self._capacity / 2
+
+    @contextmanager
+    def _using_spool(self) -> Iterator[None]:
+        """Go on from memory if the disk fails, since recording must not raise."""
+        try:
+            yield
+        except OSError as error:
+            if not self._spool_failed:
+                log.warning("The spool cannot be used, so unsent rows are only in memory: %s", error)
+            self._spool_failed = True
 
     def _ensure_thread(self) -> None:
         if self._thread is not None:
@@ -159,6 +213,7 @@ class Outbox:
                 self._schedule_retry(batch, Unavailable(repr(error)))
             else:
                 self._dequeue(batch, [])
+                self._adopt_abandoned()
 
     def _next_batch(self) -> Batch | None:
         """Wait until a batch is due and return it. None tells the sending thread to exit."""
@@ -207,6 +262,11 @@ class Outbox:
             self._queue.extendleft(reversed(unsent))
             self._size -= batch.size - sum(part.size for part in unsent)
             self._failures = 0
+            if self._spool:
+                with self._using_spool():
+                    rows = ((each.route, row.json) for each in self._queue for row in each.rows)
+                    self._spool.shrink(rows, self._size)
+                    self._spool_failed &= bool(self._queue)
             self._changed.notify_all()
 
     def _schedule_retry(self, batch: Batch, error: Unavailable) -> None:
