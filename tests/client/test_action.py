@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from tests.client.projects import CLIENT_SOURCE, FAILS, PASSES, REPOSITORY
+from tests.client.versions import send_versions
 from tests.support.services import require_program
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
@@ -91,7 +92,9 @@ def action(site, agent, project, tmp_path):
         done = subprocess.run(script, env={**os.environ, **env}, capture_output=True, text=True)
         outputs = dict(line.split("=") for line in files["GITHUB_OUTPUT"].read_text().splitlines())
         summary = files["GITHUB_STEP_SUMMARY"].read_text()
-        return SimpleNamespace(code=done.returncode, eligible=outputs.get("eligible"), summary=summary)
+        return SimpleNamespace(
+            code=done.returncode, eligible=outputs.get("eligible"), summary=summary, outputs=outputs
+        )
 
     return run
 
@@ -147,3 +150,19 @@ def test_a_bad_input_is_named_in_the_summary(action):
     done = action(mode="score", timeout="soon")
     assert done.code == 2
     assert "timeout" in done.summary
+
+
+def test_it_compares_two_versions(action, site, agent, dead_url):
+    send_versions(site, agent, {"v1": 0, "<b>|v2": 15, "v3": 1})
+    worse = action(mode="compare", baseline="v1", candidate="<b>|v2")
+    assert (worse.code, worse.outputs) == (1, {"verdict": "worse", "passed": "false"})
+    assert r"\<b\>\|v2 is worse than v1. Of 60 pairs, 15 broke" in worse.summary
+    assert "| Broke (10 of 15) |" in worse.summary
+    thin = {"mode": "compare", "baseline": "v1", "candidate": "v3"}
+    assert action(**thin).outputs == {"verdict": "inconclusive", "passed": "true"}
+    unproven = action(**thin, enforce="false", **{"fail-on": "unproven"})
+    assert (unproven.code, unproven.outputs["passed"]) == (0, "false")
+    for fault in ({"url": dead_url}, {"candidate": ""}, {"fail-on": "never"}, {"margin": "wide"}):
+        done = action(**thin | fault, enforce="false")
+        assert (done.code, done.outputs) == (2, {"passed": "false"})
+        assert "could not finish" in done.summary

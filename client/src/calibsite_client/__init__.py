@@ -3,6 +3,7 @@
 from calibsite_client.answers import Decision, Earned, Gate
 from calibsite_client.checks import Checked, CheckResult, run_checks, run_checks_async
 from calibsite_client.clients import AsyncClient, Client
+from calibsite_client.comparison import Comparison
 from calibsite_client.confidence import Blend, blend, blend_async, consistency
 from calibsite_client.errors import CalibsiteError, Refused, Unavailable
 from calibsite_client.python_checks import python_imports_resolve, python_parses
@@ -14,6 +15,7 @@ __all__ = [
     "CheckResult",
     "Checked",
     "Client",
+    "Comparison",
     "Decision",
     "Earned",
     "Gate",

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
 from calibsite_client.answers import STALE, Decision, Gate
+from calibsite_client.comparison import Comparison, compare_request
 from calibsite_client.connection import TIMEOUT, AsyncConnection, Connection, Server
 from calibsite_client.errors import CalibsiteError, Unavailable
 from calibsite_client.outbox import Outbox, log
@@ -168,6 +169,34 @@ class Client(_BaseClient):
             raise Unavailable(_UNSENT_MESSAGE)
         return results_of(self._connection.ask(self._sample_request(class_name, agent, limit)))
 
+    def compare(
+        self,
+        baseline: str | None = None,
+        candidate: str | None = None,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        candidate_agent: str | None = None,
+        margin: float | None = None,
+        max_error: float | None = None,
+    ) -> Comparison:
+        """Judge the version `candidate` against `baseline`, or `candidate_agent` against this agent.
+
+        Recorded rows are sent first. Raises Refused or Unavailable, so that no fault reads as a pass.
+        """
+        if not self.flush(self._server.timeout):
+            raise Unavailable(_UNSENT_MESSAGE)
+        request = compare_request(
+            agent=agent or self._agent,
+            class_name=class_name,
+            baseline=baseline,
+            candidate=candidate,
+            candidate_agent=candidate_agent,
+            margin=margin,
+            max_error=max_error,
+        )
+        return Comparison._from_json(self._connection.ask(request))
+
     def audit_call(
         self, id: str | int, *, goal: Any = None, transcript: Any, **fields: Unpack[CallFields]
     ) -> Json:
@@ -244,6 +273,31 @@ class AsyncClient(_BaseClient):
         if not await self.flush(self._server.timeout):
             raise Unavailable(_UNSENT_MESSAGE)
         return results_of(await self._connection.ask(self._sample_request(class_name, agent, limit)))
+
+    async def compare(
+        self,
+        baseline: str | None = None,
+        candidate: str | None = None,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        candidate_agent: str | None = None,
+        margin: float | None = None,
+        max_error: float | None = None,
+    ) -> Comparison:
+        """Async version of Client.compare."""
+        if not await self.flush(self._server.timeout):
+            raise Unavailable(_UNSENT_MESSAGE)
+        request = compare_request(
+            agent=agent or self._agent,
+            class_name=class_name,
+            baseline=baseline,
+            candidate=candidate,
+            candidate_agent=candidate_agent,
+            margin=margin,
+            max_error=max_error,
+        )
+        return Comparison._from_json(await self._connection.ask(request))
 
     async def audit_call(
         self, id: str | int, *, goal: Any = None, transcript: Any, **fields: Unpack[CallFields]

@@ -5,13 +5,16 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast, get_args
 
 from calibsite_client.answers import Gate, is_verdict
+from calibsite_client.cli import compare
 from calibsite_client.cli.common import CANNOT, NO, TIMEOUT, YES, connect, say, seconds
 from calibsite_client.cli.main import run_as_command
 from calibsite_client.cli.receipts import show_result, worst_exit_code
 from calibsite_client.cli.text import gate_record, printable, result_label, review_facts
 from calibsite_client.clients import Client
+from calibsite_client.comparison import FailOn
 from calibsite_client.errors import CalibsiteError
 from calibsite_client.receipts.measuring import DEFAULT_TIMEOUT
 from calibsite_client.receipts.on_server import ServerStore
@@ -22,18 +25,20 @@ from calibsite_client.receipts.scoring import Scorer
 DEFAULT_RECEIPTS = "receipts/*.md"
 # GitHub refuses a step's summary above 1 MiB.
 CELL_CHARS = 500
+PARAGRAPH_CHARS = 5_000
 TABLE_ROWS = 200
 
 
 def main() -> int:
     try:
         mode = _input("mode")
-        if mode not in ("score", "gate"):
-            raise CalibsiteError(f"The input `mode` must be score or gate, not {mode!r}.")
+        modes = {"score": _score, "gate": _gate, "compare": _compare}
+        if mode not in modes:
+            raise CalibsiteError(f"The input `mode` must be score, gate or compare, not {mode!r}.")
         agent = _input("agent")
         if not agent:
             raise CalibsiteError("The input `agent` is required.")
-        return _score(agent) if mode == "score" else _gate(agent)
+        return modes[mode](agent)
     except CalibsiteError as error:
         _write_summary("### Calibsite could not finish", _escape_markdown(str(error)))
         raise
@@ -82,6 +87,33 @@ def _gate(agent: str) -> int:
     if not all(map(is_verdict, gates.values())):
         return CANNOT
     return YES if eligible or not enforce else NO
+
+
+def _compare(agent: str) -> int:
+    _append_to_file("GITHUB_OUTPUT", "passed=false\n")
+    enforce, fail_on = _flag("enforce", default=True), _input("fail_on", "worse")
+    if fail_on not in get_args(FailOn):
+        raise CalibsiteError(f"The input `fail-on` must be worse or unproven, not {fail_on!r}.")
+    if not (_input("baseline") and _input("candidate")):
+        raise CalibsiteError("The inputs `baseline` and `candidate` are required.")
+    try:
+        margin = float(_input("margin")) if _input("margin") else None
+    except ValueError as error:
+        raise CalibsiteError(f"The input `margin` must be a share, not {_input('margin')!r}.") from error
+    with Client(agent=agent, timeout=_timeout()) as client:
+        found = client.compare(
+            _input("baseline"), _input("candidate"), class_name=_input("class") or None, margin=margin
+        )
+    passed = found.passes(cast(FailOn, fail_on))
+    result = "passes" if passed else "fails"
+    compare.show(found)
+    _write_summary(
+        f"### {_escape_markdown(agent)}: {found.verdict}, which {result} `fail-on: {fail_on}`",
+        *(_escape_markdown(line, PARAGRAPH_CHARS) for line in [found.summary, *found.notes]),
+        *(_table(*table) for table in compare.tables(found)),
+    )
+    _append_to_file("GITHUB_OUTPUT", f"verdict={found.verdict}\npassed={str(passed).lower()}\n")
+    return YES if passed or not enforce else NO
 
 
 def _review_changed_receipts(agent: str) -> list[Review]:
@@ -166,9 +198,9 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) + more
 
 
-def _escape_markdown(text: str) -> str:
+def _escape_markdown(text: str, limit: int = CELL_CHARS) -> str:
     """Escape text for Markdown, so that it cannot become a link, image, tag or table cell."""
-    return re.sub(r"[\\`*_\[\]<>|&~#!@$:]", r"\\\g<0>", printable(" ".join(text.split())[:CELL_CHARS]))
+    return re.sub(r"[\\`*_\[\]<>|&~#!@$:]", r"\\\g<0>", printable(" ".join(text.split())[:limit]))
 
 
 def _write_summary(*paragraphs: str) -> None:
