@@ -87,17 +87,17 @@ WORSE: dict[str, Story] = {
 def share_of(verdicts: tuple[str, ...], story: Story, runs: int = RUNS) -> float:
     """Return the percentage of seeded runs that end in one of `verdicts`."""
     rng = np.random.default_rng(0)
-    found = Counter[str](compare(*story(rng), BUDGET).overall.verdict for _ in range(runs))
+    found = Counter[str](compare(*story(rng), None).overall.verdict for _ in range(runs))
     return 100 * sum(found[verdict] for verdict in verdicts) / runs
 
 
 def main() -> int:
     board = Scoreboard()
     old, new = versions(np.random.default_rng(0), 1_000_000)
-    started = time.perf_counter()
+    started = time.process_time()
     compare(old, new, BUDGET)
-    seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    board.at_most("a million pairs, seconds", seconds, 15, f"peak memory {peak:,.0f} MB")
+    seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    board.at_most("a million pairs, CPU seconds", seconds, 15, f"peak memory {peak:,.0f} MB")
     runs = f"{RUNS:,} runs"
     for name, story in EQUAL.items():
         board.at_most(f"equal, {name}: % failed", share_of(FAILING["worse"], story), 5, runs)

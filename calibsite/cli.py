@@ -80,6 +80,7 @@ def main(argv: Sequence[str] | None = None, runner: Callable[[list[str]], int] =
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Escape characters that the terminal cannot show, instead of failing.
         sys.stdout.reconfigure(errors="backslashreplace")
+    status = 0
     try:
         status = runner(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -91,7 +92,6 @@ def main(argv: Sequence[str] | None = None, runner: Callable[[list[str]], int] =
     except BrokenPipeError:
         # The reader, such as `head`, closed the pipe. Without this, the flush at exit would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     return status
 
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from calibsite.progress_bar import progress_bar
@@ -64,8 +64,12 @@ def run(args: Namespace) -> int:
             reading += write_rejects(intake, Path(f"{source.stem}.{role.lower()}.rejects.csv"))
             sides.append(read_side(source.label if has_names else role, intake.stage))
         report = build_comparison(sides[0], sides[1], args.max_error, args.margin)
-    print("\n".join(reading), file=sys.stderr if args.json else sys.stdout)
-    print(json.dumps(report, indent=2, allow_nan=False) if args.json else f"\n{format_comparison(report)}")
+    # A reader such as `head` may close the pipe, and the gate must still fail.
+    with suppress(BrokenPipeError):
+        print("\n".join(reading), file=sys.stderr if args.json else sys.stdout)
+        print(
+            json.dumps(report, indent=2, allow_nan=False) if args.json else f"\n{format_comparison(report)}"
+        )
     failed = [gate for gate in args.fail_on if report["verdict"] in FAILING[gate]]
     if failed:
         print(f"Failed on {failed[0]}: the verdict is {report['verdict']}.", file=sys.stderr)

@@ -1,7 +1,7 @@
 """How five measures changed from a baseline to a candidate: estimates, intervals and tests."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import hypot, sqrt
 from typing import Literal, Self, get_args
 
@@ -120,14 +120,17 @@ class Samples:
             "brier": self._test(old.squared_error, new.squared_error),
         }
 
-    def changes(self, budget: float) -> dict[Measure, Change]:
+    def changes(self, budget: float | None) -> dict[Measure, Change]:
         """Return each measure that both sides have, by a seeded bootstrap (Efron and Tibshirani, 1993).
 
         Pairs are resampled together, since both sides then use one seed.
         """
         if not self.n_effective:
             return {}
-        old, new = _resample(self.baseline, budget, 0), _resample(self.candidate, budget, not self.paired)
+        old, new = (
+            _resample(self.baseline, budget, 0),
+            _resample(self.candidate, budget, int(not self.paired)),
+        )
         return {
             name: Change(
                 old[name].estimate,
@@ -198,12 +201,9 @@ class _Buckets:
     """Sums values over the cases as they are (row 0 of the result), and over each resample of them."""
 
     def __init__(self, cases: int, seed: int) -> None:
-        rng = np.random.default_rng(int(seed))
-        self._size = size = min(cases, BUCKETS)
-        self._bucket = rng.permutation(cases) % size
-        drawn = rng.integers(size, size=(RESAMPLES, size)) + size * np.arange(RESAMPLES)[:, None]
-        counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        self._counts = np.vstack([np.ones(size), counts])
+        self._size = min(cases, BUCKETS)
+        self._bucket = np.random.default_rng([seed, 1]).permutation(cases) % self._size
+        self._counts = _draw_counts(self._size, seed)
 
     def sums(self, rows: Flags, values: Floats, group: Ints | int = 0) -> Floats:
         """Sum the `values` of the cases in `rows`, with a column for each `group` number."""
@@ -212,7 +212,15 @@ class _Buckets:
         return np.asarray(self._counts @ table.reshape(self._size, groups), dtype=np.float64)
 
 
-def _resample(sample: Sample, budget: float, seed: int) -> dict[Measure, _Resampled]:
+@lru_cache(maxsize=2)
+def _draw_counts(size: int, seed: int) -> Floats:
+    """Return a row of ones, and then how often each resample draws each of `size` buckets."""
+    drawn = np.random.default_rng(seed).integers(size, size=(RESAMPLES, size))
+    drawn += size * np.arange(RESAMPLES)[:, None]
+    return np.vstack([np.ones(size), np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)])
+
+
+def _resample(sample: Sample, budget: float | None, seed: int) -> dict[Measure, _Resampled]:
     buckets = _Buckets(len(sample.cases), seed)
     rows, weight, outcome = sample.counted, sample.weight, sample.outcome
     total = buckets.sums(rows, weight)[:, 0]
@@ -225,9 +233,11 @@ def _resample(sample: Sample, budget: float, seed: int) -> dict[Measure, _Resamp
     found: dict[Measure, _Resampled] = {
         "hold_rate": replace(held, estimate=replace(held.estimate, ci=rate.ci)),
         "brier": mean(sample.squared_error),
-        "gap": mean(sample.confidence - outcome, lowest=-1),
-        "coverage": _resample_coverage(sample.cases, buckets, budget),
     }
+    if budget is None:
+        return found
+    found["gap"] = mean(sample.confidence - outcome, lowest=-1)
+    found["coverage"] = _resample_coverage(sample.cases, buckets, budget)
     table = ValueTable.of(sample.confidence, outcome, weight)
     if not np.isnan(area := float(auroc(table.mass, table.held))):
         rank = group_numbers(sample.confidence, RANKS)

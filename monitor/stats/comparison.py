@@ -96,10 +96,11 @@ class Comparison:
     is_weighted: bool
 
 
-def compare(baseline: Side, candidate: Side, budget: float, margin: float = MARGIN) -> Comparison:
+def compare(baseline: Side, candidate: Side, budget: float | None, margin: float = MARGIN) -> Comparison:
     """Compare two sides, with coverage at the error `budget`, and equivalence within `margin`.
 
-    Hold rate and Brier are each tested overall and in every class, with a Bonferroni correction.
+    Hold rate and Brier are each tested overall and in every class, with a Bonferroni correction. They
+    alone decide the verdict, and with no `budget` they alone are measured, which is far quicker.
     """
     baseline, candidate = baseline.one_per_case(), candidate.one_per_case()
     on = paired_on(baseline, candidate)
@@ -178,7 +179,7 @@ class _Matched:
         ]
         return min(changed, default=2), -self.samples.n_effective
 
-    def finding(self, budget: float, margin: float, alpha: float) -> Finding:
+    def finding(self, budget: float | None, margin: float, alpha: float) -> Finding:
         changes, (old, new) = self.samples.changes(budget), self.pairs
         verdict = _judge(changes, self.samples.n_effective, margin, alpha)
         return Finding(

@@ -94,6 +94,17 @@ def test_imports_no_database_or_charts():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_closed_pipe_does_not_pass_the_gate(files, form):
+    paths = files.write(run_of(200), "old.csv"), files.write(run_of(200, 150), "new.csv")
+    command = [sys.executable, "-m", "calibsite", "compare", *paths, "--fail-on", "worse", *form]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        assert process.stderr.read().endswith("Failed on worse: the verdict is worse.\n")
+    assert process.returncode == 1
+
+
 def public_run(file, model, questions):
     head, *lines = (
         shared_path(f"data/llm-confidence/llm-confidence-correct.{file}.csv").read_text().split("\n")

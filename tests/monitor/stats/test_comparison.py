@@ -177,4 +177,4 @@ def test_confident_failures_are_listed_first():
 
 @pytest.mark.slow
 def test_equal_versions_with_five_classes_seldom_fail():
-    assert benchmark.share_of(FAILING["worse"], lambda rng: versions(rng, 300), runs=60) <= 5
+    assert benchmark.share_of(FAILING["worse"], lambda rng: versions(rng, 300), runs=200) <= 5
