@@ -73,4 +73,6 @@ def run(args: Namespace) -> int:
     failed = [gate for gate in args.fail_on if report["verdict"] in FAILING[gate]]
     if failed:
         print(f"Failed on {failed[0]}: the verdict is {report['verdict']}.", file=sys.stderr)
+    elif args.fail_on and report["hold_rate"]["difference"] is None:
+        raise BadInput("One side has no scored case, so --fail-on has nothing to judge.")
     return int(bool(failed))

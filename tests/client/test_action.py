@@ -162,7 +162,7 @@ def test_it_compares_two_versions(action, site, agent, dead_url):
     assert action(**thin).outputs == {"verdict": "inconclusive", "passed": "true"}
     unproven = action(**thin, enforce="false", **{"fail-on": "unproven"})
     assert (unproven.code, unproven.outputs["passed"]) == (0, "false")
-    for fault in ({"url": dead_url}, {"candidate": ""}, {"fail-on": "never"}, {"margin": "wide"}):
+    for fault in ({"url": dead_url}, {"fail-on": "never"}, {"margin": "wide"}):
         done = action(**thin | fault, enforce="false")
         assert (done.code, done.outputs) == (2, {"passed": "false"})
         assert "could not finish" in done.summary

@@ -12,8 +12,9 @@ from tests.client.versions import send_versions
 
 
 def test_the_client_and_the_file_command_fail_the_same_verdicts():
+    details = {"hold_rate": {"difference": 0}}
     for gate, failing in FAILING.items():
-        assert {one for one in get_args(Verdict) if not Comparison(one, "", [], {}).passes(gate)} == set(
+        assert {one for one in get_args(Verdict) if not Comparison(one, "", [], details).passes(gate)} == set(
             failing
         )
 
@@ -32,6 +33,14 @@ def test_exit_codes_and_output(calibctl, site, agent):
     assert any("75.0% (62.8% to 84.2%, n=60)" in line for line in lines)
     assert not any(line.lstrip().startswith("::") for line in lines)
     assert json.loads(run("v3", "--json", "--margin", "0.2").stdout)["verdict"] == "equivalent"
+
+
+def test_a_side_with_no_outcomes_passes_no_gate(calibctl, agent):
+    with Client(agent=agent) as client:
+        client.claim(0.9, outcome=True)
+        client.claim(0.9, agent=f"{agent} 2")
+    command = "compare", "--agent", agent, "--candidate-agent", f"{agent} 2", "--fail-on"
+    assert [calibctl(*command, gate).returncode for gate in ("worse", "unproven")] == [2, 1]
 
 
 def test_recorded_rows_are_sent_before_comparing(agent):

@@ -29,12 +29,18 @@ class Comparison:
         return self.passes("unproven")
 
     def passes(self, fail_on: FailOn) -> bool:
-        """Whether it passes a gate that fails on `worse`, or on anything `unproven`."""
-        return self.verdict in PASSING[fail_on]
+        """Whether it passes a gate that fails on `worse`, or on anything `unproven`.
+
+        With no scored case on one side, it passes neither.
+        """
+        return self.verdict in PASSING[fail_on] and self.details["hold_rate"]["difference"] is not None
 
     @classmethod
     def _from_json(cls, body: Json) -> Self:
-        if body.get("verdict") not in get_args(Verdict) or not {"summary", "notes", "pairs"} <= body.keys():
+        if (
+            body.get("verdict") not in get_args(Verdict)
+            or not {"summary", "notes", "hold_rate"} <= body.keys()
+        ):
             raise Unavailable("The server's response is not a comparison. Check CALIBSITE_URL.")
         return cls(body["verdict"], body["summary"], body["notes"], body)
 

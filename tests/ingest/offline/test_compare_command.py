@@ -82,6 +82,11 @@ def test_bad_input_exits_2(compare, new, flags, cause):
     assert (status, out, cause in err) == (2, "", True)
 
 
+def test_a_file_with_no_outcomes_passes_no_gate(compare):
+    gates = [[], ["--fail-on", "worse"], ["--fail-on", "unproven"]]
+    assert [compare(run_of(300), "id,confidence\nq1,0.9\n", *gate)[0] for gate in gates] == [0, 2, 1]
+
+
 def test_each_file_has_its_own_rejects(compare, tmp_path):
     compare(run_of(30) + "x,0.9,perhaps\n", run_of(30) + "y,0.9,unsure\n", "--skip-bad")
     assert "perhaps" in (tmp_path / "run.old.rejects.csv").read_text()

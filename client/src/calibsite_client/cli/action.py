@@ -104,7 +104,7 @@ def _compare(agent: str) -> int:
         found = client.compare(
             _input("baseline"), _input("candidate"), class_name=_input("class") or None, margin=margin
         )
-    passed = found.passes(cast(FailOn, fail_on))
+    passed = compare.passes(found, cast(FailOn, fail_on))
     result = "passes" if passed else "fails"
     compare.show(found)
     _write_summary(

@@ -17,7 +17,8 @@ from calibsite_client.cli.common import (
     seconds,
 )
 from calibsite_client.clients import Client
-from calibsite_client.comparison import PASSING, Comparison
+from calibsite_client.comparison import PASSING, Comparison, FailOn
+from calibsite_client.errors import CalibsiteError
 from calibsite_client.wire import Json
 
 # The server reads every claim of both sides.
@@ -78,9 +79,16 @@ def _compare(args: argparse.Namespace) -> int:
         say_json(found.details)
     else:
         show(found)
-    if failed := [gate for gate in args.fail_on if not found.passes(gate)]:
+    if failed := [gate for gate in args.fail_on if not passes(found, gate)]:
         complain(f"Failed on {failed[0]}: the verdict is {found.verdict}.")
     return NO if failed else YES
+
+
+def passes(found: Comparison, fail_on: FailOn) -> bool:
+    """Return whether the gate passes. Raises if it fails only for want of any scored case."""
+    if found.verdict in PASSING[fail_on] and not found.passes(fail_on):
+        raise CalibsiteError(found.summary)
+    return found.passes(fail_on)
 
 
 def show(found: Comparison) -> None:
