@@ -11,6 +11,7 @@ from ingest.schemas import OutcomeIn
 from ingest.write import precedence, registry
 from monitor.accounts import audit_log
 from monitor.claims import handouts, sample
+from monitor.claims.segments import of_version
 from monitor.claims.series import has_sample
 from monitor.core.errors import BadInput
 from monitor.core.values import parse_rows
@@ -81,6 +82,7 @@ def unsampled_pending(segment: Segment | None) -> QuerySet[Claim]:
     """Return the claims that wait for an outcome and were never subject to a draw."""
     ids = list(sample.classes_in(segment).values_list("pk", flat=True))
     pending = Claim.objects.filter(segment__in=ids, status__in=sample.UNREVIEWED)
+    pending = pending.filter(of_version(segment)) if segment else pending
     # Without a sample, the index alone answers.
     return pending.filter(sample_rank=None) if has_sample(ids) else pending
 

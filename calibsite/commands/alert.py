@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     listing = commands.add_parser("list", help="list alerts, worst first")
     listing.add_argument("--state", choices=[*State.values, "all"], default=State.OPEN.value)
     listing.add_argument("--agent")
+    listing.add_argument("--agent-version", help="only the alerts that name this version")
     parsers = {name: commands.add_parser(name, help=summary) for name, summary in ACTIONS.items()}
     for each in parsers.values():
         each.add_argument("id", type=int)
@@ -58,7 +59,9 @@ def run(args: Namespace) -> None:
 
 
 def _list(args: Namespace) -> None:
-    found = find_alerts(state=None if args.state == "all" else args.state, agent=args.agent)
+    found = find_alerts(
+        state=None if args.state == "all" else args.state, agent=args.agent, version=args.agent_version
+    )
     rows = [_format_row(alert) for alert in found.defer("evidence").order_by("state", WORST_FIRST, "-pk")]
     if rows:
         print_table(["id", "state", "severity", "kind", "agent / class", "summary"], rows)
@@ -68,4 +71,5 @@ def _list(args: Namespace) -> None:
 
 def _format_row(alert: Alert) -> list[object]:
     state = alert.resolution or alert.state
-    return [alert.pk, state, alert.severity, alert.kind, *map(one_line, [str(alert.segment), alert.summary])]
+    place = alert.place + ", retired" * alert.segment.retired
+    return [alert.pk, state, alert.severity, alert.kind, *map(one_line, [place, alert.summary])]

@@ -172,6 +172,46 @@ def trusted(now: datetime) -> Iterator[Row]:
         yield claim | {"class": "refunds", "confidence": confidence, "outcome": random.random() < confidence}
 
 
+def versioned(now: datetime) -> Iterator[Row]:
+    """Three releases. v1 is retired, v2 is in production, and v3 is a canary that is worse on their eval."""
+    random = Random(10)
+
+    def confident() -> float:
+        return random.choices((0.6, 0.8, 0.9, 0.97, 0.99), (6, 8, 8, 28, 50))[0]
+
+    # Each case has a difficulty of its own, so versions mostly fail the same ones.
+    cases = [(f"case-{number:03}", confident(), random.random()) for number in range(1, 401)]
+    # Its name, the days ago that it began and ended, its live claims, and the share of its confidence that holds.
+    for version, began, ended, live, skill in (
+        ("v1", 60, 30, 200, 0.97),
+        ("v2", 30, 0, 300, 1),
+        ("v3", 4, 0, 40, 0.86),
+    ):
+        start, span = now - timedelta(days=began), timedelta(days=began - ended)
+        shared = {"class": "answers", "version": version}
+        for case, confidence, difficulty in cases:
+            luck = random.random() if confidence < 0.9 and random.random() < 0.3 else difficulty
+            yield shared | {
+                "id": f"{version}-{case}",
+                "case_id": case,
+                "claimed_at": start,
+                "text": f"Synthetic answer to eval {case}",
+                "confidence": confidence,
+                "outcome": luck < confidence * skill,
+                "tags": {"source": "eval"},
+            }
+        for number in range(1, live + 1):
+            confidence = confident()
+            yield shared | {
+                "id": f"{version}-ticket-{number:03}",
+                "claimed_at": start + span * number / live,
+                "text": f"Synthetic answer to ticket {number}",
+                "confidence": confidence,
+                "outcome": random.random() < confidence * skill,
+                "tags": {"source": "live"},
+            }
+
+
 STORIES: dict[str, Callable[[datetime], Iterator[Row]]] = {
     "demo/calibrated": calibrated,
     "demo/overconfident": overconfident,
@@ -181,6 +221,7 @@ STORIES: dict[str, Callable[[datetime], Iterator[Row]]] = {
     "demo/drifted": drifted,
     "demo/class-mix": class_mix,
     "demo/trusted": trusted,
+    "demo/versioned": versioned,
 }
 # A scorer that spells its ids with an underscore, so that its outcomes never find their claims.
 STRAY_OUTCOMES: dict[str, list[Row]] = {

@@ -13,6 +13,7 @@ from ingest import manual_outcomes
 from ingest.pages.outcome_form import OutcomeForm
 from ingest.pages.review import CLAIMS, claim_named_by, is_web_link, queue_url, review_page
 from monitor.claims import handouts, sample
+from monitor.claims.segments import version_or_pooled
 from monitor.claims.tags import format_tag
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
@@ -59,7 +60,10 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
 
 
 def _show(request: HttpRequest, claim: Claim, refused: bool = False, problem: str = "") -> HttpResponse:
-    context = {"frame": frame_for(claim.segment, "claims"), "problem": problem}
+    context = {
+        "frame": frame_for(version_or_pooled(claim.segment, claim.version), "claims"),
+        "problem": problem,
+    }
     context |= _claim_context(request, claim, refused)
     return render(request, "claims/claim.html", context, status=400 if refused else 200)
 
@@ -76,10 +80,12 @@ def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) ->
     def is_truth(answer: str) -> bool:
         return claim.truth is not None and agree([answer, claim.truth])
 
+    record = version_or_pooled(claim.segment, claim.version)
     return {
         "claim": claim,
+        "record": record,
         "has_link": is_web_link(claim.url),
-        "tags": [_tag_link(claim, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
+        "tags": [_tag_link(record, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
         "views": [(name, answer, is_truth(answer)) for name, answer in (claim.views or {}).items()],
         "views_agree": agree((claim.views or {}).values()),
         "candidates": [(answer, is_truth(answer)) for answer in claim.candidates or []],
@@ -96,15 +102,15 @@ def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) ->
     }
 
 
-def _tag_link(claim: Claim, key: str, value: str) -> tuple[str, str]:
-    return f"{key}: {value}", segment_url("claims", claim.segment, tag=format_tag(key, value))
+def _tag_link(segment: Segment, key: str, value: str) -> tuple[str, str]:
+    return f"{key}: {value}", segment_url("claims", segment, tag=format_tag(key, value))
 
 
 @requires(Role.MEMBER)
 @require_safe
 def queue(request: HttpRequest) -> HttpResponse:
     """Open on the review sample if there is one. `show=pending` gives the claims that had no draw."""
-    segment = requested_segment(request)
+    segment = requested_segment(request, versioned=True)
     sampled = sample.sampled_classes(segment, timezone.now())
     if sampled and request.GET.get("show") != "pending":
         return review_page(request, sampled)

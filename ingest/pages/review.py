@@ -62,7 +62,7 @@ def claim_named_by(request: HttpRequest, parameter: str) -> Claim | None:
 
 def queue_url(request: HttpRequest, **extra: object) -> str:
     """Return the queue's address, with the filters of this request."""
-    kept = {"show": request.GET.get("show") or None}
+    kept = {"show": request.GET.get("show") or None, "version": request.GET.get("version")}
     return agent_url("queue", request.GET.get("agent"), request.GET.get("class"), **kept | extra)
 
 

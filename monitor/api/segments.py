@@ -76,19 +76,19 @@ def _visible_segments(request: Request, query: AgentsQuery) -> QuerySet[Segment]
 
 
 def _agent_item(request: Request, aggregate: Any) -> AgentItem:
-    standing = _standing(request, aggregate, stale=aggregate.behind)
+    standing = describe_standing(request, aggregate, stale=aggregate.behind)
     return {"name": aggregate.agent.name, **standing, "waiting_outcomes": aggregate.waiting or 0}
 
 
 def _segment_item(request: Request, segment: Any) -> dict[str, Any]:
     return {
         "class": segment.class_name,
-        **_standing(request, segment, segment.behind),
+        **describe_standing(request, segment, segment.behind),
         "failing": bool(segment.failure),
     }
 
 
-def _standing(request: Request, segment: Segment, stale: bool) -> Standing:
+def describe_standing(request: Request, segment: Segment, stale: bool) -> Standing:
     snapshot = getattr(segment, "snapshot", None)
     report = snapshot and (snapshot.report if may_see_draw(request) else without_the_draw(snapshot.report))
     return Standing(

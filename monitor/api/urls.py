@@ -3,7 +3,7 @@
 from django.urls import re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from monitor.api import alerts, breakdown, compare, decisions, metrics, probes, report, sample, segments
+from monitor.api import alerts, breakdown, compare, decisions, metrics, probes, report, sample, segments, versions
 from monitor.api.base import route
 
 urlpatterns = [
@@ -26,4 +26,5 @@ urlpatterns = [
     route("sample", sample.SampleEndpoint),
     route("agents", segments.AgentsEndpoint),
     route("segments", segments.SegmentsEndpoint),
+    route("versions", versions.VersionsEndpoint),
 ]

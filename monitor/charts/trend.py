@@ -1,7 +1,9 @@
 """The chart of the gap between confidence and hold rate, over time."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 from statistics import median
 from typing import Any
 
@@ -24,12 +26,20 @@ from monitor.reporting.shape import Period, Report, TrendLine
 # Points of gap that the axis always shows on each side of zero, so that noise looks small.
 MIN_AXIS_POINTS = 5
 ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": GUIDE}
+# Labelled versions are at least this share of the chart apart, which is a line of text on a phone.
+VERSION_SPACING = 1 / 12
+VERSION_CHARS, HOVERED_VERSIONS = 16, 5
+
+VersionStart = tuple[str, datetime]
 
 
-def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
+def gap_over_time(
+    report: Report, onset: datetime | None = None, versions: Sequence[VersionStart] = ()
+) -> Figure:
     """Plot the gap in each period. It marks an alert's `onset`, or else the report's own drift onset.
 
-    A slow trend began at no one time, so it gets its fitted line and no mark.
+    A slow trend began at no one time, so it gets its fitted line and no mark. It also marks where each of
+    `versions` began, which come earliest first.
     """
     periods = report["trend"]["periods"]
     traces = [_band(periods), _gap_trace(periods)]
@@ -46,13 +56,24 @@ def gap_over_time(report: Report, onset: datetime | None = None) -> Figure:
                 "Drift began", y=1, yanchor="bottom", x=at, xref="x", xanchor="center", font={"color": BAD}
             )
         )
+    span = _range(periods)
+    if changes := _version_changes(periods, versions):
+        traces.append(_version_ticks(changes, span[0]))
+        for name, time in _spaced_out(changes, periods):
+            at, short = (
+                _format_utc(time),
+                name if len(name) <= VERSION_CHARS else f"{name[: VERSION_CHARS - 1]}…",
+            )
+            ends = {"x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+            shapes.append({"type": "line", "line": {"color": GUIDE, "width": 1, "dash": "2px,3px"}, **ends})
+            notes.append(
+                _label(text(short), y=1, yanchor="top", x=at, xref="x", xanchor="right", textangle=-90)
+            )
     return figure(
         traces,
         height=280,
         x=axis(f"By {report['trend']['unit'] or 'day'}, UTC", type="date", showgrid=False),
-        y=axis(
-            "Gap, in points", range=_range(periods), tickformat="+~g", labelalias={"+0": "0"}, **ZERO_LINE
-        ),
+        y=axis("Gap, in points", range=span, tickformat="+~g", labelalias={"+0": "0"}, **ZERO_LINE),
         shapes=shapes,
         annotations=notes,
     )
@@ -62,6 +83,51 @@ def clear_trend(report: Report) -> TrendLine | None:
     """Return the fitted line if its slope is clearly not zero, and no sudden drift explains it."""
     line = None if report["drift"]["onset"] and not _is_slow(report) else report["trend"]["line"]
     return line if line and (line["ci"][0] > 0 or line["ci"][1] < 0) else None
+
+
+def _version_changes(periods: Sequence[Period], versions: Sequence[VersionStart]) -> list[list[VersionStart]]:
+    """Return the versions that began within the chart, grouped by period. The opening one is no change."""
+    starts = [datetime.fromisoformat(period["start"]) for period in periods]
+    if len(starts) < 2:
+        return []
+    end = starts[-1] + (starts[-1] - starts[-2])
+    changes = versions[1:] if versions and versions[0][1] < starts[1] else versions
+    inside = [one for one in changes if starts[0] <= one[1] < end]
+    return [list(group) for _, group in groupby(inside, key=lambda one: bisect_right(starts, one[1]))]
+
+
+def _spaced_out(changes: Sequence[Sequence[VersionStart]], periods: Sequence[Period]) -> list[VersionStart]:
+    """Return as many versions as have room for a label, preferring the latest."""
+    width = datetime.fromisoformat(periods[-1]["start"]) - datetime.fromisoformat(periods[0]["start"])
+    kept: list[VersionStart] = []
+    for group in reversed(changes):
+        if not kept or kept[-1][1] - group[-1][1] >= width * VERSION_SPACING:
+            kept.append(group[-1])
+    return kept
+
+
+def _version_ticks(changes: Sequence[Sequence[VersionStart]], floor: float) -> Trace:
+    """Put a tick on the axis for each period in which a version began. Hovering names them."""
+
+    def hover_text(group: Sequence[VersionStart]) -> str:
+        named = group[-HOVERED_VERSIONS:]
+        lines = [
+            f"Version {text(name[:60])} began {time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+            for name, time in named
+        ]
+        return "<br>".join(lines + [f"and {len(group) - len(named):,} earlier"] * (len(group) > len(named)))
+
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": "New version",
+        "x": [_format_utc(group[-1][1]) for group in changes],
+        "y": [floor] * len(changes),
+        "cliponaxis": False,
+        "marker": {"color": MUTED, "symbol": "triangle-up", "size": 8},
+        "hovertext": [hover_text(group) for group in changes],
+        "hoverinfo": "text",
+    }
 
 
 def _is_slow(report: Report) -> bool:

@@ -48,7 +48,7 @@ def changes_affecting(segment: Segment) -> QuerySet[PolicyChange]:
     """Return the changes to a segment's policy, to those that it inherits, and to an agent's classes'."""
     related = Q(segment__agent_id=segment.agent_id)
     if not segment.is_whole:
-        related &= Q(segment=segment) | Q(segment__class_name=None)
+        related &= Q(segment=segment.pooled_pk) | Q(segment__class_name=None)
     site = Q(segment=None, at__gte=segment.agent.created_at)
     return PolicyChange.objects.filter(related | site).select_related("segment")
 

@@ -31,7 +31,9 @@ def classes_in(segment: Segment | None) -> QuerySet[Segment]:
     classes = Segment.objects.classes()
     if segment is None:
         return classes.filter(agent__archived_at=None)
-    return classes.filter(agent=segment.agent_id) if segment.is_whole else classes.filter(pk=segment.pk)
+    return (
+        classes.filter(agent=segment.agent_id) if segment.is_whole else classes.filter(pk=segment.pooled_pk)
+    )
 
 
 def sampling_class_ids(segment: Segment | None) -> list[int]:

@@ -39,6 +39,11 @@ def find_segment(agent: str, class_name: str | None = None, version: str | None 
     raise NotFound(f"The agent {agent!r} has no class named {class_name!r}.")
 
 
+def version_or_pooled(segment: Segment, version: str | None) -> Segment:
+    """Return a pooled segment's record of a version if it has one, and otherwise the segment itself."""
+    return (version is not None and segment.versions.filter(agent_version=version).first()) or segment
+
+
 def classes_of(segment: Segment) -> SegmentQuerySet:
     """Return an aggregate's classes, at its own version. A class has only itself."""
     if not segment.is_whole:

@@ -35,6 +35,14 @@ def active_versions(pooled: Segment) -> QuerySet[Segment]:
     return pooled.versions.filter(retired=False)
 
 
+def version_starts(segment: Segment) -> list[tuple[str, datetime]]:
+    """Return the name and first claim time of each version that a segment pools, earliest first."""
+    if not segment.has_versions:
+        return []
+    dated = segment.versions.order_by("first_claim_at", "pk").values_list("agent_version", "first_claim_at")
+    return [(name, at) for name, at in dated if name and at]
+
+
 def earlier_versions(segment: Segment) -> QuerySet[Segment]:
     """Return the versions of its class that reached the server first. An unsaved one comes after them all."""
     versions = Segment.with_versions.filter(pooled=segment.pooled_id)

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from monitor.alerts.queries import drift_onsets, open_alerts
+from monitor.alerts.queries import concerns, drift_onsets
 from monitor.claims.freshness import TOLERATED_LAG
+from monitor.decisions.troubles import Trouble, agents_alerts, version_troubles, with_threshold_status
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
-from monitor.models.decisions import ThresholdStatus
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.figures import read_rate
@@ -49,7 +49,11 @@ def tone_of(ordering: str | None, level: str | None, selective: bool = False) ->
 
 @dataclass
 class Row:
-    """One segment in a list. The fields from `claims` to `gap` are None until its first snapshot."""
+    """One segment in a list. The fields from `claims` to `gap` are None until its first snapshot.
+
+    A pooled row's `alerts` include those of its active versions. Its `version_troubles` are those versions'
+    warnings and thresholds, in every class that it covers.
+    """
 
     id: int
     agent_name: str
@@ -64,13 +68,27 @@ class Row:
     gap: float | None
     has_calls: bool
     threshold_status: str | None
+    version: str | None
+    has_versions: bool
     alerts: Sequence[Alert]
     overdue: bool
+    version_troubles: Sequence[Trouble]
     figures: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def threshold_label(self) -> str:
-        return ThresholdStatus(self.threshold_status).label if self.threshold_status else ""
+    def trouble(self) -> Trouble | None:
+        """What is wrong with its own threshold."""
+        status = self.threshold_status
+        return Trouble(self.agent_name, self.class_name, self.version, status) if status else None
+
+    @property
+    def unlisted_troubles(self) -> list[Trouble]:
+        """Its versions' troubles, less those that `alerts` has."""
+        return [one for one in self.version_troubles if one.alert not in self.alerts]
+
+    @property
+    def has_troubled_version(self) -> bool:
+        return bool(self.version_troubles or (self.version is not None and self.threshold_status))
 
     @property
     def hold_rate(self) -> Rate:
@@ -78,9 +96,10 @@ class Row:
 
     @property
     def tone(self) -> str:
-        """The colour of the verdict's badge. A verdict that may be out of date is never green."""
+        """The colour of the verdict's badge. It is never green if out of date, or over a troubled version."""
         tone = tone_of(self.ordering, self.level, bool(self.figures.get("selective")))
-        return "muted" if tone == "good" and (self.failure or self.overdue) else tone
+        in_doubt = self.failure or self.overdue or self.has_troubled_version
+        return "muted" if tone == "good" and in_doubt else tone
 
     @property
     def is_selective(self) -> bool:
@@ -96,9 +115,10 @@ class Row:
     @cached_property
     def trust(self) -> Trust:
         is_warned = any(alert.severity != Severity.NOTICE for alert in self.alerts)
-        if self.failure or is_warned or self.threshold_status == ThresholdStatus.LAPSED:
+        troubles = list(filter(None, [self.trouble, *self.version_troubles]))
+        if self.failure or is_warned or any(one.is_urgent for one in troubles):
             return Trust.URGENT
-        if self.alerts or self.threshold_status or self.tone in ("bad", "caution"):
+        if self.alerts or troubles or self.tone in ("bad", "caution"):
             return Trust.DOUBTFUL
         return Trust.CALIBRATED if self.tone == "good" else Trust.UNKNOWN
 
@@ -166,7 +186,7 @@ class Standing:
         failing: The rows among those whose refresh is failing.
         drift_onset: When the latest drift began, whether or not its warning is still open.
         advice: What to do next. None until there is a report.
-        threshold_troubles: The rows whose threshold has lapsed, is lost or is going unchecked.
+        threshold_troubles: The rows whose threshold has lapsed, is lost, is borrowed or is going unchecked.
     """
 
     row: Row
@@ -176,6 +196,10 @@ class Standing:
     drift_onset: datetime | None
     advice: Advice | None = None
     threshold_troubles: Sequence[Row] = ()
+
+    @property
+    def has_troubled_version(self) -> bool:
+        return any(row.has_troubled_version for row in [self.row, *self.threshold_troubles])
 
 
 def standing_of(
@@ -229,8 +253,15 @@ def _advice(standing: Standing, report: Report) -> Advice:
 
 def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
     """Return a row for each segment, worst first. `add_figures` parses the reports of those shown."""
-    alerts = open_alerts(segments)
-    columns = segments.values_list(
+    alerts = agents_alerts(segments)
+    alerts_by_class, troubles = defaultdict(list), defaultdict(list)
+    for alert in alerts:
+        alerts_by_class[alert.segment.agent.name, alert.segment.class_name].append(alert)
+    for trouble in version_troubles(segments, alerts):
+        for class_name in {trouble.class_name, None}:
+            troubles[trouble.agent_name, class_name].append(trouble)
+    columns = with_threshold_status(segments).values_list(
+        "first_claim_at",
         "pk",
         "agent__name",
         "class_name",
@@ -243,13 +274,19 @@ def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
         "snapshot__level_verdict",
         "snapshot__gap",
         Exists(Call.objects.filter(agent=OuterRef("agent"))),
-        "decision_state__threshold_status",
+        "status",
+        "agent_version",
+        "has_versions",
     )
     rows = []
-    for values in columns:
-        stale_since = values[4]
+    for first_claim_at, *values in columns:
+        place, stale_since, version = (values[1], values[2]), values[4], values[-2]
+        own = alerts_by_class.get(place, [])
+        if own:
+            segment = Segment(class_name=place[1], agent_version=version, first_claim_at=first_claim_at)
+            own = [alert for alert in own if concerns(alert, segment)]
         overdue = stale_since is not None and now - stale_since > TOLERATED_LAG
-        fields: tuple[Any, ...] = (*values, alerts.get(values[0], ()), overdue)
+        fields: tuple[Any, ...] = (*values, own, overdue, troubles.get(place, ()) if version is None else ())
         rows.append(Row(*fields))
     return sorted(rows, key=lambda row: row.rank)
 
@@ -277,7 +314,9 @@ def by_agent(rows: Iterable[Row]) -> list[AgentRows]:
             [only] = classes[name]
             # A no-data alert is opened on the agent's aggregate, so show it on this row.
             alerts = sorted([*only.alerts, *aggregate.alerts], key=lambda alert: -alert.rank)
-            agents.append(AgentRows(replace(only, alerts=alerts), []))
+            agents.append(
+                AgentRows(replace(only, alerts=alerts, version_troubles=aggregate.version_troubles), [])
+            )
         else:
             agents.append(AgentRows(aggregate, classes[name]))
     return sorted(agents, key=lambda agent: agent.worst.rank)

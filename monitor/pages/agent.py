@@ -13,6 +13,7 @@ from monitor.charts.histogram import confidence_histogram
 from monitor.charts.reliability import compared_curves, reliability_diagram
 from monitor.charts.trend import clear_trend, gap_over_time
 from monitor.claims.reports import ReportOptions, get_report
+from monitor.claims.versions import version_starts
 from monitor.core.errors import BadInput
 from monitor.core.links import bin_link
 from monitor.decisions.earned import earned_table
@@ -104,12 +105,17 @@ def _report_context(
     if not counts["resolved"]:
         return {**common, "outcome_command": outcome_command(request, segment)}
     evidence = (
-        None if filters.parameters else evidence_for(segment.agent.name, segment.class_name, timezone.now())
+        None
+        if filters.parameters
+        else evidence_for(segment.agent.name, segment.class_name, timezone.now(), segment.agent_version)
     )
+    starts = version_starts(segment)
     return {
         **common,
         "diagram": reliability_diagram(report, bin_link(segment, report["bins"], **filters.parameters)),
-        "trend": gap_over_time(report, standing.drift_onset) if len(report["trend"]["periods"]) > 1 else None,
+        "trend": gap_over_time(report, standing.drift_onset, starts)
+        if len(report["trend"]["periods"]) > 1
+        else None,
         "trend_line": clear_trend(report),
         "histogram": confidence_histogram(report),
         "earned": earned_table(evidence),

@@ -25,12 +25,15 @@ from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
 from monitor.claims.policy_history import changes_during
 from monitor.claims.query import ClaimQuery
+from monitor.claims.segments import version_or_pooled
+from monitor.claims.versions import version_starts
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
 from monitor.core.user_input import parse_end_time, parse_timestamp
 from monitor.models.access import AuditEntry, Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
+from monitor.models.ledger import Segment
 from monitor.pages.permissions import requires
 from monitor.pages.submissions import submit_once
 from monitor.reporting.phrases import points
@@ -44,21 +47,28 @@ SILENCES = {"1h": "1 hour", "8h": "8 hours", "1d": "1 day", "1w": "1 week"}
 @require_safe
 def alert_list(request: HttpRequest) -> HttpResponse:
     asked = {
-        name: request.GET.get(name, "").replace("\0", "") for name in ("state", "kind", "agent", "class")
+        name: request.GET.get(name, "").replace("\0", "")
+        for name in ("state", "kind", "agent", "class", "version")
     }
     state = asked["state"] if asked["state"] in (*State.values, "all") else State.OPEN
-    matching = find_alerts(kind=asked["kind"], agent=asked["agent"], class_name=asked["class"])
+    matching = find_alerts(
+        kind=asked["kind"], agent=asked["agent"], class_name=asked["class"], version=asked["version"]
+    )
     shown = matching if state == "all" else matching.filter(state=state)
     latest_first = Case(When(state=State.RESOLVED, then=F("resolved_at"))).desc(nulls_first=True)
-    still_open = matching.filter(state=State.OPEN).values_list("severity").annotate(n=Count("*"))
+    retired_last = Case(When(state=State.OPEN, segment__retired=True, then=1), default=0)
+    still_open = matching.filter(state=State.OPEN)
+    in_use = still_open.filter(segment__retired=False).values_list("severity").annotate(n=Count("*"))
     context = {
-        "page": Paginator(shown.order_by(latest_first, WORST_FIRST, "-pk"), PAGE_SIZE).get_page(
+        "page": Paginator(shown.order_by(latest_first, retired_last, WORST_FIRST, "-pk"), PAGE_SIZE).get_page(
             request.GET.get("page")
         ),
         "asked": {**asked, "state": state},
         "states": [*State.choices, ("all", "All")],
         "kinds": Kind.choices,
-        "open": dict(still_open),
+        "open": dict(in_use),
+        "open_on_retired": still_open.filter(segment__retired=True).count(),
+        "has_versions": asked["version"] or Segment.objects.filter(has_versions=True).exists(),
         "has_channels": Channel.objects.exists(),
     }
     return render(request, "alerts/list.html", context)
@@ -75,6 +85,7 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
     events = alert.events.prefetch_related(deliveries).order_by("-pk")
     context = {
         "alert": alert,
+        "subject": _subject(alert),
         "events": list(heapq.merge(events, changes_during(alert), key=attrgetter("at"), reverse=True)),
         "silenced": alert.is_silenced(timezone.now()),
         "silences": SILENCES,
@@ -122,6 +133,11 @@ def _deleted_alert(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "alerts/deleted.html", {"pk": pk, "entry": entry})
 
 
+def _subject(alert: Alert) -> Segment:
+    """Return the record that its links lead to: for a drift, that of the version that explains it."""
+    return version_or_pooled(alert.segment, alert.version)
+
+
 def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
     finding = finding_in(alert.evidence)
     # The evidence holds the parts of a report that these charts read.
@@ -133,7 +149,7 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
     is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
     figure = None
     if change:
-        figure = gap_over_time(report, alert.onset_at)
+        figure = gap_over_time(report, alert.onset_at, version_starts(alert.segment))
     elif finding.contrast:
         figure = reliability_diagram(report, bin_link(alert.segment, **span.parameters))
     return {
@@ -155,7 +171,7 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
 
 def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
     """Return links for finding the cause, by their text. They leave out claims from before the alert's."""
-    segment = alert.segment
+    segment = _subject(alert)
     if alert.kind == Kind.BUDGET:
         answered = {**span.parameters, "min_confidence": alert.evidence["threshold"]}
         return {
@@ -177,6 +193,12 @@ def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
         "See these claims": segment_url("claims", segment, since=onset, **dropped),
         "Find out why": segment_url("why", segment, since=onset),
         "Compare before and since": agent_url(
-            "compare-groups", None, None, **groups, a_until=onset, b_since=onset
+            "compare-groups",
+            None,
+            None,
+            **groups,
+            a_until=onset,
+            b_since=onset,
+            b_version=segment.agent_version,
         ),
     }

@@ -31,6 +31,7 @@ FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "
 SIDE_PARAMETERS = (
     "agent",
     "class",
+    "version",
     "min_confidence",
     "max_confidence",
     "below_confidence",
@@ -104,7 +105,9 @@ def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
 
 def _worst_alerts(segments: Collection[Segment]) -> dict[int, Alert]:
     """Return the worst open alert by agent id. An agent's aggregate takes in its classes' alerts."""
-    alerts = find_alerts(state=State.OPEN).filter(segment__agent__in=[one.agent_id for one in segments])
+    alerts = find_alerts(state=State.OPEN).filter(
+        segment__agent__in=[one.agent_id for one in segments], segment__retired=False
+    )
     if class_name := next((one.class_name for one in segments), None):
         alerts = alerts.filter(Q(segment__class_name=class_name) | Q(segment__class_name=None))
     mildest_first = sorted(alerts.defer("evidence"), key=lambda alert: alert.rank)
@@ -127,6 +130,7 @@ def groups(request: HttpRequest) -> HttpResponse:
             for letter, side in sides.items()
         ],
         "agents": Agent.objects.order_by("name").values_list("name", flat=True),
+        "has_versions": Segment.objects.filter(has_versions=True).exists(),
         "comparison": comparison,
         "problem": problem,
     }
@@ -142,7 +146,8 @@ def _side_query(query: QueryDict, letter: str) -> QueryDict:
 
 def _read_group(name: str, side: QueryDict) -> tuple[str, Selection]:
     try:
-        segment = find_segment(side.get("agent", ""), side.get("class", "").strip() or None)
+        class_name, version = (side.get(key, "").strip() or None for key in ("class", "version"))
+        segment = find_segment(side.get("agent", ""), class_name, version)
         return name, Selection(segment, read_filters(ClaimQuery, side))
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None

@@ -24,6 +24,7 @@ from monitor.decisions.evidence import Evidence, read_evidence
 from monitor.decisions.gate import Gate, current_gate
 from monitor.models.decisions import Certification, DecisionEvent
 from monitor.models.ledger import Segment
+from monitor.pages.examples import load_command
 from monitor.pages.frame import agent_frame
 from monitor.stats.threshold import Cut
 
@@ -59,7 +60,8 @@ def decisions(request: HttpRequest) -> HttpResponse:
     asked = form.cleaned_data["max_error"] if form.is_valid() else None
     classes = Paginator(frame.classes if segment.is_whole else [segment], CLASSES_PER_PAGE)
     shown = classes.get_page(request.GET.get("page"))
-    found = read_evidence(segment.agent.name, [segment.class_name, *(one.class_name for one in shown)], now)
+    names = [segment.class_name, *(one.class_name for one in shown)]
+    found = read_evidence(segment.agent.name, names, now, segment.agent_version)
     own = found[segment.class_name]
     # An agent with one class is shown as that class, whose threshold, gate and policy are those that apply.
     only_class = found[shown[0].class_name] if classes.count == 1 else None
@@ -79,15 +81,14 @@ def decisions(request: HttpRequest) -> HttpResponse:
         "agent_gate": current_gate(own, now, reread=False) if only_class and segment.is_whole else None,
         "policy_segment": (only_class or own).segment,
         "earned": earned_table(only_class or own),
+        "load_command": load_command(segment) if segment.pooled_id else "",
         **_history(request, segment),
     }
     if only_class:
         context |= _one_class(request, only_class, asked)
     else:
-        context |= {
-            "classes": shown,
-            "rows": [_class_row(found[one.class_name], asked, now) for one in shown],
-        }
+        rows = [_class_row(found[one.class_name], asked, now) for one in shown]
+        context |= {"classes": shown, "rows": rows, "reasons": {row.budget.reason for row in rows}}
     return render(request, "decisions/decisions.html", context, status=400 if form.errors else 200)
 
 
@@ -100,6 +101,7 @@ def _one_class(request: HttpRequest, evidence: Evidence, asked: float | None) ->
     return {
         "class_evidence": evidence,
         "budget": budget,
+        "reasons": {budget.reason},
         "risk": budget.curve.outcomes
         and risk_against_coverage(budget.curve, budget.max_error, budget.certified),
         "coverage": coverage_sentence(recent, floor) if recent.cases or is_low else "",
@@ -122,7 +124,9 @@ def _certification_row(certification: Certification) -> CertificationRow:
 
 def _history(request: HttpRequest, segment: Segment) -> dict[str, Any]:
     """Return a page of the decision events and policy changes that concern a segment, newest first."""
-    events = DecisionEvent.objects.filter(segment__agent=segment.agent).select_related("segment")
+    events = DecisionEvent.objects.filter(
+        segment__agent=segment.agent, segment__agent_version=segment.agent_version
+    ).select_related("segment")
     events = events if segment.is_whole else events.filter(segment=segment)
     sources: list[QuerySet[Any]] = [events, changes_affecting(segment)]
     first, second = (

@@ -21,6 +21,16 @@ def outcome_command(request: HttpRequest, segment: Segment) -> str | None:
     return None
 
 
+def load_command(version: Segment) -> str:
+    """Return the command that loads an eval into a version's record."""
+    given = {"--agent": version.agent.name, "--agent-version": version.agent_version or ""}
+    # A value that starts with a dash would be taken for a flag.
+    flags = [
+        f"{flag}{'=' if name.startswith('-') else ' '}{shlex.quote(name)}" for flag, name in given.items()
+    ]
+    return f"calibsite load FILE {' '.join(flags)}"
+
+
 def call_command(request: HttpRequest, agent_name: str) -> str:
     call = {"id": "call-1", "goal": "The copay is $45.", "transcript": "BOT: I think it is $45."}
     return _curl(request, "calls", {"agent": agent_name, **call})

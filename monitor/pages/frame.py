@@ -13,10 +13,11 @@ from django.urls import reverse
 from monitor.alerts.queries import open_alert_count
 from monitor.claims import freshness
 from monitor.claims.policy_history import Hold, read_holds
-from monitor.claims.segments import find_segment, segments_of
+from monitor.claims.segments import all_claims, find_segment, segments_of
 from monitor.core.errors import NotFound
 from monitor.core.links import segment_url
 from monitor.db import heartbeats
+from monitor.decisions.troubles import Trouble, troubles_under
 from monitor.models.access import Role, User
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -52,7 +53,7 @@ SETTINGS = (
     Section("Account", "account", ("account",)),
 )
 SECTIONS = (
-    Section("Overview", "overview", ("overview", "agent", "why", "decision", "claim", "call")),
+    Section("Overview", "overview", ("overview", "agent", "why", "decision", "claim", "call", "version")),
     Section("Alerts", "alerts", ("alert",)),
     Section("Compare", "compare", ("compare",)),
     Section("Queue", "queue", ("queue",), Role.MEMBER),
@@ -61,10 +62,19 @@ SECTIONS = (
         "Settings", "channels", tuple(prefix for section in SETTINGS for prefix in section.route_prefixes)
     ),
 )
-TABS = {"agent": "Calibration", "why": "Why", "decisions": "Decisions", "claims": "Claims", "calls": "Calls"}
+TABS = {
+    "agent": "Calibration",
+    "why": "Why",
+    "decisions": "Decisions",
+    "claims": "Claims",
+    "versions": "Versions",
+    "calls": "Calls",
+}
+# The version picker lists this many, those in use first. The Versions tab finds the rest.
+PICKED_VERSIONS = 30
 # These filters are kept when the reader moves between these tabs.
 FILTERED_TABS, CLAIM_FILTERS = ("agent", "why", "claims"), ("since", "until", "tag")
-# These parameters are kept when the reader picks another class.
+# These parameters are kept when the reader picks another class or version.
 KEPT_PARAMETERS = (
     *CLAIM_FILTERS,
     "bins",
@@ -77,6 +87,7 @@ KEPT_PARAMETERS = (
     "min_confidence",
     "max_confidence",
     "below_confidence",
+    "max_error",
 )
 
 
@@ -158,6 +169,8 @@ def holding_for(target: Segment | None) -> Holding:
 
 @dataclass(frozen=True)
 class AgentFrame:
+    """An agent's heading and tabs. `segment` and `classes` are one version's, if the page is."""
+
     segment: Segment
     classes: list[Segment]
     tabs: list[Link]
@@ -167,23 +180,58 @@ class AgentFrame:
 
     @property
     def has_claims(self) -> bool:
-        return (self.segment.agent if self.segment.is_whole else self.segment).claims.exists()
+        return all_claims(self.segment).exists()
+
+    @property
+    def pooled(self) -> Segment:
+        """The same class or aggregate over all versions, which is what has a policy."""
+        return self.segment.pooled or self.segment
+
+    @cached_property
+    def version_count(self) -> int:
+        return self.pooled.versions.count() if self.pooled.has_versions else 0
+
+    @cached_property
+    def versions(self) -> list[Segment]:
+        """The versions that the picker offers, which include the page's own."""
+        listed = list(self.pooled.versions.order_by("retired", "-pk")[:PICKED_VERSIONS])
+        return [*listed, self.segment] if self.segment.pooled_id and self.segment not in listed else listed
+
+    @property
+    def pools_unversioned(self) -> bool:
+        """Whether it pools its only version with claims that have none. It goes by the stored counts."""
+        counts = Snapshot.objects.filter(segment__in=[self.pooled, *self.versions]).order_by("segment")
+        return len(claims := list(counts.values_list("claims", flat=True))) == 2 and claims[0] > claims[1]
+
+    @cached_property
+    def version_troubles(self) -> list[Trouble]:
+        return troubles_under(self.segment) if self.segment.has_versions else []
 
     @cached_property
     def holding(self) -> Holding:
-        """An only class's page stands for its agent, so its Hold button holds the agent."""
-        is_only_class = self.classes == [self.segment]
-        return holding_for(find_segment(self.segment.agent.name) if is_only_class else self.segment)
+        """An only class's page stands for its agent, so its Hold button holds the agent, in every version."""
+        name = self.segment.agent.name
+        classes = list(segments_of(name).classes()[:2]) if self.segment.pooled_id else self.classes
+        return holding_for(find_segment(name) if classes == [self.pooled] else self.pooled)
 
 
-def requested_segment(request: HttpRequest) -> Segment | None:
-    """Return the segment that `?agent=&class=` names, or None with no agent. Raises `Http404`."""
+def requested_segment(request: HttpRequest, *, versioned: bool = False) -> Segment | None:
+    """Return the segment that `?agent=&class=` names, or None with no agent. Raises `Http404`.
+
+    It is the pooled one unless `versioned`, so that a policy or a hold never lands on one version.
+    """
+    version = request.GET.get("version") if versioned else None
     if not (agent := request.GET.get("agent")):
         return None
     try:
-        return find_segment(agent, request.GET.get("class") or None)
+        return find_segment(agent, request.GET.get("class") or None, version or None)
     except NotFound as error:
         raise Http404(str(error)) from None
+
+
+def in_all_versions(segment: Segment | None) -> str:
+    """Return the words that end a sentence about a policy, for an agent that has versions."""
+    return ", in all its versions" if segment and segment.has_versions else ""
 
 
 def redirect_unless_removed(segment: Segment | None, page: str) -> HttpResponse:
@@ -193,7 +241,7 @@ def redirect_unless_removed(segment: Segment | None, page: str) -> HttpResponse:
 
 def agent_frame(request: HttpRequest) -> AgentFrame:
     """Return the frame for the segment that the address names."""
-    if not (segment := requested_segment(request)):
+    if not (segment := requested_segment(request, versioned=True)):
         raise Http404("This address names no agent.")
     kept = [(key, value) for key in KEPT_PARAMETERS for value in request.GET.getlist(key) if value]
     return frame_for(segment, _route_name(request), kept)
@@ -210,6 +258,7 @@ def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) 
         "why": resolved > 0,
         "decisions": claims > 0,
         "claims": claims > 0 or segment.stale_since is not None,
+        "versions": segment.has_versions or segment.pooled_id is not None,
         "calls": segment.agent.calls.exists(),
     }
     tab = tab if tab in TABS else "agent"
@@ -220,7 +269,8 @@ def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) 
         if has_data[route] or route == tab
     ]
     classes = sorted(
-        segments_of(segment.agent.name).exclude(class_name=None), key=lambda one: str(one).casefold()
+        segments_of(segment.agent.name, segment.agent_version).exclude(class_name=None),
+        key=lambda one: str(one).casefold(),
     )
     return AgentFrame(segment, classes, tabs, reverse(tab), [("agent", segment.agent.name), *kept], filters)
 

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from monitor.decisions.overrides import StaleOverride, lift_hold, update_override
 from monitor.models.access import Role
-from monitor.pages.frame import redirect_unless_removed, requested_segment
+from monitor.pages.frame import in_all_versions, redirect_unless_removed, requested_segment
 from monitor.pages.permissions import referring_page, requires
 from monitor.pages.submissions import submit_once
 
@@ -18,7 +18,7 @@ from monitor.pages.submissions import submit_once
 def hold(request: HttpRequest) -> HttpResponse:
     segment = requested_segment(request)
     update_override(segment, {"hold": True}, request.user, timezone.now())
-    messages.success(request, f"{segment or 'Every agent'} is on hold.")
+    messages.success(request, f"{segment or 'Every agent'} is on hold{in_all_versions(segment)}.")
     return redirect_unless_removed(segment, referring_page(request))
 
 

@@ -20,7 +20,7 @@ from monitor.decisions.overrides import StaleOverride, override_of, set_budget, 
 from monitor.models.access import Role
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
-from monitor.pages.frame import holding_for, redirect_unless_removed, requested_segment
+from monitor.pages.frame import holding_for, in_all_versions, redirect_unless_removed, requested_segment
 from monitor.pages.permissions import referring_page, requires
 from monitor.pages.policy_form import NAMES, PolicyForm
 from monitor.pages.submissions import parse_seen, submit_once
@@ -74,8 +74,10 @@ def save_budget(request: HttpRequest) -> HttpResponse:
     except BadInput as error:
         messages.error(request, f"Nothing was saved. {error}")
     else:
-        messages.success(request, f"The budget of {segment or 'the site'} is now {exact_percent(budget)}.")
-        return redirect(segment_url("decisions", segment) if segment else "policies")
+        saved = f"{exact_percent(budget)}{in_all_versions(segment)}"
+        messages.success(request, f"The budget of {segment or 'the site'} is now {saved}.")
+        version = request.GET.get("version")
+        return redirect(segment_url("decisions", segment, version=version) if segment else "policies")
     return redirect(referring_page(request))
 
 

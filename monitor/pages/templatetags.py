@@ -147,9 +147,10 @@ def review_backlog(context: RequestContext, segment: Segment | None = None) -> d
 
 @register.inclusion_tag("parts/downloads.html")
 def downloads(segment: Segment | None = None, **filters: object) -> dict[str, Any]:
-    agent, class_name = (segment.agent.name, segment.class_name) if segment else (None, None)
     return {
-        form: links.agent_url("download", agent, class_name, format=form, **filters)
+        form: links.segment_url("download", segment, format=form, **filters)
+        if segment
+        else links.agent_url("download", None, format=form, **filters)
         for form in ("csv", "jsonl")
     }
 

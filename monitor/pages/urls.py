@@ -14,6 +14,7 @@ from monitor.pages import (
     holds,
     overview,
     policies,
+    versions,
     why,
 )
 from monitor.pages.team import account, audit, keys, people, signin
@@ -42,6 +43,7 @@ urlpatterns = [
     path("policies/budget", policies.save_budget, name="policy-budget"),
     path("policies/hold", holds.hold, name="policy-hold"),
     path("policies/lift", holds.lift, name="policy-lift"),
+    path("versions", versions.versions, name="versions"),
     path("why", why.why, name="why"),
     path("compare", compare.agents, name="compare"),
     path("compare/groups", compare.groups, name="compare-groups"),

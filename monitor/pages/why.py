@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from monitor.alerts.queries import open_alerts
+from monitor.alerts.queries import concerns
 from monitor.breakdowns import coverage
 from monitor.breakdowns.answers import by_candidate_rank, by_part
 from monitor.breakdowns.class_mix import Mix, split_by_class
@@ -28,6 +27,7 @@ from monitor.claims.reports import ReportOptions, get_report, large_read
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.db.storage import consistent_read
+from monitor.decisions.troubles import agents_alerts
 from monitor.models.ledger import Segment
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
@@ -77,12 +77,17 @@ class Panel:
 def _findings(selection: Selection, query: QueryDict) -> Context:
     report = get_report(selection.segment, ReportOptions(**selection.query.parameters)).report
     leads = rank_suspects(selection)
-    alerts = open_alerts([selection.segment.pk, *selection.classes]).values()
+    segment = selection.segment
+    alerts = [
+        alert
+        for alert in agents_alerts(Segment.objects.filter(pk=segment.pooled_pk))
+        if concerns(alert, segment) and (segment.is_whole or not alert.segment.is_whole)
+    ]
     contrast = report["ordering"]["contrast"]
     mix = split_by_class(selection, contrast) if contrast and len(selection.classes) > 1 else None
     return {
         "report": report,
-        "alerts": sorted(chain(*alerts), key=lambda alert: -alert.rank)[:LISTED_ALERTS],
+        "alerts": alerts[:LISTED_ALERTS],
         "leads": leads,
         "ranked": [
             (one, leads.claims.narrowed(one.key, one.group["name"]).scored_url()) for one in leads.ranked

@@ -48,6 +48,7 @@ API = {
     "api-schema": {"GET": AUTHENTICATED},
     "api-segments": {"GET": READ},
     "api-threshold": {"GET": READ},
+    "api-versions": {"GET": READ},
     "metrics": {"GET": READ._replace(bound_keys=False)},
 }
 PAGES = {
@@ -98,6 +99,7 @@ PAGES = {
     "upload-file": {"GET": MEMBER, "POST": MEMBER},
     "upload-progress": {"GET": MEMBER},
     "upload-rejects": {"GET": MEMBER},
+    "versions": {"GET": VIEWER},
     "why": {"GET": VIEWER},
 }
 TABLE = OPEN | API | PAGES

@@ -30,6 +30,7 @@ OPERATIONS = [
     ("GET", "compare"),
     ("GET", "sample"),
     ("GET", "threshold"),
+    ("GET", "versions"),
     *(("POST", name) for name in ["calls", "claims", "decide", "outcomes"]),
 ]
 
