@@ -181,7 +181,7 @@ def versioned(now: datetime) -> Iterator[Row]:
 
     # Each case has a difficulty of its own, so versions mostly fail the same ones.
     cases = [(f"case-{number:03}", confident(), random.random()) for number in range(1, 401)]
-    # Its name, the days ago that it began and ended, its live claims, and the share of its confidence that holds.
+    # The days ago that each began and ended, its live claims, and the share of its confidence that holds.
     for version, began, ended, live, skill in (
         ("v1", 60, 30, 200, 0.97),
         ("v2", 30, 0, 300, 1),

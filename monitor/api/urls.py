@@ -3,7 +3,18 @@
 from django.urls import re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from monitor.api import alerts, breakdown, compare, decisions, metrics, probes, report, sample, segments, versions
+from monitor.api import (
+    alerts,
+    breakdown,
+    compare,
+    decisions,
+    metrics,
+    probes,
+    report,
+    sample,
+    segments,
+    versions,
+)
 from monitor.api.base import route
 
 urlpatterns = [

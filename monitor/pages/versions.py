@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitor.charts.reliability import compared_curves
+from monitor.claims.comparison import compare_segments
 from monitor.claims.segments import find_segment
 from monitor.claims.versions import earlier_versions
 from monitor.core.errors import BadInput
@@ -100,6 +101,7 @@ def _pair_context(frame: AgentFrame, baseline: Segment, candidate: Segment) -> d
     return {
         "baseline": baseline,
         "candidate": candidate,
+        "result": compare_segments(baseline, candidate),
         "curves": compared_curves(curves) if curves else None,
         "names": list(frame.pooled.versions.order_by("-pk").values_list("agent_version", flat=True)),
     }
