@@ -60,14 +60,13 @@ def gap_over_time(
     if changes := _version_changes(periods, versions):
         traces.append(_version_ticks(changes, span[0]))
         for name, time in _spaced_out(changes, periods):
-            at, short = (
-                _format_utc(time),
-                name if len(name) <= VERSION_CHARS else f"{name[: VERSION_CHARS - 1]}…",
-            )
+            at = _format_utc(time)
             ends = {"x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
             shapes.append({"type": "line", "line": {"color": GUIDE, "width": 1, "dash": "2px,3px"}, **ends})
             notes.append(
-                _label(text(short), y=1, yanchor="top", x=at, xref="x", xanchor="right", textangle=-90)
+                _label(
+                    text(_shorten(name)), y=1, yanchor="top", x=at, xref="x", xanchor="right", textangle=-90
+                )
             )
     return figure(
         traces,
@@ -104,6 +103,11 @@ def _spaced_out(changes: Sequence[Sequence[VersionStart]], periods: Sequence[Per
         if not kept or kept[-1][1] - group[-1][1] >= width * VERSION_SPACING:
             kept.append(group[-1])
     return kept
+
+
+def _shorten(name: str) -> str:
+    """Cut out the middle of a long name, since versions mostly differ at the end."""
+    return name if len(name) <= VERSION_CHARS else f"{name[:5]}…{name[6 - VERSION_CHARS :]}"
 
 
 def _version_ticks(changes: Sequence[Sequence[VersionStart]], floor: float) -> Trace:

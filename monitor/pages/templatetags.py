@@ -150,7 +150,7 @@ def downloads(segment: Segment | None = None, **filters: object) -> dict[str, An
     return {
         form: links.segment_url("download", segment, format=form, **filters)
         if segment
-        else links.agent_url("download", None, format=form, **filters)
+        else links.agent_url("download", None, None, format=form, **filters)
         for form in ("csv", "jsonl")
     }
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitor.charts.reliability import compared_curves
-from monitor.claims.comparison import compare_segments
+from monitor.claims.comparison import compare_segments, require_finished_imports
 from monitor.claims.segments import find_segment
 from monitor.claims.versions import earlier_versions
 from monitor.core.errors import BadInput
@@ -95,6 +95,7 @@ def _chosen_pair(frame: AgentFrame, query: QueryDict) -> tuple[Segment, Segment]
 
 def _pair_context(frame: AgentFrame, baseline: Segment, candidate: Segment) -> dict[str, Any]:
     pair = baseline, candidate
+    require_finished_imports(*pair)
     stored = Snapshot.objects.filter(segment__in=pair, resolved__gt=0)
     bins = dict(stored.values_list("segment", "report__bins"))
     curves = [(str(one.agent_version), bins[one.pk]) for one in pair if one.pk in bins]

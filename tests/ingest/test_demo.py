@@ -10,6 +10,7 @@ from monitor.breakdowns import coverage
 from monitor.breakdowns.build import breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.suspects import rank_suspects
+from monitor.claims.comparison import compare_segments
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
 from monitor.decisions.budget import evaluate_budget
@@ -32,6 +33,7 @@ EXPECTED = {
     "demo/drifted": ("rising", "calibrated", [("drift", "critical")]),
     "demo/class-mix": ("class_mix", "overconfident", []),
     "demo/trusted": ("rising", "calibrated", []),
+    "demo/versioned": ("rising", "overconfident", [("drift", "critical")]),
 }
 
 
@@ -80,6 +82,18 @@ def test_the_production_agent_answered_alone_until_its_sample_stopped_it():
     assert claims.latest("claimed_at").action == "escalate"
     assert claims.filter(status="volunteered").exists()
     assert 25 < claims.filter(DRAWN, status="pending").count() < 55
+
+
+def test_the_versioned_agent_has_a_retired_version_one_in_production_and_a_worse_canary():
+    v1, v2, v3 = (find_segment("demo/versioned", None, name) for name in ("v1", "v2", "v3"))
+    assert [one.retired for one in (v1, v2, v3)] == [True, False, False]
+    assert Alert.objects.get(segment__agent=v3.agent).version == "v3"
+    budgets = [
+        evaluate_budget(class_evidence("demo/versioned", None, timezone.now(), v)) for v in ("v2", "v3")
+    ]
+    assert [budget.reason for budget in budgets] == ["certified", "error_too_high"]
+    result = compare_segments(v2, v3)
+    assert (result["verdict"], result["pairs"]) == ("worse", 400)
 
 
 def test_there_are_claims_in_every_status_and_fifty_pending():
