@@ -1,13 +1,15 @@
-"""Django's 400, 404, 405 and 500 handlers: JSON for the API, and text or a page for browsers."""
+"""Django's 400, 404, 405, 500 and 503 handlers: JSON for the API, and text or a page for browsers."""
 
 import sys
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 
 from monitor.api import errors
+from monitor.core.errors import Busy
 from monitor.db import storage
 from monitor.pages.security import Handler
 
@@ -42,6 +44,17 @@ def explain_wrong_method(get_response: Handler) -> Handler:
         return response
 
     return middleware
+
+
+class RetryWhenBusy(MiddlewareMixin):
+    """Gives a page that was refused its turn a 503, which the browser reloads by itself."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, Busy):
+            return None
+        headers = dict.fromkeys(["Retry-After", "Refresh"], str(errors.RETRY_SECONDS))
+        page = render_to_string("503.html", {"seconds": errors.RETRY_SECONDS})
+        return HttpResponse(page, status=503, headers=headers)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -46,6 +46,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "calibsite.error_handlers.explain_wrong_method",
+    "calibsite.error_handlers.RetryWhenBusy",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "monitor.pages.team.proxy.trust_user_header",

@@ -16,8 +16,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from monitor.alerts import detection
 from monitor.claims import freshness, versions
-from monitor.claims.reports import compute_report, is_large, large_read
+from monitor.claims.reports import compute_report
 from monitor.claims.segments import class_ids, classes_of
+from monitor.claims.slow_reads import is_large, large_read
 from monitor.db import storage
 from monitor.decisions import refresh as decisions
 from monitor.models.ledger import Claim, Load, Segment

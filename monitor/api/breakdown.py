@@ -13,7 +13,7 @@ from monitor.breakdowns.build import BY_FIELD, breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
 from monitor.claims.query import ClaimFilter
-from monitor.claims.reports import large_read
+from monitor.claims.slow_reads import slow_read
 from monitor.core.values import Line
 from monitor.db.storage import consistent_read
 
@@ -61,6 +61,6 @@ class BreakdownEndpoint(Endpoint):
         """Compute the breakdown from the scored claims. Its optional fields depend on `by`."""
         query = read_query(request, BreakdownQuery)
         segment = resolve_segment(request, query.agent, query.class_name, query.version)
-        with large_read(segment), consistent_read():
+        with slow_read(segment), consistent_read():
             found = breakdown(Selection.of(segment, query), query.by, query.within)
         return Response({"agent": segment.agent.name, "class": segment.class_name, "by": query.by, **found})

@@ -10,7 +10,7 @@ from django.http import JsonResponse
 from rest_framework import exceptions
 from typing_extensions import TypedDict
 
-from monitor.core.errors import BadInput, Conflict, Forbidden, NotFound, Problem, Rejected, TooLarge
+from monitor.core.errors import BadInput, Busy, Conflict, Forbidden, NotFound, Problem, Rejected, TooLarge
 from monitor.db import storage
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,8 @@ def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
             return build_response(STATUSES.get(type(error), 400), str(error), error.problems)
         case BadInput():
             return build_response(STATUSES.get(type(error), 400), str(error))
+        case Busy():
+            return build_response(503, str(error), Retry_After=str(RETRY_SECONDS))
         case TooManyFieldsSent():
             return build_response(
                 400, f"The query exceeds the limit of {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS} fields."

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.breakdowns.rates import group_of
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import BreakdownGroup
-from monitor.claims.reports import large_read
+from monitor.claims.slow_reads import slow_read
 from monitor.core.errors import BadInput
 from monitor.db import storage
 from monitor.reporting import phrases
@@ -50,7 +50,7 @@ class Comparison:
 
 def compare(first: tuple[str, Selection], second: tuple[str, Selection]) -> Comparison:
     """Compare two named selections. Raises `BadInput` if they share claims, which would void the test."""
-    with large_read(first[1].segment), large_read(second[1].segment), storage.consistent_read():
+    with slow_read(first[1].segment, second[1].segment), storage.consistent_read():
         (one, weight), (other, other_weight) = (
             selection.read_scored(("pk", "i8")) for _, selection in (first, second)
         )

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from monitor.claims.policies import policy_for
 from monitor.claims.query import EVERYTHING, claims_of
-from monitor.claims.reports import is_large, large_read
 from monitor.claims.segments import class_ids
 from monitor.claims.series import SAMPLED, columns_of, read_scales, weigh
+from monitor.claims.slow_reads import slow_read
 from monitor.core.errors import BadInput, Conflict, Problem
 from monitor.core.times import to_microseconds
 from monitor.db.storage import FETCH_ROWS, consistent_read
@@ -38,7 +38,7 @@ def compare_segments(
     if same_agent and (len(versions) == 1 or None in versions):
         raise BadInput("The baseline and the candidate must be two versions, or two agents.")
     budget = policy_for(candidate).budget(max_error)
-    with large_read(baseline if is_large(baseline) else candidate):
+    with slow_read(baseline, candidate):
         with consistent_read():
             old, new = (
                 NamedSide(_name(segment, same_agent), _read_side(segment), _read_labels)

@@ -1,8 +1,6 @@
 """Reads a segment's claims into arrays, and gives its report."""
 
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -27,6 +25,7 @@ from monitor.claims.series import (
     row_type,
     weigh,
 )
+from monitor.claims.slow_reads import slow_read
 from monitor.core.values import Line
 from monitor.db import storage
 from monitor.models.ledger import DRAWN, HAS_ACTION, REVIEWABLE, Claim, Segment, Status
@@ -38,9 +37,6 @@ from monitor.stats import shift
 from monitor.stats.bins import parse_bins
 from monitor.stats.rates import Rate
 from monitor.stats.series import Series, Stated
-
-LARGE_CLAIMS = 200_000
-_large_reader = threading.RLock()
 
 
 class ReportOptions(ClaimFilter):
@@ -80,7 +76,7 @@ def get_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> Da
         stale = freshness.is_stale(segment)
         if snapshot := Snapshot.objects.filter(segment=segment).first():
             return DatedReport(snapshot.report, snapshot.computed_at, stale)
-    with large_read(segment):
+    with slow_read(segment):
         report, _ = compute_report(segment, options)
     return DatedReport(report, timezone.now(), stale)
 
@@ -123,18 +119,6 @@ def without_the_draw(report: Report) -> Report:
     """Return a report for a caller who may not learn the draw: `sampled` counts only reviewed claims."""
     reviewed = report["sample"]["reviewed"] if "sample" in report else 0
     return report | {"counts": report["counts"] | {"sampled": reviewed}}
-
-
-@contextmanager
-def large_read(segment: Segment) -> Iterator[None]:
-    """Wrap a computation over a segment's claims. Large ones run one at a time, to bound memory."""
-    with _large_reader if is_large(segment) else nullcontext():
-        yield
-
-
-def is_large(segment: Segment) -> bool:
-    """Count the claims, but only up to the limit. The snapshot's count may be far behind an import."""
-    return claims_of(segment)[LARGE_CLAIMS:].exists()
 
 
 def stated_words(segment_ids: Iterable[int]) -> dict[float, str]:

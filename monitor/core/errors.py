@@ -1,4 +1,4 @@
-"""The errors that the user can fix. Commands exit 2 on them, and the API responds with a 4xx status."""
+"""The errors that a user is told of. Commands exit 2 on bad input, and the API responds with a 4xx status."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,3 +47,7 @@ class TooLarge(BadInput):
 
 class NotFound(BadInput):
     """The agent, class or other thing named does not exist."""
+
+
+class Busy(Exception):
+    """Nothing is wrong with the request, but it must be sent again later. The response is a 503."""

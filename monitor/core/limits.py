@@ -27,6 +27,8 @@ CANDIDATES = 100
 
 # Agent and class pairs. More usually means that an id is being sent as the class.
 SEGMENTS = 10_000
+# Requests in one process that may compute over many claims, or wait to. Under half its request threads.
+SLOW_READS = 3
 # Versions of one agent. More usually means that an id or a time is being sent as the version.
 VERSIONS = 5_000
 # A diagram with more cannot be read.

@@ -23,7 +23,8 @@ from monitor.charts.breakdowns import mix_slopes, signal_risks
 from monitor.charts.figure import Figure
 from monitor.charts.reliability import compared_curves
 from monitor.claims.query import ClaimFilter
-from monitor.claims.reports import ReportOptions, get_report, large_read
+from monitor.claims.reports import ReportOptions, get_report
+from monitor.claims.slow_reads import slow_read
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.db.storage import consistent_read
@@ -55,7 +56,7 @@ def why(request: HttpRequest) -> HttpResponse:
 def _panel_context(segment: Segment, query: QueryDict) -> dict[str, Any]:
     filters = read_filters(ClaimFilter, query)
     selection = Selection.of(segment, filters)
-    with large_read(segment), consistent_read():
+    with slow_read(segment), consistent_read():
         panels = available_panels(selection)
         # Another class or period may lack the panel that the reader came from.
         show = query.get("show", "") if query.get("show") in panels else next(iter(panels))

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from ingest.origin import Origin
 from monitor import recompute
-from monitor.claims import freshness, reports
+from monitor.claims import freshness, reports, slow_reads
 from monitor.claims.reports import compute_report
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
@@ -83,7 +83,7 @@ def test_one_large_segment_at_a_time_leaves_room_for_the_small(monkeypatch):
         drain(2)
         assert {each.segment.agent.name for each in Snapshot.objects.all()} == {"small"}
 
-    monkeypatch.setattr(reports, "LARGE_CLAIMS", 5)
+    monkeypatch.setattr(slow_reads, "LARGE_CLAIMS", 5)
     for agent, claims in [("large", 6), ("huge", 7), ("small", 5)]:
         add_claims(tallied((0.9, 0, claims)), agent=agent, now=at(1))
     Segment.objects.exclude(agent__name="large").update(not_before=at(0))
