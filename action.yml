@@ -14,6 +14,9 @@ inputs:
   agent:
     description: The agent that wrote the receipts, or whose versions are compared.
     required: true
+  version:
+    description: For `score` and `gate`, the agent's version. `gate` then uses that version's own record.
+    default: ""
   receipts:
     description: Where the receipts are. One pattern a line.
     default: receipts/*.md
@@ -74,6 +77,7 @@ runs:
         CALIBSITE_KEY: ${{ inputs.key }}
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_AGENT: ${{ inputs.agent }}
+        INPUT_VERSION: ${{ inputs.version }}
         INPUT_RECEIPTS: ${{ inputs.receipts }}
         INPUT_REF: ${{ inputs.ref }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}

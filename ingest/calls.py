@@ -83,6 +83,7 @@ class CallIn(Schema):
     task_completed: bool | None = Field(None, description="Ignored, since it is self-reported.")
     called_at: PastTimestamp | None = Field(None, description="Now by default. No zone means UTC.")
     tags: Tags | None = Field(None, description="For the call's claim.")
+    version: Identifier | None = Field(None, description="The agent's version, for the call's claim.")
 
     @model_validator(mode="before")
     @classmethod
@@ -171,6 +172,7 @@ def _record_claim(
         "agent": agent,
         "id": call.id,
         "class": CALL_CLASS,
+        "version": call.version,
         "confidence": confidence,
         "claimed_at": called_at,
         "text": audit.goal[: limits.TEXT_CHARS],
@@ -179,7 +181,10 @@ def _record_claim(
     try:
         return record_claims([ClaimIn.model_validate(claim)], origin, now).created > 0
     except Rejected as error:
-        problems = [Problem(None, "completion_confidence", each.message) for each in error.problems]
+        problems = [
+            Problem(None, "version" if each.field == "version" else "completion_confidence", each.message)
+            for each in error.problems
+        ]
         raise type(error)(problems) from None
 
 

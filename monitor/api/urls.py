@@ -8,6 +8,7 @@ from monitor.api import (
     breakdown,
     compare,
     decisions,
+    earned,
     metrics,
     probes,
     report,
@@ -23,6 +24,7 @@ urlpatterns = [
     route("compare", compare.CompareEndpoint),
     route("threshold", decisions.ThresholdEndpoint),
     route("decide", decisions.DecideEndpoint),
+    route("earned", earned.EarnedEndpoint),
     route("gate", decisions.GateEndpoint),
     re_path(r"^api/schema/?$", SpectacularAPIView.as_view(), name="api-schema"),
     re_path(

@@ -18,7 +18,14 @@ from tests.support.server import Site
 
 @pytest.fixture(autouse=True)
 def isolated_environment(monkeypatch):
-    for name in ("CALIBSITE_URL", "CALIBSITE_KEY", "CALIBSITE_SPOOL", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
+    for name in (
+        "CALIBSITE_URL",
+        "CALIBSITE_KEY",
+        "CALIBSITE_AGENT_VERSION",
+        "CALIBSITE_SPOOL",
+        "GITHUB_OUTPUT",
+        "GITHUB_STEP_SUMMARY",
+    ):
         monkeypatch.delenv(name, raising=False)
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)

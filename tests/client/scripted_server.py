@@ -5,6 +5,7 @@ import threading
 import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,7 @@ class Received:
     route: str
     body: object
     at: float
+    query: dict
 
 
 def error(status, message="No.", rows=(), headers=None):
@@ -45,8 +47,8 @@ class ScriptedServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        route = self.path.removeprefix("/api/v1/").partition("?")[0]
-        request = Received(route, json.loads(content or "null"), time.monotonic())
+        route, _, query = self.path.removeprefix("/api/v1/").partition("?")
+        request = Received(route, json.loads(content or "null"), time.monotonic(), dict(parse_qsl(query)))
         self.server.requests.append(request)
         status, body, headers = self.server.respond(request)
         if status == 200 and isinstance(body, dict) and isinstance(request.body, list):

@@ -166,3 +166,11 @@ def test_it_compares_two_versions(action, site, agent, dead_url):
         done = action(**thin | fault, enforce="false")
         assert (done.code, done.outputs) == (2, {"passed": "false"})
         assert "could not finish" in done.summary
+
+
+def test_a_version_is_gated_on_its_own_record(action, project):
+    for number in range(10):
+        project.receipt(f"{number}-fix", PASSES)
+    project.merge()
+    assert "(version v1)" in action(mode="score", version="v1").summary
+    assert [action(mode="gate", version=each).eligible for each in ("v1", "v2")] == ["true", "false"]

@@ -5,10 +5,13 @@ from calibsite_client.checks import Checked, CheckResult, run_checks, run_checks
 from calibsite_client.clients import AsyncClient, Client
 from calibsite_client.comparison import Comparison
 from calibsite_client.confidence import Blend, blend, blend_async, consistency
+from calibsite_client.earned import EarnedBin, EarnedTable
 from calibsite_client.errors import CalibsiteError, Refused, Unavailable
 from calibsite_client.python_checks import python_imports_resolve, python_parses
+from calibsite_client.versions import POOLED
 
 __all__ = [
+    "POOLED",
     "AsyncClient",
     "Blend",
     "CalibsiteError",
@@ -18,6 +21,8 @@ __all__ = [
     "Comparison",
     "Decision",
     "Earned",
+    "EarnedBin",
+    "EarnedTable",
     "Gate",
     "Refused",
     "Unavailable",

@@ -35,6 +35,10 @@ class Decision:
     threshold: float | None = None
     # The budget that was applied. A policy's ceiling may make it tighter than the one asked for.
     max_error: float | None = None
+    # The version is on probation: `threshold` is borrowed from an earlier one, and is not certified.
+    inherited: bool = False
+    # About how many more outcomes a new version needs, to earn a threshold of its own.
+    more_outcomes: int | None = None
 
     def __bool__(self) -> bool:
         return self.action == "answer"
@@ -54,6 +58,8 @@ class Decision:
             ),
             body.get("threshold"),
             body.get("max_error"),
+            body.get("inherited", False),
+            body.get("more_outcomes"),
         )
 
     @classmethod

@@ -10,16 +10,19 @@ from typing import Any, Self, Unpack
 from calibsite_client.answers import STALE, Decision, Gate
 from calibsite_client.comparison import Comparison, compare_request
 from calibsite_client.connection import TIMEOUT, AsyncConnection, Connection, Server
+from calibsite_client.earned import EarnedTable
 from calibsite_client.errors import CalibsiteError, Unavailable
 from calibsite_client.outbox import Outbox, log
 from calibsite_client.rows import CallFields, ClaimDetails, ClaimFields, OutcomeFields, claim_row, outcome_row
 from calibsite_client.spool import Spool
+from calibsite_client.versions import POOLED, Version, find_version
 from calibsite_client.wire import Json, Request, get, post, results_of, without_nulls
 
 BUFFER_BYTES = 32 * 1024 * 1024
 GATE_WAIT = 10.0
 GATE_POLL = 0.25
 SAMPLE_LIMIT = 100
+DEFAULT_CLASS = "default"
 REPEAT_WARNING_AFTER = 10.0
 
 _UNSENT_MESSAGE = "Some recorded rows have not reached the server, and one of them may be a failed outcome."
@@ -32,13 +35,18 @@ class _BaseClient(ABC):
         key: str | None = None,
         *,
         agent: str | None = None,
+        version: Version = None,
         timeout: float = TIMEOUT,
         buffer_bytes: int = BUFFER_BYTES,
         spool: str | os.PathLike[str] | None = None,
     ) -> None:
-        """Validate the settings; send nothing. `url` and `key` default to CALIBSITE_URL and CALIBSITE_KEY."""
+        """Validate the settings; send nothing.
+
+        `url`, `key` and `version` default to CALIBSITE_URL, CALIBSITE_KEY and CALIBSITE_AGENT_VERSION.
+        """
         self._server = Server.find(url, key, timeout)
         self._agent = agent
+        self._version = find_version(version)
         folder = spool or os.environ.get("CALIBSITE_SPOOL")
         self._outbox = Outbox(
             self._server, buffer_bytes, timeout, Spool(folder, self._server) if folder else None
@@ -56,7 +64,7 @@ class _BaseClient(ABC):
 
     def claim(self, confidence: float | str | None, **fields: Unpack[ClaimFields]) -> str:
         """Record a claim, and return its id. None means that the agent declined. Never blocks or raises."""
-        row = claim_row(self._agent, confidence, fields)
+        row = claim_row(self._agent, confidence, self._with_version(fields))
         self._outbox.put("claims", row)
         return str(row["id"])
 
@@ -64,13 +72,23 @@ class _BaseClient(ABC):
         """Record how a claim turned out. None means not checked. Never blocks or raises."""
         self._outbox.put("outcomes", outcome_row(self._agent, id, outcome, fields))
 
+    def _with_version(self, fields: Mapping[str, Any]) -> Json:
+        """Add the version that made a claim. Asking about the pooled record does not change that."""
+        version = fields.get("version")
+        return {**fields, "version": self._version if version is None or version is POOLED else version}
+
+    def _subject(self, agent: str | None, class_name: str | None, version: Version) -> Json:
+        """Name the record that a question is about."""
+        asked = self._version if version is None else None if version is POOLED else version
+        return {"agent": agent or self._agent, "class": class_name, "version": asked}
+
     def _decide_request(
         self, confidence: float | str | None, max_error: float | None, case: Json, details: ClaimDetails
     ) -> Request:
         # A misspelt `class_name` or `verified` must not become a question about another case.
         if unknown := details.keys() - ClaimDetails.__optional_keys__:
             raise TypeError(f"decide() got an unexpected keyword argument {min(unknown)!r}")
-        body = {"agent": case["agent"] or self._agent, "class": case["class_name"]}
+        body = self._subject(case["agent"], case["class_name"], case["version"])
         options = {"max_error": max_error, "verified": case["verified"], "views": case["views"]}
         return post("decide", without_nulls(body | options) | {"confidence": confidence})
 
@@ -80,16 +98,27 @@ class _BaseClient(ABC):
         """Queue the claim, if `decide` was given one, with its confidence as stated and not as capped."""
         if case["id"] is not None or details:
             fields = {**case, **details, "agent": case["agent"] or None, "action": decision.action}
-            self._outbox.put("claims", claim_row(self._agent, confidence, fields))
+            self._outbox.put("claims", claim_row(self._agent, confidence, self._with_version(fields)))
 
     def _sample_request(self, class_name: str | None, agent: str | None, limit: int) -> Request:
         return get("sample", {"agent": agent or self._agent, "class": class_name, "limit": str(limit)})
 
-    def _gate_request(self, class_name: str | None, agent: str | None) -> Request:
-        return get("gate", {"agent": agent or self._agent, "class": class_name})
+    def _gate_request(self, class_name: str | None, agent: str | None, version: Version) -> Request:
+        return get("gate", self._subject(agent, class_name, version))
+
+    def _earned_request(self, class_name: str | None, agent: str | None, version: Version) -> Request:
+        # With no class, the route would pool the classes, and `decide` takes the default one.
+        return get(
+            "earned", self._subject(agent, DEFAULT_CLASS if class_name is None else class_name, version)
+        )
+
+    def _threshold_request(
+        self, class_name: str | None, agent: str | None, version: Version, max_error: float | None
+    ) -> Request:
+        return get("threshold", self._subject(agent, class_name, version) | {"max_error": max_error})
 
     def _call_request(self, id: str | int, goal: Any, transcript: Any, fields: CallFields) -> Request:
-        body = without_nulls({"agent": self._agent}) | without_nulls(fields)
+        body = without_nulls({"agent": self._agent}) | without_nulls(self._with_version(fields))
         return post("calls", body | {"id": id, "goal": goal, "transcript": transcript})
 
     def _escalate(self, error: CalibsiteError) -> Decision:
@@ -99,6 +128,10 @@ class _BaseClient(ABC):
     def _close_gate(self, error: CalibsiteError) -> Gate:
         self._warn(f"Treating the gate as closed. {error}")
         return Gate._from_error(error)
+
+    def _unknown_table(self, error: CalibsiteError) -> EarnedTable:
+        self._warn(f"Treating every earned confidence as unknown. {error}")
+        return EarnedTable._from_error(error)
 
     def _warn(self, message: str) -> None:
         """Log a warning unless it was just logged. In an outage every request fails the same way."""
@@ -120,6 +153,7 @@ class Client(_BaseClient):
         *,
         class_name: str | None = None,
         agent: str | None = None,
+        version: Version = None,
         max_error: float | None = None,
         verified: bool | None = None,
         views: Mapping[str, str] | None = None,
@@ -130,7 +164,14 @@ class Client(_BaseClient):
 
         With an `id`, it also records the claim and the action returned, as `claim` would.
         """
-        case = {"agent": agent, "id": id, "class_name": class_name, "verified": verified, "views": views}
+        case: Json = {
+            "agent": agent,
+            "id": id,
+            "class_name": class_name,
+            "verified": verified,
+            "views": views,
+        }
+        case["version"] = version
         try:
             request = self._decide_request(confidence, max_error, case, details)
             decision = Decision._from_json(self._connection.ask(request))
@@ -140,7 +181,12 @@ class Client(_BaseClient):
         return decision
 
     def gate(
-        self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        wait: float = GATE_WAIT,
     ) -> Gate:
         """Ask whether the agent may act without review. Never raises: any error gives a closed gate.
 
@@ -151,12 +197,39 @@ class Client(_BaseClient):
             if not self.flush(wait):
                 raise Unavailable(_UNSENT_MESSAGE)
             while True:
-                gate = Gate._from_json(self._connection.ask(self._gate_request(class_name, agent)))
+                gate = Gate._from_json(self._connection.ask(self._gate_request(class_name, agent, version)))
                 if gate.reason != STALE or time.monotonic() >= deadline:
                     return gate
                 time.sleep(GATE_POLL)
         except CalibsiteError as error:
             return self._close_gate(error)
+
+    def earned(
+        self, *, class_name: str | None = None, agent: str | None = None, version: Version = None
+    ) -> EarnedTable:
+        """Fetch what each stated confidence has earned. Never raises: any error gives a falsy table."""
+        try:
+            request = self._earned_request(class_name, agent, version)
+            return EarnedTable._from_json(self._connection.ask(request))
+        except CalibsiteError as error:
+            return self._unknown_table(error)
+
+    def threshold(
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        max_error: float | None = None,
+    ) -> Json:
+        """Return the threshold for an error budget, as the API gives it. Raises Refused or Unavailable."""
+        return self._connection.ask(self._threshold_request(class_name, agent, version, max_error))
+
+    def report(
+        self, *, class_name: str | None = None, agent: str | None = None, version: Version = None
+    ) -> Json:
+        """Return the curve, scores and verdicts, as the API gives them. Raises Refused or Unavailable."""
+        return self._connection.ask(get("report", self._subject(agent, class_name, version)))
 
     def sample(
         self, *, class_name: str | None = None, agent: str | None = None, limit: int = SAMPLE_LIMIT
@@ -234,6 +307,7 @@ class AsyncClient(_BaseClient):
         *,
         class_name: str | None = None,
         agent: str | None = None,
+        version: Version = None,
         max_error: float | None = None,
         verified: bool | None = None,
         views: Mapping[str, str] | None = None,
@@ -241,7 +315,14 @@ class AsyncClient(_BaseClient):
         **details: Unpack[ClaimDetails],
     ) -> Decision:
         """Async version of Client.decide."""
-        case = {"agent": agent, "id": id, "class_name": class_name, "verified": verified, "views": views}
+        case: Json = {
+            "agent": agent,
+            "id": id,
+            "class_name": class_name,
+            "verified": verified,
+            "views": views,
+        }
+        case["version"] = version
         try:
             request = self._decide_request(confidence, max_error, case, details)
             decision = Decision._from_json(await self._connection.ask(request))
@@ -251,7 +332,12 @@ class AsyncClient(_BaseClient):
         return decision
 
     async def gate(
-        self, *, class_name: str | None = None, agent: str | None = None, wait: float = GATE_WAIT
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        wait: float = GATE_WAIT,
     ) -> Gate:
         """Async version of Client.gate."""
         deadline = time.monotonic() + wait
@@ -259,12 +345,41 @@ class AsyncClient(_BaseClient):
             if not await self.flush(wait):
                 raise Unavailable(_UNSENT_MESSAGE)
             while True:
-                gate = Gate._from_json(await self._connection.ask(self._gate_request(class_name, agent)))
+                gate = Gate._from_json(
+                    await self._connection.ask(self._gate_request(class_name, agent, version))
+                )
                 if gate.reason != STALE or time.monotonic() >= deadline:
                     return gate
                 await asyncio.sleep(GATE_POLL)
         except CalibsiteError as error:
             return self._close_gate(error)
+
+    async def earned(
+        self, *, class_name: str | None = None, agent: str | None = None, version: Version = None
+    ) -> EarnedTable:
+        """Async version of Client.earned."""
+        try:
+            request = self._earned_request(class_name, agent, version)
+            return EarnedTable._from_json(await self._connection.ask(request))
+        except CalibsiteError as error:
+            return self._unknown_table(error)
+
+    async def threshold(
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        max_error: float | None = None,
+    ) -> Json:
+        """Async version of Client.threshold."""
+        return await self._connection.ask(self._threshold_request(class_name, agent, version, max_error))
+
+    async def report(
+        self, *, class_name: str | None = None, agent: str | None = None, version: Version = None
+    ) -> Json:
+        """Async version of Client.report."""
+        return await self._connection.ask(get("report", self._subject(agent, class_name, version)))
 
     async def sample(
         self, *, class_name: str | None = None, agent: str | None = None, limit: int = SAMPLE_LIMIT

@@ -29,6 +29,7 @@ class ClaimFields(ClaimDetails, total=False):
     agent: str | None
     id: str | int | None
     class_name: str | None
+    version: str | int | None
     action: Action | None
     verified: bool | None
     views: Mapping[str, str] | None
@@ -46,6 +47,7 @@ class OutcomeFields(TypedDict, total=False):
 
 class CallFields(TypedDict, total=False):
     agent: str | None
+    version: str | int | None
     completion_confidence: float | str | None
     called_at: datetime | str | None
     tags: Mapping[str, str | float | bool] | None

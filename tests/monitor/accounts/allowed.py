@@ -41,6 +41,7 @@ API = {
     "api-claims": {"GET": READ, "POST": MEMBER._replace(scopes=("claims",))},
     "api-decide": {"POST": VIEWER._replace(scopes=("claims", "read"))},
     "api-docs": {"GET": AUTHENTICATED},
+    "api-earned": {"GET": VIEWER._replace(scopes=("claims", "read"))},
     "api-gate": {"GET": READ},
     "api-outcomes": {"POST": MEMBER._replace(scopes=("outcomes",))},
     "api-report": {"GET": READ},

@@ -28,6 +28,7 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 OPERATIONS = [
     *(("GET", name) for name in ["agents", "alerts", "breakdown", "claims", "gate", "report", "segments"]),
     ("GET", "compare"),
+    ("GET", "earned"),
     ("GET", "sample"),
     ("GET", "threshold"),
     ("GET", "versions"),

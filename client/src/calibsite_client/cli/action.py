@@ -21,6 +21,7 @@ from calibsite_client.receipts.on_server import ServerStore
 from calibsite_client.receipts.repository import DEFAULT_REF, Repository
 from calibsite_client.receipts.review import Review, add_track_record, review
 from calibsite_client.receipts.scoring import Scorer
+from calibsite_client.versions import find_version
 
 DEFAULT_RECEIPTS = "receipts/*.md"
 # GitHub refuses a step's summary above 1 MiB.
@@ -46,7 +47,9 @@ def main() -> int:
 
 def _score(agent: str) -> int:
     repository = Repository(Path(), _input("ref", DEFAULT_REF))
-    scorer = Scorer(repository, ServerStore(connect(), agent), _timeout(), _flag("rescore", default=False))
+    scorer = Scorer(
+        repository, ServerStore(connect(), agent, _version()), _timeout(), _flag("rescore", default=False)
+    )
     results = []
     for result in scorer.score(_receipt_files()):
         show_result(result)
@@ -57,7 +60,7 @@ def _score(agent: str) -> int:
         if result.status not in ("already_scored", "not_applicable")
     ]
     table = _table(("Receipt", "Result", "Detail"), rows) if rows else "There is no new receipt to score."
-    _write_summary(f"### Receipts of {_escape_markdown(agent)}", table)
+    _write_summary(f"### Receipts of {_subject(agent)}", table)
     return worst_exit_code(results)
 
 
@@ -68,7 +71,7 @@ def _gate(agent: str) -> int:
     classes: list[str | None] = [*sorted({r.receipt.claim.class_name for r in reviews if r.receipt.claim})]
     if required := _input("class"):
         classes = [required, *(name for name in classes if name != required)]
-    with Client(agent=agent, timeout=TIMEOUT) as client:
+    with Client(agent=agent, version=_version(), timeout=TIMEOUT) as client:
         gates = {name: client.gate(class_name=name) for name in classes or [None]}
 
     obstacles = [f"{found.receipt.file} {why}." for found in reviews if (why := _why_uncounted(found, gates))]
@@ -76,7 +79,7 @@ def _gate(agent: str) -> int:
     verdict = "eligible" if eligible else "not eligible"
     say(verdict, *(f"- {line}" for line in [*(gate.message for gate in gates.values()), *obstacles]))
     _write_summary(
-        f"### {_escape_markdown(agent)} is {verdict} for auto-merge",
+        f"### {_subject(agent)} is {verdict} for auto-merge",
         _gate_table(gates),
         *map(_escape_markdown, obstacles),
     )
@@ -123,7 +126,7 @@ def _review_changed_receipts(agent: str) -> list[Review]:
         review(file, Path(), ref) for file in _receipt_files() if file.parent.resolve() / file.name in changed
     ]
     for found in reviews:
-        add_track_record(found, connect(), agent)
+        add_track_record(found, connect(), agent, _version())
     return reviews
 
 
@@ -172,6 +175,15 @@ def _receipt_files() -> list[Path]:
 
 def _input(name: str, default: str = "") -> str:
     return os.environ.get(f"INPUT_{name.upper()}", "").strip() or default
+
+
+def _version() -> str | None:
+    return find_version(_input("version") or None)
+
+
+def _subject(agent: str) -> str:
+    version = _version()
+    return _escape_markdown(f"{agent} (version {version})" if version else agent)
 
 
 def _flag(name: str, default: bool) -> bool:

@@ -11,6 +11,7 @@ from calibsite_client.cli.text import printable
 from calibsite_client.connection import Connection, Server
 from calibsite_client.errors import CalibsiteError
 from calibsite_client.receipts.repository import DiffersFromMerged, MissingRef, NotMerged
+from calibsite_client.versions import POOLED, Version
 
 Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -35,6 +36,24 @@ def add_command(
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_version(parser: argparse.ArgumentParser, about: str = "the agent's version") -> None:
+    parser.add_argument(
+        "--agent-version",
+        "--version",
+        metavar="V",
+        type=name,
+        help=f"{about} (default: CALIBSITE_AGENT_VERSION)",
+    )
+
+
+def add_pooled(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--pooled", action="store_true", help="ask about all the agent's versions together")
+
+
+def asked_version(args: argparse.Namespace) -> Version:
+    return POOLED if args.pooled else None
 
 
 def connect() -> Connection:

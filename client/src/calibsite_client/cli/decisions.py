@@ -13,6 +13,9 @@ from calibsite_client.cli.common import (
     Subcommands,
     add_command,
     add_json,
+    add_pooled,
+    add_version,
+    asked_version,
     complain,
     name,
     say,
@@ -34,6 +37,8 @@ def add_to(commands: Subcommands) -> None:
     )
     decide.add_argument("--agent", type=name, help="needed unless the key is bound to one")
     decide.add_argument("--class", dest="class_name", metavar="CLASS", type=name)
+    add_version(decide)
+    add_pooled(decide)
     values.add_statement(decide)
     decide.add_argument(
         "--max-error", type=float, metavar="SHARE", help="the error budget, if not the policy's"
@@ -57,6 +62,8 @@ def add_to(commands: Subcommands) -> None:
         type=name,
         help="all the agent's classes together if left out",
     )
+    add_version(gate)
+    add_pooled(gate)
     gate.add_argument(
         "--wait",
         type=seconds,
@@ -68,10 +75,11 @@ def add_to(commands: Subcommands) -> None:
 
 
 def _decide(args: argparse.Namespace) -> int:
-    with Client(agent=args.agent, timeout=TIMEOUT) as client:
+    with Client(agent=args.agent, version=args.agent_version, timeout=TIMEOUT) as client:
         decision = client.decide(
             args.confidence,
             class_name=args.class_name,
+            version=asked_version(args),
             max_error=args.max_error,
             verified=args.verified,
             views=values.as_map(args.view),
@@ -93,8 +101,8 @@ def _record(args: argparse.Namespace, decision: Decision) -> Decision:
 
 
 def _gate(args: argparse.Namespace) -> int:
-    with Client(agent=args.agent, timeout=TIMEOUT) as client:
-        gate = client.gate(class_name=args.class_name, wait=args.wait)
+    with Client(agent=args.agent, version=args.agent_version, timeout=TIMEOUT) as client:
+        gate = client.gate(class_name=args.class_name, version=asked_version(args), wait=args.wait)
     verdict = "eligible" if gate else f"not eligible ({gate.reason})"
     return _print_result(
         gate, [verdict, gate.message, f"Under the rule {gate.rule}: {gate_record(gate)}"], args.json

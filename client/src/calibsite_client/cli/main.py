@@ -17,7 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="calibctl",
         description="Record an agent's claims in Calibsite, and ask whether to trust its confidence.",
-        epilog="The server and key come from CALIBSITE_URL and CALIBSITE_KEY.",
+        epilog="The server and key come from CALIBSITE_URL and CALIBSITE_KEY, "
+        "and the agent's version from CALIBSITE_AGENT_VERSION.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for group in (records, decisions, compare, receipts):

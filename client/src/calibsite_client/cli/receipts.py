@@ -12,6 +12,7 @@ from calibsite_client.cli.common import (
     Subcommands,
     add_command,
     add_json,
+    add_version,
     complain,
     connect,
     exit_code,
@@ -30,6 +31,7 @@ from calibsite_client.receipts.repository import DEFAULT_REF, Repository
 from calibsite_client.receipts.review import Review, add_track_record, review
 from calibsite_client.receipts.scoring import Result, Scorer, Store
 from calibsite_client.receipts.template import write_template
+from calibsite_client.versions import find_version
 from calibsite_client.wire import Json
 
 
@@ -80,6 +82,7 @@ def add_to(commands: Subcommands) -> None:
 def _add_shared_options(parser: argparse.ArgumentParser, agent_help: str) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--agent", type=name, help=agent_help)
+    add_version(parser, "the version of the agent that wrote them")
     parser.add_argument("--root", type=Path, default=Path(), help="the git checkout (default: this folder)")
     parser.add_argument("--ref", default=DEFAULT_REF, help="what counts as merged (default %(default)s)")
     add_json(parser)
@@ -106,7 +109,7 @@ def _check(args: argparse.Namespace) -> int:
             code = CANNOT
             continue
         if connection:
-            add_track_record(found, connection, args.agent)
+            add_track_record(found, connection, args.agent, find_version(args.agent_version))
         elif args.agent:
             found.notes.append("Set CALIBSITE_URL and CALIBSITE_KEY to see the agent's record.")
         if found.receipt.claim and found.receipt.claim.measures.bad_lines:
@@ -143,8 +146,10 @@ def _review_json(found: Review) -> Json:
 def _score(args: argparse.Namespace) -> int:
     if not (args.ledger or args.agent):
         raise CalibsiteError("Name the receipts' author with --agent, or write a file with --ledger.")
-    repository = Repository(args.root, args.ref)
-    store: Store = Ledger(args.ledger) if args.ledger else ServerStore(connect(), args.agent)
+    if args.ledger and args.agent_version:
+        raise CalibsiteError("A ledger holds no versions. Give --agent-version when you load it.")
+    repository, version = Repository(args.root, args.ref), find_version(args.agent_version)
+    store: Store = Ledger(args.ledger) if args.ledger else ServerStore(connect(), args.agent, version)
     results = []
     for result in Scorer(repository, store, args.timeout, args.rescore).score(_files(args)):
         results.append(result)

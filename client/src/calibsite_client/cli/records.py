@@ -5,8 +5,9 @@ from typing import get_args
 
 from calibsite_client.answers import Action
 from calibsite_client.cli import values
-from calibsite_client.cli.common import YES, Subcommands, add_command, connect, name, say
+from calibsite_client.cli.common import YES, Subcommands, add_command, add_version, connect, name, say
 from calibsite_client.rows import claim_row, outcome_row
+from calibsite_client.versions import find_version
 from calibsite_client.wire import Json, post, without_nulls
 
 # Seconds to retry while the server is unavailable.
@@ -18,6 +19,7 @@ def add_to(commands: Subcommands) -> None:
     claim.add_argument("--agent", type=name, help="needed unless the key is bound to one")
     claim.add_argument("--class", dest="class_name", metavar="CLASS", type=name)
     claim.add_argument("--id", type=name, help="generated if left out")
+    add_version(claim)
     values.add_statement(claim)
     claim.add_argument("--action", choices=get_args(Action), help="what was done with it")
     add_claim_details(claim)
@@ -64,6 +66,7 @@ def send_claim(args: argparse.Namespace, action: Action | None) -> str:
     """Store the claim that the flags describe, and return its id."""
     fields = {field: getattr(args, field) for field in ("id", "class_name", "verified")}
     fields |= {"views": values.as_map(args.view), "action": action} | claim_details(args)
+    fields["version"] = find_version(args.agent_version)
     row = claim_row(args.agent, args.confidence, fields)
     connect().insist(post("claims", row), PATIENCE)
     return str(row["id"])

@@ -9,7 +9,7 @@ from calibsite_client.errors import CalibsiteError, Refused
 from calibsite_client.receipts.pins import INVARIANT_PIN
 from calibsite_client.receipts.receipt import Claim
 from calibsite_client.receipts.scoring import Entry, Stored
-from calibsite_client.wire import Json, Request, get, post, without_nulls
+from calibsite_client.wire import Json, get, post, without_nulls
 
 # Seconds to retry. A measurement may have taken minutes, so saving it waits out a server restart.
 SAVE_PATIENCE = 30.0
@@ -18,9 +18,10 @@ TITLE_CHARS = 1_000
 
 
 class ServerStore:
-    def __init__(self, connection: Connection, agent: str) -> None:
+    def __init__(self, connection: Connection, agent: str, version: str | None = None) -> None:
         self._connection = connection
         self._agent = agent
+        self._version = version
 
     def find(self, receipt_id: str) -> Stored | None:
         """Return the stored claim, or None. Without the read scope it is None, and `save` detects repeats."""
@@ -45,10 +46,10 @@ class ServerStore:
             )
         claim, outcome = self._claim_fields(entry), _outcome_fields(entry, rescore)
         # An ordinary claim that this key cannot read may have the id. The pin's outcome would then count.
-        if entry.pin and earlier is None and not self._send(post("claims", claim)).get("created"):
+        if entry.pin and earlier is None and not self._send(claim).get("created"):
             return "It was already recorded."
         try:
-            self._send(post("claims", claim | outcome))
+            self._send(claim | outcome)
         except Refused as error:
             if error.status == HTTPStatus.CONFLICT and "checked_at" in error.rows.get(0, ""):
                 return "Another result is already recorded, and is kept. Use --rescore to replace it."
@@ -77,8 +78,15 @@ class ServerStore:
             }
         )
 
-    def _send(self, request: Request) -> Json:
-        return self._connection.insist(request, SAVE_PATIENCE)
+    def _send(self, claim: Json) -> Json:
+        """Store a claim. One that is already stored stays with the version that wrote it."""
+        try:
+            versioned = claim | without_nulls({"version": self._version})
+            return self._connection.insist(post("claims", versioned), SAVE_PATIENCE)
+        except Refused as error:
+            if error.status == HTTPStatus.CONFLICT and error.rows.get(0, "").startswith("version:"):
+                return self._connection.insist(post("claims", claim), SAVE_PATIENCE)
+            raise
 
 
 def _outcome_fields(entry: Entry, rescore: bool) -> Json:
@@ -95,15 +103,17 @@ def _strip_nuls(text: str) -> str:
     return text.replace("\0", "")
 
 
-def earned_by(connection: Connection, agent: str, claim: Claim) -> Earned:
+def earned_by(connection: Connection, agent: str, claim: Claim, version: str | None = None) -> Earned:
     """Return how often the agent's claims at this confidence, in this class, have held."""
-    body = {"agent": agent, "class": claim.class_name, "confidence": claim.confidence}
-    return Decision._from_json(connection.ask(post("decide", body))).earned
+    body = {"agent": agent, "class": claim.class_name, "confidence": claim.confidence, "version": version}
+    return Decision._from_json(connection.ask(post("decide", without_nulls(body)))).earned
 
 
-def record_of_similar(connection: Connection, agent: str, claim: Claim) -> Json | None:
+def record_of_similar(
+    connection: Connection, agent: str, claim: Claim, version: str | None = None
+) -> Json | None:
     """Return the n, hold rate and interval of the agent's receipts in this class with as many commands."""
-    query = {"agent": agent, "class": claim.class_name, "by": "tag:commands"}
+    query = {"agent": agent, "class": claim.class_name, "by": "tag:commands", "version": version}
     try:
         groups: list[Json] = connection.ask(get("breakdown", query)).get("groups", [])
     except Refused as error:

@@ -36,12 +36,12 @@ def review(file: Path, root: Path, ref: str) -> Review:
     return found
 
 
-def add_track_record(found: Review, connection: Connection, agent: str) -> None:
+def add_track_record(found: Review, connection: Connection, agent: str, version: str | None = None) -> None:
     """Add the agent's record from the server to a review, or a note if the request fails."""
     if claim := found.receipt.claim:
         try:
-            earned = earned_by(connection, agent, claim)
-            found.similar = record_of_similar(connection, agent, claim)
+            earned = earned_by(connection, agent, claim, version)
+            found.similar = record_of_similar(connection, agent, claim, version)
             found.earned = earned
         except CalibsiteError as error:
             found.notes.append(f"Could not read the agent's record. {error}")
