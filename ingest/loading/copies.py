@@ -23,6 +23,7 @@ from monitor.reporting.phrases import count
 
 # Fewer rows than this may agree by chance.
 FEWEST_TWINS = 20
+THEIR_IMPORTS = "the imports that hold them (`calibsite agent imports` lists all)"
 ADVICE = (
     "Nothing was stored, since they would count twice. To move them to this version, first delete {}. "
     "If this version really gave the same results, use --allow-copy."
@@ -41,7 +42,9 @@ def refuse_copies(intake: Intake, digests: Sequence[str], contents: Sequence[str
             versions = earlier.summary.get("versions")
             how = f"as version {list_versions(versions)}" if versions else "with no version"
             found = f"is identical to {earlier.source}, whose claims were loaded {how}."
-            advice = ADVICE.format(f"import {earlier.pk} (`calibsite agent delete-import {earlier.pk}`)")
+            # The rows that it repeated belong to an import before it.
+            alone = f"import {earlier.pk} (`calibsite agent delete-import {earlier.pk}`)"
+            advice = ADVICE.format(THEIR_IMPORTS if earlier.summary.get("repeated") else alone)
             raise BadInput(printable(f"{reader.source.label} {found} {advice}"))
     if any(reader.summary.qualified for reader in intake.readers):
         _refuse_twins(intake)
@@ -73,7 +76,7 @@ def _refuse_twins(intake: Intake) -> None:
         if twins[version] == n >= min(FEWEST_TWINS, rows[version]):
             raise BadInput(
                 f"{count(n, 'row')} of version {shown(version)} are already stored with no version, with the "
-                f"same id, confidence and outcome. {ADVICE.format('their import')}"
+                f"same id, confidence and outcome. {ADVICE.format(THEIR_IMPORTS)}"
             )
 
 

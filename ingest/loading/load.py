@@ -103,6 +103,9 @@ def _find_intact_load(source: Source, digest: str) -> Load | None:
     load = Load.objects.filter(digest=digest, finished_at__isnull=False).order_by("pk").last()
     if load is None or load.summary["bad"] or load.segments.count() != load.summary["segments"]:
         return None
+    # Its outcomes wait as id@version, and their claims may have come since under the plain id.
+    if "versions" in load.summary and load.outcomes.filter(waiting=True).exists():
+        return None
     # Deleting another import also deletes the rows it shared with this one, which the counts cannot show.
     # So read the file again: under the same name its rows get the same ids, and cannot be doubled.
     deletions = AuditEntry.objects.filter(action__in=DELETIONS, at__gte=load.started_at)

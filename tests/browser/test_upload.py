@@ -33,6 +33,25 @@ def test_upload_a_workbook_correct_it_and_download_it(page, site, tmp_path):
     assert len(download.value.path().read_text().splitlines()) == 11
 
 
+def test_upload_one_file_as_two_versions(page, site, tmp_path):
+    path = tmp_path / "versioned.csv"
+    path.write_text("id,confidence,outcome\nq1,0.9,true\nq2,0.8,false\n")
+    for version in ("v1", "<b>v2"):
+        page.goto("/upload")
+        page.get_by_label("File").set_input_files(path)
+        page.get_by_role("button", name="Look at the file").click()
+        page.get_by_label("Name the version").fill(version)
+        page.get_by_role("button", name="Update the preview").click()
+        expect(page.get_by_role("cell", name=version).first).to_be_visible()
+        page.get_by_role("button", name="Load", exact=True).click()
+        expect(page.get_by_text("'v1'")).to_be_visible()
+    page.goto(page.url.removesuffix("/progress"))
+    page.get_by_label("--allow-copy").check()
+    page.get_by_role("button", name="Load", exact=True).click()
+    expect(page.get_by_text("as in 'q1@<b>v2'")).to_be_visible()
+    assert [row["version"] for row in site.every("claims", agent="versioned")] == ["v1"] * 2 + ["<b>v2"] * 2
+
+
 def test_the_html_report_draws_with_no_server(new_page, tmp_path):
     name = "</script><img src=x>"
     path, out = tmp_path / "claims.csv", tmp_path / "report.html"

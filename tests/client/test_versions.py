@@ -101,7 +101,7 @@ def test_a_new_version_starts_with_no_standing(site, agent, calibctl, monkeypatc
 def test_the_table_agrees_with_decide_at_every_edge(site, agent):
     with Client(agent=agent, version="v1") as client:
         for percent in range(0, 101):
-            for attempt in range(3 if percent < 50 or percent >= 70 else 0):
+            for attempt in range(3 if percent < 40 or percent >= 60 else 0):
                 client.claim(percent / 100, outcome=attempt * 40 < percent)
                 client.claim(percent / 100, outcome=False, version="v2")
         client.claim(0.99, outcome=True, class_name="thin")
@@ -116,7 +116,7 @@ def test_the_table_agrees_with_decide_at_every_edge(site, agent):
             assert table.at(0.99, verified=False) == client.decide(0.99, verified=False, **subject).earned
         table = client.earned()
         assert (table.at(0.55), table.at(1).n > 0) == (Earned(), True)
-        assert client.earned(class_name="thin").at(0.99).borrowed
+        assert client.earned(class_name="thin").at(0.1).borrowed
         assert "Its classes include" in client.earned(class_name="misspelt").message
     for bad in (85, -0.1, math.nan, "sure", True):
         with pytest.raises(ValueError, match="from 0 to 1"):

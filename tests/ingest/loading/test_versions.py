@@ -111,6 +111,13 @@ def test_outcomes_alone_find_the_claims_of_their_version(load, outcomes_first):
     assert stored() == [("q1", "v1", None), ("q1@v2", "v2", 0)]
 
 
+def test_early_outcomes_loaded_again_find_a_claim_from_the_api(load):
+    load("id,outcome\nq1,false\n", "v1", "--map", "confidence=")
+    add_claims([{"id": "q1", "confidence": 0.9}], version="v1")
+    load("id,outcome\nq1,false\n", "v1", "--map", "confidence=")
+    assert stored() == [("q1", "v1", 0)]
+
+
 def test_outcomes_left_by_a_deleted_import_join_no_other_version(load):
     load("id,confidence\nq1,0.9\n", "v1")
     load("id,outcome\nq1,true\n", "v1", "--map", "confidence=", name="checks.csv")
@@ -144,6 +151,24 @@ def test_deleting_the_import_lets_its_claims_move_to_a_version(load):
     delete_import(Load.objects.get(), "test")
     load(V1, "v1")
     assert stored() == [("q1", "v1", 1), ("q2", "v1", 1)]
+
+
+def test_the_refusal_does_not_name_an_import_that_holds_only_some_of_the_claims(load):
+    grown = V1 + "q3,0.5,true\n"
+    load(V1, None)
+    load(grown, None)
+    with pytest.raises(BadInput, match="the imports that hold them"):
+        load(grown, "v1")
+
+
+def test_a_file_that_the_release_loaded_keeps_its_digest_and_ids(files):
+    """The expected values were recorded by release 7a0625b."""
+    files.load("version,confidence,outcome\n1.0,0.9,true\n1.0,0.9,true\n", "--agent", "bot")
+    assert Load.objects.get().digest == "464fa875924dc0248e6ea4986c0894ea27b3505d29c6a1e9955b4233f8faf48b"
+    assert stored("external_id", "version") == [
+        ("5e6e0536fa0e51181a23-1", None),
+        ("5e6e0536fa0e51181a23-2", None),
+    ]
 
 
 def test_a_log_that_grew_is_not_doubled_by_naming_its_versions(files):
