@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import Q, Value
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import In
 
 from ingest.write.histories import Key
 from monitor.core.times import to_microseconds
@@ -68,9 +70,8 @@ def _read_attempts(cases: Collection[Case], since: int, trusted: bool) -> list[A
     """Read the claims from `since` on, and those that count in the week before. It skips earlier repeats."""
     segment_ids, versions, case_ids = (set(part) for part in zip(*cases, strict=True))
     claims = Claim.objects.filter(segment__in=segment_ids, case_id__in=case_ids, excluded="")
-    if None not in versions:
-        # A nightly eval has each case once for every version that there ever was.
-        claims = claims.filter(version__in=versions)
+    # As an expression, which also keeps the database from scanning the version's index and not the cases'.
+    claims = claims.filter(In(Coalesce("version", Value("")), [version or "" for version in versions]))
     fields = ("claimed_at", "tiebreak", "agent", "external_id", "segment", "version", "case_id", "is_repeat")
     attempts = []
     for wanted in (
