@@ -100,7 +100,11 @@ def _collapse(seed: int, world: World) -> tuple[bool, float | None, float | None
         agent.evaluate(confidence, agent.rng.random(len(confidence)) < confidence)
         agent.now = START
         agent.set_policy(
-            max_error=0.1, reviews_per_day=REVIEWS_PER_DAY, review_below=world.review_below, gate_target=0.8
+            max_error=0.1,
+            reviews_per_day=REVIEWS_PER_DAY,
+            review_below=world.review_below,
+            gate_rule="proven",
+            gate_target=0.8,
         )
         agent.refresh()
         for _ in range(HEALTHY_DAYS * 24 // STEP_HOURS):

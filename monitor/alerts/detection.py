@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 
+from django.db.models import Q, QuerySet
+
 from monitor.alerts import budget, lifecycle, no_data, restarts, selective, windows
 from monitor.alerts.evidence import AlertContent, finding_in
 from monitor.alerts.rules import drift, inversion
-from monitor.alerts.rules.steps import EVER, End, Finding, Past, Raise, Step, Window
+from monitor.alerts.rules.steps import EVER, End, Finding, FleetSize, Past, Raise, Step, Window
 from monitor.claims import freshness
 from monitor.claims.segments import Reader, all_claims, classes_of, own_claims
 from monitor.claims.versions import active_versions
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity, State
-from monitor.models.ledger import Segment
+from monitor.models.ledger import Claim, Segment
 
 RETRACTED = "Corrections removed the evidence."
 UNVERIFIED = (
@@ -34,6 +36,7 @@ RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
         "This does not show that the drop is fixed."
     ),
     (Kind.DRIFT, "retracted"): RETRACTED,
+    (Kind.DRIFT, "retired"): "The version that drifted is no longer in use.",
     (Kind.INVERSION, "unverified"): UNVERIFIED,
     (Kind.DRIFT, "unverified"): UNVERIFIED,
     (Kind.NO_DATA, "recovered"): "Data is arriving again.",
@@ -93,8 +96,14 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     # Drift is judged across versions, so that a worse release shows. Without any, one window serves both.
     if segment.agent_version is None:
         drops_from = _drops_from(segment, plans[Kind.INVERSION], open_alerts.get(Kind.DRIFT))
-        read = all_claims if segment.has_versions else own_claims
-        plans[Kind.DRIFT] = plan(Kind.DRIFT, partial(drift.review, drops_from=drops_from), read)
+        review, alert = partial(drift.review, drops_from=drops_from), open_alerts.get(Kind.DRIFT)
+        if (
+            alert
+            and alert.version
+            and _retired_after_drift(segment).filter(agent_version=alert.version).exists()
+        ):
+            review = partial(_review_after_retirement, review)
+        plans[Kind.DRIFT] = plan(Kind.DRIFT, review, _drift_claims if segment.has_versions else own_claims)
     budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
     return Assessment(plans, segment.revised_at, maturity.revisit_at, budget_plan)
 
@@ -122,9 +131,26 @@ def warns_on_claims_ahead(segment: Segment, kind: str, now: datetime) -> bool:
         steps = inversion.review_pooled(pooled, None)
     else:
         review = drift.review if kind == Kind.DRIFT else inversion.review
-        read = all_claims if kind == Kind.DRIFT else own_claims
+        read = _drift_claims if kind == Kind.DRIFT else own_claims
         steps = review(windows.read_window(segment, now, windows.Maturity(now=now), read), None, lambda: 1)
     return any(isinstance(step, Raise) and step.finding.severity != "notice" for step in steps)
+
+
+def _drift_claims(segment: Segment) -> QuerySet[Claim]:
+    """Return the claims of all versions, less those whose drift ended when their version was retired."""
+    return all_claims(segment).exclude(version__in=_retired_after_drift(segment).values("agent_version"))
+
+
+def _retired_after_drift(segment: Segment) -> QuerySet[Segment]:
+    charged = segment.alerts.filter(Q(state=State.OPEN) | Q(resolution=Resolution.RETIRED), kind=Kind.DRIFT)
+    return segment.versions.filter(retired=True, agent_version__in=charged.values("version"))
+
+
+def _review_after_retirement(
+    review: Callable[..., list[Step]], window: Window, _: Finding | None, fleet_size: FleetSize
+) -> list[Step]:
+    """End a retired version's drift. A successor that is as bad then gets an alert of its own."""
+    return [End("retired"), *review(window, None, fleet_size)]
 
 
 def _drops_from(segment: Segment, inversions: Plan, drift_alert: Alert | None) -> int | None:

@@ -21,7 +21,7 @@ AlertKind = Literal["inversion", "drift", "no_data", "budget"]
 AlertSeverity = Literal["notice", "warning", "critical"]
 AlertState = Literal["open", "resolved"]
 AlertResolution = Literal[
-    "recovered", "fixed", "accepted", "retracted", "no_recent_data", "unverified", "archived"
+    "recovered", "fixed", "accepted", "retracted", "no_recent_data", "unverified", "retired", "archived"
 ]
 
 

@@ -41,6 +41,7 @@ class Resolution(models.TextChoices):
     RETRACTED = "retracted"
     NO_RECENT_DATA = "no_recent_data", "No recent data"
     UNVERIFIED = "unverified", "Closed unverified"
+    RETIRED = "retired", "Version retired"
     ARCHIVED = "archived", "Agent archived"
 
 

@@ -78,7 +78,11 @@ def fill(site, form):
             {"agent": "sampled", "id": n, "outcome": n % 5 > 0, "volunteered": n < 10} for n in range(50)
         ]
         scorer.post("/api/v1/outcomes", json=checks).raise_for_status()
-        site.settle()
+        site.run("policy", "set", "--agent", "versioned", "new_version=inherit")
+        for version, tallies in [("v1", (0.95, 80, 80)), ("v2", (0.95, 9, 10))]:
+            rows = [row | {"agent": "versioned", "version": version} for row in tallied(tallies)]
+            scorer.post("/api/v1/claims", json=rows).raise_for_status()
+            site.settle()
         breach = [row | {"agent": "steady"} for row in tallied((0.95, 10, 30))]
         scorer.post("/api/v1/claims", json=breach).raise_for_status()
     site.settle()

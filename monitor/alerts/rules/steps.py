@@ -14,7 +14,7 @@ from monitor.stats.selection import Selection
 from monitor.stats.series import Series
 
 Level = Literal["notice", "warning", "critical"]
-Ending = Literal["recovered", "retracted", "no_recent_data", "unverified"]
+Ending = Literal["recovered", "retracted", "no_recent_data", "unverified", "retired"]
 # The number of segments watched. Counted only when some evidence is strong enough for it to matter.
 FleetSize = Callable[[], int]
 

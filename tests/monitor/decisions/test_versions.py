@@ -140,6 +140,14 @@ def test_a_drift_is_charged_to_the_version_that_explains_it(bot, v1, v2, charged
     assert (since["v1"] == 1_500) == (charged == "v2")
 
 
+@pytest.mark.parametrize(("wrong", "still_open"), [(10, []), (30, [("drift", "v3")])])
+def test_a_drift_ends_with_its_version_and_hides_none_in_the_next(bot, wrong, still_open):
+    side_by_side(side_by_side(bot, 16, v1=10), 4, v2=30)
+    side_by_side(bot.wait(days=8), 4, v3=wrong).settle()
+    assert Alert.objects.get(version="v2").resolution == "retired"
+    assert open_alerts() == still_open
+
+
 def test_a_drift_does_not_stop_a_version_that_came_after_it(bot):
     side_by_side(side_by_side(bot, 16, v1=10), 8, v1=25, v2=25)
     bot.load(claims(100), version="v3")

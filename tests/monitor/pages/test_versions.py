@@ -157,8 +157,7 @@ def test_a_versions_warning_shows_on_its_agent_until_it_retires(client, classes,
     for class_name in classes:
         release("v1", FEW, class_=class_name)
     assert "Inverted confidence" not in client.get("/").text
-    # A drift is the pooled class's, and closes its gate for as long as it is open.
-    assert [alert.kind for _, alert in client.get("/agent?agent=bot").context["alerts"]] == ["drift"]
+    assert not client.get("/agent?agent=bot").context["alerts"]
     assert client.get("/agent?agent=bot&version=v2").context["alerts"]
     listed = client.get("/alerts?version=v2&kind=inversion").text
     assert "No warning is open on a version in use." in listed
