@@ -5,6 +5,8 @@ PYTEST := $(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder
 
 # The tests start dozens of processes, which would each compile the whole product again.
 unexport PYTHONDONTWRITEBYTECODE
+# Its idle threads spin, on cores that the other tests need.
+export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run test test-quick test-postgres lint benchmarks
 

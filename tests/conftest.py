@@ -1,3 +1,4 @@
+import gc
 import os
 from itertools import count
 
@@ -37,6 +38,9 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish(session):
     """Slow ones first, so that the run does not end with one worker on its own."""
     session.items.sort(key=lambda item: item.path.parent.name not in ("system", "browser", "client"))
+    # As the server does. Otherwise every full collection walks all the modules and tests again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_make_parametrize_id(val, argname):

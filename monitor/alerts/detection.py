@@ -97,11 +97,7 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     if segment.agent_version is None:
         drops_from = _drops_from(segment, plans[Kind.INVERSION], open_alerts.get(Kind.DRIFT))
         review, alert = partial(drift.review, drops_from=drops_from), open_alerts.get(Kind.DRIFT)
-        if (
-            alert
-            and alert.version
-            and _retired_after_drift(segment).filter(agent_version=alert.version).exists()
-        ):
+        if alert and segment.has_versions and _retired_at_fault(segment).filter(agent_version=alert.version):
             review = partial(_review_after_retirement, review)
         plans[Kind.DRIFT] = plan(Kind.DRIFT, review, _drift_claims if segment.has_versions else own_claims)
     budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
@@ -137,13 +133,14 @@ def warns_on_claims_ahead(segment: Segment, kind: str, now: datetime) -> bool:
 
 
 def _drift_claims(segment: Segment) -> QuerySet[Claim]:
-    """Return the claims of all versions, less those whose drift ended when their version was retired."""
-    return all_claims(segment).exclude(version__in=_retired_after_drift(segment).values("agent_version"))
+    """Return the claims of all versions but those retired at fault, which would only be reported again."""
+    return all_claims(segment).exclude(version__in=_retired_at_fault(segment).values("agent_version"))
 
 
-def _retired_after_drift(segment: Segment) -> QuerySet[Segment]:
-    charged = segment.alerts.filter(Q(state=State.OPEN) | Q(resolution=Resolution.RETIRED), kind=Kind.DRIFT)
-    return segment.versions.filter(retired=True, agent_version__in=charged.values("version"))
+def _retired_at_fault(segment: Segment) -> QuerySet[Segment]:
+    alerts = Alert.objects.filter(Q(segment=segment) | Q(segment__pooled=segment))
+    unfixed = alerts.filter(Q(state=State.OPEN) | Q(resolution=Resolution.RETIRED))
+    return segment.versions.filter(retired=True, agent_version__in=unfixed.values("version"))
 
 
 def _review_after_retirement(

@@ -247,22 +247,21 @@ def _stopped_version(pooled: Evidence) -> str | None:
 def _read_loan(borrower: Evidence, warnings: Sequence[Alert]) -> Loan:
     segment, lender = borrower.segment, find_lender(borrower.segment)
     assert segment.pooled
-    # Any version since the lender may be this one under another name.
-    chain = [
-        alert
-        for alert in warnings
-        if alert.kind != Kind.NO_DATA
-        and alert.segment.class_name == segment.class_name
-        and (
-            alert.segment.pk == lender.pk
-            or lender.pk < alert.segment.pk <= (segment.pk or inf)
-            or alert.kind == Kind.DRIFT
+
+    def blocks(alert: Alert) -> bool:
+        # Any version since the lender may be this one under another name.
+        is_in_line = lender.pk <= alert.segment_id <= (segment.pk or inf)
+        is_here = alert.segment.class_name in (segment.class_name, None)
+        return (
+            is_here
+            and alert.kind != Kind.NO_DATA
+            and (is_in_line or alert.kind == Kind.DRIFT or concerns(alert, segment))
         )
-    ]
+
     pooled = _state(segment.pooled)
     return Loan(
         Evidence(lender, borrower.policy, _state(lender), None, (), False, "", borrower.now),
-        next(iter(chain), None),
+        next(filter(blocks, warnings), None),
         Oversight.from_json(pooled.oversight) if pooled else Oversight(),
     )
 

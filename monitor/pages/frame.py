@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.db.models import Exists
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -249,17 +250,17 @@ def agent_frame(request: HttpRequest) -> AgentFrame:
 
 def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) -> AgentFrame:
     """Return the frame around one of a segment's tabs. `kept` are the parameters that its links carry."""
-    claims, resolved = Snapshot.objects.filter(segment=segment).values_list("claims", "resolved").first() or (
-        0,
-        0,
+    counts = Segment.with_versions.filter(pk=segment.pk).values_list(
+        "snapshot__claims", "snapshot__resolved", Exists(segment.agent.calls.all())
     )
+    claims, resolved, has_calls = counts.first() or (0, 0, False)
     has_data = {
         "agent": True,
-        "why": resolved > 0,
-        "decisions": claims > 0,
-        "claims": claims > 0 or segment.stale_since is not None,
+        "why": resolved,
+        "decisions": claims,
+        "claims": claims or segment.stale_since is not None,
         "versions": segment.has_versions or segment.pooled_id is not None,
-        "calls": segment.agent.calls.exists(),
+        "calls": has_calls,
     }
     tab = tab if tab in TABS else "agent"
     filters = {name: [value for key, value in kept if key == name] for name in CLAIM_FILTERS}
