@@ -71,5 +71,5 @@ def _list(args: Namespace) -> None:
 
 def _format_row(alert: Alert) -> list[object]:
     state = alert.resolution or alert.state
-    place = alert.place + ", retired" * alert.segment.retired
+    place = str(alert.segment) + ", retired" * alert.segment.retired
     return [alert.pk, state, alert.severity, alert.kind, *map(one_line, [place, alert.summary])]

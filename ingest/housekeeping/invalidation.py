@@ -74,7 +74,7 @@ def remove_segments(segment_ids: Collection[int], reason: str, actor: object, no
             actor,
             "alert.deleted",
             f"alert {alert.pk}",
-            about=f"{alert.title} in {alert.place}",
+            about=f"{alert.title} in {alert.segment}",
             reason=reason,
         )
     outbox.keep_pending_deliveries(segment_ids)

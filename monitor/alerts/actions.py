@@ -9,6 +9,7 @@ from django.db.models import Max
 from monitor.accounts import audit_log
 from monitor.alerts import detection, lifecycle, restarts, windows
 from monitor.claims import freshness
+from monitor.claims.segments import own_claims
 from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
 from monitor.core.times import MICROSECOND
@@ -62,7 +63,7 @@ def accept(alert: Alert, actor: object, now: datetime) -> None:
         if not can_accept(current):
             raise BadInput("Only a drift alert has a new level to accept.")
         _refuse_if_it_would_reopen(current, now)
-        scored = current.segment.claims.filter(status=Status.RESOLVED)
+        scored = own_claims(current.segment).filter(status=Status.RESOLVED)
         latest = scored.aggregate(latest=Max("claimed_at"))["latest"] or now
         restarts.restart(current, min(latest, now) + MICROSECOND)
         lifecycle.resolve_alert(current, Resolution.ACCEPTED, "The new level was accepted.", now, actor)
@@ -126,7 +127,7 @@ def _lock_open_alert(alert: Alert) -> Iterator[Alert]:
 
 
 def _subject(alert: Alert) -> str:
-    return f"alert {alert.pk} on {alert.place}"
+    return f"alert {alert.pk} on {alert.segment}"
 
 
 def _format_time(moment: datetime) -> str:

@@ -162,7 +162,7 @@ def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size
     if (peak := min(mature.peak(), answered.peak())) < EVIDENCE_TO_WARN:
         return Plan(alert)
     breach = _since_onset(mature)
-    content = replace(_describe(breach, peak, severity_of(peak, fleet_size)), version=segment.agent_version)
+    content = _describe(breach, peak, severity_of(peak, fleet_size))
     if segment.created_at and breach.claims["received_at"].min() < to_microseconds(segment.created_at):
         content = replace(content, summary=f"{content.summary} {CARRIED_OVER}")
     if checked := _selective_share(live, periods, breach, policy):

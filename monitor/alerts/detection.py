@@ -5,18 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 
-from django.db.models import Q, QuerySet
-
 from monitor.alerts import budget, lifecycle, no_data, restarts, selective, windows
 from monitor.alerts.evidence import AlertContent, finding_in
 from monitor.alerts.rules import drift, inversion
-from monitor.alerts.rules.steps import EVER, End, Finding, FleetSize, Past, Raise, Step, Window
-from monitor.claims import freshness
-from monitor.claims.segments import Reader, all_claims, classes_of, own_claims
-from monitor.claims.versions import active_versions
+from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step, Window
+from monitor.claims.segments import classes_of, own_claims
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity, State
-from monitor.models.ledger import Claim, Segment
+from monitor.models.ledger import Segment
 
 RETRACTED = "Corrections removed the evidence."
 UNVERIFIED = (
@@ -36,7 +32,6 @@ RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
         "This does not show that the drop is fixed."
     ),
     (Kind.DRIFT, "retracted"): RETRACTED,
-    (Kind.DRIFT, "retired"): "The version that drifted is no longer in use.",
     (Kind.INVERSION, "unverified"): UNVERIFIED,
     (Kind.DRIFT, "unverified"): UNVERIFIED,
     (Kind.NO_DATA, "recovered"): "Data is arriving again.",
@@ -85,21 +80,19 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     if segment.is_whole:
         return _assess_aggregate(segment, open_alerts, now)
     maturity, fleet_size = windows.read_maturity(segment, now), cache(windows.fleet_size)
-    read_window = cache(partial(windows.read_window, segment, maturity=maturity))
+    own_window = cache(partial(windows.read_window, segment, maturity=maturity))
 
-    def plan(kind: str, review: Callable[..., list[Step]], read: Reader) -> Plan:
+    def plan(kind: str, review: Callable[..., list[Step]]) -> Plan:
+        read_window, read = own_window, own_claims
+        if kind == Kind.DRIFT and segment.pooled_id:
+            read_window = cache(partial(windows.read_drift_window, segment, maturity=maturity))
+            read = windows.drift_claims
         judge = partial(selective.review, segment, now, partial(review, fleet_size=fleet_size), read=read)
-        rule = Rule(partial(read_window, read=read), judge)
-        return _plan(segment, kind, rule, open_alerts.get(kind), segment.revised_at, now)
+        return _plan(segment, kind, Rule(read_window, judge), open_alerts.get(kind), segment.revised_at, now)
 
-    plans: dict[str, Plan] = {Kind.INVERSION: plan(Kind.INVERSION, inversion.review, own_claims)}
-    # Drift is judged across versions, so that a worse release shows. Without any, one window serves both.
-    if segment.agent_version is None:
-        drops_from = _drops_from(segment, plans[Kind.INVERSION], open_alerts.get(Kind.DRIFT))
-        review, alert = partial(drift.review, drops_from=drops_from), open_alerts.get(Kind.DRIFT)
-        if alert and segment.has_versions and _retired_at_fault(segment).filter(agent_version=alert.version):
-            review = partial(_review_after_retirement, review)
-        plans[Kind.DRIFT] = plan(Kind.DRIFT, review, _drift_claims if segment.has_versions else own_claims)
+    plans: dict[str, Plan] = {Kind.INVERSION: plan(Kind.INVERSION, inversion.review)}
+    drops_from = _drops_from(segment, plans[Kind.INVERSION], open_alerts.get(Kind.DRIFT))
+    plans[Kind.DRIFT] = plan(Kind.DRIFT, partial(drift.review, drops_from=drops_from))
     budget_plan = budget.assess(segment, open_alerts.get(Kind.BUDGET), maturity, fleet_size)
     return Assessment(plans, segment.revised_at, maturity.revisit_at, budget_plan)
 
@@ -113,8 +106,6 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
             restarts.undo(segment.pk, kind, plan.undo_after)
         if plan.steps and (alert := _read_open_alerts(segment).get(kind)) == plan.alert:
             _apply_steps(segment, kind, alert, plan, found.revised_at, now)
-            if kind == Kind.DRIFT and segment.has_versions:
-                freshness.mark_stale(active_versions(segment).values_list("pk", flat=True), now)
     if found.budget_plan:
         budget.apply(segment, found.budget_plan, now)
     return found.revisit_at
@@ -127,45 +118,18 @@ def warns_on_claims_ahead(segment: Segment, kind: str, now: datetime) -> bool:
         steps = inversion.review_pooled(pooled, None)
     else:
         review = drift.review if kind == Kind.DRIFT else inversion.review
-        read = _drift_claims if kind == Kind.DRIFT else own_claims
-        steps = review(windows.read_window(segment, now, windows.Maturity(now=now), read), None, lambda: 1)
+        steps = review(windows.read_window(segment, now, windows.Maturity(now=now)), None, lambda: 1)
     return any(isinstance(step, Raise) and step.finding.severity != "notice" for step in steps)
-
-
-def _drift_claims(segment: Segment) -> QuerySet[Claim]:
-    """Return the claims of all versions but those retired at fault, which would only be reported again."""
-    return all_claims(segment).exclude(version__in=_retired_at_fault(segment).values("agent_version"))
-
-
-def _retired_at_fault(segment: Segment) -> QuerySet[Segment]:
-    alerts = Alert.objects.filter(Q(segment=segment) | Q(segment__pooled=segment))
-    unfixed = alerts.filter(Q(state=State.OPEN) | Q(resolution=Resolution.RETIRED))
-    return segment.versions.filter(retired=True, agent_version__in=unfixed.values("version"))
-
-
-def _review_after_retirement(
-    review: Callable[..., list[Step]], window: Window, _: Finding | None, fleet_size: FleetSize
-) -> list[Step]:
-    """End a retired version's drift. A successor that is as bad then gets an alert of its own."""
-    return [End("retired"), *review(window, None, fleet_size)]
 
 
 def _drops_from(segment: Segment, inversions: Plan, drift_alert: Alert | None) -> int | None:
     """Return the time from which a drop is news. An open drift warning is still judged on all its claims."""
     if drift_alert and drift_alert.severity != Severity.NOTICE:
         return None
-    restarted_at = segment.restarted_at
-    if segment.has_versions:
-        inverted = Alert.objects.filter(
-            segment__in=active_versions(segment), kind=Kind.INVERSION, state=State.OPEN
-        )
-        if inverted.exclude(severity=Severity.NOTICE).exists():
-            return EVER
-        restarted_at = restarts.latest_by_class(segment).get(segment.pk)
     return drift.first_unreported(
         finding_in(inversions.alert.evidence) if inversions.alert else None,
         [step for step, _ in inversions.steps],
-        to_microseconds(restarted_at) if restarted_at else None,
+        to_microseconds(segment.restarted_at) if segment.restarted_at else None,
     )
 
 

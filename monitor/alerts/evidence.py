@@ -9,13 +9,11 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-import numpy as np
-
 from monitor.alerts.rules import inversion
 from monitor.alerts.rules.steps import Finding, Raise
 from monitor.claims.query import ClaimFilter
 from monitor.claims.reports import stated_words
-from monitor.claims.segments import all_claims, class_ids, own_claims
+from monitor.claims.segments import class_ids, own_claims
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
 from monitor.models.alerts import Alert, Kind
 from monitor.models.ledger import Segment, Status
@@ -39,7 +37,6 @@ class AlertContent:
     evidence: dict[str, Any]
     onset_at: datetime | None = None
     selective: bool = False
-    version: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ def _describe_inversion(segment: Segment, finding: Finding, window: Series) -> A
     if own_claims(segment).filter(status=Status.RESOLVED, claimed_at__lt=began).exists():
         summary = f"Since {began:%Y-%m-%d %H:%M} UTC, claims {contrast_clause(sides)}."
     caveat = " Too few to confirm." if finding.severity == "notice" else ""
-    return AlertContent(finding.severity, summary + caveat, evidence, version=segment.agent_version)
+    return AlertContent(finding.severity, summary + caveat, evidence)
 
 
 def _describe_drift(segment: Segment, finding: Finding, change: Change, series: Series) -> AlertContent:
@@ -128,23 +125,9 @@ def _describe_drift(segment: Segment, finding: Finding, change: Change, series: 
         summary = (
             f"It has {direction} {began}. Stated confidence minus hold rate went from {before} to {since}."
         )
-    if version := _explaining_version(segment, change, later):
-        summary += f" The change is in version {version}."
-    return AlertContent(finding.severity, summary + mix_caveat(change), evidence, onset, version=version)
-
-
-def _explaining_version(segment: Segment, change: Change, later: Series) -> str | None:
-    """Return the version that explains a drift, as `Alert.version` has it. `later` is since the onset."""
-    if not segment.has_versions:
-        return None
-    span = (int(later.time[0]), int(later.time[-1]))
-    scored = all_claims(segment).filter(status=Status.RESOLVED, claimed_at__range=span)
-    rows = list(scored.values_list("claimed_at", "confidence", "outcome", "version"))
-    if not rows:
-        return None
-    times, confidence, outcome, versions = zip(*rows, strict=True)
-    claims = Series(np.array(list(map(to_microseconds, times))), np.array(confidence), np.array(outcome))
-    return change.explained_by(claims, [version or "" for version in versions])
+    if segment.first_claim_at and series.time[0] < to_microseconds(segment.first_claim_at):
+        summary += " The earlier claims include those of the versions before it."
+    return AlertContent(finding.severity, summary + mix_caveat(change), evidence, onset)
 
 
 def _span(series: Series) -> dict[str, int]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import Case, Max, OuterRef, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce, Least
 
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import contributors, pooled_pk
 from monitor.models.alerts import Action, Alert, AlertEvent, Kind, Resolution, Severity, State, rank
 from monitor.models.ledger import Segment
 
@@ -16,7 +16,11 @@ WORST_FIRST = Case(*(When(severity=severity, then=rank(severity)) for severity i
 
 def find_alerts(**filters: str | None) -> QuerySet[Alert]:
     """Filter alerts by `state`, `kind`, `severity`, `agent`, `class_name` and `version`, unless empty."""
-    columns = {"agent": "segment__agent__name", "class_name": "segment__class_name"}
+    columns = {
+        "agent": "segment__agent__name",
+        "class_name": "segment__class_name",
+        "version": "segment__agent_version",
+    }
     wanted = {columns.get(name, name): value for name, value in filters.items() if value}
     return Alert.objects.filter(**wanted).select_related("segment__agent")
 
@@ -40,18 +44,15 @@ def open_alert_count() -> int:
 def concerns(alert: Alert, segment: Segment) -> bool:
     """Whether an alert on the same agent bears on a segment. The alert's segment should be loaded with it.
 
-    A class and the aggregate share their alerts. A pooled segment has those of every active version. A
-    version has its own, and a drift that no one version explains, unless it came later.
+    A class and the aggregate share their alerts. A pooled segment has those of every active version, and a
+    version has only its own, apart from the agent's no-data alert.
     """
     on = alert.segment
     if not (segment.is_whole or on.is_whole or on.class_name == segment.class_name):
         return False
     if segment.agent_version is None:
         return not on.retired
-    if alert.version is not None:
-        return alert.version == segment.agent_version
-    was_there = segment.created_at is not None and segment.created_at <= alert.opened_at
-    return alert.kind == Kind.NO_DATA or (alert.kind == Kind.DRIFT and was_there)
+    return on.agent_version == segment.agent_version or alert.kind == Kind.NO_DATA
 
 
 def drift_onsets(segment: Segment) -> dict[int, datetime]:
@@ -59,14 +60,12 @@ def drift_onsets(segment: Segment) -> dict[int, datetime]:
 
     No onset is later than its warning, or claims dated ahead would hide the correctly dated ones that follow.
     """
-    drifts = Alert.objects.filter(segment__in=class_ids(segment), kind=Kind.DRIFT).exclude(
-        severity=Severity.NOTICE
-    )
-    if segment.agent_version is not None:
-        each = drifts.select_related("segment").defer("evidence")
-        drifts = drifts.filter(pk__in=[alert.pk for alert in each if concerns(alert, segment)])
+    classes = Segment.with_versions.filter(contributors(segment))
+    drifts = Alert.objects.filter(segment__in=classes, kind=Kind.DRIFT).exclude(severity=Severity.NOTICE)
     warnings = AlertEvent.objects.filter(alert=OuterRef("pk"), action__in=[Action.OPENED, Action.RAISED])
     onset = Least("onset_at", Coalesce(Subquery(warnings.order_by("-pk").values("at")[:1]), "onset_at"))
     return dict(
-        drifts.exclude(resolution=Resolution.RETRACTED).values_list("segment").annotate(at=Max(onset))
+        drifts.exclude(resolution=Resolution.RETRACTED)
+        .values_list(pooled_pk("segment__"))
+        .annotate(at=Max(onset))
     )

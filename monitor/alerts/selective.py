@@ -38,7 +38,9 @@ def read_caution(
     concerned = (
         Q() if segment.is_whole else Q(segment__class_name=segment.class_name) | Q(segment__class_name=None)
     )
-    concerned &= Q(version=segment.agent_version) if segment.pooled_id else Q(segment__retired=False)
+    concerned &= (
+        Q(segment__agent_version=segment.agent_version) if segment.pooled_id else Q(segment__retired=False)
+    )
     alerts = Alert.objects.filter(
         concerned, segment__agent=segment.agent_id, state=State.OPEN, selective=True
     )
@@ -76,7 +78,7 @@ def describe(segment: Segment, step: Raise, alert: Alert | None) -> AlertContent
         evidence = alert.evidence | {"finding": found.to_json()}
         evidence.pop("checked", None)
         summary = evidence.pop("unmarked_summary", alert.summary)
-        content = AlertContent(found.severity, summary, evidence, alert.onset_at, version=alert.version)
+        content = AlertContent(found.severity, summary, evidence, alert.onset_at)
     else:
         content = describe_finding(segment, step)
     if step.selection is None:

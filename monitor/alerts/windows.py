@@ -14,7 +14,7 @@ from monitor.claims.query import ClaimFilter
 from monitor.claims.segments import Reader, all_claims, own_claims
 from monitor.claims.series import as_series, read_rows, row_type
 from monitor.core.times import to_microseconds
-from monitor.models.ledger import Claim, Segment, Status
+from monitor.models.ledger import Claim, Load, Segment, Status
 from monitor.stats import drift, inversion
 from monitor.stats.level import FEWEST_OUTCOMES
 from monitor.stats.series import Series
@@ -80,6 +80,27 @@ def read_window(
     return _window(series, skipped, [since], [maturity])
 
 
+def read_drift_window(segment: Segment, since: datetime | None, maturity: Maturity) -> Window:
+    """Read a version's outcomes after those of the versions before it, so that a worse release shows."""
+    window, began = read_window(segment, since, maturity, drift_claims), _first_in_time(segment)
+    return replace(window, own_from=to_microseconds(began)) if began else window
+
+
+def drift_claims(segment: Segment) -> QuerySet[Claim]:
+    """Return a version's claims, and all its class's claims from before it, which are its baseline.
+
+    Other versions' later claims are left out, so that a fault in a canary is no drift in its baseline.
+    """
+    if (began := _first_in_time(segment)) is None:
+        return Claim.objects.none()
+    # A level that was accepted for an earlier version, or that it recovered to, is this one's baseline too.
+    family = Segment.with_versions.filter(Q(pk=segment.pooled_pk) | Q(pooled=segment.pooled_pk))
+    baseline = family.filter(drift_baseline_at__lte=began).aggregate(at=Max("drift_baseline_at"))["at"]
+    own = Q(version=segment.agent_version) & ~_is_undated(segment)
+    claims = Claim.objects.filter(Q(claimed_at__lt=began) | own, segment=segment.pooled_pk)
+    return ClaimFilter(since=baseline).apply(claims)
+
+
 def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None) -> Window:
     """Read the latest outcomes of all classes together, from `since` and each class's own restart."""
     starts = [max(filter(None, [since, each.restarted_at]), default=None) for each in classes]
@@ -102,6 +123,17 @@ def fleet_size() -> int:
     watched = Segment.objects.classes().filter(agent__synthetic=False, agent__archived_at=None)
     judged = watched.alias(enough=Subquery(enough[FEWEST_OUTCOMES - 1 : FEWEST_OUTCOMES]))
     return max(judged.filter(enough__isnull=False).count(), 1)
+
+
+def _first_in_time(segment: Segment) -> datetime | None:
+    scored = all_claims(segment).filter(~_is_undated(segment), status=Status.RESOLVED)
+    return scored.order_by("claimed_at").values_list("claimed_at", flat=True).first()
+
+
+def _is_undated(segment: Segment) -> Q:
+    """Match a file's undated rows. An eval is no release: its cases differ, and it may never ship."""
+    loads = Load.objects.filter(segments=segment.pooled_pk)
+    return Q(claimed_at__in=list(loads.values_list("started_at", flat=True)))
 
 
 def _mature(claims: QuerySet[Claim], since: datetime | None, maturity: Maturity) -> QuerySet[Claim]:

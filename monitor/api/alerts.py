@@ -21,7 +21,7 @@ AlertKind = Literal["inversion", "drift", "no_data", "budget"]
 AlertSeverity = Literal["notice", "warning", "critical"]
 AlertState = Literal["open", "resolved"]
 AlertResolution = Literal[
-    "recovered", "fixed", "accepted", "retracted", "no_recent_data", "unverified", "retired", "archived"
+    "recovered", "fixed", "accepted", "retracted", "no_recent_data", "unverified", "archived"
 ]
 
 
@@ -40,7 +40,6 @@ _Subject = TypedDict("_Subject", {"agent": str, "class": str | None})
 class AlertItem(_Subject):
     """`class` is null for an alert about the agent as a whole. `onset_at` is when a drift began.
 
-    `version` is the one at fault: for a drift, the one that explains it, if one does.
     `selective` is true where missing outcomes could explain the finding. Such an alert is never critical.
     """
 
@@ -81,7 +80,7 @@ def _item(alert: Alert) -> AlertItem:
         "kind": cast(AlertKind, alert.kind),
         "agent": alert.segment.agent.name,
         "class": alert.segment.class_name,
-        "version": alert.version or None,
+        "version": alert.version,
         "severity": cast(AlertSeverity, alert.severity),
         "selective": alert.selective,
         "state": cast(AlertState, alert.state),

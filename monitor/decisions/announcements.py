@@ -37,13 +37,15 @@ def announce_threshold(
         state.threshold_trouble, state.threshold_troubled_at = "warned", now
     elif verdict.cut is None:
         reason = verdict.refusal or "uncertified"
+        # The alert has gone out, and any number of versions may be on probation behind it.
+        is_blocked = bool(evidence.loan and evidence.loan.warning)
         if had_one and reason != state.threshold_trouble:
             # A budget alert has just said the same.
-            is_told = reason == "over_budget"
+            is_told = reason == "over_budget" or is_blocked
             record_change(
                 segment, Change.THRESHOLD_LOST, evaluate_budget(evidence).message, now, quiet=is_told
             )
-        if had_one:
+        if had_one and (verdict.refusal or not is_blocked):
             state.threshold_trouble = reason
     elif state.threshold_trouble:
         if not had_one or state.threshold_troubled_at is None:

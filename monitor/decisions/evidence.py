@@ -252,11 +252,7 @@ def _read_loan(borrower: Evidence, warnings: Sequence[Alert]) -> Loan:
         # Any version since the lender may be this one under another name.
         is_in_line = lender.pk <= alert.segment_id <= (segment.pk or inf)
         is_here = alert.segment.class_name in (segment.class_name, None)
-        return (
-            is_here
-            and alert.kind != Kind.NO_DATA
-            and (is_in_line or alert.kind == Kind.DRIFT or concerns(alert, segment))
-        )
+        return is_here and alert.kind != Kind.NO_DATA and (is_in_line or concerns(alert, segment))
 
     pooled = _state(segment.pooled)
     return Loan(

@@ -32,7 +32,7 @@ BLOCKERS: dict[Blocker, str] = {
     "archived": "The agent is archived, so nothing watches it for alerts.",
     "held": "It is on hold, until a person lifts that.",
     "unwatched": "Too few of its latest confident claims have been checked.",
-    "version_stopped": "One of its active versions has lost its threshold.",
+    "version_stopped": "One of its active versions has drifted or lapsed.",
 }
 MAX_NEEDED = 10**8
 # 19 of 20 is 95%, whatever floats make of it.
@@ -78,7 +78,8 @@ def current_gate(evidence: Evidence, now: datetime, reread: bool = True) -> Gate
     else:
         streak = Streak.from_json(state.streak) if state else Streak()
     gate = judge(streak, evidence.policy, evidence.warnings, now, evidence.blocker)
-    if gate.reason == "too_few" and segment.agent_version is not None:
+    is_thin = gate.reason == "too_few" and len(streak.window) < window_size(evidence.policy)
+    if is_thin and segment.agent_version is not None:
         message = f"Version {segment.agent_version} must earn this by its own record. {gate.message}"
         return replace(gate, reason="new_version", message=message)
     if gate.eligible and (evidence.outage or not (state and state.eligible)):

@@ -129,19 +129,17 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     state.save()
     if before != (state.warned, state.is_certified, state.threshold_status):
         # After the commit, since their refreshes lock in the other order.
-        dependents = _dependents(segment, found.policy, warning_changed=warned != before[0])
+        dependents = _dependents(segment, found.policy)
         transaction.on_commit(lambda: freshness.mark_stale(dependents, now))
     return min(filter(None, expiries), default=None)
 
 
-def _dependents(segment: Segment, policy: Policy, warning_changed: bool) -> list[int]:
+def _dependents(segment: Segment, policy: Policy) -> list[int]:
     """Return the other segments whose gates and thresholds follow this one's warnings and threshold."""
     follows = Q(pk=segment.pooled_id)
     if segment.is_whole:
         same_record = Q(agent_version=segment.agent_version) | Q(pooled=None)
         follows = same_record if segment.pooled_id else Q()
-    elif segment.has_versions and warning_changed:
-        follows = Q(pooled=segment)
     elif policy.new_version == "inherit":
         follows |= Q(pooled=segment.pooled_pk, pk__gt=segment.pk, decision_state__was_certified=False)
     in_use = Segment.with_versions.filter(follows, agent=segment.agent_id, retired=False)

@@ -73,8 +73,8 @@ def judge_threshold(evidence: Evidence, max_error: float) -> Verdict:
         verdict = _judge_lapse(evidence.policy, evidence.oversight, cut, is_unwatched, evidence.now)
     else:
         verdict = _judge_loan(evidence, evidence.loan, max_error) if evidence.loan else Verdict()
-    if verdict.cut and evidence.stopped_version:
-        cause = _stopped_cause(evidence.stopped_version, "has lost its threshold")
+    if evidence.stopped_version and not verdict.refusal:
+        cause = _stopped_cause(evidence.stopped_version, "has drifted or lapsed")
         verdict = Verdict(verdict.certified, "version_stopped", cause)
     return (
         Verdict(verdict.certified, "held", ON_HOLD, lender=verdict.lender)
@@ -92,7 +92,7 @@ def _judge_loan(evidence: Evidence, loan: Loan, max_error: float) -> Verdict:
     lender, own = name_lender(loan.lender.segment), evidence.certification
     curve = curve_of(own) if own else NO_OUTCOMES
     if loan.warning:
-        place = f"version {loan.warning.version}" if loan.warning.version else "its class"
+        place = f"version {loan.warning.version}" if loan.warning.version else "the record with no version"
         return Verdict(cause=f"{place} has a warning open ({loan.warning.title.lower()}).")
     if evidence.was_restarted:
         return Verdict(cause="its evidence was restarted, so it must earn its own.")

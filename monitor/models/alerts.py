@@ -6,9 +6,7 @@ from datetime import datetime
 from django.db import models
 from django.urls import reverse
 
-from monitor.core.limits import NAME_CHARS
 from monitor.models.ledger import Agent, Segment
-from monitor.reporting.phrases import segment_name
 
 
 class Kind(models.TextChoices):
@@ -41,7 +39,6 @@ class Resolution(models.TextChoices):
     RETRACTED = "retracted"
     NO_RECENT_DATA = "no_recent_data", "No recent data"
     UNVERIFIED = "unverified", "Closed unverified"
-    RETIRED = "retired", "Version retired"
     ARCHIVED = "archived", "Agent archived"
 
 
@@ -51,9 +48,6 @@ class Alert(models.Model):
     # Names the alert to other systems, where two installations' ids would collide.
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
     segment = models.ForeignKey(Segment, models.CASCADE, related_name="alerts")
-    # Its segment's version or, for a drift, which is judged across versions, the one that explains it.
-    # That is "" if the claims with no version do, and null if all share in it.
-    version = models.CharField(max_length=NAME_CHARS, null=True)  # noqa: DJ001
     kind = models.CharField(max_length=16, choices=Kind)
     severity = models.CharField(max_length=16, choices=Severity)
     state = models.CharField(max_length=16, choices=State, default=State.OPEN)
@@ -96,9 +90,8 @@ class Alert(models.Model):
         return f"{finding}, or selective checking" if self.selective else finding
 
     @property
-    def place(self) -> str:
-        """The agent, class and version that it is about."""
-        return segment_name(self.segment.agent.name, self.segment.class_name, self.version or None)
+    def version(self) -> str | None:
+        return self.segment.agent_version
 
     @property
     def rank(self) -> int:

@@ -245,7 +245,7 @@ def _message(event: AlertEvent, message_type: MessageType, title: str) -> Messag
         kind=alert.kind,
         agent=alert.segment.agent.name,
         class_name=alert.segment.class_name,
-        agent_version=alert.version or None,
+        agent_version=alert.version,
         alert_id=alert.pk,
         incident=str(alert.uid),
         resolution=alert.resolution or None,

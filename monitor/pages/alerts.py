@@ -25,7 +25,6 @@ from monitor.charts.reliability import reliability_diagram
 from monitor.charts.trend import gap_over_time
 from monitor.claims.policy_history import changes_during
 from monitor.claims.query import ClaimQuery
-from monitor.claims.segments import version_or_pooled
 from monitor.claims.versions import version_starts
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
@@ -85,7 +84,7 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
     events = alert.events.prefetch_related(deliveries).order_by("-pk")
     context = {
         "alert": alert,
-        "subject": _subject(alert),
+        "subject": alert.segment,
         "events": list(heapq.merge(events, changes_during(alert), key=attrgetter("at"), reverse=True)),
         "silenced": alert.is_silenced(timezone.now()),
         "silences": SILENCES,
@@ -133,11 +132,6 @@ def _deleted_alert(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "alerts/deleted.html", {"pk": pk, "entry": entry})
 
 
-def _subject(alert: Alert) -> Segment:
-    """Return the record that its links lead to: for a drift, that of the version that explains it."""
-    return version_or_pooled(alert.segment, alert.version)
-
-
 def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
     finding = finding_in(alert.evidence)
     # The evidence holds the parts of a report that these charts read.
@@ -149,7 +143,7 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
     is_live = (finding.evidence or 0) >= EVIDENCE_TO_WARN
     figure = None
     if change:
-        figure = gap_over_time(report, alert.onset_at, version_starts(alert.segment))
+        figure = gap_over_time(report, alert.onset_at, version_starts(alert.segment.pooled or alert.segment))
     elif finding.contrast:
         figure = reliability_diagram(report, bin_link(alert.segment, **span.parameters))
     return {
@@ -171,7 +165,7 @@ def _evidence(alert: Alert, span: Span) -> dict[str, Any]:
 
 def _investigation_links(alert: Alert, span: Span) -> dict[str, str]:
     """Return links for finding the cause, by their text. They leave out claims from before the alert's."""
-    segment = _subject(alert)
+    segment = alert.segment
     if alert.kind == Kind.BUDGET:
         answered = {**span.parameters, "min_confidence": alert.evidence["threshold"]}
         return {

@@ -5,7 +5,7 @@ confident ones alone; and `slide` fits a line. The baselines are this project's 
 measured and not proved. No test weighs a sample's claims: a baseline for each bin makes that needless.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -94,22 +94,11 @@ class Change:
         along = self.slide.change / 4 if self.slide else 0
         return np.array(self.bin_gaps)[STANDARD.index(series.confidence)] - along
 
-    def explained_by(self, since: Series, groups: Sequence[str]) -> str | None:
-        """Return the group, such as a version, that explains the change, or None if it is shared.
-
-        `groups` names the group of each claim made `since` the onset. Two accounts are compared by their
-        normal likelihood: that one group moved and the rest did not, or that all moved alike. Each scores
-        the sum of its claims' excess gaps over the root of their number.
-        """
-        covered = self.covers(since)
-        names, codes = np.unique(np.array(groups)[covered], return_inverse=True)
-        if not len(names):
-            return None
-        claims = since[covered]
-        excess = (claims.confidence - claims.outcome - self.earlier_gaps(claims)) * np.sign(self.size)
-        alone = np.bincount(codes, excess) / np.sqrt(np.bincount(codes))
-        is_one = len(names) == 1 or alone.max() > excess.sum() / np.sqrt(len(excess))
-        return str(names[alone.argmax()]) if is_one else None
+    def excess_gaps(self, series: Series) -> Floats:
+        """Return how far each covered claim's gap is past its bin's earlier one, the way that it moved."""
+        claims = series[self.covers(series)]
+        excess: Floats = (claims.confidence - claims.outcome - self.earlier_gaps(claims)) * np.sign(self.size)
+        return excess
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,10 +114,11 @@ class Drift:
     detectors: tuple[Bets, ...] = field(default=(), repr=False)
 
 
-def detect(series: Series, drops_from: int | None = None) -> Drift | None:
+def detect(series: Series, drops_from: int | None = None, bets_from: int | None = None) -> Drift | None:
     """Return the evidence of a sudden drift in `series`, or None while no claim has a past to be judged by.
 
-    With `drops_from`, a time in microseconds, the drop detector bets on no earlier claim.
+    With `drops_from`, a time in microseconds, the drop detector bets on no earlier claim. With `bets_from`,
+    no detector does: earlier claims are only the baseline.
     """
     window = series[-WINDOW:]
     looks = bet_starts(window.time, WARM_UP)
@@ -136,6 +126,8 @@ def detect(series: Series, drops_from: int | None = None) -> Drift | None:
     if not len(looks) or past.n[looks[0] :].max() < MIN_BASELINE:
         return None
     starts = bet_starts(window.time, MIN_BASELINE)
+    if bets_from is not None and not len(starts := starts[window.time[starts] >= bets_from]):
+        return None
     detectors = [_place_bets(window, past, starts, MIN_BASELINE)]
     if len(drop_starts := starts if drops_from is None else starts[window.time[starts] >= drops_from]):
         detectors.append(drop.place_bets(window, past, drop_starts))

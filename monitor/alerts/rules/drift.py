@@ -46,7 +46,7 @@ def review(
         return [End("retracted"), *review(window, None, fleet_size, drops_from)]
     if current and (end := _ending(window, current)):
         return [end, *review(window.restarted(end), None, fleet_size, drops_from)]
-    live = drift.detect(window.series, drops_from)
+    live = _detect(window, drops_from)
     if current is None and live and (past := _past_episode(window, live, fleet_size, drops_from)):
         return [past, *review(window.restarted(past.end), None, fleet_size, drops_from)]
 
@@ -89,12 +89,31 @@ def recovery_margin(change: Change) -> float:
     return min(SAME_GAP, abs(change.slide.change) / 3) if change.slide else SAME_GAP
 
 
+def _detect(window: Window, drops_from: int | None = None) -> drift.Drift | None:
+    """Run the detectors. A version takes over the evidence of those before it, unless that made an alert."""
+    earlier = drift.detect(window.before(window.own_from).series) if window.own_from > -EVER else None
+    is_theirs = earlier is not None and earlier.peak >= EVIDENCE_TO_WARN
+    return drift.detect(window.series, drops_from, window.own_from if is_theirs else None)
+
+
+def _is_its_own(window: Window, change: Change, series: Series) -> bool:
+    """Whether a version's own claims show a change that was found with earlier ones' in `series`."""
+    if window.own_from <= (series.time[0] if change.slide else change.onset):
+        return True
+    excess = change.excess_gaps(window.after(max(window.own_from, change.onset) - 1))
+    # A sudden change has been tested on this version's claims, but a line can slope without them.
+    margin = Z_99 * 0.5 / np.sqrt(max(len(excess), 1)) if change.slide else 0
+    return bool(len(excess) and excess.mean() >= max(abs(change.size) / 2, margin))
+
+
 def _find_sudden(window: Window, live: drift.Drift | None, fleet_size: FleetSize) -> Raise | None:
     found = drift.clearest_change(window.series, live, EVIDENCE_TO_WARN) if live else None
     if found is None or not found[0].is_material:
         return None
     change, evidence = found
     series = change.claims_in(window.series)
+    if not _is_its_own(window, change, series):
+        return None
     level = severity_of(evidence, fleet_size) if change.worse else "notice"
     return Raise(Finding(level, window.basis_of(series), evidence, change=change), series)
 
@@ -103,6 +122,8 @@ def _find_slow(window: Window) -> Raise | None:
     if (change := drift.find_slide(window.series, window.skipped)) is None:
         return None
     series = change.claims_in(window.series)
+    if not _is_its_own(window, change, series):
+        return None
     # Corrections are noticed only while the whole basis is read, and a full window moves on at once.
     basis = window.basis_of(series[-drift.WINDOW // 2 :])
     return Raise(Finding("warning" if change.worse else "notice", basis, None, change=change), series)
@@ -134,7 +155,7 @@ def _has_evidence(window: Window, finding: Finding) -> bool:
         return line is not None and line.z * np.sign(finding.change.slide.z) >= Z_TO_RETRACT
     if _has_one_baseline(finding) and drift.peak_against_one_baseline(window.series) >= EVIDENCE_TO_RETRACT:
         return True
-    live = drift.detect(window.series)
+    live = _detect(window)
     return live is not None and live.peak >= EVIDENCE_TO_RETRACT
 
 
@@ -146,7 +167,7 @@ def _past_episode(
         return None
     crossing = int(np.argmax(live.history >= EVIDENCE_TO_WARN))
     then = window.before(int(window.series.time[crossing - len(live.history)]) + 1)
-    start = _find_sudden(then, drift.detect(then.series, drops_from), fleet_size)
+    start = _find_sudden(then, _detect(then, drops_from), fleet_size)
     end = _ending(window, start.finding) if start else None
     return Past(start, end) if start and end else None
 

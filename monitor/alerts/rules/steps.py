@@ -14,7 +14,7 @@ from monitor.stats.selection import Selection
 from monitor.stats.series import Series
 
 Level = Literal["notice", "warning", "critical"]
-Ending = Literal["recovered", "retracted", "no_recent_data", "unverified", "retired"]
+Ending = Literal["recovered", "retracted", "no_recent_data", "unverified"]
 # The number of segments watched. Counted only when some evidence is strong enough for it to matter.
 FleetSize = Callable[[], int]
 
@@ -88,6 +88,8 @@ class Window:
 
     Claims dated after `now` can raise an alert, but cannot end one yet: the restart would lie in the future,
     and hide every correctly dated claim until then.
+
+    In a version's window for drift, the claims before `own_from` are those of the versions before it.
     """
 
     series: Series
@@ -95,6 +97,7 @@ class Window:
     complete_from: int = -EVER
     complete_until: int = EVER
     now: int = EVER
+    own_from: int = -EVER
 
     def restart_after(self, time: int) -> int | None:
         """Return the restart that follows a claim made at `time`, or None if that time has not come."""

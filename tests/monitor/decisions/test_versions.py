@@ -37,7 +37,7 @@ def gates(bot, *versions):
 
 def open_alerts():
     found = Alert.objects.filter(state="open").exclude(severity="notice")
-    return sorted(found.values_list("kind", "version"), key=str)
+    return sorted(found.values_list("kind", "segment__agent_version"), key=str)
 
 
 def sent():
@@ -83,7 +83,7 @@ def test_marking_a_version_fixed_does_not_let_the_old_pool_vouch_for_it(bot):
     bot.live(BREACH, version="v1")
     actions.mark_fixed(Alert.objects.get(kind="budget"), bot.now, "ana", bot.now)
     bot.settle().load(claims(1_000), version="v1")
-    assert reasons(bot, "v1", None) == ["no_certified_threshold"] * 2
+    assert reasons(bot, "v1", None) == ["no_certified_threshold", "version_stopped"]
     assert reasons(bot.live(claims(600), version="v1"), "v1", None) == ["above_threshold"] * 2
 
 
@@ -132,26 +132,59 @@ def side_by_side(bot, rounds, **wrong_in_50):
     return bot.settle()
 
 
-@pytest.mark.parametrize(("v1", "v2", "charged"), [(10, 30, "v2"), (30, 10, "v1"), (25, 25, None)])
+@pytest.mark.parametrize(
+    ("v1", "v2", "charged"), [(10, 30, ["v2"]), (30, 10, ["v1"]), (25, 25, ["v1", "v2"])]
+)
 def test_a_drift_is_charged_to_the_version_that_explains_it(bot, v1, v2, charged):
     side_by_side(side_by_side(bot, 16, v1=10), 8, v1=v1, v2=v2)
-    assert open_alerts() == [("drift", charged)]
-    since = {version: bot.budget(version=version).curve.outcomes for version in ("v1", "v2")}
-    assert (since["v1"] == 1_500) == (charged == "v2")
+    assert open_alerts() == [("drift", version) for version in charged]
+    assert (bot.budget(version="v1").curve.outcomes == 1_500) == ("v1" not in charged)
+    assert bot.reason() == "version_stopped"
 
 
-@pytest.mark.parametrize(("wrong", "still_open"), [(10, []), (30, [("drift", "v3")])])
-def test_a_drift_ends_with_its_version_and_hides_none_in_the_next(bot, wrong, still_open):
+def test_a_canarys_drift_does_not_hide_its_baselines(bot):
     side_by_side(side_by_side(bot, 16, v1=10), 4, v2=30)
-    side_by_side(bot.wait(days=8), 4, v3=wrong).settle()
-    assert Alert.objects.get(version="v2").resolution == "retired"
-    assert open_alerts() == still_open
+    side_by_side(bot, 8, v1=30)
+    assert open_alerts() == [("drift", "v1"), ("drift", "v2")]
 
 
-def test_a_drift_does_not_stop_a_version_that_came_after_it(bot):
-    side_by_side(side_by_side(bot, 16, v1=10), 8, v1=25, v2=25)
-    bot.load(claims(100), version="v3")
-    assert gates(bot, "v1", "v3") == ["warning_open", "eligible"]
+@pytest.mark.parametrize(("wrong", "charged"), [(10, ["v2"]), (30, ["v2", "v3"])])
+def test_the_next_version_is_charged_only_if_it_is_bad_too(bot, wrong, charged):
+    side_by_side(side_by_side(bot, 16, v1=10), 4, v2=30)
+    side_by_side(bot, 6, v3=wrong)
+    assert open_alerts() == [("drift", version) for version in charged]
+
+
+def test_a_fault_spread_over_short_versions_shows_and_spares_the_baseline(bot):
+    side_by_side(bot, 16, v1=10)
+    for number in range(8):
+        bot.post(claims(10, wrong=6, confidence=0.8), version=f"c{number}").post(claims(5), version="v1")
+    bot.settle()
+    assert {(kind, version[0]) for kind, version in open_alerts()} == {("drift", "c")}
+    assert bot.reason(version="v1") == "above_threshold"
+
+
+def test_a_level_that_was_accepted_is_the_next_versions_baseline(bot):
+    side_by_side(side_by_side(bot, 16, v1=10), 4, v1=25)
+    actions.accept(Alert.objects.get(kind="drift"), "ana", bot.now)
+    side_by_side(bot, 8, v2=25)
+    assert open_alerts() == []
+
+
+def test_a_bad_eval_that_never_ships_pages_nobody(bot):
+    bot.live(claims(300), version="v1")
+    Delivery.objects.all().delete()
+    bot.load(claims(25, wrong=5), version="v2").load(claims(200, wrong=60), version="v3")
+    assert (open_alerts(), bot.reason(version="v1"), bot.gate(version="v1")) == (
+        [],
+        "above_threshold",
+        "eligible",
+    )
+    assert {version for _, version in sent()} <= {None}
+
+
+def test_a_full_window_of_unsure_claims_is_not_a_new_version(bot):
+    assert bot.live(claims(15, confidence=0.5), version="v1").gate(version="v1") == "too_few"
 
 
 def test_a_retired_version_stops_nothing_and_is_still_stopped_if_it_comes_back(bot):
@@ -246,6 +279,7 @@ class TestProbation:
             answered += 1
         assert 1 < answered < 10
         assert open_alerts() == [("budget", f"run-{answered - 1}")]
+        assert "Threshold lost" not in {title for title, version in sent() if version}
         assert "earlier versions" in Alert.objects.get(kind="budget").summary
 
     def test_a_new_name_does_not_escape_a_lapse(self, bot):
