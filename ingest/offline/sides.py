@@ -90,6 +90,7 @@ def _side(classes: list[_Class]) -> Side:
         weight=np.concatenate([reports.weigh(each) for each in by_class]),
         row=row,
         class_names=[each.claims.name for each in classes],
+        repeats=int((rows["repeat"] & (status != reports.EXCLUDED)).sum()),
     )
     outside_sample = (rows["regime"] > 0) & np.isin(status, [reports.PENDING, reports.VOLUNTEERED])
     counts = ~(rows["repeat"] | (status == reports.EXCLUDED) | outside_sample)

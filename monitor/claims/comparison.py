@@ -19,9 +19,10 @@ from monitor.models.ledger import Claim, Load, Segment, Status
 from monitor.reporting.comparison import Label, NamedSide, build_comparison
 from monitor.reporting.comparison_shape import ComparisonReport
 from monitor.stats.comparison import MARGIN
-from monitor.stats.pairing import Side, pairing_keys
+from monitor.stats.pairing import NO_FILE, Side, pairing_keys
 
-ROW = np.dtype([*SAMPLED.descr, ("pk", "i8"), ("abstained", "?"), ("case_key", "i8"), ("id_key", "i8")])
+KEYS = [("case_key", "i8"), ("id_key", "i8")]
+ROW = np.dtype([*SAMPLED.descr, ("pk", "i8"), ("abstained", "?"), ("file", "i8"), *KEYS])
 # A sampled claim with no review is left out whether or not it was drawn, so no count gives a draw away.
 OUTSIDE_SAMPLE = Q(sample_probability__isnull=False, status__in=[Status.PENDING, Status.VOLUNTEERED])
 
@@ -76,13 +77,16 @@ def _read_side(segment: Segment) -> Side:
         ),
         row=rows["pk"],
         class_names=[names[pk] for pk in ids],
+        file=rows["file"],
+        repeats=claims_of(segment).filter(is_repeat=True, excluded="").count(),
     )
 
 
 def _read_rows(segment: Segment, class_names: dict[int, str]) -> Iterator[tuple[Any, ...]]:
     claims = claims_of(segment).filter(is_repeat=False, excluded="").exclude(OUTSIDE_SAMPLE)
-    columns = claims.values_list(*columns_of(SAMPLED), "pk", "status", "case_id", "external_id")
-    for at, tie, confidence, outcome, class_id, *draw, pk, status, case, name in columns.iterator(FETCH_ROWS):
+    columns = claims.values_list(*columns_of(SAMPLED), "pk", "status", "load_id", "case_id", "external_id")
+    for row in columns.iterator(FETCH_ROWS):
+        at, tie, confidence, outcome, class_id, *draw, pk, status, load, case, name = row
         counted = outcome if status == Status.RESOLVED else None
         keys = pairing_keys(class_names[class_id], case, name)
         yield (
@@ -94,6 +98,7 @@ def _read_rows(segment: Segment, class_names: dict[int, str]) -> Iterator[tuple[
             *draw,
             pk,
             status == Status.ABSTAINED,
+            load or NO_FILE,
             *keys,
         )
 

@@ -53,6 +53,7 @@ def build_comparison(
         "margin": margin,
         "max_error": max_error,
         "more_cases": found.more_cases,
+        "missing_classes": found.missing_classes,
         "classes_tested": found.classes_tested,
         "classes": [{"class": name, **_finding(one)} for name, one in found.classes.items()],
         "broken_cases": _cases(sides, found.broken, found.paired_on),
@@ -77,6 +78,7 @@ def _finding(found: Finding) -> ComparedCases:
         "coverage": _measure(found, "coverage"),
         "alpha": found.alpha,
         "answers_fewer": found.answers_fewer,
+        "missing_cases": found.missing_cases,
     }
 
 
@@ -103,6 +105,7 @@ def _side(name: str, counts: CaseCounts) -> ComparedSide:
         "abstained": counts.abstained,
         "no_outcome": counts.no_outcome,
         "unpaired": counts.unpaired,
+        "repeats": counts.repeats,
     }
 
 

@@ -29,7 +29,8 @@ class ComparedCases(TypedDict):
     """The result on some cases. A change is clear at a `p` of `alpha` or less.
 
     `pairs` counts the cases scored on both sides. If too few are, `paired` is false and the measures are of
-    each side's own cases. `answers_fewer` says that the candidate left clearly more cases unscored.
+    each side's own cases. `answers_fewer` says that the candidate left clearly more cases unscored, or lacks
+    cases or classes, and so cannot pass. `missing_cases` is how many it lacks if that is why, or else 0.
     """
 
     verdict: Verdict
@@ -44,6 +45,7 @@ class ComparedCases(TypedDict):
     coverage: MeasureChange
     alpha: float
     answers_fewer: bool
+    missing_cases: int
 
 
 ClassName = TypedDict("ClassName", {"class": str})
@@ -54,13 +56,17 @@ class ComparedClass(ComparedCases, ClassName):
 
 
 class ComparedSide(TypedDict):
-    """A file, version or agent, and its distinct cases. `unpaired` counts the scored ones in no pair."""
+    """A file, version or agent, and its distinct cases. `unpaired` counts the scored ones in no pair.
+
+    `repeats` counts the claims that were left out because another of their case counts.
+    """
 
     name: str
     scored: int
     abstained: int
     no_outcome: int
     unpaired: int
+    repeats: int
 
 
 class ComparedClaim(TypedDict):
@@ -83,6 +89,7 @@ class ComparisonReport(ComparedCases):
 
     `coverage` is at the error budget `max_error`. `more_cases` is about how many more would settle an
     inconclusive verdict. `notes` says what was left out or done differently: show them with `summary`.
+    `missing_classes` names the baseline's classes whose absence stops a pass.
     """
 
     summary: str
@@ -93,6 +100,7 @@ class ComparisonReport(ComparedCases):
     margin: float
     max_error: float
     more_cases: int | None
+    missing_classes: list[str]
     classes_tested: int
     classes: list[ComparedClass]
     broken_cases: list[ChangedCase]

@@ -203,7 +203,7 @@ def _what_next(report: ComparisonReport) -> list[str]:
         return []
     if report["answers_fewer"]:
         return [
-            f"{report['candidate']['name']} abstained or has no outcome on clearly more cases. "
+            f"{report['candidate']['name']} {_shortfall(report)}. "
             "Those could be its failures, so it cannot pass."
         ]
     held = report["hold_rate"]
@@ -219,6 +219,15 @@ def _what_next(report: ComparisonReport) -> list[str]:
     return [*lines, "More cases like these would not settle it at this margin."]
 
 
+def _shortfall(report: ComparisonReport) -> str:
+    lacks = []
+    if cases := report["missing_cases"]:
+        lacks.append(f"{count(cases, 'case')} that {report['baseline']['name']} has")
+    if names := report["missing_classes"]:
+        lacks.append(f"a score for all or most cases of {_some(names)}")
+    return f"lacks {', and '.join(lacks)}" if lacks else "abstained or has no outcome on clearly more cases"
+
+
 def _left_out(sides: Sequence[ComparedSide]) -> list[str]:
     lines = []
     for side in sides:
@@ -229,6 +238,13 @@ def _left_out(sides: Sequence[ComparedSide]) -> list[str]:
             lines.append(
                 f"{side['name']} has no outcome that counts for {count(side['no_outcome'], 'case')}."
             )
+        if side["repeats"]:
+            lines.append(f"Left out of {side['name']}: {count(side['repeats'], 'repeat')} of a case.")
+    if any(side["repeats"] for side in sides):
+        lines.append(
+            "A case counts once, by its earliest claim in the latest week that it was run. Among claims with "
+            "the same time, or none, a hash of the id chooses, whatever their order or outcome."
+        )
     return lines
 
 

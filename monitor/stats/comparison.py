@@ -1,7 +1,7 @@
 """Judges a candidate against a baseline, overall and in each class."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import ceil, floor, log10
 from typing import Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.stats.arrays import Ints
 from monitor.stats.changes import TOLERANCE, Change, Measure, Sample, Samples, paired_test, unpaired_test
+from monitor.stats.missing_cases import Expected
 from monitor.stats.pairing import PairedOn, Side, match, paired_on
 
 Verdict = Literal["better", "worse", "mixed", "equivalent", "inconclusive"]
@@ -30,6 +31,8 @@ NEGLIGIBLE = 0.1
 MIN_CASES = 30
 # A smaller class could hardly show a change, and testing it would weaken the tests of the others.
 MIN_CLASS_CASES = 8
+# Fewer missing cases never stop a pass. It takes as many unscored ones to be clear at ALPHA.
+MIN_MISSING = 6
 # Pairs are used if they are half of the smaller side, or a tenth of it kept within these bounds.
 ENOUGH_PAIRS = (100, 1_000)
 LISTED_CLASSES = 100
@@ -47,8 +50,9 @@ class Finding:
             `fixed`.
         alpha: The two-sided p at or under which a change is clear.
         clear: The direction of each deciding measure that clearly changed.
-        answers_fewer: Whether the candidate leaves clearly more cases unscored, by more than the margin.
-            They could be its failures, so it cannot pass.
+        answers_fewer: Whether the candidate leaves clearly more cases unscored, by more than the margin,
+            or lacks cases or classes. They could be its failures, so it cannot pass.
+        missing_cases: How many of the baseline's cases it lacks, if that stops a pass. Otherwise 0.
     """
 
     verdict: Verdict
@@ -60,6 +64,7 @@ class Finding:
     alpha: float
     clear: Mapping[Measure, Direction]
     answers_fewer: bool
+    missing_cases: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class CaseCounts:
     abstained: int
     no_outcome: int
     unpaired: int
+    repeats: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +88,7 @@ class Comparison:
         unshared_classes: Those with scored cases on the baseline's side only, and on the candidate's only.
         broken, fixed: The first pairs of each kind, the most confident failure first.
         more_cases: About how many more would settle an inconclusive verdict. None if no number would.
+        missing_classes: The baseline's classes that the candidate lacks all or most of. They stop a pass.
     """
 
     overall: Finding
@@ -94,6 +101,7 @@ class Comparison:
     fixed: tuple[Side, Side]
     more_cases: int | None
     is_weighted: bool
+    missing_classes: list[str] = field(default_factory=list)
 
 
 def compare(baseline: Side, candidate: Side, budget: float | None, margin: float = MARGIN) -> Comparison:
@@ -108,9 +116,10 @@ def compare(baseline: Side, candidate: Side, budget: float | None, margin: float
     old_names, new_names = (set(side[side.scored].by_class()) for side in (baseline, candidate))
     shared = {name: (old_rows[name], new_rows[name]) for name in sorted(old_names & new_names)}
     has_classes = len(old_names | new_names) > 1
+    expected = Expected.of(baseline, candidate, on)
 
     by_class = {
-        name: _Matched.of(baseline[old], candidate[new], on, margin)
+        name: _Matched.of(baseline[old], candidate[new], on, margin, expected.missing(old))
         for name, (old, new) in shared.items()
         if has_classes
     }
@@ -121,7 +130,14 @@ def compare(baseline: Side, candidate: Side, budget: float | None, margin: float
     classes = {name: by_class[name].finding(budget, margin, alphas[name]) for name in listed}
     by_class.clear()  # to free their arrays
 
-    whole = _Matched.of(baseline, candidate, on, margin)
+    whole = _Matched.of(baseline, candidate, on, margin, expected.missing(slice(None)))
+    absent = {name: old_rows[name] for name in old_names - new_names if new_names}
+    missing_classes = sorted(
+        _missing_from_eval(expected, old_rows, absent)
+        if whole.samples.paired
+        else _missing_from_mix(baseline, absent, margin)
+    )
+    whole = replace(whole, answers_fewer=whole.answers_fewer or bool(missing_classes))
     if has_classes and shared and not whole.samples.paired:
         whole = replace(whole, samples=_unpaired(*_same_mix(baseline, candidate, shared.values())))
     overall = whole.finding(budget, margin, alpha)
@@ -138,6 +154,7 @@ def compare(baseline: Side, candidate: Side, budget: float | None, margin: float
         fixed=_failures_first(new, old)[::-1],
         more_cases=_more_cases(overall, whole.samples, margin),
         is_weighted=bool((baseline.weight != 1).any() or (candidate.weight != 1).any()),
+        missing_classes=missing_classes,
     )
 
 
@@ -148,9 +165,12 @@ class _Matched:
     samples: Samples
     pairs: tuple[Side, Side]
     answers_fewer: bool
+    missing_cases: int
 
     @classmethod
-    def of(cls, baseline: Side, candidate: Side, on: PairedOn, margin: float) -> "_Matched":
+    def of(
+        cls, baseline: Side, candidate: Side, on: PairedOn, margin: float, missing: tuple[int, float]
+    ) -> "_Matched":
         old, new = match(baseline, candidate, on)
         both = old.scored & new.scored
         smaller = min(baseline.scored.sum(), candidate.scored.sum())
@@ -168,7 +188,10 @@ class _Matched:
                 )
             )
         answers_fewer = any(share > margin and p <= ALPHA for share, p in lost)
-        return cls(samples, (old[both], new[both]), answers_fewer)
+        # Missing cases and unscored ones share one margin.
+        cases, share = missing
+        lacks = bool(paired and cases >= MIN_MISSING and share + max(lost[0][0], 0) > margin)
+        return cls(samples, (old[both], new[both]), answers_fewer or lacks, cases if lacks else 0)
 
     def rank(self, alpha: float) -> tuple[float, float]:
         """Sort the most clearly worse first, then the clearly better, and then the largest."""
@@ -192,7 +215,27 @@ class _Matched:
             alpha=alpha,
             clear=_clear(changes, margin, alpha),
             answers_fewer=self.answers_fewer,
+            missing_cases=self.missing_cases,
         )
+
+
+def _missing_from_eval(
+    expected: Expected, classes: Mapping[str, Ints], absent: Mapping[str, Ints]
+) -> list[str]:
+    """Return the classes, large enough to test, that a paired candidate lacks all or most of."""
+    return [
+        name
+        for name, rows in classes.items()
+        if expected.could_be_eval[rows].sum() >= MIN_CLASS_CASES
+        and (name in absent or expected.missing(rows)[1] > 0.5)
+    ]
+
+
+def _missing_from_mix(baseline: Side, absent: Mapping[str, Ints], margin: float) -> list[str]:
+    """Return the classes that an unpaired candidate lacks, unless they are too rare to matter together."""
+    weight = baseline.weight * baseline.scored
+    lacked = sum(weight[rows].sum() for rows in absent.values())
+    return list(absent) if lacked >= MIN_CLASS_CASES and lacked > margin * weight.sum() else []
 
 
 def _paired(old: Side, new: Side) -> Samples:
@@ -274,7 +317,8 @@ def _more_cases(overall: Finding, samples: Samples, margin: float) -> int | None
 
 def _count(side: Side, pairs: int) -> CaseCounts:
     scored = int(side.scored.sum())
-    return CaseCounts(scored, int(side.abstained.sum()), int((~side.settled).sum()), scored - pairs)
+    no_outcome = int((~side.settled).sum())
+    return CaseCounts(scored, int(side.abstained.sum()), no_outcome, scored - pairs, side.repeats)
 
 
 def _failures_first(held: Side, failed: Side) -> tuple[Side, Side]:

@@ -13,6 +13,7 @@ from monitor.stats.arrays import Flags, Floats, Ints
 PairedOn = Literal["case_id", "id"]
 
 NO_KEY = 0
+NO_FILE = 0
 # The id that a file's row gets if it has none. It hashes the row's confidence, so two rows that share one
 # are not the same case.
 GENERATED_ID = re.compile(r"[0-9a-f]{20}([0-9a-f]{16})?-\d+")
@@ -21,8 +22,8 @@ GENERATED_ID = re.compile(r"[0-9a-f]{20}([0-9a-f]{16})?-\d+")
 def pairing_keys(class_name: str, case_id: str | None, claim_id: str) -> tuple[int, int]:
     """Return a claim's `case_key` and `id_key`: hashes, so that a million claims take little memory."""
     return (
-        _hash(f"case\0{class_name}\0{case_id}") if case_id else NO_KEY,
-        NO_KEY if GENERATED_ID.fullmatch(claim_id) else _hash(f"id\0{class_name}\0{claim_id}"),
+        _hash(f"{class_name}\0{case_id}") if case_id else NO_KEY,
+        NO_KEY if GENERATED_ID.fullmatch(claim_id) else _hash(f"{class_name}\0{claim_id}"),
     )
 
 
@@ -36,6 +37,8 @@ class Side:
         outcome: NaN unless the claim is scored.
         weight: How many claims each stands for.
         row: Any number by which the caller can find the claim again.
+        file: A number for the file that each came from, or NO_FILE. None if the side is one file.
+        repeats: How many claims were left out because another of their case counts.
     """
 
     case_key: Ints
@@ -47,6 +50,8 @@ class Side:
     weight: Floats
     row: Ints
     class_names: Sequence[str]
+    file: Ints | None = None
+    repeats: int = 0
 
     def __len__(self) -> int:
         return len(self.row)
@@ -75,7 +80,16 @@ class Side:
         order = np.lexsort((self.settled, self.case_key))
         keys = self.case_key[order]
         is_last = np.r_[keys[1:] != keys[:-1], True][: len(keys)]
-        return self[np.sort(order[is_last | (keys == NO_KEY)])]
+        kept = np.sort(order[is_last | (keys == NO_KEY)])
+        return replace(self[kept], repeats=self.repeats + len(self) - len(kept))
+
+    def keys(self, on: PairedOn) -> Ints:
+        """Return what each claim pairs on. On `case_id`, a claim that has none uses its id."""
+        if on == "id":
+            return self.id_key
+        # An id must not take the place of a case with the same name.
+        ids = np.where(np.isin(self.id_key, self.case_key), NO_KEY, self.id_key)
+        return np.where(self.case_key == NO_KEY, ids, self.case_key)
 
     def by_class(self) -> dict[str, Ints]:
         """Return the positions of each class's claims."""
@@ -85,16 +99,16 @@ class Side:
 
 
 def paired_on(baseline: Side, candidate: Side) -> PairedOn:
-    return "case_id" if baseline.case_key.any() and candidate.case_key.any() else "id"
+    """If only one side has case ids, the other's ids may match those or its ids. Take what pairs more."""
+    if baseline.case_key.any() == candidate.case_key.any():
+        return "case_id" if baseline.case_key.any() else "id"
+    by_case, by_id = match(baseline, candidate, "case_id")[0], match(baseline, candidate, "id")[0]
+    return "case_id" if len(by_case) > len(by_id) else "id"
 
 
 def match(baseline: Side, candidate: Side, on: PairedOn) -> tuple[Side, Side]:
     """Return the cases that both sides have, in the same order. Each side must have one claim per case."""
-    first, second = (
-        np.where(side.case_key == NO_KEY, side.id_key, side.case_key) if on == "case_id" else side.id_key
-        for side in (baseline, candidate)
-    )
-    keys, in_first, in_second = np.intersect1d(first, second, return_indices=True)
+    keys, in_first, in_second = np.intersect1d(baseline.keys(on), candidate.keys(on), return_indices=True)
     return baseline[in_first[keys != NO_KEY]], candidate[in_second[keys != NO_KEY]]
 
 

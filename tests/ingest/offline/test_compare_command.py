@@ -61,6 +61,40 @@ def test_pairs_within_a_class_and_counts_repeats_once(compare):
     assert "only old/run.csv has scored cases there: the class b" in " ".join(found["notes"])
 
 
+HEAD = "case_id,class,confidence,outcome\n"
+EVAL = [f"{i},{'ab'[i // 250]},0.9,1\n" for i in range(500)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "why"),
+    [
+        ([row.replace("0.9,1", ",0") if i % 2 else row for i, row in enumerate(EVAL)], "lacks 250 cases"),
+        ([row.replace("b,0.9,1", "B,0.9,0") for row in EVAL], "all or most cases of the class b"),
+        (EVAL[:200], "lacks 300 cases"),
+    ],
+    ids=["no confidence", "renamed class", "stopped"],
+)
+def test_half_a_run_is_unproven(compare, rows, why):
+    status, found, _ = compare(HEAD + "".join(EVAL), HEAD + "".join(rows), "--json", "--fail-on", "unproven")
+    assert (status, found["verdict"], why in found["summary"]) == (1, "inconclusive", True)
+
+
+def test_undated_repeats_are_counted_and_the_outcome_does_not_choose(compare):
+    held, failed = ("".join(f"q{i},a,0.9,{outcome}\n" for i in range(60)) for outcome in (1, 0))
+    found = [compare(HEAD + held, HEAD + rows, "--json")[1] for rows in (held + failed, failed + held)]
+    assert (found[0]["baseline"]["repeats"], found[0]["candidate"]["repeats"]) == (0, 60)
+    assert "Left out of new/run.csv: 60 repeats of a case." in found[0]["notes"]
+    broken = [one["case"] for each in found for one in each["broken_cases"]]
+    assert sorted(broken) == sorted(f"q{i}" for i in range(60))
+
+
+@pytest.mark.parametrize("keys", [("id", "case_id"), ("case_id", "id")])
+def test_ids_pair_with_case_ids(compare, keys):
+    found = compare(run_of(40, key=keys[0]), run_of(40, 9, keys[1]), "--json")[1]
+    assert (found["pairs"], found["broke"]) == (40, 9)
+    assert {one["case"] for one in found["broken_cases"]} == {f"q{i}" for i in range(9)}
+
+
 def test_text_lists_broken_cases_without_control_characters(compare):
     head = "id,confidence,outcome,text\n"
     out = compare(head + "a,0.6,1,\n", head + "a,0.95,0,\x1b[2Jwrong\n")[1]

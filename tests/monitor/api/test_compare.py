@@ -62,6 +62,61 @@ def test_a_weekly_run_counts_each_case_once(api):
         add_claims(run_of(10, failures), version="v2", claimed_at=timezone.now() - timedelta(days=days))
     found = compared(api, **VERSIONS)
     assert (found["pairs"], found["broke"], found["candidate"]["scored"]) == (10, 4, 10)
+    assert (found["baseline"]["repeats"], found["candidate"]["repeats"]) == (0, 30)
+
+
+def as_a_file(**which):
+    Claim.objects.filter(**which).update(load=Load.objects.create(source="a.csv", finished_at=timezone.now()))
+
+
+def live(n, key):
+    return [{key: f"live-{i}", "confidence": 0.9, "outcome": True} for i in range(n)]
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_shared_eval_passes_beside_live_work_unless_it_lacks_a_class(api, from_file):
+    for version, classes in (("v1", "ab"), ("v2", "ab"), ("v3", "a")):
+        for name in classes:
+            add_claims(run_of(200), version=version, class_=name)
+    if from_file:
+        as_a_file(version="v1")
+    add_claims(live(300, "case_id"), version="v1", class_="a")
+    add_claims(live(50, "case_id" if from_file else "id"), version="v1", class_="only-live")
+    assert compared(api, **VERSIONS)["verdict"] == "equivalent"
+    found = compared(api, **VERSIONS | {"candidate": "v3"})
+    assert (found["verdict"], found["missing_classes"]) == ("inconclusive", ["b"])
+
+
+def test_a_run_must_finish_the_baselines_eval_file_but_not_its_log(api):
+    for version, n in (("v1", 300), ("v2", 300), ("v3", 200)):
+        add_claims(run_of(n), version=version)
+    as_a_file(version="v1")
+    add_claims(live(300, "case_id"), version="v1")
+    as_a_file(case_id__in=["q0", *(f"live-{i}" for i in range(300))], version="v1")
+    assert compared(api, **VERSIONS)["verdict"] == "equivalent"
+    found = compared(api, **VERSIONS | {"candidate": "v3"})
+    assert (found["verdict"], found["missing_cases"]) == ("inconclusive", 100)
+
+
+@pytest.mark.parametrize(
+    ("claim_id", "case", "on"), [("q{}@v2", "q{}", "case_id"), ("q{}", "other-{}", "id")]
+)
+def test_an_agent_with_no_case_ids_pairs_with_a_version(api, claim_id, case, on):
+    add_claims(run_of(40, key="id"), agent="plain")
+    rows = [
+        row | {"id": claim_id.format(i), "case_id": case.format(i)} for i, row in enumerate(run_of(40, 9))
+    ]
+    add_claims(rows, version="v2")
+    found = compared(api, agent="plain", candidate_agent="bot", candidate="v2")
+    assert (found["paired_on"], found["pairs"], found["broke"]) == (on, 40, 9)
+
+
+def test_an_id_does_not_take_the_place_of_a_case(api):
+    add_claims(run_of(10, 10, "id"), version="v1", claimed_at=timezone.now() - timedelta(days=1))
+    for version in ("v1", "v2"):
+        add_claims(run_of(10), version=version)
+    found = compared(api, **VERSIONS)
+    assert (found["pairs"], found["fixed"]) == (10, 0)
 
 
 def test_only_the_sample_counts_and_the_draw_stays_hidden(api):

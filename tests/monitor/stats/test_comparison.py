@@ -111,6 +111,48 @@ def test_a_candidate_cannot_pass_by_leaving_cases_unscored(abstained):
     assert judge(without_outcomes(old, slice(100), abstained), new)["verdict"] == "equivalent"
 
 
+@pytest.mark.parametrize(("kept", "missing"), [(997, 0), (980, 0), (979, 21), (500, 500), (250, 750)])
+@pytest.mark.parametrize(("fixed", "verdict"), [(0, "equivalent"), (100, "better")])
+def test_a_candidate_cannot_pass_by_lacking_cases(kept, missing, fixed, verdict):
+    old, new = pairs(800, 200 - fixed, fixed=fixed)
+    found = judge(old, new[np.arange(kept)])
+    assert (found["verdict"], found["missing_cases"]) == ("inconclusive" if missing else verdict, missing)
+    assert (f"v2 lacks {missing} cases that v1 has" in found["summary"]) == bool(missing)
+    assert judge(old[np.arange(kept)], new)["verdict"] == verdict
+
+
+def test_missing_cases_hide_neither_a_regression_nor_behind_others():
+    old, new = pairs(900, broke=100)
+    assert judge(old, new[np.arange(500)])["verdict"] == "worse"
+    old, new = pairs(held=1_000)
+    assert judge(old, replace(new, case_key=new.case_key + 100))["missing_cases"] == 100
+    assert judge(old, without_outcomes(new, slice(15))[np.arange(985)])["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(("size", "kept", "missing"), [(7, 0, []), (8, 0, ["class-1"]), (15, 1, ["class-1"])])
+def test_a_small_class_cannot_go_missing(size, kept, missing):
+    old = replace(pairs(held=1_000, classes=2)[0], classes=(np.arange(1_000) < size).astype(int))
+    found = judge(old, old[np.arange(size - kept, 1_000)])
+    assert (found["verdict"], found["missing_classes"]) == (
+        "inconclusive" if missing else "equivalent",
+        missing,
+    )
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(20, "equivalent"), (500, "inconclusive")])
+def test_an_unpaired_candidate_may_lack_only_a_rare_class(size, verdict):
+    old = replace(pairs(held=2_000, classes=2)[0], classes=(np.arange(2_000) < size).astype(int))
+    found = judge(old, replace(old, case_key=old.case_key + 5_000)[old.classes == 0])
+    assert (found["paired"], found["verdict"]) == (False, verdict)
+
+
+def test_cases_outside_a_review_sample_are_not_missing():
+    old, new = pairs(held=3_000)
+    drawn = replace(new, weight=np.full(3_000, 4.0))[np.random.default_rng(0).random(3_000) < 0.25]
+    assert judge(old, drawn)["verdict"] == "equivalent"
+    assert judge(old, drawn[drawn.row < 1_500])["verdict"] == "inconclusive"
+
+
 def test_abstaining_lowers_coverage():
     old, new = pairs(held=400)
     found = judge(old, without_outcomes(new, slice(100), abstained=True))["coverage"]
