@@ -28,10 +28,9 @@ def pytest_collection_modifyitems(items):
         if item.path.parent.name in ("system", "browser") or SERVICES & set(item.fixturenames):
             item.add_marker("slow")
         # Tests that share a server go to one worker.
-        shares = (
-            "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}-{item.path.stem}"
-        )
-        item.add_marker(pytest.mark.xdist_group(shares))
+        folder = item.path.parent.name
+        shares_one = folder == "browser" or (folder == "client" and "site" in item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group(folder if shares_one else f"{folder}-{item.path.stem}"))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -15,7 +15,7 @@ CHROMIUM_FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "-
 PATIENCE_MS = 120_000
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def site(tmp_path_factory):
     """Shared by every browser test: give your agents names of their own, and leave the demo in place."""
     with Site(tmp_path_factory.mktemp("browser-site")) as site:
@@ -31,7 +31,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def admin_cookies():
     """Filled by the first test that signs in, since the link works only once."""
     return []

@@ -45,7 +45,7 @@ def scripted():
         server.shutdown()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def site(tmp_path_factory):
     """One real server for all these tests. Each test uses its own agent."""
     with Site(tmp_path_factory.mktemp("site")) as site:

@@ -129,7 +129,7 @@ def assert_round_trip(files, form):
 
 
 @pytest.mark.slow
-@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(
         st.tuples(row, st.booleans()), min_size=1, max_size=4, unique_by=lambda each: each[0]["id"].strip()

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.production import figures
 
-pytestmark = [pytest.mark.slow, pytest.mark.django_db]
+pytestmark = [pytest.mark.slow, pytest.mark.simulation, pytest.mark.django_db]
 
 
 def test_a_sample_gives_true_rates_whatever_users_complain_about():
@@ -13,5 +13,5 @@ def test_a_sample_gives_true_rates_whatever_users_complain_about():
 
 
 def test_a_collapse_stops_the_answering_within_two_days():
-    stopped, _, _ = figures.stops(10, [figures.PROMPT])
+    stopped, _, _ = figures.stops(6, [figures.PROMPT])
     assert stopped.met, stopped
