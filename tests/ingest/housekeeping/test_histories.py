@@ -118,6 +118,7 @@ def test_so_it_does_for_alerts_that_format_1_stored(history):
     assert find_segment("bot", "default").restarted_at == history.fixed_at
 
 
+@pytest.mark.slow
 def test_deleting_a_recovery_goes_back_to_an_accepted_drift(history):
     history.post(steady(500, 9))
     history.post(steady(200, 7))
@@ -132,6 +133,7 @@ def test_deleting_a_recovery_goes_back_to_an_accepted_drift(history):
     assert find_segment("bot", "default").drift_baseline_at == accepted_at
 
 
+@pytest.mark.slow
 def test_deleting_a_later_recovery_keeps_an_earlier_one(history):
     history.post(drawn(200, inverted))
     history.post(drawn(400, healthy, seed=1))

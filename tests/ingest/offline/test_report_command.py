@@ -128,6 +128,7 @@ def test_the_niamey_forecasts_give_the_papers_figures(files):
         ("llm-confidence/life_eval.csv", ["--map", "outcome=prob", "--agent", "all"], 8831, {}),
     ],
 )
+@pytest.mark.slow
 def test_real_files_give_their_known_figures(files, name, flags, n, figures):
     aggregate, _ = files.reports(shared_path(f"data/{name}"), *flags, bins="10").values()
     assert aggregate["counts"]["resolved"] == n

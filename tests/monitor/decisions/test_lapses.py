@@ -41,6 +41,7 @@ def test_claims_are_not_unchecked_until_their_usual_delay_has_passed(bot):
     assert bot.settle(days=1, hours=3).reason() == "unwatched"
 
 
+@pytest.mark.slow
 def test_a_busy_agent_whose_reviews_are_done_never_lapses(bot):
     bot.policy(sample_rate=0.01)
     for _ in range(4):

@@ -64,6 +64,7 @@ def test_a_claim_is_judged_by_the_budget_in_force_when_it_arrived(bot):
     assert budget_alerts() == []
 
 
+@pytest.mark.slow
 def test_only_later_live_claims_certify_it_again(bot):
     bot.add_channel("webhook", "https://hooks.example.com/x")
     before = bot.now

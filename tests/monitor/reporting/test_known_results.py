@@ -96,6 +96,7 @@ def test_llm_figures(model, question_set, n, figures, verdict):
     assert verdict in (None, report["ordering"]["verdict"])
 
 
+@pytest.mark.slow
 def test_one_llm_segment_of_55_is_inverted():
     segments = {(row["llm"], row["qset"]) for row in llm_rows()}
     inverted = [each for each in segments if judge_ordering(llm_series(*each)).verdict == "inverted"]

@@ -21,6 +21,7 @@ def test_a_planted_tag_among_twenty_harmless_ones_ranks_first(seed):
     assert (search.tried, search.suspects[0].label) == (21, "planted")
 
 
+@pytest.mark.slow
 def test_pure_noise_names_a_tag_in_at_most_one_run_in_twenty():
     runs = 300
     assert sum(bool(find_suspects(*tagged(seed, harm=0)).suspects) for seed in range(runs)) <= 0.05 * runs

@@ -219,6 +219,7 @@ PIECES = (
     st.lists(st.sampled_from(PIECES.split(" ")) | st.text(max_size=3), max_size=14),
     st.sampled_from([" ", ""]),
 )
+@pytest.mark.slow
 def test_an_agent_that_reads_out_its_goal_never_over_asserts(pieces, gap):
     text = gap.join(pieces).strip()
     audit = audit_call(text, read_turns([{"speaker": "agent", "text": text}]))
