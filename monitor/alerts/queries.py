@@ -1,7 +1,5 @@
 """Reads alerts, for pages, the API and decisions."""
 
-from collections import defaultdict
-from collections.abc import Collection
 from datetime import datetime
 
 from django.db.models import Case, Max, OuterRef, QuerySet, Subquery, When
@@ -23,16 +21,6 @@ def find_alerts(**filters: str | None) -> QuerySet[Alert]:
     }
     wanted = {columns.get(name, name): value for name, value in filters.items() if value}
     return Alert.objects.filter(**wanted).select_related("segment__agent")
-
-
-def open_alerts(segments: Collection[int] | QuerySet[Segment]) -> dict[int, list[Alert]]:
-    """Return the open alerts by segment id, worst first."""
-    found = Alert.objects.filter(segment__in=segments, state=State.OPEN).defer("evidence")
-    by_segment = defaultdict(list)
-    # Sorted here, since compiling WORST_FIRST would take a fifth of a decision's time.
-    for alert in sorted(found, key=lambda alert: (-alert.rank, alert.pk)):
-        by_segment[alert.segment_id].append(alert)
-    return dict(by_segment)
 
 
 def open_alert_count() -> int:

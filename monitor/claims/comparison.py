@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from monitor.claims.policies import policy_for
 from monitor.claims.query import EVERYTHING, claims_of
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import class_ids, classes_of, pooled_pk
 from monitor.claims.series import SAMPLED, columns_of, read_scales, weigh
 from monitor.claims.slow_reads import slow_read
 from monitor.core.errors import BadInput, Conflict, Problem
@@ -61,8 +61,8 @@ def _name(segment: Segment, same_agent: bool) -> str:
 
 
 def _read_side(segment: Segment) -> Side:
-    ids = sorted(class_ids(segment))
-    names = {pk: str(name) for pk, name in Segment.objects.filter(pk__in=ids).values_list("pk", "class_name")}
+    names = {pk: str(name) for pk, name in classes_of(segment).values_list(pooled_pk(), "class_name")}
+    ids = sorted(names)
     rows = np.fromiter(_read_rows(segment, names), ROW)
     rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))]
     return Side(

@@ -69,7 +69,7 @@ def all_claims(segment: Segment) -> QuerySet[Claim]:
 
 
 def own_claims(segment: Segment) -> QuerySet[Claim]:
-    """Return the claims whose inversion and budget alerts belong to this segment.
+    """Return the claims whose alerts belong to this segment.
 
     Each version answers for its own, so a pooled segment is left with those that have no version.
     """

@@ -188,7 +188,7 @@ def read_evidence(
         behind = (
             state is None or state.version != segment.version or any(each.stale_since for each in sources)
         )
-        # A version's drift is judged in its pooled class, so that must be up to date too.
+        # The pooled class has a version's loads, and the lapse that probation goes by.
         watchers = [each for one in sources for each in (one, pooled[one.class_name]) if each.pk]
         own = Evidence(
             segment,

@@ -170,8 +170,8 @@ class Client(_BaseClient):
             "class_name": class_name,
             "verified": verified,
             "views": views,
+            "version": version,
         }
-        case["version"] = version
         try:
             request = self._decide_request(confidence, max_error, case, details)
             decision = Decision._from_json(self._connection.ask(request))
@@ -321,8 +321,8 @@ class AsyncClient(_BaseClient):
             "class_name": class_name,
             "verified": verified,
             "views": views,
+            "version": version,
         }
-        case["version"] = version
         try:
             request = self._decide_request(confidence, max_error, case, details)
             decision = Decision._from_json(await self._connection.ask(request))
