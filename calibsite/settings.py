@@ -43,8 +43,10 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "monitor.pages.security.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "calibsite.key_requests.skip_browser_middleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "calibsite.error_handlers.explain_wrong_method",
     "calibsite.error_handlers.RetryWhenBusy",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -52,7 +54,6 @@ MIDDLEWARE = [
     "monitor.pages.team.proxy.trust_user_header",
     "monitor.pages.team.signin.RequireSignIn",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "calibsite.urls"

@@ -4,8 +4,8 @@ from django.urls import include, path
 
 urlpatterns = [
     path("", include("ingest.api.urls")),
-    path("", include("ingest.pages.urls")),
     path("", include("monitor.api.urls")),
+    path("", include("ingest.pages.urls")),
     path("", include("monitor.pages.urls")),
 ]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from ingest.origin import Origin
@@ -20,6 +21,7 @@ from monitor.core import limits
 from monitor.core.errors import Conflict, Forbidden, Problem, Rejected
 from monitor.core.times import to_microseconds
 from monitor.db import storage
+from monitor.db.compiled import compiled
 from monitor.models.ledger import Claim, Load, Outcome, Segment, Status
 from monitor.stats.series import tiebreak
 
@@ -56,8 +58,8 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
         keys = [(agents[name], claim_id) for name, claim_id in zip(names, ids, strict=True)]
         stored = claim_rows.find(set(keys))
         # Only a stored claim, or an outcome that waits for one, has a history to read.
-        waiting = Outcome.objects.filter(agent__in=agents.values(), waiting=True)
-        histories = Histories(set(keys) if len(keys) == 1 or waiting.exists() else stored, origin, now)
+        may_wait = len(keys) == 1 or _first_waiting_outcome(list(agents.values()))
+        histories = Histories(set(keys) if may_wait else stored, origin, now)
         statements, policies = _statements(keys, claims)
         new: dict[Key, NewClaim] = {}
         conflicts = []
@@ -95,6 +97,11 @@ def record_outcomes(
     created = len(histories.added)
     waiting = sum(key not in stored for key in keys)
     return OutcomesRecorded(created, len(outcomes) - created, waiting, histories.count_outranked())
+
+
+@compiled
+def _first_waiting_outcome(agent_ids: list[int]) -> QuerySet[Outcome, tuple[int]]:
+    return Outcome.objects.filter(agent__in=agent_ids, waiting=True).values_list("agent")[:1]
 
 
 def _mark_repeats(new: dict[Key, NewClaim], origin: Origin, now: datetime) -> dict[Key, bool]:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from datetime import datetime
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from monitor.claims.segments import find_segment
 from monitor.core import limits
 from monitor.core.errors import BadInput
+from monitor.db.compiled import compiled
 from monitor.models.ledger import Agent, Segment
 
 # A pooled segment's id, and a version.
@@ -19,9 +20,7 @@ def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, i
 
     Writes to one agent then run one at a time, so a repeat is a duplicate and never a race.
     """
-    # Lock in order of name, so that two batches cannot deadlock.
-    locked = Agent.objects.filter(name__in=names).order_by("name").select_for_update(no_key=True)
-    if len(names) == 1 and (ids := dict(locked.values_list("name", "pk"))):
+    if len(names) == 1 and (ids := dict(_lock(list(names)))):
         return ids
     while True:  # goes round again only if an agent is deleted meanwhile
         known = set(Agent.objects.filter(name__in=names).values_list("name", flat=True))
@@ -30,7 +29,7 @@ def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, i
             Agent.objects.bulk_create(
                 [Agent(name=name, synthetic=name in synthetic) for name in new], ignore_conflicts=True
             )
-        ids = dict(locked.values_list("name", "pk"))
+        ids = dict(_lock(list(names)))
         aggregates = [Segment(agent_id=ids[name]) for name in new if name in ids]
         Segment.objects.bulk_create(aggregates, ignore_conflicts=True)
         if len(ids) == len(names):
@@ -39,10 +38,8 @@ def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, i
 
 def find_segments(pairs: Collection[tuple[int, str]]) -> Mapping[tuple[int, str], Segment]:
     """Return segments by (agent id, class), creating any that are new. The agents must be locked."""
-    existing = Segment.objects.filter(
-        agent_id__in={agent_id for agent_id, _ in pairs}, class_name__in={name for _, name in pairs}
-    )
-    found = {(each.agent_id, str(each.class_name)): each for each in existing.only("agent", "class_name")}
+    existing = _read_classes({agent_id for agent_id, _ in pairs}, {name for _, name in pairs})
+    found = {(each.agent_id, str(each.class_name)): each for each in existing}
     if new := sorted(set(pairs) - found.keys()):
         _check_limit(Segment.objects.classes().count() + len(new), "agent and class pairs", "the class")
         created = Segment.objects.bulk_create(Segment(agent_id=agent, class_name=name) for agent, name in new)
@@ -72,10 +69,29 @@ def find_or_create_segment(agent: str, class_name: str | None) -> Segment:
     return find_segment(agent, class_name)
 
 
+@compiled
+def _lock(names: list[str]) -> QuerySet[Agent, tuple[str, int]]:
+    # In order of name, so that two batches cannot deadlock.
+    locked = Agent.objects.filter(name__in=names).order_by("name").select_for_update(no_key=True)
+    return locked.values_list("name", "pk")
+
+
+@compiled
+def _read_classes(agent_ids: set[int], names: set[str]) -> QuerySet[Segment]:
+    return Segment.objects.filter(agent_id__in=agent_ids, class_name__in=names).only("agent", "class_name")
+
+
 def _find_versions(records: Collection[Record]) -> dict[Record, int]:
     pooled_ids, versions = map(set, zip(*records, strict=True))
+    return {(pooled_id, version): pk for pooled_id, version, pk in _read_versions(pooled_ids, versions)}
+
+
+@compiled
+def _read_versions(
+    pooled_ids: set[int], versions: set[str]
+) -> QuerySet[Segment, tuple[int | None, str | None, int]]:
     rows = Segment.with_versions.filter(pooled__in=pooled_ids, agent_version__in=versions)
-    return {(row[0], row[1]): row[2] for row in rows.values_list("pooled", "agent_version", "pk")}
+    return rows.values_list("pooled", "agent_version", "pk")
 
 
 def _create_versions(new: Sequence[Record], now: datetime) -> dict[Record, int]:

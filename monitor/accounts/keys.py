@@ -13,6 +13,7 @@ from monitor.accounts import audit_log
 from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
 from monitor.db import storage
+from monitor.db.compiled import compiled
 from monitor.models.access import ApiKey, Scope
 
 KEY_MARK = "cs_"
@@ -84,9 +85,14 @@ def revoke_key(key: ApiKey, actor: object, now: datetime) -> None:
 
 def use_key(secret: str, now: datetime) -> ApiKey | None:
     """Return the active key with this secret, if any, and record that it was used."""
-    key = ApiKey.objects.filter(digest=digest(secret), revoked_at=None).first()
+    key = next(iter(_active_keys(digest(secret))), None)
     if key and (key.last_used_at is None or now - key.last_used_at > LAST_USE_PRECISION):
         # A full disk must not stop reads.
         with suppress(OperationalError):
             ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
     return key
+
+
+@compiled
+def _active_keys(hashed: str) -> QuerySet[ApiKey]:
+    return ApiKey.objects.filter(digest=hashed, revoked_at=None)

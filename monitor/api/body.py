@@ -118,12 +118,12 @@ def _is_large(request: HttpRequest) -> bool:
 
 def _content_length(request: HttpRequest) -> int:
     """Return the body's size. Django reads no further, and the server sets it for a chunked body."""
-    stated = request.headers.get("Content-Length", "")
+    stated = request.META.get("CONTENT_LENGTH", "")
     return int(stated) if stated.isdecimal() else 0
 
 
 def _content_encoding(request: HttpRequest) -> str:
-    return request.headers.get("Content-Encoding", "identity").strip().lower()
+    return str(request.META.get("HTTP_CONTENT_ENCODING", "identity")).strip().lower()
 
 
 def _gunzip(raw: bytes, max_bytes: int) -> bytes:

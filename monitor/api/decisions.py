@@ -1,6 +1,5 @@
 """What the track record allows: the threshold for a budget, one decision, and the autonomy gate."""
 
-from dataclasses import asdict
 from datetime import datetime
 
 from django.utils import timezone
@@ -146,7 +145,8 @@ class DecideEndpoint(Endpoint):
         case = Case(
             agent, class_name, body.confidence, body.max_error, body.verified, body.views or {}, body.version
         )
-        decision = asdict(decide(case, timezone.now()))
+        found = decide(case, timezone.now())
+        decision = vars(found) | {"earned": vars(found.earned)}
         if body.version is None:
             del decision["inherited"], decision["more_outcomes"]
         return Response(decision)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Literal
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from monitor.claims.segments import segments_of
+from monitor.db.compiled import compiled
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
 from monitor.reporting.words import DEFAULT_WORDS
@@ -112,7 +113,7 @@ def inherited_by(segment: Segment | None) -> Policy:
 
 def combine(levels: Iterable[Mapping[str, Any]]) -> Policy:
     """Apply overrides to the built-in policy, widest first."""
-    return reduce(Policy.overridden, levels, Policy())
+    return reduce(Policy.overridden, filter(None, levels), Policy())
 
 
 def levels_of(segment: Segment | None) -> Levels:
@@ -144,6 +145,10 @@ def _by_level(overrides: Overrides, agent_id: int, class_name: str | None) -> Le
 
 
 def _overrides(agent_ids: set[int]) -> Overrides:
+    return {(agent_id, class_name): values for agent_id, class_name, values in _override_rows(agent_ids)}
+
+
+@compiled
+def _override_rows(agent_ids: set[int]) -> QuerySet[PolicyOverride, tuple[int | None, str | None, Any]]:
     rows = PolicyOverride.objects.filter(Q(segment=None) | Q(segment__agent_id__in=agent_ids))
-    found = rows.values_list("segment__agent_id", "segment__class_name", "values")
-    return {(agent_id, class_name): values for agent_id, class_name, values in found}
+    return rows.values_list("segment__agent_id", "segment__class_name", "values")

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
 
+from monitor.db.compiled import compiled
 from monitor.models.snapshots import Heartbeat
 
 SWEEP = "sweep"
@@ -17,7 +19,7 @@ class WorkerStatus:
 
 
 def workers(now: datetime) -> WorkerStatus:
-    last_seen = Heartbeat.objects.filter(job=SWEEP).values_list("at", flat=True).first()
+    last_seen = next((at for (at,) in _last_run(SWEEP)), None)
     timeout = timedelta(seconds=settings.WORKER_SILENCE_SECONDS)
     return WorkerStatus(last_seen, alive=last_seen is not None and now - last_seen <= timeout)
 
@@ -35,3 +37,8 @@ def start_if_due(job: str, every: timedelta, now: datetime) -> bool:
     if first or abs(now - heartbeat.at) < every:
         return first
     return bool(Heartbeat.objects.filter(job=job, at=heartbeat.at).update(at=now))
+
+
+@compiled
+def _last_run(job: str) -> QuerySet[Heartbeat, tuple[datetime]]:
+    return Heartbeat.objects.filter(job=job).values_list("at")

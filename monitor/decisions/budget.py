@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from math import ceil, floor, log10
 from typing import Literal, get_args
 
 from monitor.decisions.certifications import curve_of
 from monitor.decisions.evidence import Evidence
-from monitor.decisions.verdict import NO_OUTCOMES, Refusal, judge_threshold, name_lender
+from monitor.decisions.verdict import NO_OUTCOMES, Refusal, Verdict, judge_threshold, name_lender
 from monitor.models.ledger import Segment
 from monitor.reporting import phrases
 from monitor.stats.threshold import GROWTH, Cut, RiskCurve
@@ -69,9 +70,14 @@ class Budget:
 
 def evaluate_budget(evidence: Evidence, max_error: float | None = None) -> Budget:
     """Return the threshold for `max_error`, or why there is none. The default is the policy's budget."""
-    max_error, certification = evidence.policy.budget(max_error), evidence.certification
+    max_error = evidence.policy.budget(max_error)
+    return explain_verdict(evidence, max_error, judge_threshold(evidence, max_error))
+
+
+def explain_verdict(evidence: Evidence, max_error: float, verdict: Verdict) -> Budget:
+    """Put into words and figures what `judge_threshold` gave for this budget."""
+    certification, allowed = evidence.certification, phrases.exact_percent(max_error)
     curve = curve_of(certification) if certification else NO_OUTCOMES
-    verdict, allowed = judge_threshold(evidence, max_error), phrases.exact_percent(max_error)
     newest = evidence.oversight.newest_evidence(verdict.certified.threshold) if verdict.certified else None
     if verdict.lender and (cut := verdict.cut):
         more = _outcomes_to_earn(curve, max_error)
@@ -123,6 +129,7 @@ def evaluate_budget(evidence: Evidence, max_error: float | None = None) -> Budge
     )
 
 
+@lru_cache(maxsize=512)  # a search, which a new version would repeat for each decision
 def _more_outcomes(curve: RiskCurve, max_error: float) -> int | None:
     more = curve.more_outcomes_needed(max_error)
     # The next certification waits for that much growth anyway.

@@ -5,9 +5,11 @@ It keeps to a schedule, because trying until a threshold passes would void the t
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
+from pydantic_core import from_json, to_json
 
 from monitor.core.versioned import VersionedJson
 from monitor.decisions.counted import Counted
@@ -54,7 +56,13 @@ class StoredCurve(VersionedJson):
 
 
 def curve_of(certification: Certification) -> RiskCurve:
-    return StoredCurve.from_json(certification.curve).to_curve()
+    return _parse_curve(to_json(certification.curve))
+
+
+@lru_cache(maxsize=512)
+def _parse_curve(stored: bytes) -> RiskCurve:
+    """Keep a curve, with the bounds that it computes, by its content: so it is never out of date."""
+    return StoredCurve.from_json(from_json(stored)).to_curve()
 
 
 def renewal(

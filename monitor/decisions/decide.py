@@ -7,7 +7,7 @@ from typing import Literal
 
 from monitor.claims.policies import Policy, policy_for_new_class
 from monitor.core.errors import Problem, Rejected
-from monitor.decisions.budget import Budget, evaluate_budget
+from monitor.decisions.budget import Budget, explain_verdict
 from monitor.decisions.earned import earned_at
 from monitor.decisions.evidence import Evidence, evidence_for, explain_unknown
 from monitor.decisions.verdict import ON_HOLD, Refusal, Verdict, judge_threshold, name_lender
@@ -77,7 +77,7 @@ def decide(case: Case, now: datetime) -> Decision:
     verdict = judge_threshold(evidence, max_error) if evidence else unknown
     threshold = verdict.cut.threshold if verdict.cut else None
     # Only a new version pays for the estimate of what it lacks.
-    budget = evaluate_budget(evidence, max_error) if evidence and evidence.is_new else None
+    budget = explain_verdict(evidence, max_error, verdict) if evidence and evidence.is_new else None
 
     ruling: Ruling
     if confidence is None:

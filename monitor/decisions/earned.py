@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from itertools import pairwise
+
+from pydantic_core import from_json, to_json
 
 from monitor.core.times import from_microseconds
 from monitor.decisions.evidence import Evidence
@@ -76,5 +79,12 @@ def _bin_names(segment: Segment) -> list[str]:
 def _by_bin(evidence: Evidence) -> list[Earned]:
     if evidence.state is None:
         return [UNKNOWN] * len(STANDARD)
-    agent = TrackRecord.from_json(evidence.agent_state.track_record) if evidence.agent_state else None
-    return earned_by_bin(TrackRecord.from_json(evidence.state.track_record), agent)
+    agent = evidence.agent_state.track_record if evidence.agent_state else None
+    return _fit(to_json([evidence.state.track_record, agent]))
+
+
+@lru_cache(maxsize=2048)
+def _fit(records: bytes) -> list[Earned]:
+    """Keep the result by the content of a class's record and its agent's: so it is never out of date."""
+    own, agent = from_json(records)
+    return earned_by_bin(TrackRecord.from_json(own), None if agent is None else TrackRecord.from_json(agent))

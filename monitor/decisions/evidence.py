@@ -7,7 +7,7 @@ from functools import cached_property
 from math import inf
 from typing import Literal
 
-from django.db.models import Min, Q
+from django.db.models import Min, Q, QuerySet
 
 from monitor.alerts.queries import concerns
 from monitor.claims import freshness
@@ -16,6 +16,7 @@ from monitor.claims.segments import classes_of, contributors, find_segment, segm
 from monitor.claims.versions import find_lender
 from monitor.core.errors import Problem, Rejected
 from monitor.db import heartbeats
+from monitor.db.compiled import compiled
 from monitor.decisions.oversight import Oversight
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.decisions import Certification, DecisionState, ThresholdStatus
@@ -118,11 +119,24 @@ def open_warnings(segment: Segment, class_names: Sequence[str | None] | None) ->
 
     With `class_names`, only those of these classes and of the aggregate.
     """
-    alerts = Alert.objects.filter(segment__agent=segment.agent_id, state=State.OPEN)
+    found = _open_alerts(segment.agent_id, None if class_names is None else list(class_names))
+    return [alert for alert in found if alert.severity != Severity.NOTICE]
+
+
+@compiled
+def _open_alerts(agent_id: int, class_names: list[str | None] | None) -> QuerySet[Alert]:
+    alerts = Alert.objects.filter(segment__agent=agent_id, state=State.OPEN)
     if class_names is not None:
         alerts = alerts.filter(Q(segment__class_name__in=class_names) | Q(segment__class_name=None))
-    found = alerts.select_related("segment").defer("evidence").order_by("pk")
-    return [alert for alert in found if alert.severity != Severity.NOTICE]
+    return alerts.select_related("segment").defer("evidence").order_by("pk")
+
+
+@compiled
+def _segments_with_state(agent: str, class_names: list[str | None], version: str | None) -> QuerySet[Segment]:
+    wanted = segments_of(agent) if version is None else segments_of(agent) | segments_of(agent, version)
+    if None not in class_names:
+        wanted = wanted.filter(Q(class_name__in=class_names) | Q(class_name=None))
+    return wanted.select_related("decision_state__certification")
 
 
 def evidence_for(
@@ -166,10 +180,7 @@ def read_evidence(
 
     A `version` that has made no claim in a class has evidence too, with no state and an unsaved segment.
     """
-    wanted = segments_of(agent) if version is None else segments_of(agent) | segments_of(agent, version)
-    if None not in class_names:
-        wanted = wanted.filter(Q(class_name__in=class_names) | Q(class_name=None))
-    found = list(wanted.select_related("decision_state__certification"))
+    found = _segments_with_state(agent, list(class_names), version)
     pooled = {each.class_name: each for each in found if each.agent_version is None}
     if pooled.keys().isdisjoint(class_names):
         return {}
@@ -237,11 +248,21 @@ def _with_other_versions(evidence: Evidence, warnings: Sequence[Alert]) -> Evide
 def _stopped_version(pooled: Evidence) -> str | None:
     """Return an active version whose threshold has lapsed, or that has drifted and certifies none."""
     drifted = [alert.version for alert in pooled.warnings if alert.kind == Kind.DRIFT and alert.version]
+    segment = pooled.segment
+    found = _first_stopped_version(segment.agent_id, segment.class_name, drifted)
+    return found[0][0] if found else None
+
+
+@compiled
+def _first_stopped_version(
+    agent_id: int, class_name: str | None, drifted: list[str]
+) -> QuerySet[Segment, tuple[str | None]]:
     stopped = Q(decision_state__threshold_status=ThresholdStatus.LAPSED) | Q(
         agent_version__in=drifted, decision_state__is_certified=False
     )
-    versions = Segment.with_versions.filter(contributors(pooled.segment), stopped, retired=False)
-    return versions.exclude(pooled=None).values_list("agent_version", flat=True).first()
+    classes = contributors(Segment(agent_id=agent_id, class_name=class_name))
+    versions = Segment.with_versions.filter(classes, stopped, retired=False).exclude(pooled=None)
+    return versions.order_by("pk").values_list("agent_version")[:1]
 
 
 def _read_loan(borrower: Evidence, warnings: Sequence[Alert]) -> Loan:

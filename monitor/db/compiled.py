@@ -1,0 +1,101 @@
+"""Compiles a frequent query once, and reuses its SQL. The ORM takes longer to build one than to run it.
+
+Only the SQL is kept. Every call reads the database, so no result can be out of date.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, wraps
+from itertools import count
+from typing import Any, ParamSpec, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import QuerySet
+from django.db.models.query import ModelIterable, get_related_populators  # type: ignore[attr-defined]
+
+# A query is compiled for each length of list. Longer ones are rare, and are left to the ORM.
+MAX_VALUES = 32
+# Stand-ins count up from here, so that no constant in a query is taken for one.
+FIRST_STAND_IN = -(2**31)
+
+P = ParamSpec("P")
+Row = TypeVar("Row")
+# For each argument, its type or, for a list or set, the types of its items.
+Shape = tuple[type | tuple[type, ...], ...]
+
+
+def compiled(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
+    """Turn a function that builds a query into one that runs it, and returns its models or tuples.
+
+    The arguments are positional: text, whole numbers, None, or lists or sets of those. `build` is called with
+    stand-ins for them, so it may test one for None, and must otherwise only compare columns with it.
+    """
+
+    @lru_cache(maxsize=256)
+    def compile_for(vendor: str, shape: Shape) -> _Statement:
+        return _Statement(build, shape)
+
+    @wraps(build)
+    def run(*arguments: Any) -> list[Row]:
+        values = _flatten(arguments)
+        if len(values) > MAX_VALUES or any("\0" in value for value in values if isinstance(value, str)):
+            return list(build(*arguments))  # type: ignore[call-arg]
+        shape = tuple(tuple(map(type, one)) if _is_many(one) else type(one) for one in arguments)
+        database = connections[DEFAULT_DB_ALIAS]
+        return compile_for(database.vendor, shape).run(database, values)
+
+    return run  # type: ignore[return-value]
+
+
+class _Statement:
+    """A query's SQL, and what the ORM would do with each row."""
+
+    def __init__(self, build: Callable[..., QuerySet[Any, Any]], shape: Shape) -> None:
+        numbers = count(FIRST_STAND_IN)
+        arguments = [_stand_in(kind, numbers) for kind in shape]
+        query = build(*arguments)
+        compiler: Any = query.query.get_compiler(DEFAULT_DB_ALIAS, elide_empty=False)
+        self._sql, parameters = compiler.as_sql()
+        places = {value: place for place, value in enumerate(_flatten(arguments)) if value is not None}
+        self._parameters = [(places.get(each), each) for each in parameters]
+        columns = [column for column, *_ in compiler.select]
+        self._converters = compiler.get_converters(columns).items()
+        self._model = query.model if query._iterable_class is ModelIterable else None
+        if self._model:
+            self._fields = [columns[place].target.attname for place in compiler.klass_info["select_fields"]]
+            self._related = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+            self._annotations = compiler.annotation_col_map.items()
+
+    def run(self, database: BaseDatabaseWrapper, values: Sequence[Any]) -> list[Any]:
+        with database.cursor() as cursor:
+            cursor.execute(self._sql, [fixed if at is None else values[at] for at, fixed in self._parameters])
+            return [self._read(database, list(row)) for row in cursor.fetchall()]
+
+    def _read(self, database: BaseDatabaseWrapper, row: list[Any]) -> Any:
+        for place, (converters, column) in self._converters:
+            if row[place] is not None:
+                for convert in converters:
+                    row[place] = convert(row[place], column, database)
+        if self._model is None:
+            return tuple(row)
+        found = self._model.from_db(DEFAULT_DB_ALIAS, self._fields, row[: len(self._fields)])
+        for related in self._related:
+            related.populate(row, found)
+        for name, place in self._annotations:
+            setattr(found, name, row[place])
+        return found
+
+
+def _stand_in(kind: type | tuple[type, ...], numbers: Iterator[int]) -> Any:
+    if isinstance(kind, tuple):
+        return [_stand_in(each, numbers) for each in kind]
+    number = next(numbers)
+    return {type(None): None, int: number, str: str(number)}[kind]
+
+
+def _is_many(argument: Any) -> bool:
+    return isinstance(argument, list | set)
+
+
+def _flatten(arguments: Sequence[Any]) -> list[Any]:
+    return [value for one in arguments for value in (one if _is_many(one) else [one])]
