@@ -44,7 +44,7 @@ services:
 
   web:
     <<: *calibsite
-    command: [calibsite, serve, --host, 0.0.0.0, --port, "8000"]
+    command: [calibsite, serve, --host, 0.0.0.0, --port, "8000", --processes, "${CALIBSITE_WEB_PROCESSES:-2}"]
     ports:
       - ${CALIBSITE_PUBLISH:-127.0.0.1:8000}:8000
     healthcheck:

@@ -40,6 +40,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "monitor.api.probes.allow_ip_hosts",
+    "calibsite.slow_lane.run_slow_reads_apart",
     "django.middleware.security.SecurityMiddleware",
     "monitor.pages.security.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -56,6 +57,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+SLOW_READS_IN_CHILD = False  # `serve` turns it on
 ROOT_URLCONF = "calibsite.urls"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BODY_BYTES
 

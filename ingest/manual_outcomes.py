@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from ingest.origin import Origin
 from ingest.record import record_outcomes
@@ -85,6 +85,13 @@ def unsampled_pending(segment: Segment | None) -> QuerySet[Claim]:
     pending = pending.filter(of_version(segment)) if segment else pending
     # Without a sample, the index alone answers.
     return pending.filter(sample_rank=None) if has_sample(ids) else pending
+
+
+def agents_with_unsampled_pending() -> list[str]:
+    """Return the names of the active agents that have such a claim. Each class is read only to its first."""
+    pending = Claim.objects.filter(segment=OuterRef("pk"), status__in=sample.UNREVIEWED, sample_rank=None)
+    classes = sample.classes_in(None).filter(Exists(pending))
+    return list(classes.order_by("agent__name").values_list("agent__name", flat=True).distinct())
 
 
 def explain_losses(entries: list[Outcome]) -> dict[Outcome, str]:

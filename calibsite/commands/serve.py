@@ -7,13 +7,16 @@ import signal
 import socket
 import sys
 from argparse import ArgumentParser, Namespace
+from functools import partial
+from importlib import import_module
 
 from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 from django.utils import timezone
 
-from calibsite import background, celery
+from calibsite import background, celery, slow_process
 from calibsite.http_server import HttpServer, reserve_connections
 from calibsite.tuning import tune_process
 from ingest import demo
@@ -30,37 +33,74 @@ REQUEST_THREADS = 8
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     parser.add_argument("--port", type=int, default=8000, help="default: %(default)s; 0 picks a free one")
+    parser.add_argument(
+        "--processes",
+        type=int,
+        default=1,
+        metavar="N",
+        help="web processes, such as one for each core; default: %(default)s",
+    )
     parser.add_argument("--demo", action="store_true", help="add synthetic agents under demo/")
 
 
 def run(args: Namespace) -> None:
+    _check_processes(args.processes)
     listener = _listen(args.host, args.port)
     _register_address(listener)
+    start_server = partial(_start_server, get_wsgi_application(), reserve_connections())
+    import_module(settings.ROOT_URLCONF)  # now, so that the processes share it
+    slow_process.use_child_processes()
     tune_process()
-    server = HttpServer(
-        get_wsgi_application(),
+    if args.demo:
+        demo.add(timezone.now())
+    if not settings.BROKER_URL:
+        tasks.heartbeat()
+    greeting = _build_greeting()
+    if args.processes > 1:
+        from calibsite.web_processes import WebProcesses  # noqa: PLC0415 (Windows has no gunicorn)
+
+        print(greeting, flush=True)
+        WebProcesses(args.processes, listener, start_server, _start_jobs).run()
+    else:
+        server = start_server(listener)
+        _start_jobs()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        print(greeting, flush=True)
+        server.run()
+
+
+def _check_processes(count: int) -> None:
+    if not 1 <= count <= limits.WEB_PROCESSES:
+        raise BadInput(f"--processes must be from 1 to {limits.WEB_PROCESSES}, not {count}.")
+    if count > 1 and sys.platform == "win32":
+        raise BadInput("Windows can run only one web process. Leave --processes out, or use Docker or WSL.")
+
+
+def _start_server(application: WSGIHandler, max_connections: int, listener: socket.socket) -> HttpServer:
+    """Start what each web process has of its own: its threads, which a fork would not copy."""
+    if settings.BROKER_URL:
+        celery.wake_workers_on_writes()
+    return HttpServer(
+        application,
         listener,
-        reserve_connections(),
+        max_connections,
         threads=REQUEST_THREADS,
         ident="calibsite",
         channel_timeout=limits.IDLE_SECONDS,
         recv_bytes=256 * 1024,
         max_request_body_size=limits.UPLOAD_BYTES + limits.MEGABYTE,
+        # Past this a thread waits for its client. Until then, a download waits in a temporary file.
+        outbuf_high_watermark=limits.UNSENT_BYTES,
         # An https base URL means that a proxy terminates TLS, so no header has to be trusted for it.
         url_scheme="https" if settings.BASE_URL.startswith("https") else "http",
         # X-Forwarded-For is kept, and trusted only if the request has the proxy's secret.
         clear_untrusted_proxy_headers=False,
     )
-    if args.demo:
-        demo.add(timezone.now())
-    if settings.BROKER_URL:
-        celery.wake_workers_on_writes()
-    else:
-        tasks.heartbeat()
+
+
+def _start_jobs() -> None:
+    if not settings.BROKER_URL:
         background.start_threads()
-    print(_build_greeting(), flush=True)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    server.run()
 
 
 def _listen(host: str, port: int) -> socket.socket:

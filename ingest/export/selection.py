@@ -43,6 +43,8 @@ class Selection:
     claims: QuerySet[Claim]
     # Outcomes with no claim yet. They have no class, version or time, so any narrower selection has none.
     waiting: QuerySet[Outcome]
+    # All that the filters are applied to.
+    searched: QuerySet[Claim]
 
     def claim_batches(self) -> Iterator[list[Values]]:
         """Yield claims in order of arrival. No query stays open, so a slow reader holds no lock."""
@@ -68,15 +70,16 @@ def select(
     agent: str | None, class_name: str | None, query: ClaimQuery = EVERYTHING, version: str | None = None
 ) -> Selection:
     """Select the claims of a class, of an agent or, with neither, of every agent; or of one version."""
-    claims, waiting = query.apply(Claim.objects.all()), Outcome.objects.filter(waiting=True)
+    claims, waiting = Claim.objects.all(), Outcome.objects.filter(waiting=True)
     if agent is not None:
         segment = find_segment(agent, class_name, version)
-        claims, waiting = claims_of(segment, query), waiting.filter(agent=segment.agent)
+        claims, waiting = claims_of(segment), waiting.filter(agent=segment.agent)
     elif class_name is not None or version is not None:
         raise BadInput(
             f"A {'version' if class_name is None else 'class'} belongs to an agent: name the agent too."
         )
-    return Selection(claims, waiting.none() if class_name or version or query.parameters else waiting)
+    is_narrower = class_name or version or query.parameters
+    return Selection(query.apply(claims), waiting.none() if is_narrower else waiting, claims)
 
 
 def _ids(rows: QuerySet[Any]) -> Any:

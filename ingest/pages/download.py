@@ -11,6 +11,7 @@ from ingest.export.selection import select
 from ingest.export.writers import WRITERS
 from ingest.files.spreadsheet import BYTE_ORDER_MARK
 from monitor.claims.query import ClaimQuery
+from monitor.claims.slow_reads import slow_read
 from monitor.core.errors import BadInput, NotFound
 from monitor.pages.filters import read_filters
 
@@ -27,7 +28,9 @@ def download(request: HttpRequest) -> HttpResponseBase:
             raise BadInput(f"The format is {' or '.join(WRITERS)}.")
         agent, class_name = query.get("agent") or None, query.get("class") or None
         version = query.get("version") or None
-        chunks = WRITERS[form](select(agent, class_name, read_filters(ClaimQuery, query), version))
+        selection = select(agent, class_name, read_filters(ClaimQuery, query), version)
+        with slow_read(selection.searched, selection.waiting):
+            chunks = WRITERS[form](selection)
     except NotFound as error:
         raise Http404(str(error)) from error
     except BadInput as error:

@@ -14,6 +14,7 @@ from ingest.pages.outcome_form import OutcomeForm
 from ingest.pages.review import CLAIMS, claim_named_by, is_web_link, queue_url, review_page
 from monitor.claims import handouts, sample
 from monitor.claims.segments import version_or_pooled
+from monitor.claims.slow_reads import slow_read
 from monitor.claims.tags import format_tag
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
@@ -114,7 +115,8 @@ def queue(request: HttpRequest) -> HttpResponse:
     sampled = sample.sampled_classes(segment, timezone.now())
     if sampled and request.GET.get("show") != "pending":
         return review_page(request, sampled)
-    return _pending_page(request, segment, queue_url(request, show=None) if sampled else "")
+    with slow_read(manual_outcomes.unsampled_pending(segment)):
+        return _pending_page(request, segment, queue_url(request, show=None) if sampled else "")
 
 
 def _pending_page(request: HttpRequest, segment: Segment | None, sample_url: str) -> HttpResponse:
@@ -124,10 +126,7 @@ def _pending_page(request: HttpRequest, segment: Segment | None, sample_url: str
     claim = CLAIMS.filter(pk=remaining.order_by("pk").values_list("pk", flat=True).first() or 0).first()
     context = {
         "segment": segment,
-        "agents": manual_outcomes.unsampled_pending(None)
-        .order_by("segment__agent__name")
-        .values_list("segment__agent__name", flat=True)
-        .distinct(),
+        "agents": manual_outcomes.agents_with_unsampled_pending(),
         "pending": pending.count(),
         "last": last,
         "start_url": queue_url(request),

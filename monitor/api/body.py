@@ -6,6 +6,7 @@ import json
 import re
 import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
@@ -26,6 +27,8 @@ NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 LARGE_BODY_BYTES = limits.MEGABYTE // 2
 
 _large_body_lock = threading.Lock()
+# The allocator keeps each thread's freed memory for that thread, so one thread parses all the large bodies.
+_large_body_parser = ThreadPoolExecutor(1, "large-body")
 
 
 def limit_large_bodies(request: HttpRequest) -> AbstractContextManager[object]:
@@ -53,6 +56,12 @@ def read_one(request: Request, schema: type[S]) -> S:
 
 
 def _read_documents(request: Request) -> list[Any]:
+    if _is_large(request._request):
+        return _large_body_parser.submit(_parse_documents, request).result()
+    return _parse_documents(request)
+
+
+def _parse_documents(request: Request) -> list[Any]:
     """Parse the JSON documents in the body. Content-Type is ignored, since `curl -d` always says "form"."""
     raw = _read_bytes(request)
     _check_structure(raw)
@@ -140,15 +149,23 @@ def _check_structure(raw: bytes) -> None:
     punctuation = unescaped.translate(None, NOT_STRUCTURE)
     if len(punctuation) <= limits.JSON_DEPTH:
         return
-    marks = np.frombuffer(punctuation, np.uint8)
-    marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]
-    opens = (marks == ord("[")) | (marks == ord("{"))
-    closes = (marks == ord("]")) | (marks == ord("}"))
-    steps = (opens.view(np.int8) - closes.view(np.int8))[opens | closes][: 2 * limits.JSON_VALUES]
-    if steps.cumsum().max(initial=0) > limits.JSON_DEPTH:
-        raise BadInput(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
-    if np.count_nonzero(opens | (marks == ord(","))) > limits.JSON_VALUES:
-        raise TooLarge(f"The body exceeds the limit of {limits.JSON_VALUES:,} values. Send smaller batches.")
+    in_string, depth, values = np.False_, 0, 0
+    # A part at a time, since the arrays take several times its size.
+    for start in range(0, len(punctuation), limits.MEGABYTE):
+        marks = np.frombuffer(punctuation, np.uint8)[start : start + limits.MEGABYTE]
+        quoted = np.logical_xor.accumulate(marks == ord('"')) ^ in_string
+        in_string, marks = quoted[-1], marks[~quoted]
+        opens = (marks == ord("[")) | (marks == ord("{"))
+        closes = (marks == ord("]")) | (marks == ord("}"))
+        steps = (opens.view(np.int8) - closes.view(np.int8))[opens | closes]
+        if depth + steps.cumsum().max(initial=0) > limits.JSON_DEPTH:
+            raise BadInput(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
+        depth += int(steps.sum())
+        values += int(np.count_nonzero(opens | (marks == ord(","))))
+        if values > limits.JSON_VALUES:
+            raise TooLarge(
+                f"The body exceeds the limit of {limits.JSON_VALUES:,} values. Send smaller batches."
+            )
 
 
 def _too_many_rows() -> TooLarge:

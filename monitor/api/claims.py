@@ -1,5 +1,6 @@
 """The list of claims. `ingest.api` adds the POST to the same route."""
 
+from contextlib import nullcontext
 from datetime import datetime
 from typing import NotRequired
 
@@ -13,6 +14,7 @@ from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, VersionQuery, page_of, read_query
 from monitor.claims.listing import with_volunteered
 from monitor.claims.query import ActionName, ClaimQuery, ClaimStatus
+from monitor.claims.slow_reads import slow_read
 from monitor.models.ledger import Claim, Segment
 
 
@@ -61,14 +63,16 @@ class ClaimsList(Endpoint):
     @documented("List claims, in order of arrival", query=ClaimsQuery, answers={200: list_of(ClaimItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, ClaimsQuery)
-        claims = query.apply(Claim.objects.all())
+        claims = Claim.objects.all()
         if agent := resolve_agent(request, query.agent):
             claims = claims.filter(agent__name=agent)
         if query.class_name:
             claims = claims.filter(segment__in=Segment.objects.filter(class_name=query.class_name))
         if query.version:
             claims = claims.filter(version=query.version)
-        rows = with_volunteered(claims).prefetch_related("agent", "segment")
+        # An agent's claim is found by its id at once. Any other filter may have to pass over them all.
+        with slow_read(claims) if query.parameters and not (agent and query.id) else nullcontext():
+            rows = with_volunteered(query.apply(claims)).prefetch_related("agent", "segment")
         return page_of(request, query, rows, _item_with_draw if may_see_draw(request) else _claim_item)
 
 

@@ -1,57 +1,67 @@
-"""Bounds the computations over many claims, which could take all the memory or every request thread."""
+"""Marks the reads that cover many claims, so that the server can keep them away from its other requests.
+
+`calibsite.slow_lane` watches each request, and runs it again elsewhere if it comes to such a read.
+"""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
 
 from monitor.claims.query import claims_of
 from monitor.core import limits
 from monitor.core.errors import Busy
 from monitor.models.ledger import Segment
 
-# A report on this many claims takes long enough to hold up other requests.
-SLOW_CLAIMS = 20_000
-# And on this many, enough memory to matter.
-LARGE_CLAIMS = 200_000
 
-_places = threading.BoundedSemaphore(limits.SLOW_READS)
-_has_place = ContextVar("has_place", default=False)
-_slow_reader = threading.Lock()
+@dataclass
+class Watch:
+    found_slow_read: bool = False
+
+
+_watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
+
+
+@contextmanager
+def refusing_slow_reads() -> Iterator[Watch]:
+    """Make a slow read inside raise `Busy` before it starts. Anywhere else, it just runs."""
+    watch = Watch()
+    token = _watch.set(watch)
+    try:
+        yield watch
+    finally:
+        _watch.reset(token)
+
+
+@contextmanager
+def slow_read(*sources: Segment | QuerySet[Any]) -> Iterator[None]:
+    """Wrap a computation over these segments' claims, or over these rows. Write nothing before it."""
+    if (watch := _watch.get()) and any(map(_has_many_rows, sources)):
+        watch.found_slow_read = True
+        raise Busy("Calibsite is busy with other large reads. Ask again in a few seconds.")
+    yield
+
+
+def _has_many_rows(source: Segment | QuerySet[Any]) -> bool:
+    """Count only up to the limit. The snapshot's count may be far behind an import."""
+    rows = claims_of(source) if isinstance(source, Segment) else source
+    return rows.order_by()[limits.SLOW_ROWS :].exists()
+
+
+LARGE_CLAIMS = 200_000
 _large_reader = threading.Lock()
 
 
 @contextmanager
-def slow_read(*segments: Segment) -> Iterator[None]:
-    """Wrap a request's computation over these segments' claims. Slow ones run one at a time.
-
-    Only a few may wait for their turn, since each holds a request thread. The rest raise `Busy`.
-    """
-    if _has_place.get() or not any(_has_more_than(SLOW_CLAIMS, each) for each in segments):
-        yield
-        return
-    if not _places.acquire(blocking=False):
-        raise Busy("Calibsite is computing other large reports. Ask again in a few seconds.")
-    token = _has_place.set(True)
-    try:
-        with _slow_reader, large_read(*segments):
-            yield
-    finally:
-        _has_place.reset(token)
-        _places.release()
-
-
-@contextmanager
-def large_read(*segments: Segment) -> Iterator[None]:
-    """Wrap any computation over these segments' claims. Large ones run one at a time, to bound memory."""
-    with _large_reader if any(map(is_large, segments)) else nullcontext():
+def large_read(segment: Segment) -> Iterator[None]:
+    """Wrap a refresh. Large ones run one at a time, to bound memory."""
+    with _large_reader if is_large(segment) else nullcontext():
         yield
 
 
 def is_large(segment: Segment) -> bool:
-    return _has_more_than(LARGE_CLAIMS, segment)
-
-
-def _has_more_than(claims: int, segment: Segment) -> bool:
-    """Count the claims, but only up to that many. The snapshot's count may be far behind an import."""
-    return claims_of(segment)[claims:].exists()
+    return claims_of(segment)[LARGE_CLAIMS:].exists()

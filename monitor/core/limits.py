@@ -27,7 +27,9 @@ CANDIDATES = 100
 
 # Agent and class pairs. More usually means that an id is being sent as the class.
 SEGMENTS = 10_000
-# Requests in one process that may compute over many claims, or wait to. Under half its request threads.
+# A read that may cover more claims or calls than this is slow, and runs apart from other requests.
+SLOW_ROWS = 20_000
+# Slow reads in one web process, running or waiting. Under half its request threads.
 SLOW_READS = 3
 # Versions of one agent. More usually means that an id or a time is being sent as the version.
 VERSIONS = 5_000
@@ -35,7 +37,7 @@ VERSIONS = 5_000
 BINS = 100
 # Items in one page of an API list.
 PAGE_ITEMS = 1_000
-# For each key and server process; above what one process can serve in single posts.
+# For each key and web process; more than one process can store as single posts.
 REQUESTS_PER_MINUTE = 60_000
 # Open connections to one server process. When it is full, the one that has been idle longest is closed.
 CONNECTIONS = 5_000
@@ -43,6 +45,10 @@ CONNECTIONS = 5_000
 CONNECTIONS_ON_WINDOWS = 500
 # A connection is closed after this long with no traffic. Load balancers usually close theirs after 60.
 IDLE_SECONDS = 120
+# Of one response, kept on disk for a slow client so that it holds no thread. nginx keeps as much.
+UNSENT_BYTES = 1024 * MEGABYTE
+# Each has its own memory and database connections. More than one for each core gains nothing.
+WEB_PROCESSES = 64
 
 # Claims in an autonomy gate's window, which is read at every refresh.
 GATE_WINDOW = 5_000

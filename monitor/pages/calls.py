@@ -14,6 +14,7 @@ from monitor.calls.rates import FaultRates, fault_rates, reviews
 from monitor.calls.review import AlreadyReviewed, flags_of, review, reviewed_calls
 from monitor.charts.calls import faults_over_time
 from monitor.charts.figure import Figure
+from monitor.claims.slow_reads import slow_read
 from monitor.core.links import agent_url
 from monitor.models.access import Role
 from monitor.models.calls import CALL_CLASS, Call, Finding, Flag
@@ -45,7 +46,8 @@ def calls(request: HttpRequest) -> HttpResponse:
         .defer("goal", "goal_facts", "turns")
         .order_by("-called_at", "-pk")
     )
-    rates = fault_rates(agent)
+    with slow_read(agent.calls.all()):
+        rates = fault_rates(agent)
     context = {
         "frame": frame,
         "rates": rates,

@@ -1,5 +1,7 @@
 """The Claims tab: a searchable list of a segment's claims, confident failures first."""
 
+from contextlib import nullcontext
+
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -12,6 +14,7 @@ from monitor.claims.query import ClaimQuery, claims_of
 from monitor.claims.sample import UNREVIEWED
 from monitor.claims.segments import class_ids
 from monitor.claims.series import has_sample
+from monitor.claims.slow_reads import slow_read
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
 from monitor.db.storage import consistent_read
@@ -44,7 +47,8 @@ def claims(request: HttpRequest) -> HttpResponse:
         search, problem = read_filters(ClaimQuery, request.GET), ""
     except BadInput as error:
         search, problem = ClaimQuery(), str(error)
-    found = claims_of(frame.segment, search)
+    with slow_read(frame.segment) if search.parameters else nullcontext():
+        found = claims_of(frame.segment, search)
     newest_first = request.GET.get("order") == "newest"
     page = Paginator(ordered_ids(found, newest_first), CLAIMS_PER_PAGE).get_page(request.GET.get("page"))
     listed = excerpts(page)

@@ -1,6 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from calibsite import cli
+from calibsite.commands import serve
+from monitor.core.errors import BadInput
 
 
 def test_help_lists_the_products_commands_only(capsys):
@@ -34,3 +38,12 @@ def test_bad_input_is_one_line_and_exit_2(argv, cause, capsys, monkeypatch):
     assert cli.main(argv) == 2
     out, err = capsys.readouterr()
     assert (out, err.count("\n"), cause in err) == ("", 1, True)
+
+
+@pytest.mark.parametrize(
+    ("platform", "count", "cause"), [("linux", 0, "from 1 to 64"), ("win32", 2, "Windows can run only one")]
+)
+def test_a_number_of_processes_that_cannot_run_is_refused(platform, count, cause, monkeypatch):
+    monkeypatch.setattr(serve, "sys", SimpleNamespace(platform=platform))
+    with pytest.raises(BadInput, match=cause):
+        serve.run(SimpleNamespace(processes=count))

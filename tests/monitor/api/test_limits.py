@@ -15,6 +15,13 @@ def test_a_full_batch_with_brackets_in_its_text_is_taken(api):
     assert api.post(URL, [claim] * limits.BATCH_ROWS).json()["created"] == limits.BATCH_ROWS
 
 
+def test_depth_is_counted_across_the_parts_of_a_body(api, monkeypatch):
+    monkeypatch.setattr(limits, "MEGABYTE", 5)
+    row = {"agent": "bot", "confidence": 0.5, "text": "[" * 99}
+    assert api.post(URL, [row] * 40).status_code == 201
+    assert "32 levels" in api.post(URL, "[" * 33 + "]" * 33).json()["error"]["message"]
+
+
 @pytest.mark.parametrize("field", ["agent", "class"])
 def test_too_many_segments(api, monkeypatch, field):
     monkeypatch.setattr(limits, "SEGMENTS", 3)

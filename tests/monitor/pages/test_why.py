@@ -1,15 +1,12 @@
 """The Why tab, and the comparisons."""
 
 import re
-import threading
 from html import unescape
-from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 from django.utils.html import strip_tags
 
-from monitor.claims import slow_reads
 from monitor.core import limits
 from monitor.pages.why import PANELS
 from tests.support.records import add_claims, add_outcomes, refresh_all
@@ -82,33 +79,6 @@ def test_the_nba_forecasts_gap_widens_on_the_page(get):
     page = get("/agent")
     first, last = map(float, re.search(r"went from \+([\d.]+) to \+([\d.]+)", words(page)).groups())
     assert (first, last) == pytest.approx((3, 8), abs=1.5)
-
-
-def test_large_computations_run_one_at_a_time(get, api, monkeypatch):
-    for agent in ("bot", "rival"):
-        add_claims(tallied((0.6, 3, 5), (0.9, 4, 5)), agent=agent)
-    refresh_all()
-    lock = MagicMock()
-    monkeypatch.setattr(slow_reads, "SLOW_CLAIMS", 5)
-    monkeypatch.setattr(slow_reads, "LARGE_CLAIMS", 5)
-    monkeypatch.setattr(slow_reads, "_large_reader", lock)
-
-    def waits(ask, *address, **query):
-        lock.reset_mock()
-        ask(*address, **query)
-        return lock.__enter__.called
-
-    assert waits(get, "/why", show="unchecked")
-    assert waits(get, "/agent", bins="5")
-    assert waits(get, "/compare", a="bot", b="rival")
-    assert waits(get, "/compare/groups", a_agent="bot", b_agent="rival")
-    assert waits(api.get, "/api/v1/breakdown?agent=bot&by=class")
-    add_claims(tallied((0.6, 1, 1)), agent="newcomer")
-    assert not waits(refresh_all)
-    add_claims(tallied((0.6, 3, 5)), agent="newcomer")
-    assert waits(refresh_all)
-    assert not waits(get, "/agent")
-    assert not waits(get, "/compare")
 
 
 def test_an_inversion_is_traced_to_the_class_that_has_it(get):
@@ -298,23 +268,3 @@ def test_compare_shows_a_notice_as_possibly_inverted(get):
     add_claims(tallied((0.85, 50, 54), (0.97, 1, 4)))
     refresh_all()
     assert "Possibly inverted" in words(get("/compare"))
-
-
-def test_slow_reads_past_the_limit_are_asked_to_come_back_and_hold_up_nothing_else(
-    api, signed_in, monkeypatch
-):
-    add_claims(tallied((0.6, 3, 5), (0.9, 4, 5)))
-    add_claims(tallied((0.6, 1, 1)), agent="small")
-    refresh_all()
-    browser, places = signed_in("viewer"), threading.BoundedSemaphore(1)
-    monkeypatch.setattr(slow_reads, "SLOW_CLAIMS", 5)
-    monkeypatch.setattr(slow_reads, "_places", places)
-    slow = ["/why?agent=bot", "/agent?agent=bot&bins=5", "/api/v1/report?agent=bot&bins=5"]
-    quick = ["/agent?agent=bot", "/api/v1/report?agent=bot", "/api/v1/report?agent=small&bins=5"]
-    with places:
-        refused = [browser.get(address) for address in slow]
-        assert {browser.get(address).status_code for address in quick} == {200}
-        assert api.post("/api/v1/decide", {"agent": "bot", "confidence": 1}).status_code == 200
-    assert {(each.status_code, "Retry-After" in each) for each in refused} == {(503, True)}
-    assert ("Refresh" in refused[0], refused[2].json()["error"]["code"]) == (True, "unavailable")
-    assert {browser.get(address).status_code for address in slow} == {200}

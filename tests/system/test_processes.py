@@ -1,0 +1,113 @@
+"""`serve --processes 2`, and the child processes of slow reads. The tests share a server, in order."""
+
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import httpx
+import psutil
+import pytest
+
+from calibsite.commands.serve import REQUEST_THREADS
+from calibsite.slow_process import NICENESS
+from monitor.core import limits
+from tests.support.server import Site
+from tests.support.services import wait_for
+
+pytestmark = pytest.mark.skipif(psutil.WINDOWS, reason="Windows runs one web process")
+
+MANY = limits.SLOW_ROWS + 1
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("site")) as site:
+        site.serve("--processes", 2)
+        yield site
+
+
+def web_processes(site):
+    found = psutil.Process(site.server.pid).children()
+    return len(found) == 2 and all(each.num_threads() > REQUEST_THREADS for each in found) and found
+
+
+def job_runner(site):
+    """The one web process that has more threads than the other, which has only a stand-by for them."""
+    idle, running = sorted(wait_for(lambda: web_processes(site)), key=psutil.Process.num_threads)
+    return idle.num_threads() == REQUEST_THREADS + 2 < running.num_threads() and running
+
+
+def test_the_jobs_run_in_one_process_and_move_if_it_is_killed(site):
+    killed = wait_for(lambda: job_runner(site))
+    killed.kill()
+    wait_for(lambda: not killed.is_running() and job_runner(site), "a replacement")
+    site.post("claims", {"agent": "bot", "confidence": 0.9, "outcome": True})
+    assert site.settle().get("report", agent="bot")["counts"]["resolved"] == 1
+    log = site.server.log.read_text()
+    assert (log.count("/sign-in/"), log.count("Your API key")) == (1, 1)
+
+
+def test_clients_that_are_slow_to_send_hold_no_thread_and_a_huge_body_is_refused_unread(site):
+    def start_post(length):
+        client = cleanup.enter_context(socket.create_connection(("127.0.0.1", site.port), 30))
+        client.sendall(
+            b"POST /api/v1/claims HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length
+        )
+        return client
+
+    with ExitStack() as cleanup:
+        for _ in range(4 * REQUEST_THREADS):
+            start_post(10)
+        assert site.get("agents")["results"]
+        assert start_post(2 * limits.UPLOAD_BYTES).recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_slow_reads_run_in_children_of_low_priority(site):
+    rows = [{"agent": "large", "confidence": 0.9, "tags": {"n": number % 2}} for number in range(MANY)]
+    for start in range(0, MANY, limits.BATCH_ROWS):
+        site.post("claims", rows[start : start + limits.BATCH_ROWS])
+    assert site.get("report", agent="large", tag="n:1")["counts"]["claims"] == MANY // 2
+
+    with httpx.Client(base_url=site.url, trust_env=False, timeout=60) as browser:
+        browser.get(site.sign_in_link)
+        page = browser.get("/claims?agent=large&tag=n:0")
+        assert (page.status_code, "calibsite_csrf" in page.cookies) == (200, True)
+        assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+        assert browser.get("/download?agent=large&format=jsonl").text.count("\n") == MANY
+
+    server = psutil.Process(site.server.pid)
+
+    def find_child():
+        with suppress(psutil.NoSuchProcess):
+            wanted = min(server.nice() + NICENESS, 19)
+            return next((each for each in server.children(recursive=True) if each.nice() == wanted), None)
+
+    # A search for many words, so that it is still running when it is found.
+    search = {"agent": "large", "q": " ".join(["n:0"] * 19 + ["absent"])}
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(site.api.get, "/api/v1/claims", params=search)
+        wait_for(find_child, "the child", pause=0).kill()
+    assert answer.result().json()["error"]["code"] == "server_error"
+    assert "too little memory" in site.server.log.read_text()
+    assert site.get("claims", agent="large", tag="n:1", limit=1)["results"]
+
+
+def test_sigterm_stops_every_process_cleanly(site):
+    before, children = site.server.log.read_text(), psutil.Process(site.server.pid).children(recursive=True)
+    site.server.send_signal(signal.SIGTERM)
+    assert site.server.wait() == 0
+    wait_for(lambda: not any(map(is_alive, children)), "the children to end")
+    assert site.server.log.read_text() == before
+
+
+def test_the_web_processes_end_if_gunicorn_is_killed(site):
+    site.serve("--processes", 2)
+    children = wait_for(lambda: web_processes(site))
+    site.kill_server()
+    wait_for(lambda: not any(map(is_alive, children)), "the children to end")
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
