@@ -1,9 +1,11 @@
-"""Reads the claims to export, with their histories, a batch at a time."""
+"""Reads the claims to export, with their histories, a batch at a time.
 
-import json
-from collections import defaultdict
-from collections.abc import Iterator
+A batch is columns of values in the database's form, so that a field which no claim has costs almost nothing.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,30 +14,30 @@ from django.db.models import QuerySet
 from monitor.claims.query import EVERYTHING, ClaimQuery, claims_of
 from monitor.claims.segments import find_segment
 from monitor.core.errors import BadInput
-from monitor.core.times import from_microseconds
 from monitor.db import storage
-from monitor.models.ledger import Claim, Outcome, Segment
+from monitor.db.storage import Columns
+from monitor.models.ledger import Agent, Claim, Outcome, Segment
 
 BATCH_ROWS = 900
 CLAIM_FIELDS = (
-    *("agent_id", "segment_id", "external_id", "claimed_at", "confidence", "word", "status", "outcome"),
+    *("id", "segment_id", "external_id", "claimed_at", "confidence", "word", "status", "outcome"),
     *("abstained", "excluded", "text", "url", "tags", "verified", "verification_reason"),
     *("candidates", "views", "signals", "action", "case_id", "is_repeat", "version"),
     *("sample_probability", "sample_rank", "sample_regime", "received_at"),
 )
 CHECK_FIELDS = (
-    "value",
-    "independent",
-    "checked_at",
-    "checked_by",
-    "reason",
-    "parts",
-    "truth",
-    "received_at",
-    "volunteered",
+    *("id", "value", "independent", "checked_at", "checked_by", "reason", "parts", "truth"),
+    *("received_at", "volunteered"),
 )
 
-Values = dict[str, Any]
+
+@dataclass(frozen=True)
+class Batch:
+    """Claims and their outcomes. A claim's history is its range of the rows of `checks`, oldest first."""
+
+    claims: Columns
+    checks: Columns
+    histories: Sequence[range]
 
 
 @dataclass(frozen=True)
@@ -46,24 +48,32 @@ class Selection:
     # All that the filters are applied to.
     searched: QuerySet[Claim]
 
-    def claim_batches(self) -> Iterator[list[Values]]:
+    def claim_batches(self) -> Iterator[Batch]:
         """Yield claims in order of arrival. No query stays open, so a slow reader holds no lock."""
-        ids = _ids(self.claims)
-        segments = {each.pk: each for each in Segment.objects.select_related("agent")}
-        for start in range(0, len(ids), BATCH_ROWS):
-            batch = Claim.objects.filter(pk__in=ids[start : start + BATCH_ROWS].tolist()).order_by("pk")
-            claims = [dict(claim) for claim in batch.values(*CLAIM_FIELDS)]
-            histories = _histories([(claim["agent_id"], claim["external_id"]) for claim in claims])
-            for claim in claims:
-                claim["segment"] = segments[claim["segment_id"]]
-                claim["history"] = histories[claim["agent_id"], claim["external_id"]]
-            yield claims
+        batches = _ids_by_batch(self.claims)
+        classes = Segment.objects.values_list("pk", "agent__name", "class_name", "agent__synthetic")
+        by_id = {pk: names for pk, *names in classes}
+        for ids in batches:
+            if rows := storage.read_with_outcomes(Claim, CLAIM_FIELDS, Outcome, CHECK_FIELDS, ids):
+                claims, checks, histories = _separate(rows)
+                agents, class_names, synthetic = zip(
+                    *map(by_id.__getitem__, claims["segment_id"]), strict=True
+                )
+                yield Batch(
+                    {**claims, "agent": agents, "class": class_names, "synthetic": synthetic},
+                    checks,
+                    histories,
+                )
 
-    def waiting_batches(self) -> Iterator[list[Values]]:
-        ids = _ids(self.waiting)
-        for start in range(0, len(ids), BATCH_ROWS):
-            batch = Outcome.objects.filter(pk__in=ids[start : start + BATCH_ROWS].tolist()).order_by("pk")
-            yield [dict(outcome) for outcome in batch.values("agent__name", "external_id", *CHECK_FIELDS)]
+    def waiting_batches(self) -> Iterator[Columns]:
+        batches, fields = _ids_by_batch(self.waiting), ("agent_id", "external_id", *CHECK_FIELDS)
+        names = dict(Agent.objects.values_list("pk", "name"))
+        for ids in batches:
+            if rows := storage.read_raw(
+                Outcome.objects.filter(pk__in=ids).order_by("pk").values_list(*fields)
+            ):
+                checks = _as_columns(fields, rows)
+                yield {**checks, "agent": [names[pk] for pk in checks["agent_id"]]}
 
 
 def select(
@@ -82,19 +92,27 @@ def select(
     return Selection(query.apply(claims), waiting.none() if is_narrower else waiting, claims)
 
 
-def _ids(rows: QuerySet[Any]) -> Any:
-    if not rows.exists():
-        return np.empty(0, np.int64)
-    return np.sort(storage.read_array(rows.order_by().values_list("id"), np.dtype([("id", "i8")]))["id"])
+def _ids_by_batch(rows: QuerySet[Any]) -> Iterator[list[int]]:
+    """Read the ids now, and return them in order, a batch at a time."""
+    ids = np.sort(storage.read_array(rows.order_by().values_list("id"), np.dtype([("id", "i8")]))["id"])
+    return (ids[start : start + BATCH_ROWS].tolist() for start in range(0, len(ids), BATCH_ROWS))
 
 
-def _histories(keys: list[tuple[int, str]]) -> defaultdict[tuple[int, str], list[Values]]:
-    histories: defaultdict[tuple[int, str], list[Values]] = defaultdict(list)
-    rows = storage.find_rows(Outcome, ["id", "agent_id", "external_id", *CHECK_FIELDS], keys)
-    for _, agent_id, claim_id, *values in sorted(rows):
-        check = dict(zip(CHECK_FIELDS, values, strict=True))
-        check["parts"] = json.loads(check["parts"]) if check["parts"] else None
-        check["checked_at"] = None if check["checked_at"] is None else from_microseconds(check["checked_at"])
-        check["received_at"] = from_microseconds(check["received_at"])
-        histories[agent_id, claim_id].append(check)
-    return histories
+def _separate(rows: list[tuple[Any, ...]]) -> tuple[Columns, Columns, list[range]]:
+    """Split joined rows, where a claim comes once with each outcome, or once with nulls if it has none."""
+    width = len(CLAIM_FIELDS)
+    rows.sort(key=itemgetter(0, width))
+    columns = list(zip(*rows, strict=True))
+    claims, checks = columns[:width], dict(zip(CHECK_FIELDS, columns[width:], strict=True))
+    starts = np.unique(claims[0], return_index=True)[1].tolist()
+    if len(starts) < len(rows):
+        claims = list(zip(*map(rows.__getitem__, starts), strict=True))[:width]
+    histories = [
+        range(start, start if checks["id"][start] is None else end)
+        for start, end in zip(starts, [*starts[1:], len(rows)], strict=True)
+    ]
+    return dict(zip(CLAIM_FIELDS, claims, strict=True)), checks, histories
+
+
+def _as_columns(fields: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
+    return dict(zip(fields, zip(*rows, strict=True), strict=True))

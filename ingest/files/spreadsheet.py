@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Without it, Excel reads UTF-8 as the local code page.
 BYTE_ORDER_MARK = "\ufeff"
@@ -21,9 +21,23 @@ def unescape_formula(cell: str) -> str:
 
 def format_csv(rows: Iterable[Iterable[object]]) -> str:
     """Format rows as CSV. All text is quoted, so that splitting on semicolons starts no cell inside it."""
+    return _write([_escape_cell(cell) for cell in row] for row in rows)
+
+
+def format_csv_columns(columns: Iterable[Sequence[object]]) -> str:
+    """Format columns as `format_csv` does rows. It is faster, since it escapes each distinct cell once."""
+    escaped = []
+    for column in columns:
+        changed = {cell: safe for cell in set(column) if (safe := _escape_cell(cell)) is not cell}
+        escaped.append([changed.get(cell, cell) for cell in column] if changed else column)
+    return _write(zip(*escaped, strict=True))
+
+
+def _escape_cell(cell: object) -> object:
+    return escape_formula(cell) if isinstance(cell, str) else cell
+
+
+def _write(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(
-        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-    )
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue()

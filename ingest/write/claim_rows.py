@@ -90,12 +90,12 @@ def _columns(new: Mapping[Key, NewClaim], histories: Histories) -> storage.Colum
         _outcome_columns(histories.of(key), claim.excluded, claim.abstained, is_repeat, draw and draw.rank)
         for key, (claim, _, is_repeat, draw) in new.items()
     ]
+    given = set().union(*map(attrgetter("__pydantic_fields_set__"), claims))
 
     def column(field: str, stored: Callable[[Any], Any], default: Any) -> Sequence[Any]:
-        values = list(map(attrgetter(field), claims))
-        if values.count(None) == count:
+        if field not in given:
             return [default] * count
-        return [default if value is None else stored(value) for value in values]
+        return [default if value is None else stored(value) for value in map(attrgetter(field), claims)]
 
     return {
         "agent_id": agent_ids,

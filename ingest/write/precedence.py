@@ -121,6 +121,8 @@ def counted(history: Sequence[Result], sample_rank: float | None) -> Result | No
     Under sampling, which gives a claim its `sample_rank`, only an independent review of a drawn claim counts.
     Any other outcome was selected by something that cannot be weighted for.
     """
+    if sample_rank is None and len(history) == 1:  # nearly always
+        return None if history[0].volunteered else history[0]
     if sample_rank is None:
         return effective([one for one in history if not one.volunteered])
     return effective([one for one in history if sample_rank < 1 and one.independent and not one.volunteered])

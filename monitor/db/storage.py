@@ -211,6 +211,38 @@ def _group_by_agent(keys: Iterable[tuple[int, str]]) -> dict[int, list[str]]:
     return grouped
 
 
+def read_with_outcomes(
+    model: type[models.Model],
+    columns: Sequence[str],
+    outcome_model: type[models.Model],
+    outcome_columns: Sequence[str],
+    ids: Sequence[int],
+) -> list[tuple[Any, ...]]:
+    """Fetch claims by id, in no order, left-joined to their outcomes. It always uses both indexes."""
+    claims, outcomes = model._meta.db_table, outcome_model._meta.db_table
+    fields = ", ".join([*(f"c.{name}" for name in columns), *(f"o.{name}" for name in outcome_columns)])
+    same_claim = "o.agent_id = c.agent_id AND o.external_id = c.external_id"
+    if connection.vendor == "postgresql":
+        sql = f"""SELECT {fields} FROM {claims} c
+            LEFT JOIN LATERAL (SELECT * FROM {outcomes} o WHERE {same_claim} OFFSET 0) o ON true
+            WHERE c.id = ANY(%s::bigint[])"""
+        wanted = f"{{{','.join(map(str, ids))}}}"
+    else:
+        sql = f"""SELECT {fields} FROM json_each(%s) k CROSS JOIN {claims} c ON c.id = k.value
+            LEFT JOIN {outcomes} o ON {same_claim}"""
+        wanted = to_json(ids).decode()
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [wanted])
+        return list(cursor.fetchall())
+
+
+def read_raw(rows: models.QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
+    """Read a `values_list`, leaving its values in the database's form."""
+    with connection.cursor() as cursor:
+        cursor.execute(*rows.query.sql_with_params())
+        return list(cursor.fetchall())
+
+
 def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
     """Read a `values_list` of numbers into a record array, holding few Python objects at a time."""
     try:
