@@ -9,6 +9,7 @@ import socket
 import sys
 import time
 from collections import OrderedDict
+from contextlib import nullcontext
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 from typing import Any
 
@@ -111,7 +112,9 @@ class HttpServer:
         is_connection = fd in self._waitress.active_channels
         is_done = is_connection and not (dispatcher.requests or dispatcher.requests_lock.locked())
         is_open, is_registered = dispatcher.socket is not None, fd in self._selector.get_map()
-        wanted = _wanted_events(dispatcher) if is_open else 0
+        # While a request's thread is sending, its bytes look unsent, and this loop would spin on them.
+        with dispatcher.outbuf_lock if is_connection else nullcontext():
+            wanted = _wanted_events(dispatcher) if is_open else 0
         if wanted:
             (self._selector.modify if is_registered else self._selector.register)(fd, wanted, dispatcher)
         elif is_registered:

@@ -10,9 +10,11 @@ from itertools import count, islice
 from random import Random
 from typing import Any
 
+import httpx
+
 AGENTS, CLASSES = 40, 5
 CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99)
-START = datetime.now(UTC) - timedelta(days=200)
+START = datetime.now(UTC) - timedelta(days=60)
 
 Row = dict[str, Any]
 
@@ -73,6 +75,11 @@ class Connection:
 
 def connect(site: Any) -> Connection:
     return Connection(site.port, Authorization=f"Bearer {site.key}")
+
+
+def sign_in(site: Any) -> Connection:
+    cookie = httpx.get(site.sign_in_link, trust_env=False).cookies["calibsite_session"]
+    return Connection(site.port, Cookie=f"calibsite_session={cookie}")
 
 
 def timed(work: Callable[..., object], *arguments: Any) -> float:

@@ -8,8 +8,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
+from ingest.api.group_commit import record_posted
 from ingest.origin import Origin
-from ingest.record import OutcomesRecorded, record_claims, record_outcomes
+from ingest.record import OutcomesRecorded, record_outcomes
 from ingest.schemas import ClaimIn, OutcomeIn
 from monitor.api.auth import key_of
 from monitor.api.base import Endpoint
@@ -49,7 +50,7 @@ class ClaimsEndpoint(ClaimsList):
     )
     def post(self, request: Request) -> Response:
         """One object, an array or NDJSON, stored whole or not at all. 200 means that nothing was new."""
-        recorded = record_claims(read_batch(request, ClaimIn), origin_of(request))
+        recorded = record_posted(read_batch(request, ClaimIn), origin_of(request))
         answer = ClaimsResponse(created=recorded.created, duplicates=recorded.duplicates, ids=recorded.ids)
         return Response(answer, 201 if recorded.created or recorded.new_outcomes else 200)
 

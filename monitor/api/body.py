@@ -147,7 +147,8 @@ def _check_structure(raw: bytes) -> None:
     """Check the depth and the number of values from the punctuation outside strings, without parsing."""
     unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw else raw
     punctuation = unescaped.translate(None, NOT_STRUCTURE)
-    if len(punctuation) <= limits.JSON_DEPTH:
+    openings = punctuation.count(b"[") + punctuation.count(b"{")
+    if openings <= limits.JSON_DEPTH and len(punctuation) <= limits.JSON_VALUES:
         return
     in_string, depth, values = np.False_, 0, 0
     # A part at a time, since the arrays take several times its size.

@@ -3,6 +3,7 @@
 Only the SQL is kept. Every call reads the database, so no result can be out of date.
 """
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, wraps
 from itertools import count
@@ -10,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import QuerySet
+from django.db.models import FloatField, QuerySet
 from django.db.models.query import ModelIterable, get_related_populators  # type: ignore[attr-defined]
 
 # A query is compiled for each length of list. Longer ones are rare, and are left to the ORM.
@@ -59,6 +60,12 @@ class _Statement:
         places = {value: place for place, value in enumerate(_flatten(arguments)) if value is not None}
         self._parameters = [(places.get(each), each) for each in parameters]
         columns = [column for column, *_ in compiler.select]
+        self._is_packed = compiler.connection.vendor == "sqlite"
+        if self._is_packed:
+            self._floats = [
+                at for at, each in enumerate(columns) if isinstance(each.output_field, FloatField)
+            ]
+            self._sql = _pack(self._sql, len(columns), self._floats)
         self._converters = compiler.get_converters(columns).items()
         self._model = query.model if query._iterable_class is ModelIterable else None
         if self._model:
@@ -69,7 +76,14 @@ class _Statement:
     def run(self, database: BaseDatabaseWrapper, values: Sequence[Any]) -> list[Any]:
         with database.cursor() as cursor:
             cursor.execute(self._sql, [fixed if at is None else values[at] for at, fixed in self._parameters])
-            return [self._read(database, list(row)) for row in cursor.fetchall()]
+            rows = cursor.fetchall()
+        return [self._read(database, row) for row in map(self._unpack if self._is_packed else list, rows)]
+
+    def _unpack(self, packed: Sequence[Any]) -> list[Any]:
+        row: list[Any] = json.loads(packed[0])
+        for place, value in zip(self._floats, packed[1:], strict=True):
+            row[place] = value
+        return row
 
     def _read(self, database: BaseDatabaseWrapper, row: list[Any]) -> Any:
         for place, (converters, column) in self._converters:
@@ -84,6 +98,17 @@ class _Statement:
         for name, place in self._annotations:
             setattr(found, name, row[place])
         return found
+
+
+def _pack(sql: str, width: int, floats: Sequence[int]) -> str:
+    """Select each row as one JSON array, and then its floats, which SQLite's JSON would round.
+
+    Python's sqlite3 gives up the GIL for each column that it fetches, and a busy thread is slow to return it.
+    """
+    names = [f"c{place}" for place in range(width)]
+    columns = [f"json_array({', '.join('NULL' if at in floats else one for at, one in enumerate(names))})"]
+    columns += [names[place] for place in floats]
+    return f"SELECT {', '.join(columns)} FROM (WITH found({', '.join(names)}) AS ({sql}) SELECT * FROM found)"
 
 
 def _stand_in(kind: type | tuple[type, ...], numbers: Iterator[int]) -> Any:

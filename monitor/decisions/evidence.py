@@ -7,7 +7,7 @@ from functools import cached_property
 from math import inf
 from typing import Literal
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from monitor.alerts.queries import concerns
 from monitor.claims import freshness
@@ -311,9 +311,15 @@ def _outage(sources: Sequence[Segment], behind: bool, now: datetime) -> str:
     overdue = now - freshness.TOLERATED_LAG
     if any(due and due < overdue for each in sources for due in (each.stale_since, each.revisit_at)):
         return "the background workers are behind"
-    if behind:
-        loads = Load.objects.running(now).filter(segments__in=sources)
-        started_at = loads.aggregate(first=Min("started_at"))["first"]
-        if started_at and started_at < overdue:
-            return "a long load is holding its alerts back"
+    if behind and any(
+        started_at < overdue and lease_until > now
+        for started_at, lease_until in _unfinished_loads([each.pk for each in sources])
+    ):
+        return "a long load is holding its alerts back"
     return ""
+
+
+@compiled
+def _unfinished_loads(segment_ids: list[int]) -> QuerySet[Load, tuple[datetime, datetime]]:
+    loads = Load.objects.filter(finished_at=None, segments__in=segment_ids)
+    return loads.values_list("started_at", "lease_until")

@@ -22,8 +22,8 @@ runpy.run_module("calibsite")
 class Site:
     """An installation, for use in a `with`. Settings drop their prefix: `Site(folder, EMAIL_URL=...)`."""
 
-    def __init__(self, folder, **settings):
-        self.folder = Path(folder)
+    def __init__(self, folder, python=sys.executable, **settings):
+        self.folder, self.interpreter = Path(folder), str(python)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -42,7 +42,7 @@ class Site:
             kill(process)
 
     def command(self, *arguments):
-        return [sys.executable, "-m", "calibsite", *map(str, arguments)]
+        return [self.interpreter, "-m", "calibsite", *map(str, arguments)]
 
     def run(self, *arguments, **options):
         return self.python("-m", "calibsite", *arguments, **options)
@@ -51,7 +51,7 @@ class Site:
         return self.python(ROOT / "manage.py", *arguments, **options)
 
     def python(self, *arguments, check=True, **options):
-        command = [sys.executable, *map(str, arguments)]
+        command = [self.interpreter, *map(str, arguments)]
         done = subprocess.run(
             command, env=self.env, cwd=self.folder, capture_output=True, text=True, **options
         )

@@ -20,6 +20,7 @@ class Stack:
     postgres: Postgres | None
     redis: Redis | None
     disk: Path | None
+    processes: int
 
     @property
     def background(self):
@@ -43,7 +44,7 @@ class Stack:
 
 
 @contextmanager
-def running(folder, scaled, durable=False, disk=None, **settings):
+def running(folder, scaled, durable=False, disk=None, processes=1, **settings):
     """Starts an installation and yields it. With a `disk`, the database is kept there."""
     with ExitStack() as cleanup:
         smtp, slack = cleanup.enter_context(SmtpReceiver()), cleanup.enter_context(SlackReceiver())
@@ -64,9 +65,9 @@ def running(folder, scaled, durable=False, disk=None, **settings):
         adding = [
             site.spawn("channel", "add", *to) for to in [("email", "ops@example.com"), ("slack", slack.url)]
         ]
-        site.serve()
+        site.serve(*(["--processes", processes] if processes > 1 else []))
         for process in adding:
             assert process.wait() == 0, process.log.read_text()
         if scaled:
             site.start_workers(2)
-        yield Stack(site, smtp, slack, postgres, redis, disk)
+        yield Stack(site, smtp, slack, postgres, redis, disk, processes)

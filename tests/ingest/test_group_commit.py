@@ -1,0 +1,57 @@
+"""Single claims that wait together are stored together, and each is answered as if it had come alone."""
+
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
+
+import pytest
+from django.db import connection
+
+from ingest.api import group_commit
+from ingest.origin import Origin
+from ingest.record import Conflict
+from ingest.schemas import ClaimIn
+from monitor.models.ledger import Claim, Outcome
+from tests.support.records import add_claims
+from tests.support.services import wait_for
+
+pytestmark = [
+    pytest.mark.django_db(transaction=True),
+    pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite groups them"),
+]
+
+
+def post_together(*posts):
+    """Posts (sender, id, confidence) while the writer is busy. Returns the answers and the batch sizes."""
+
+    def post(sender, claim_id, confidence):
+        claim = ClaimIn(agent="bot", id=claim_id, confidence=confidence, outcome=True)
+        try:
+            recorded = group_commit.record_posted([claim], Origin(sender))
+        except Conflict as error:
+            return error.problems[0].index
+        finally:
+            connection.close()
+        return recorded.ids, recorded.created, recorded.duplicates
+
+    spy = patch.object(group_commit, "record_claims", side_effect=group_commit.record_claims)
+    with spy as record, ThreadPoolExecutor(len(posts)) as pool:
+        with group_commit._writing:
+            answers = [pool.submit(post, *each) for each in posts]
+            wait_for(lambda: len(group_commit._waiting) == len(posts), pause=0.001)
+        with group_commit._changed:
+            group_commit._changed.notify_all()
+    return [each.result() for each in answers], sorted(len(call.args[0]) for call in record.call_args_list)
+
+
+def test_each_sender_gets_one_batch():
+    answers, sizes = post_together(("ann", "a", 0.9), ("bob", "b", 0.9), ("ann", "c", 0.9))
+    assert (answers, sizes) == ([([name], 1, 0) for name in "abc"], [1, 2])
+    assert dict(Outcome.objects.values_list("external_id", "sent_by")) == {"a": "ann", "b": "bob", "c": "ann"}
+
+
+@pytest.mark.parametrize(("confidence", "answer"), [(0.9, (["old"], 0, 1)), (0.5, 0)])
+def test_a_duplicate_or_a_conflict_is_its_own_posts_alone(confidence, answer):
+    add_claims([{"id": "old", "confidence": 0.9, "outcome": True}])
+    answers, _ = post_together(("ann", "a", 0.9), ("ann", "old", confidence), ("ann", "c", 0.9))
+    assert answers == [(["a"], 1, 0), answer, (["c"], 1, 0)]
+    assert (Claim.objects.count(), Outcome.objects.count()) == (3, 3)
