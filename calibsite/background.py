@@ -31,7 +31,9 @@ class Job:
 
 JOBS = {
     "heartbeat": Job(tasks.heartbeat),
-    "refresh": Job(tasks.refresh, slots=2, idle_seconds=0.3),
+    "refresh": Job(tasks.check, slots=2, idle_seconds=0.3),
+    # One at a time, which also bounds the memory that they take.
+    "report": Job(tasks.report, idle_seconds=0.3),
     "deliver": Job(tasks.deliver, slots=4, idle_seconds=0.5),
     "upload": Job(uploads.run_waiting_upload, idle_seconds=1),
     "schedule": Job(tasks.keep_schedule, idle_seconds=5),

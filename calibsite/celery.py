@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, get_args
 
 from celery import Celery, Task
@@ -16,10 +17,11 @@ log = logging.getLogger(__name__)
 
 # A woken job keeps polling this long, which covers a debounce or a digest's delay.
 PATIENCE_SECONDS = 4.0
-# Older messages are dropped, since later ones repeat them. The scheduler sends this many in 40 seconds.
+# Older messages are dropped, since later ones repeat them. The scheduler sends this many in about 30 seconds.
 MAX_QUEUED = 100
 # Redis drops the queue this long after its last message.
 EXPIRES_SECONDS = 10
+SHARED_JOBS = ("refresh", "report")
 PUBLISHER_OPTIONS = {"socket_timeout": 0.5, "socket_connect_timeout": 0.5, "max_retries": 0}
 
 # Celery's Django fix-up would put the working folder on sys.path, where a user's files can shadow ours.
@@ -48,6 +50,8 @@ app.conf.update(
 )
 
 _slots = {name: threading.Semaphore(job.slots) for name, job in background.JOBS.items()}
+# Long-lived threads, which keep their connections. One is always left to find the slots full.
+_helpers = ThreadPoolExecutor(sum(background.JOBS[name].slots for name in SHARED_JOBS) + 1, "queue")
 
 
 def run_job(name: str, patience: float) -> None:
@@ -55,6 +59,15 @@ def run_job(name: str, patience: float) -> None:
 
     Does nothing if all of its slots are in use, since the threads that hold them will find the work.
     """
+    # Redis gives a message to one worker, and may keep choosing the same one for a job. So any message makes
+    # a worker look at both queues, which is what shares their load.
+    for shared in SHARED_JOBS:
+        if shared != name:
+            _helpers.submit(_run_if_free, shared, patience)
+    _run_if_free(name, patience)
+
+
+def _run_if_free(name: str, patience: float) -> None:
     if _slots[name].acquire(blocking=False):
         try:
             background.run(background.JOBS[name], patience)

@@ -3,22 +3,49 @@
 Each returns whether it found work, and is safe to run twice, or twice at once.
 """
 
+import time
 from datetime import timedelta
 
 from django.utils import timezone
 
 from monitor import recompute
 from monitor.alerts import periodic
+from monitor.claims import freshness
 from monitor.db import heartbeats
 from monitor.notifications import delivery
+from monitor.work import checks, reports
 
 PERIODIC_EVERY = timedelta(minutes=1)
+LONGEST_REST_SECONDS = 30
+
+# When this process may next compute a report that nobody is looking at, by `time.monotonic`.
+_rested_at = 0.0
 
 
 def refresh() -> bool:
-    """Refresh one stale segment."""
+    """Refresh one stale segment: its check, then its report."""
+    return recompute.refresh_due(timezone.now())
+
+
+def check() -> bool:
+    """Bring the alerts and decisions of the most urgent segment up to date."""
     now = timezone.now()
-    return not recompute.waits_out_a_burst(now) and recompute.refresh_due(now)
+    return checks.check_next(checks.due(now), now) is not None
+
+
+def report() -> bool:
+    """Store one report. While checks are waiting, those that nobody is looking at take turns with a rest."""
+    global _rested_at
+    now, started = timezone.now(), time.monotonic()
+    queue = reports.due(now)
+    if started < _rested_at:
+        return reports.report_next(queue.filter(report_wanted=True), now)
+    if not reports.report_next(queue, now):
+        return checks.check_next(reports.outdated(now), now) is not None
+    if lag := freshness.lag(timezone.now()):
+        factor = checks.BUSY_REST_FACTOR if lag > checks.OVERDUE else checks.REST_FACTOR
+        _rested_at = time.monotonic() + min((time.monotonic() - started) * factor, LONGEST_REST_SECONDS)
+    return True
 
 
 def deliver() -> bool:

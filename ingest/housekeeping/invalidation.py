@@ -6,8 +6,6 @@ Call each function in a transaction that has locked the agents.
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
-from django.db.models import F
-
 from monitor.accounts import audit_log
 from monitor.alerts import lifecycle, restarts
 from monitor.alerts.evidence import finding_in
@@ -85,5 +83,5 @@ def _reschedule(segment_ids: Collection[int], not_before: datetime, now: datetim
     """Cancel any refresh in flight, and queue one. Classes are locked first, as a worker locks them."""
     segments = Segment.with_versions.filter(pk__in=segment_ids)
     for group in (segments.classes(), segments.wholes()):
-        group.update(turn=F("turn") + 1, not_before=not_before, attempts=0)
+        group.update(**freshness.cancelled(not_before))
     freshness.mark_stale(segment_ids, now)

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from datetime import datetime
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
+from monitor.claims import freshness
 from monitor.claims.segments import find_segment
 from monitor.core import limits
 from monitor.core.errors import BadInput
@@ -122,7 +123,7 @@ def _create_versions(new: Sequence[Record], now: datetime) -> dict[Record, int]:
     # A refresh in flight would take these claims for its own, so it loses its turn. Classes lock first.
     first = Segment.objects.filter(pk__in=pooled, has_versions=False)
     for group in (first.classes(), first.wholes()):
-        group.update(has_versions=True, turn=F("turn") + 1, not_before=now, attempts=0)
+        group.update(has_versions=True, **freshness.cancelled(now))
     return {record: each.pk for record, each in zip(new, created, strict=False)}
 
 

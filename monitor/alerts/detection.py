@@ -71,6 +71,14 @@ class Assessment:
     revisit_at: datetime | None = None
     budget_plan: budget.Plan | None = None
 
+    @property
+    def has_changes(self) -> bool:
+        """Whether `apply` has anything to write."""
+        of_budget = self.budget_plan and (self.budget_plan.content or self.budget_plan.retract)
+        return bool(of_budget) or any(
+            one.steps or one.undo_after or one.confirmed for one in self.plans.values()
+        )
+
 
 def assess(segment: Segment, now: datetime) -> Assessment:
     """Read the segment's recent outcomes, and work out which alerts open, rise or end."""

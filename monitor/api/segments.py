@@ -84,7 +84,7 @@ def _segment_item(request: Request, segment: Any) -> dict[str, Any]:
     return {
         "class": segment.class_name,
         **describe_standing(request, segment, segment.behind),
-        "failing": bool(segment.failure),
+        "failing": bool(segment.failure or segment.report_failure),
     }
 
 

@@ -1,18 +1,21 @@
-"""The work queue: marks segments stale, and says how far behind the workers are.
+"""The two work queues: marks segments in them, and says how far behind the workers are.
 
-A write marks its segment in its own transaction, so no crash can come between the two. A broker only wakes
-the workers sooner.
+A write marks its segment for a check, in its own transaction, so no crash can come between the two. The
+check marks it for a report in the same way. A broker only wakes the workers sooner.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
-from django.db import connection, transaction
-from django.db.models import Exists, F, Min, OuterRef, Q
+from django.db import OperationalError, connection, transaction
+from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.dispatch import Signal
 
-from monitor.models.ledger import Segment
+from monitor.db import storage
+from monitor.models.ledger import News, Segment
 from monitor.models.snapshots import Snapshot
 
 # How far behind its claims a segment may be before its evidence is no longer relied on.
@@ -22,7 +25,8 @@ TOLERATED_LAG = timedelta(minutes=2)
 # and the aggregate of an agent with no claims, which has no class to mark it.
 _has_class = Exists(Segment.objects.filter(agent=OuterRef("agent"), class_name__isnull=False))
 OUTDATED = Q(snapshot__format__lt=Snapshot.FORMAT) | Q(~_has_class, snapshot=None)
-STALE = Q(stale_since__isnull=False) | OUTDATED
+STALE = Q(stale_since__isnull=False) | Q(report_stale_since__isnull=False) | OUTDATED
+FAILING = ~Q(failure="", report_failure="")
 
 WokenJob = Literal["refresh", "deliver", "upload"]
 
@@ -30,8 +34,8 @@ WokenJob = Literal["refresh", "deliver", "upload"]
 work_waiting = Signal()
 
 
-def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
-    """Queue a refresh of these segments. Each agent's aggregate follows once its classes are refreshed."""
+def mark_stale(segment_ids: Iterable[int], now: datetime, news: News = News.OTHER, claims: int = 1) -> None:
+    """Queue a check of these segments, each of which got at most so many `claims`. Aggregates follow."""
     if not (ids := list(segment_ids)):
         return
     # In SQL, since it is part of every post and the ORM takes longer to build it than it does to run.
@@ -39,17 +43,47 @@ def mark_stale(segment_ids: Iterable[int], now: datetime) -> None:
     if connection.vendor == "postgresql":
         # Lock in order of id, so that two writers cannot deadlock.
         marked = f"SELECT id FROM {table} WHERE id IN ({marked}) ORDER BY id FOR NO KEY UPDATE"
-    changes = "version = version + 1, stale_since = COALESCE(stale_since, %s)"
+    changes = "version = version + %s, news = news | %s, stale_since = COALESCE(stale_since, %s)"
     with connection.cursor() as cursor:
         since = connection.ops.adapt_datetimefield_value(now)
-        cursor.execute(f"UPDATE {table} SET {changes} WHERE id IN ({marked})", [since, *ids])
+        cursor.execute(
+            f"UPDATE {table} SET {changes} WHERE id IN ({marked})", [claims, int(news), since, *ids]
+        )
     wake_job("refresh")
 
 
+def report_queued(now: datetime) -> dict[str, Any]:
+    """Return the changes to a segment's row that queue its report."""
+    return {
+        "report_version": F("report_version") + 1,
+        "report_stale_since": Coalesce("report_stale_since", now),
+    }
+
+
+def cancelled(not_before: datetime) -> dict[str, Any]:
+    """Return the changes to a segment's row that void any work in flight, and hold the next until then."""
+    check = {"turn": F("turn") + 1, "not_before": not_before, "attempts": 0, "news": News.OTHER}
+    return check | {
+        "report_turn": F("report_turn") + 1,
+        "report_not_before": not_before,
+        "report_attempts": 0,
+    }
+
+
 def interrupt(segment: Segment, now: datetime) -> None:
-    """Queue a refresh and cancel one in flight, which may have read what a person has just changed."""
-    Segment.with_versions.filter(pk=segment.pk).update(turn=F("turn") + 1, not_before=now, attempts=0)
+    """Queue a check and cancel the work in flight, which may have read what a person has just changed."""
+    Segment.with_versions.filter(pk=segment.pk).update(**cancelled(now))
     mark_stale([segment.pk], now)
+
+
+def want_report(segment: Segment) -> None:
+    """Put a stale report first in its queue, since somebody is looking. An aggregate's classes go too."""
+    waiting = _sources(segment).filter(STALE, report_wanted=False)
+    if ids := list(waiting.values_list("pk", flat=True)):
+        # Reading must go on working when the disk is full.
+        with suppress(OperationalError), storage.writing():
+            free = Segment.with_versions.filter(pk__in=ids).select_for_update(no_key=True, skip_locked=True)
+            Segment.with_versions.filter(pk__in=free.values("pk")).update(report_wanted=True)
 
 
 def wake_job(job: WokenJob) -> None:
@@ -58,9 +92,16 @@ def wake_job(job: WokenJob) -> None:
 
 
 def lag(now: datetime) -> timedelta:
-    """Return the age of the oldest write still to be refreshed, leaving out failing segments."""
+    """Return the age of the oldest write still to be checked, leaving out failing segments."""
     waiting = Segment.with_versions.filter(stale_since__isnull=False, failure="")
     oldest = waiting.aggregate(oldest=Min("stale_since"))["oldest"]
+    return max(now - oldest, timedelta()) if oldest else timedelta()
+
+
+def report_lag(now: datetime) -> timedelta:
+    """Return the longest that a report has been waiting, leaving out those that fail."""
+    waiting = Segment.with_versions.filter(report_stale_since__isnull=False, report_failure="")
+    oldest = waiting.aggregate(oldest=Min("report_stale_since"))["oldest"]
     return max(now - oldest, timedelta()) if oldest else timedelta()
 
 
@@ -71,9 +112,13 @@ def lock_segment(segment_id: int) -> bool:
 
 def is_stale(segment: Segment) -> bool:
     """Whether the segment's report is still to be refreshed. An agent's aggregate waits for its classes."""
+    return _sources(segment).filter(STALE).exists()
+
+
+def _sources(segment: Segment) -> QuerySet[Segment]:
     sources = (
         Q(agent=segment.agent_id, agent_version=segment.agent_version)
         if segment.is_whole
         else Q(pk=segment.pk)
     )
-    return Segment.with_versions.filter(sources, STALE).exists()
+    return Segment.with_versions.filter(sources)

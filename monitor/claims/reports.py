@@ -73,7 +73,8 @@ def get_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> Da
     stale = False
     if options.is_default:
         # Read first, so that a refresh which lands between the two reads cannot pass an old report as fresh.
-        stale = freshness.is_stale(segment)
+        if stale := freshness.is_stale(segment):
+            freshness.want_report(segment)
         if snapshot := Snapshot.objects.filter(segment=segment).first():
             return DatedReport(snapshot.report, snapshot.computed_at, stale)
     with slow_read(segment):

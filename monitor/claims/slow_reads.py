@@ -3,9 +3,8 @@
 `calibsite.slow_lane` watches each request, and runs it again elsewhere if it comes to such a read.
 """
 
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -50,18 +49,3 @@ def _has_many_rows(source: Segment | QuerySet[Any]) -> bool:
     """Count only up to the limit. The snapshot's count may be far behind an import."""
     rows = claims_of(source) if isinstance(source, Segment) else source
     return rows.order_by()[limits.SLOW_ROWS :].exists()
-
-
-LARGE_CLAIMS = 200_000
-_large_reader = threading.Lock()
-
-
-@contextmanager
-def large_read(segment: Segment) -> Iterator[None]:
-    """Wrap a refresh. Large ones run one at a time, to bound memory."""
-    with _large_reader if is_large(segment) else nullcontext():
-        yield
-
-
-def is_large(segment: Segment) -> bool:
-    return claims_of(segment)[LARGE_CLAIMS:].exists()

@@ -9,12 +9,12 @@ from django.db.models.functions import Coalesce, Floor
 from monitor.alerts.budget import Withdrawal, withdrawals
 from monitor.claims.policies import Policy
 from monitor.claims.query import ClaimFilter, claims_of
+from monitor.claims.reports import scored_series
 from monitor.claims.segments import all_claims
 from monitor.claims.series import STATED, as_series, has_sample, read_rows, row_type
 from monitor.decisions.coverage import attempted_share
 from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
 from monitor.stats.arrays import Floats
-from monitor.stats.series import Series
 from monitor.stats.threshold import HUNDREDTHS, Population, RiskCurve
 
 # A drawn claim whose reviewer could not tell. Decisions take it for an error: reviewers give up on wrong
@@ -39,8 +39,7 @@ class Counted:
     `scored` has those with an outcome. The risk curve adds those that are CANNOT_TELL.
     """
 
-    def __init__(self, segment: Segment, series: Series, since: datetime | None, policy: Policy) -> None:
-        """`series` has the class's resolved claims. They are read again only if some do not count."""
+    def __init__(self, segment: Segment, since: datetime | None, policy: Policy) -> None:
         eligible = Q()
         if withdrawal := withdrawals(segment).get(segment.pooled_pk):
             since = max(withdrawal.made_from, since or withdrawal.made_from)
@@ -55,6 +54,8 @@ class Counted:
             series = as_series(
                 read_rows(self._claims.filter(status=Status.RESOLVED), row_type([segment.pooled_pk]))
             )
+        else:
+            series = scored_series(segment)
         self.scored = series.since(since)
         self._cannot_tell = read_rows(self._claims.filter(CANNOT_TELL), STATED)["confidence"]
 

@@ -9,23 +9,24 @@ from math import ceil
 import numpy as np
 from django.db.models import Q, QuerySet
 
+from monitor.alerts.budget import withdrawals
 from monitor.alerts.windows import MIN_REVISIT, REVISITS_PER_WAIT, read_maturity
 from monitor.claims.policies import Policy
+from monitor.claims.query import ClaimFilter
 from monitor.claims.segments import all_claims
-from monitor.claims.series import has_sample
+from monitor.claims.series import has_sample, read_rows
 from monitor.core.times import from_microseconds
 from monitor.core.versioned import VersionedJson
-from monitor.db import storage
+from monitor.decisions.counted import counted_claims
 from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
 from monitor.stats.arrays import Flags, Floats, Ints
-from monitor.stats.series import Series
 
 # A threshold is watched while this many of its latest claims have outcomes that count.
 MIN_CHECKS = 10
 # With a sample, those are looked for among this many of the latest drawn claims.
 LATEST_DRAWN = 50
 # Each read takes this many times the claims that it needs, so that one usually serves every threshold.
-READ_FACTOR = 4
+READ_FACTOR, MIN_READ = 4, 500
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def checks_needed(policy: Policy) -> int:
 
 
 def read_oversight(
-    segment: Segment, counted: Series, thresholds: Sequence[float], policy: Policy, now: datetime
+    segment: Segment, since: datetime | None, thresholds: Sequence[float], policy: Policy, now: datetime
 ) -> tuple[Oversight, datetime | None]:
     """Judge each threshold. Also returns when to look again, if claims still within their delay matter."""
     levels = np.unique(thresholds)
@@ -84,18 +85,29 @@ def read_oversight(
         if (once_all_are_due != unwatched).any():
             revisit_at = now + max((now - cutoff) / REVISITS_PER_WAIT, MIN_REVISIT)
 
-    latest = [
-        counted.time[np.flatnonzero(counted.confidence >= level)[-MIN_CHECKS:]].tolist() for level in levels
-    ]
+    counted = ClaimFilter(since=since).apply(counted_claims(segment))
+    if withdrawal := withdrawals(segment).get(segment.pooled_pk):
+        counted = counted.filter(received_at__gt=withdrawal.received_after)
+    latest = _latest_times(counted.filter(_checked(policy)), levels)
     newest, recent = ([times[end] if times else None for times in latest] for end in (-1, 0))
     return Oversight(levels.tolist(), unwatched.tolist(), newest, recent), revisit_at
+
+
+def _checked(policy: Policy) -> Q:
+    trusted = Q() if policy.threshold_trusts_self_reports else Q(independent=True)
+    return trusted & Q(status=Status.RESOLVED)
+
+
+def _latest_times(claims: QuerySet[Claim], levels: Floats) -> list[list[int]]:
+    """Return, for each level, the times of the last MIN_CHECKS claims at or above it, oldest first."""
+    found = _latest(claims.order_by("-claimed_at"), "claimed_at", MIN_CHECKS, levels)
+    return [times[::-1].tolist() for times in found]
 
 
 def _find_unwatched(live: QuerySet[Claim], due: Q, levels: Floats, policy: Policy, is_sampled: bool) -> Flags:
     """Flag each level where too many `due` claims have arrived since the last few that were checked."""
     limit, needed = unchecked_limit(policy), checks_needed(policy)
-    trusted = Q() if policy.threshold_trusts_self_reports else Q(independent=True)
-    checked = _nth_latest(live.filter(trusted, status=Status.RESOLVED), needed, levels)
+    checked = _nth_latest(live.filter(_checked(policy)), needed, levels)
     unchecked = live.filter(due, pk__gt=checked.min())
     overdue = _nth_latest(unchecked, limit, levels)
     unwatched = overdue > checked
@@ -114,12 +126,17 @@ def _nth_latest(claims: QuerySet[Claim], nth: int, levels: Floats) -> Ints:
 
     Ids are in order of arrival, which no sender can choose.
     """
-    ids, rows, has_older = np.zeros(len(levels), np.int64), None, True
-    for place, level in enumerate(levels):
-        if rows is None or (has_older and (rows["confidence"] >= level).sum() < nth):
-            latest = claims.filter(confidence__gte=level).order_by("-received_at", "-pk")
-            dtype = np.dtype([("pk", "i8"), ("confidence", "f8")])
-            rows = storage.read_array(latest.values_list("pk", "confidence")[: nth * READ_FACTOR], dtype)
-            has_older = len(rows) == nth * READ_FACTOR
-        ids[place] = rows["pk"][rows["confidence"] >= level][nth - 1 : nth].sum()
-    return ids
+    found = _latest(claims.order_by("-received_at", "-pk"), "pk", nth, levels)
+    return np.array([ids[nth - 1 :].sum() for ids in found], np.int64)
+
+
+def _latest(newest_first: QuerySet[Claim], column: str, n: int, levels: Floats) -> list[Ints]:
+    """Return, for each level from the lowest, a column of the first `n` claims at or above it."""
+    found, rows, has_older = [], None, True
+    dtype, limit = np.dtype([(column, "i8"), ("confidence", "f8")]), max(n * READ_FACTOR, MIN_READ)
+    for level in levels:
+        if rows is None or (has_older and (rows["confidence"] >= level).sum() < n):
+            rows = read_rows(newest_first.filter(confidence__gte=level), dtype, limit)
+            has_older = len(rows) == limit
+        found.append(rows[column][rows["confidence"] >= level][:n])
+    return found

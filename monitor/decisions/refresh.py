@@ -1,19 +1,15 @@
-"""Updates a segment's decision state in a refresh. `assess` computes, and `apply` stores and announces."""
+"""Updates a segment's decision state in a check. `assess` computes, and `apply` stores and announces."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-import numpy as np
 from django.db import transaction
 from django.db.models import Q
 
-from monitor.alerts import lifecycle, restarts
-from monitor.alerts.queries import drift_onsets
+from monitor.alerts import lifecycle
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
-from monitor.claims.segments import classes_of, pooled_pk
 from monitor.claims.versions import find_lender
-from monitor.core.times import to_microseconds
 from monitor.decisions import certifications, coverage
 from monitor.decisions.announcements import announce_coverage, announce_threshold, record_change
 from monitor.decisions.counted import Counted
@@ -21,13 +17,11 @@ from monitor.decisions.evidence import Evidence, evidence_in_refresh, is_inverte
 from monitor.decisions.gate import judge
 from monitor.decisions.oversight import Oversight, read_oversight
 from monitor.decisions.streak import Streak, read_streak
+from monitor.decisions.track_record import NO_RECORD, evidence_starts
 from monitor.decisions.verdict import NO_OUTCOMES, Verdict, judge_threshold
 from monitor.models.alerts import Alert, Kind, Resolution
 from monitor.models.decisions import Certification, Change, DecisionState, ThresholdStatus
 from monitor.models.ledger import Segment
-from monitor.stats.earned import TrackRecord
-from monitor.stats.ordering import judge_ordering
-from monitor.stats.series import Series
 
 RECERTIFIED = "Later claims have certified a threshold again."
 
@@ -49,7 +43,6 @@ class Assessment:
     """
 
     policy: Policy
-    track_record: TrackRecord
     streak: Streak
     warnings: list[Alert]
     threshold: Threshold = Threshold()
@@ -59,21 +52,22 @@ class Assessment:
     counted_since: datetime | None = None
 
 
-def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
-    """Work out a segment's decision state from its scored claims. It takes no lock and writes nothing."""
-    policy, starts = policy_for(segment), _evidence_starts(segment)
+def assess(segment: Segment, now: datetime) -> Assessment:
+    """Work out a segment's decision state. It takes no lock and writes nothing."""
+    policy = policy_for(segment)
+    warnings = open_warnings(segment, None if segment.is_whole else [segment.class_name])
+    found = Assessment(policy, read_streak(segment, policy), warnings)
     if segment.is_whole:
-        return _assessment(segment, policy, _track_record(_since_each_start(series, starts), starts))
+        return found
 
-    counted = Counted(segment, series, starts[0], policy)
-    found = _assessment(segment, policy, _track_record(series.since(starts[0]), starts))
+    counted = Counted(segment, evidence_starts(segment)[0], policy)
     own = [alert for alert in found.warnings if alert.segment_id == segment.pk]
     threshold = _assess_threshold(segment, counted, policy, own, now)
     curve = certifications.curve_of(threshold.certification) if threshold.certification else NO_OUTCOMES
     levels = [policy.gate_confidence, *(cut.threshold for cut in curve.cuts)]
     if segment.pooled and policy.new_version == "inherit":
         levels += filter(None, find_lender(segment).threshold_periods.values_list("threshold", flat=True))
-    oversight, revisit_at = read_oversight(segment, counted.scored, levels, policy, now)
+    oversight, revisit_at = read_oversight(segment, counted.since, levels, policy, now)
     found = replace(
         found, threshold=threshold, oversight=oversight, revisit_at=revisit_at, counted_since=counted.since
     )
@@ -85,16 +79,14 @@ def assess(segment: Segment, series: Series, now: datetime) -> Assessment:
     return found
 
 
-def assess_from_only_class(aggregate: Segment, only_class: Segment) -> Assessment:
-    """As `assess`, for a one-class agent, whose track record is that of its class."""
-    track_record = TrackRecord.from_json(only_class.decision_state.track_record)
-    return _assessment(aggregate, policy_for(aggregate), track_record)
-
-
 def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None:
     """Store the state, in a transaction that has locked the segment. Returns when it next expires."""
     state = DecisionState.objects.filter(segment=segment).first() or DecisionState(segment=segment)
-    threshold, warned = found.threshold, any(alert.segment_id == segment.pk for alert in found.warnings)
+    threshold, own = found.threshold, [alert for alert in found.warnings if alert.segment_id == segment.pk]
+    # The report brings the track record. Until it does, an inversion must not be smoothed away.
+    if state.void or not state.track_record:
+        state.track_record = NO_RECORD.to_json()
+    state.track_record["falls"] |= is_inverted(own)
     if found.recertified:
         lifecycle.resolve_alert(found.recertified, Resolution.RECOVERED, RECERTIFIED, now)
     before = (state.warned, state.is_certified, state.threshold_status)
@@ -104,8 +96,8 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
     recent = threshold.recent or coverage.Coverage()
     state.recent_cases, state.recent_covered = recent.cases, recent.covered
     state.version, state.void, state.certification = segment.version, False, threshold.certification
-    state.track_record, state.streak = found.track_record.to_json(), found.streak.to_json()
-    state.oversight, state.warned = found.oversight.to_json(), warned
+    state.streak = found.streak.to_json()
+    state.oversight, state.warned = found.oversight.to_json(), bool(own)
     curve = certifications.curve_of(threshold.certification) if threshold.certification else NO_OUTCOMES
     is_withdrawn = bool(threshold.certification and threshold.certification.withdrawn_at)
     state.is_certified = not is_withdrawn and curve.certified(found.policy.budget()) is not None
@@ -168,39 +160,6 @@ def _record_period(evidence: Evidence, verdict: Verdict) -> None:
     if last != current and (last or threshold is not None or segment.pooled_id):
         lender = evidence.loan.lender.segment if evidence.loan else None
         segment.threshold_periods.create(started_at=evidence.now, lender=lender, **current)
-
-
-def _track_record(counted: Series, starts: list[datetime | None]) -> TrackRecord:
-    record, latest = (
-        TrackRecord.of(counted, judge_ordering(counted).falls),
-        max(filter(None, starts), default=None),
-    )
-    return replace(
-        record, since=to_microseconds(latest) if latest else None, starts_differ=len(set(starts)) > 1
-    )
-
-
-def _assessment(segment: Segment, policy: Policy, track_record: TrackRecord) -> Assessment:
-    warnings = open_warnings(segment, None if segment.is_whole else [segment.class_name])
-    own = [alert for alert in warnings if alert.segment_id == segment.pk]
-    track_record = replace(track_record, falls=track_record.falls or is_inverted(own))
-    return Assessment(policy, track_record, read_streak(segment, policy), warnings)
-
-
-def _evidence_starts(segment: Segment) -> list[datetime | None]:
-    """Return each class's last restart or drift onset, in order of name, as a pooled series has them."""
-    classes = sorted(classes_of(segment).values_list("class_name", pooled_pk()))
-    restarted, onsets = restarts.latest_by_class(segment), drift_onsets(segment)
-    return [max(filter(None, [restarted.get(pk), onsets.get(pk)]), default=None) for _, pk in classes]
-
-
-def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
-    """Drop each class's claims from before its start."""
-    if pooled.classes is None or not any(starts):
-        return pooled
-    earliest = np.array([to_microseconds(start) if start else np.iinfo(np.int64).min for start in starts])
-    # A class deleted since the series was read leaves a code too many, and another refresh on its way.
-    return pooled[pooled.time >= earliest.take(pooled.classes, mode="clip")]
 
 
 def _assess_threshold(

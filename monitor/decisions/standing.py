@@ -8,7 +8,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Case, Exists, OuterRef, QuerySet, When
+from django.db.models.functions import Coalesce
 
 from monitor.alerts.queries import concerns, drift_onsets
 from monitor.claims.freshness import TOLERATED_LAG
@@ -266,8 +267,8 @@ def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
         "agent__name",
         "class_name",
         "agent__synthetic",
-        "stale_since",
-        "failure",
+        Coalesce("report_stale_since", "stale_since"),
+        Case(When(failure="", then="report_failure"), default="failure"),
         "snapshot__claims",
         "snapshot__resolved",
         "snapshot__ordering_verdict",

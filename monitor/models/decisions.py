@@ -73,6 +73,8 @@ class DecisionState(models.Model):
     streak = models.JSONField()
     # A `monitor.decisions.oversight.Oversight`.
     oversight = models.JSONField(default=dict)
+    # So many claims with no outcome can arrive before a threshold may lapse, or coverage cross its floor.
+    room = models.IntegerField(default=0, db_default=0)
     # Of the latest cases, those at or above the policy's threshold.
     recent_cases = models.IntegerField(default=0)
     recent_covered = models.IntegerField(default=0)

@@ -1,6 +1,7 @@
 """What agents claimed, and how it turned out."""
 
 from datetime import datetime, timedelta
+from enum import IntFlag
 
 from django.db import models
 from django.db.models import Q
@@ -43,13 +44,26 @@ class _PooledOnly(models.Manager["Segment"]):
 PooledSegments = _PooledOnly.from_queryset(SegmentQuerySet)
 
 
+class News(IntFlag):
+    """What a segment's writes have brought since it was last taken for a check. The larger is more urgent."""
+
+    # New live claims. With no other flag, none has an outcome.
+    CLAIMS = 0
+    OUTCOMES = 1
+    FAILURES = 2
+    # Anything else, such as a correction, a load or a change of policy. Only a full check can judge it.
+    OTHER = 4
+    # Triage has seen an alert or a revocation coming.
+    ALARM = 8
+
+
 class Segment(models.Model):
     """One class of one agent or, with no class name, the agent's aggregate over all its classes.
 
     Each pools all versions of the agent, and has a twin for each version: that version's own record.
     `objects` gives only the pooled segments, and `with_versions` gives the twins too.
 
-    The row is also its own entry in the work queue: see `monitor.claims.freshness`.
+    The row is also its own entry in both work queues: see `monitor.claims.freshness`.
     """
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="segments")
@@ -71,8 +85,9 @@ class Segment(models.Model):
     # When stored outcomes last changed, by a load or a correction.
     revised_at = models.DateTimeField(null=True)
 
-    # Goes up with each write, so that a refresh can see whether another came meanwhile.
+    # The safety queue. Each write raises `version`, by at least the number of its claims.
     version = models.BigIntegerField(default=0)
+    news = models.IntegerField(default=News.OTHER.value, db_default=News.OTHER.value)
     stale_since = models.DateTimeField(null=True, db_index=True)
     revisit_at = models.DateTimeField(null=True, db_index=True)
     # No worker takes it sooner: a lease while one works, then a pause or a back-off.
@@ -81,6 +96,16 @@ class Segment(models.Model):
     turn = models.BigIntegerField(default=0)
     attempts = models.IntegerField(default=0)
     failure = models.TextField(default="")
+
+    # The same for the report queue, which a check puts the segment in.
+    report_version = models.BigIntegerField(default=0, db_default=0)
+    report_stale_since = models.DateTimeField(null=True, db_index=True)
+    report_not_before = models.DateTimeField(default=EPOCH, db_default=EPOCH)
+    report_turn = models.BigIntegerField(default=0, db_default=0)
+    report_attempts = models.IntegerField(default=0, db_default=0)
+    report_failure = models.TextField(default="", db_default="")
+    # Somebody is waiting for it.
+    report_wanted = models.BooleanField(default=False, db_default=False)
 
     # First, which makes it the default: dumps and related managers must leave no row out.
     with_versions = SegmentQuerySet.as_manager()

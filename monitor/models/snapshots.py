@@ -6,7 +6,7 @@ from monitor.models.ledger import Segment
 
 
 class Snapshot(models.Model):
-    """A segment's latest report. It is written together with the segment's `DecisionState`."""
+    """A segment's latest report."""
 
     # Raise this when a release changes what a refresh derives: the workers then recompute every segment.
     # Pages show the older report until then, so if they could not read it, delete it in a migration.

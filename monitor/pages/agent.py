@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 from monitor.charts.histogram import confidence_histogram
 from monitor.charts.reliability import compared_curves, reliability_diagram
 from monitor.charts.trend import clear_trend, gap_over_time
+from monitor.claims import freshness
 from monitor.claims.reports import ReportOptions, get_report
 from monitor.claims.versions import version_starts
 from monitor.core.errors import BadInput
@@ -56,6 +57,8 @@ def agent(request: HttpRequest) -> HttpResponse:
         filters, problem = ReportOptions(), str(error)
     # The page polls, so it waits for the first snapshot and does not compute the same report beside it.
     is_waiting = filters.is_default and not Snapshot.objects.filter(segment=segment).exists()
+    if is_waiting:
+        freshness.want_report(segment)
     found = None if is_waiting else get_report(segment, filters)
     report = found.report if found else None
     standing = standing_of(segment, report, timezone.now(), filtered=bool(filters.parameters))

@@ -258,7 +258,7 @@ def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) 
         "agent": True,
         "why": resolved,
         "decisions": claims,
-        "claims": claims or segment.stale_since is not None,
+        "claims": claims or segment.stale_since or segment.report_stale_since,
         "versions": segment.has_versions or segment.pooled_id is not None,
         "calls": has_calls,
     }

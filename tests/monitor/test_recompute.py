@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from ingest.origin import Origin
 from monitor import recompute
-from monitor.claims import freshness, reports, slow_reads
+from monitor.claims import freshness, reports
 from monitor.claims.reports import compute_report
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
@@ -14,6 +14,7 @@ from monitor.models.alerts import Alert
 from monitor.models.ledger import Load, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.stats import ordering
+from monitor.work import reports as report_queue
 from tests.support.records import add_claims, add_outcomes, fresh_report
 from tests.support.tallies import tallied
 
@@ -40,12 +41,12 @@ def during_the_next_report(monkeypatch, act):
     real = compute_report
 
     def report(*args, **options):
-        monkeypatch.setattr(recompute, "compute_report", real)
+        monkeypatch.setattr(report_queue, "compute_report", real)
         computed = real(*args, **options)
         act()
         return computed
 
-    monkeypatch.setattr(recompute, "compute_report", report)
+    monkeypatch.setattr(report_queue, "compute_report", report)
 
 
 def test_a_burst_of_writes_is_one_refresh_of_the_class_and_one_of_the_agent():
@@ -69,30 +70,6 @@ def test_a_late_outcome_changes_its_own_month_and_touches_no_other_segment():
     assert fresh_report(find_segment("bot"), until=february)["hold_rate"] == 0
 
 
-def test_refreshes_wait_out_a_burst_but_not_a_flood():
-    def waits_after(claims, second):
-        add_claims(tallied((0.9, 0, claims)), now=at(second))
-        return recompute.waits_out_a_burst(at(second + 0.5))
-
-    assert [waits_after(100, 1), waits_after(101, 3), waits_after(1, 5)] == [False, True, False]
-    assert [waits_after(101, 10), waits_after(101, 11)] == [True, False]
-
-
-def test_one_large_segment_at_a_time_leaves_room_for_the_small(monkeypatch):
-    def meanwhile():
-        drain(2)
-        assert {each.segment.agent.name for each in Snapshot.objects.all()} == {"small"}
-
-    monkeypatch.setattr(slow_reads, "LARGE_CLAIMS", 5)
-    for agent, claims in [("large", 6), ("huge", 7), ("small", 5)]:
-        add_claims(tallied((0.9, 0, claims)), agent=agent, now=at(1))
-    Segment.objects.exclude(agent__name="large").update(not_before=at(0))
-    during_the_next_report(monkeypatch, meanwhile)
-    drain(2)
-    assert [claims_seen(agent) for agent in ("large", "huge", "small")] == [6, 7, 5]
-    assert not Segment.objects.exclude(failure="").exists()
-
-
 def test_a_repeat_asks_for_no_refresh():
     for moment in (1, 100):
         add_claims([{"id": 1, "confidence": 0.9, "outcome": True}], now=at(moment))
@@ -112,9 +89,10 @@ def test_a_write_during_a_refresh_is_not_forgotten(monkeypatch):
 
 def test_an_overtaken_worker_adds_no_alert_and_no_older_snapshot(monkeypatch):
     def overtake():
-        assert drain(3) == 0  # the lease still holds
+        drain(3)
+        assert not Snapshot.objects.filter(segment__class_name="default").exists()  # the lease still holds
         add_claims(tallied((0.9, 1, 1)), now=at(3))
-        assert drain(60) == 2
+        drain(60)
 
     add_claims(INVERTED, now=at(1))
     during_the_next_report(monkeypatch, overtake)

@@ -1,5 +1,6 @@
 """Shortcuts through the real write path and the real refresh, for tests inside one process."""
 
+from django.db.models import Q
 from django.utils import timezone
 
 from ingest.origin import Origin
@@ -37,7 +38,9 @@ def refresh_all(now=None):
     """Does what the workers would by `now`, with no debounce or rest. A fault is raised, not stored."""
     now = now or timezone.now()
     for segments in in_refresh_order():
-        waiting = segments.filter(stale_since__isnull=False) | segments.filter(revisit_at__lte=now)
+        waiting = segments.filter(
+            Q(stale_since__isnull=False) | Q(report_stale_since__isnull=False) | Q(revisit_at__lte=now)
+        )
         for segment in waiting.select_related("agent").order_by("pk"):
             recompute.refresh(segment, now)
 

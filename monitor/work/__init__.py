@@ -1,0 +1,1 @@
+"""The workers' two queues: checks, which keep alerts and decisions current, and reports."""
