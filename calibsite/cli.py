@@ -39,6 +39,7 @@ COMMANDS = {
     "demo": Command("Add or remove the synthetic demo agents"),
     "backup": Command("Copy everything stored into one file"),
     "restore": Command("Fill an empty database from a backup"),
+    "rollups": Command("Check or rebuild the sums that reports are read from"),
     "migrate": Command("Create or upgrade the database, and exit"),
     "worker": Command("Run a Celery worker", waits_for_database=True),
     "beat": Command("Run the Celery scheduler", waits_for_database=True),

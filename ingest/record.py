@@ -159,7 +159,7 @@ def _add_missing_actions(keys: Sequence[Key], claims: Sequence[ClaimIn], now: da
         for key, claim in claim_rows.find(actions).items()
         if not claim.action and claim.outcome is None
     }
-    storage.update_rows(Claim, ["action"], [(actions[key], claim.id) for key, claim in missing.items()])
+    claim_rows.change(["action"], [(actions[key], claim.id) for key, claim in missing.items()])
     freshness.mark_stale(_segments_of(missing.values(), now), now)
 
 

@@ -1,5 +1,6 @@
 """Archives and deletes agents."""
 
+from monitor.claims import rollups
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -97,6 +98,7 @@ def _suspend(agent: Agent) -> list[int]:
     invalidation.lock_agents([agent.pk])
     segment_ids = _segment_ids(agent)
     invalidation.suspend(segment_ids, timezone.now())
+    rollups.discard(segment_ids)
     return segment_ids
 
 

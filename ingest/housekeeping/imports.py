@@ -1,5 +1,6 @@
 """Deletes an import, leaving the claims and outcomes as if its rows had never come."""
 
+from monitor.claims import rollups
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import Any
@@ -91,6 +92,7 @@ class _Deletion:
             for pk, version, case in firsts.values_list("segment", "version", "case_id")
         }
         since = firsts.aggregate(at=Min("claimed_at"))["at"]
+        rollups.note_changes(claims)
         claims.delete()
         if emptied:
             # The next claim of each case counts in its place.

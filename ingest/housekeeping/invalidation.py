@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from monitor.accounts import audit_log
 from monitor.alerts import lifecycle, restarts
 from monitor.alerts.evidence import finding_in
-from monitor.claims import freshness
+from monitor.claims import freshness, rollups
 from monitor.core.times import to_microseconds
 from monitor.decisions import overrides
 from monitor.decisions.announcements import revoke_grants
@@ -76,6 +76,7 @@ def remove_segments(segment_ids: Collection[int], reason: str, actor: object, no
             reason=reason,
         )
     outbox.keep_pending_deliveries(segment_ids)
+    rollups.discard(segment_ids)
     Segment.with_versions.filter(pk__in=segment_ids).delete()
 
 

@@ -157,7 +157,9 @@ def _report(agent: str, class_name: str | None, classes: list[tuple[ClassClaims,
     stated = Stated.ordered(*reviewable) if len(classes) == 1 else None
     volunteered = rows["outcome"][status == VOLUNTEERED]
     unscored = Unscored(
-        cannot_tell=weight[(status == UNCHECKED) & rows["drawn"]],
+        cannot_tell=Series(rows["time"], rows["confidence"], rows["outcome"], weight=weight)[
+            (status == UNCHECKED) & rows["drawn"]
+        ],
         volunteered=Rate.of_values(volunteered) if len(volunteered) else None,
         actions=sum((each.actions for each, _ in classes), Counter[str]()),
     )

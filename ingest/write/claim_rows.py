@@ -1,5 +1,6 @@
 """Reads and writes claims as raw rows, since model instances would cost more than the database does."""
 
+from monitor.claims import rollups
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from operator import attrgetter
@@ -128,7 +129,14 @@ def update(claims: Mapping[Key, StoredClaim], histories: Histories) -> None:
         )
         delay = _outcome_delay(claim, columns[0], histories)
         rows.append((*columns, bool(claim.is_repeat), delay, claim.id))
-    storage.update_rows(Claim, [*OUTCOME_COLUMNS, "is_repeat", "outcome_delay"], rows)
+    change([*OUTCOME_COLUMNS, "is_repeat", "outcome_delay"], rows)
+
+
+def change(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Change stored claims, and tell the roll-ups. Each row holds the new values, then the claim's id."""
+    if rows:
+        rollups.note_changes(Claim.objects.filter(pk__in=[row[-1] for row in rows]))
+        storage.update_rows(Claim, columns, rows)
 
 
 def set_repeats(changes: Mapping[Key, bool], origin: Origin, now: datetime) -> list[StoredClaim]:

@@ -12,7 +12,7 @@ from monitor.api.auth import may_see_draw, resolve_agent
 from monitor.api.base import Endpoint
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, VersionQuery, page_of, read_query
-from monitor.claims.listing import with_volunteered
+from monitor.claims.listing import first_arrivals, with_volunteered
 from monitor.claims.query import ActionName, ClaimQuery, ClaimStatus
 from monitor.claims.slow_reads import slow_read
 from monitor.models.ledger import Claim, Segment
@@ -63,15 +63,19 @@ class ClaimsList(Endpoint):
     @documented("List claims, in order of arrival", query=ClaimsQuery, answers={200: list_of(ClaimItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, ClaimsQuery)
-        claims = Claim.objects.all()
+        claims, classes = Claim.objects.all(), Segment.objects.classes()
         if agent := resolve_agent(request, query.agent):
-            claims = claims.filter(agent__name=agent)
+            claims, classes = claims.filter(agent__name=agent), classes.filter(agent__name=agent)
         if query.class_name:
-            claims = claims.filter(segment__in=Segment.objects.filter(class_name=query.class_name))
-        if query.version:
-            claims = claims.filter(version=query.version)
+            classes = classes.filter(class_name=query.class_name)
+            claims = claims.filter(segment__in=classes)
+        is_filtered = query.parameters or query.version
+        if (agent or query.class_name) and not is_filtered:
+            ids = first_arrivals(list(classes.values_list("pk", flat=True)), query.after, query.limit + 1)
+            claims = Claim.objects.filter(pk__in=ids)
         # An agent's claim is found by its id at once. Any other filter may have to pass over them all.
-        with slow_read(claims) if query.parameters and not (agent and query.id) else nullcontext():
+        with slow_read(claims) if is_filtered and not (agent and query.id) else nullcontext():
+            claims = claims.filter(version=query.version) if query.version else claims
             rows = with_volunteered(query.apply(claims)).prefetch_related("agent", "segment")
         return page_of(request, query, rows, _item_with_draw if may_see_draw(request) else _claim_item)
 

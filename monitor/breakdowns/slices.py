@@ -1,5 +1,6 @@
 """Curves by class, tag or check. They are summed in SQL, over every scored claim."""
 
+from monitor.claims.summed import scored_since
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from itertools import groupby
@@ -107,6 +108,10 @@ def ways_to_slice(selection: Selection) -> dict[str | None, float]:
 
 def overall(selection: Selection) -> BreakdownGroup:
     """Return all the scored claims as one group."""
+    if not selection.query.parameters:
+        scored = scored_since(selection.segment, dict.fromkeys(selection.classes))
+        totals = scored.total(scored.confidence), scored.total(scored.outcome)
+        return _summed_group("all", [(scored.n, *totals, scored.total_weight, scored.total_squared_weight)])
     if selection.scales:
         cells = dict(_slice_totals(selection.scored.annotate(slice=Value(0)), selection.scales))
         return _summed_group("all", cells.get(0, []))

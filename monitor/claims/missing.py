@@ -30,7 +30,7 @@ def read_missing(
     if len(times):
         span = (int(times[0]), int(times[-1]))
         unscored = Q(status__in=UNSCORED, claimed_at__range=span, sample_rank=None)
-        for each in _classes_that_choose(segment):
+        for each in classes_that_choose(segment):
             if (claims := only.apply(read(each).filter(unscored))).exists():
                 overdue = Q(load__isnull=False) | Q(received_at__lte=now - (usual_delay(each) or timedelta()))
                 parts.append(read_rows(claims.filter(overdue), STATED))
@@ -55,7 +55,7 @@ def usual_delay(segment: Segment) -> timedelta | None:
     )
 
 
-def _classes_that_choose(segment: Segment) -> Iterable[Segment]:
+def classes_that_choose(segment: Segment) -> Iterable[Segment]:
     classes = list(classes_of(segment)) if segment.is_whole else [segment]
     policies = policies_for(classes)
     return [each for each in classes if not policies[each.pk].outcomes_are_random]

@@ -28,7 +28,6 @@ from monitor.core import limits
 from monitor.core.errors import Rejected
 from monitor.core.values import DECIMALS, NO_NUL, Line, Name, Timestamp, problems_in
 from monitor.models.ledger import Claim, Segment, Status
-from monitor.reporting.shape import Counts
 
 ClaimStatus = Literal["resolved", "pending", "unchecked", "abstained", "excluded", "volunteered", "repeat"]
 ActionName = Literal["answer", "escalate", "abstain"]
@@ -175,23 +174,6 @@ def parse_query(schema: type[Schema], parameters: Iterable[tuple[str, list[str]]
 def claims_of(segment: Segment, only: ClaimFilter = EVERYTHING) -> QuerySet[Claim]:
     # The statuses are listed so that a range of dates can use the index too.
     return only.apply(all_claims(segment).filter(status__in=Status.values))
-
-
-def count_by_status(claims: QuerySet[Claim]) -> Counts:
-    found = dict.fromkeys(Status.values, 0)
-    # Grouping by segment as well follows the index, and avoids a sort.
-    for _, status, n in claims.order_by().values_list("segment_id", "status").annotate(n=Count("*")):
-        found[status] += n
-    return Counts(
-        claims=sum(found.values()),
-        resolved=found[Status.RESOLVED],
-        pending=found[Status.PENDING],
-        unchecked=found[Status.UNCHECKED],
-        abstained=found[Status.ABSTAINED],
-        excluded=found[Status.EXCLUDED],
-        volunteered=found[Status.VOLUNTEERED],
-        repeats=found[Status.REPEAT],
-    )
 
 
 def _search(word: str) -> Q:

@@ -1,7 +1,10 @@
 """Reads a segment's claims into arrays, and gives its report."""
 
+from monitor.reporting.views import Views
+from monitor.claims.summed import Summed
+from django.db import connection
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -12,12 +15,10 @@ from pydantic import Field, field_validator
 
 from monitor.claims import freshness
 from monitor.claims.missing import read_missing
-from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of, count_by_status
-from monitor.claims.segments import all_claims, class_ids, classes_of, pooled_pk
+from monitor.claims.query import EVERYTHING, ClaimFilter
+from monitor.claims.segments import all_claims, classes_of, of_version, pooled_pk
 from monitor.claims.series import (
-    REVIEWED,
     STATED,
-    STRATUM,
     Scales,
     as_series,
     read_rows,
@@ -28,12 +29,12 @@ from monitor.claims.series import (
 from monitor.claims.slow_reads import slow_read
 from monitor.core.values import Line
 from monitor.db import storage
-from monitor.models.ledger import DRAWN, HAS_ACTION, REVIEWABLE, Claim, Segment, Status
+from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.build import build_report
 from monitor.reporting.sample import Unscored
 from monitor.reporting.shape import Counts, Report
-from monitor.stats import shift
+from monitor.stats import shift, slide
 from monitor.stats.bins import parse_bins
 from monitor.stats.rates import Rate
 from monitor.stats.series import Series, Stated
@@ -57,6 +58,22 @@ class ReportOptions(ClaimFilter):
 
 
 DEFAULT_OPTIONS = ReportOptions()
+# Up to this many scored claims are read one by one. It is as many as the detectors need.
+EXACT_CLAIMS = slide.WINDOW + slide.LOOK_EVERY
+# Steps through the index from each word to the next, where DISTINCT would read every claim.
+_WORDS = """
+    WITH RECURSIVE found(id) AS (
+        SELECT (SELECT c.id FROM monitor_claim c WHERE c.segment_id = s.id AND c.word IS NOT NULL
+                AND c.confidence IS NOT NULL ORDER BY c.word, c.confidence LIMIT 1)
+        FROM monitor_segment s WHERE s.id IN ({ids})
+        UNION ALL
+        SELECT COALESCE(
+            (SELECT c.id FROM monitor_claim c WHERE c.segment_id = p.segment_id AND c.word = p.word
+             AND c.confidence > p.confidence ORDER BY c.confidence LIMIT 1),
+            (SELECT c.id FROM monitor_claim c WHERE c.segment_id = p.segment_id AND c.word > p.word
+             AND c.confidence IS NOT NULL ORDER BY c.word, c.confidence LIMIT 1))
+        FROM found JOIN monitor_claim p ON p.id = found.id)
+    SELECT word, confidence FROM found JOIN monitor_claim c ON c.id = found.id"""
 
 
 @dataclass(frozen=True)
@@ -85,35 +102,37 @@ def get_report(segment: Segment, options: ReportOptions = DEFAULT_OPTIONS) -> Da
 def compute_report(
     segment: Segment, options: ReportOptions = DEFAULT_OPTIONS, now: datetime | None = None
 ) -> tuple[Report, Series]:
-    """Compute a report from the claims of one moment. Also returns the scored claims that it read."""
+    """Compute a report from the claims of one moment. Also returns its scored claims, or sums, by class."""
+    now = now or timezone.now()
     with storage.consistent_read():
-        classes, counts = class_ids(segment), count_by_status(claims_of(segment, options))
-        claims, scales = (
-            options.apply(all_claims(segment)),
-            read_scales(classes, options, segment.agent_version),
-        )
-        counts["sampled"] = claims.filter(DRAWN).count()
-        series = scored_series(segment, options, scales)
+        summed = Summed(segment, options, now)
         # A mix of classes would fool the test of confidence shift.
-        latest = _latest_confidences(claims) if len(classes) == 1 else None
-        words, unscored = stated_words(classes), _read_unscored(claims, counts, scales)
-        has_unscored = counts["pending"] or counts["unchecked"] or counts["volunteered"]
-        missing = read_missing(segment, series, now or timezone.now(), options) if has_unscored else None
-    report = build_report(
-        segment.agent.name, segment.class_name, counts, series, words, options.bins, latest, unscored, missing
-    )
+        is_one_class = len(summed.class_ids) == 1
+        latest = _latest_confidences(options.apply(all_claims(segment))) if is_one_class else None
+        views, words = _read_views(segment, options, summed, now), stated_words(summed.class_ids)
+        report = build_report(
+            segment.agent.name, segment.class_name, summed.counts, views, words, options.bins, latest, summed.unscored
+        )
     if segment.agent_version is not None:
         report["version"] = segment.agent_version
-    return report, series
+    return report, views.by_class
 
 
-def scored_series(segment: Segment, only: ClaimFilter = EVERYTHING, scales: Scales | None = None) -> Series:
-    """Read the claims that have an outcome, in the order that the detectors take them."""
-    rows = read_rows(claims_of(segment, only).filter(status=Status.RESOLVED), row_type(class_ids(segment)))
-    codes, names = _class_codes(segment, rows["segment_id"]) if segment.is_whole else (None, ())
-    if scales is None:
-        scales = read_scales(class_ids(segment), only, segment.agent_version)
-    return as_series(rows, codes, names, scales)
+def _read_views(segment: Segment, only: ClaimFilter, summed: Summed, now: datetime) -> Views:
+    scored = only.apply(all_claims(segment).filter(status=Status.RESOLVED))
+    if summed.counts["resolved"] <= EXACT_CLAIMS:
+        rows = read_rows(scored, row_type(summed.class_ids))
+        codes, names = _class_codes(segment, rows["segment_id"]) if segment.is_whole else (None, ())
+        series = as_series(rows, codes, names, summed.scales)
+        if summed.missing > EXACT_CLAIMS:
+            return replace(Views.of(series), read_checking=summed.read_checking)
+        return Views.of(series, read_missing(segment, series, now, only) if summed.missing else None)
+    latest: Series = (by_class := summed.by_class())
+    if len(ids := summed.scored_classes) == 1:
+        scored = only.apply(Claim.objects.filter(of_version(segment), segment=ids[0], status=Status.RESOLVED))
+        rows = read_rows(scored.order_by("-claimed_at", "-tiebreak"), row_type(ids), EXACT_CLAIMS)
+        latest = as_series(rows, scales=summed.scales)
+    return Views(summed.by_confidence(), by_class, summed.by_time(), latest, summed.read_checking)
 
 
 def without_the_draw(report: Report) -> Report:
@@ -124,19 +143,11 @@ def without_the_draw(report: Report) -> Report:
 
 def stated_words(segment_ids: Iterable[int]) -> dict[float, str]:
     """Return the confidence words in use, by the number that each stands for."""
-    worded = Claim.objects.filter(segment_id__in=segment_ids, word__isnull=False)
-    return dict(worded.order_by("word", "confidence").values_list("confidence", "word").distinct())  # type: ignore[arg-type]
-
-
-def _read_unscored(claims: QuerySet[Claim], counts: Counts, scales: Scales) -> Unscored:
-    is_sampled = counts["unchecked"] and counts["sampled"]
-    cannot_tell = claims.filter(REVIEWED, status=Status.UNCHECKED) if is_sampled else claims.none()
-    volunteered = None
-    if n := counts["volunteered"]:
-        held = claims.filter(status=Status.VOLUNTEERED).aggregate(held=Sum("outcome", default=0.0))["held"]
-        volunteered = Rate.of(held, n)
-    actions = claims.filter(HAS_ACTION).values_list("action").annotate(n=Count("*"))
-    return Unscored(weigh(read_rows(cannot_tell, STRATUM), scales), volunteered, dict(actions))
+    if not (ids := list(segment_ids)):
+        return {}
+    with connection.cursor() as cursor:
+        cursor.execute(_WORDS.format(ids=", ".join(["%s"] * len(ids))), ids)
+        return {confidence: word for word, confidence in sorted(cursor.fetchall())}
 
 
 def _class_codes(aggregate: Segment, segment_ids: Any) -> tuple[Any, list[str]]:

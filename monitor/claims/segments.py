@@ -58,6 +58,11 @@ def class_ids(segment: Segment) -> list[int]:
     return list(classes_of(segment).values_list(pooled_pk(), flat=True))
 
 
+def class_names(segment: Segment) -> dict[int, str]:
+    """Return the names of a segment's classes, by the ids under which their claims are stored."""
+    return dict(classes_of(segment).values_list(pooled_pk(), "class_name"))
+
+
 def of_version(segment: Segment) -> Q:
     """Match the claims of a segment's version, or all for a pooled one."""
     return Q() if segment.agent_version is None else Q(version=segment.agent_version)

@@ -1,5 +1,10 @@
 """Reads scored claims into the arrays that the statistics take, each with its weight in the sample."""
 
+from monitor.db.compiled import compiled
+from monitor.claims.totals import Totals
+from monitor.claims.cells import Cells
+from monitor.claims import cells
+from datetime import timedelta
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -20,8 +25,6 @@ from monitor.stats.weights import Selected, strata_of, stratum_scales
 STATED = np.dtype([("claimed_at", "i8"), ("tiebreak", "i4"), ("confidence", "f8")])
 SCORED = np.dtype([*STATED.descr, ("outcome", "f8"), ("segment_id", "i4")])
 SAMPLED = np.dtype([*SCORED.descr, ("probability", "f8"), ("regime", "i4")])
-# What `weigh` needs.
-STRATUM = np.dtype([("confidence", "f8"), ("segment_id", "i4"), ("probability", "f8"), ("regime", "i4")])
 
 # A claim's standard bin. Stored confidences are rounded as the edges are, so floats compare exactly.
 STANDARD_BIN = Case(
@@ -34,8 +37,6 @@ SELECTED = Case(
     default=Selected.BY_CHANCE.value,
 )
 PROBABILITY = Coalesce("sample_probability", 1.0)
-# The drawn claims that a reviewer reached, whether or not they could tell.
-REVIEWED = Q(sample_probability__isnull=False, status__in=[Status.RESOLVED, Status.UNCHECKED])
 
 # The `stratum_scales` of each class that has a sample, by segment id.
 Scales = Mapping[int, Floats]
@@ -43,7 +44,12 @@ Scales = Mapping[int, Floats]
 
 def has_sample(segment_ids: Collection[int]) -> bool:
     """Whether any claim of these classes was ever drawn for review."""
-    return Claim.objects.filter(DRAWN, segment__in=segment_ids).exists()
+    return bool(_first_drawn(list(segment_ids)))
+
+
+@compiled
+def _first_drawn(segment_ids: list[int]) -> QuerySet[Claim, tuple[int]]:
+    return Claim.objects.filter(DRAWN, segment__in=segment_ids).values_list("segment")[:1]
 
 
 def row_type(segment_ids: Collection[int]) -> np.dtype[np.void]:
@@ -70,14 +76,15 @@ def read_scales(segment_ids: Collection[int], period: ClaimFilter, version: str 
     """
     if not has_sample(segment_ids):
         return {}
-    claims = ClaimFilter.model_construct(since=period.since, until=period.until).apply(Claim.objects.all())
-    claims = claims if version is None else claims.filter(version=version)
-    sampled = Claim.objects.filter(DRAWN, segment__in=segment_ids).values_list("segment").distinct()
-    scored = claims.filter(segment__in=sampled, status=Status.RESOLVED)
-    return {
-        segment_id: _read_class_scales(claims.filter(segment=segment_id, claimed_at__lte=newest))
-        for segment_id, newest in scored.values_list("segment").annotate(Max("claimed_at"))
-    }
+    dates, scales = ClaimFilter.model_construct(since=period.since, until=period.until), {}
+    for pk in filter(lambda pk: has_sample([pk]), segment_ids):
+        scored = dates.apply(Claim.objects.filter(segment=pk, status=Status.RESOLVED))
+        scored = scored if version is None else scored.filter(version=version)
+        if newest := scored.order_by("-claimed_at").values_list("claimed_at", flat=True).first():
+            totals, until = Totals("time"), newest + timedelta(microseconds=1)
+            totals.add_classes([pk], version, dates.model_copy(update={"until": until}))
+            scales[pk] = _scales_of(totals.by_time)
+    return scales
 
 
 def weigh(rows: Any, scales: Scales) -> Floats:
@@ -113,15 +120,10 @@ def as_series(
     )
 
 
-def _read_class_scales(claims: QuerySet[Claim]) -> Floats:
-    subject = claims.filter(status__in=REVIEWABLE, sample_probability__isnull=False)
-    strata = subject.annotate(selected=SELECTED, bin=STANDARD_BIN).values_list("selected", "bin")
-    totals = np.zeros((len(Selected), len(STANDARD), 4))
-    for selected, index, *sums in strata.annotate(
-        n=Count("*"),
-        expected=Sum("sample_probability"),
-        reached=Count("pk", filter=REVIEWED),
-        stood_for=Sum(1.0 / F("sample_probability"), filter=REVIEWED, default=0.0),
-    ):
-        totals[selected, index] = sums
-    return stratum_scales(totals)
+def _scales_of(found: Cells) -> Floats:
+    subject = found[cells.has_status(found, *REVIEWABLE) & (found["selected"] > 0)]
+    reached, totals = cells.was_reviewed(subject), np.zeros((len(Selected), len(STANDARD), 4))
+    sums = [subject["n"], subject["probability"], subject["n"] * reached, subject["weight"] * reached]
+    np.add.at(totals, (subject["selected"], cells.standard_bins(subject)), np.column_stack(sums))
+    # So that the order of the additions cannot tip a sum over a limit.
+    return stratum_scales(totals.round(9))

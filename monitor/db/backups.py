@@ -32,6 +32,10 @@ EXCLUDED = {
     "monitor.FormSubmission",  # only stops a browser from sending a form twice
     "monitor.Handout",  # which reviewer has which claim open
     "monitor.Heartbeat",  # with these, every agent would seem to have sent no data since the backup
+    # Rebuilt from the claims. They rely on ids never being used twice, which a restore does not promise.
+    "monitor.Rollup",
+    "monitor.RollupMark",
+    "monitor.ClaimChange",
 }
 FILE_ALIAS = "backup"
 BATCH_ROWS = 5_000

@@ -4,7 +4,7 @@ Only the SQL is kept. Every call reads the database, so no result can be out of 
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, wraps
 from itertools import count
 from typing import Any, ParamSpec, TypeVar
@@ -46,6 +46,18 @@ def compiled(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
         return compile_for(database.vendor, shape).run(database, values)
 
     return run  # type: ignore[return-value]
+
+
+def run_for_each(build: Callable[[int], QuerySet[Any, Any]], ids: Iterable[int]) -> Iterator[tuple[Any, ...]]:
+    """Run one `values_list` query for each id, and yield the rows in the database's form.
+
+    An index is in order only within one id, so the first rows of each cost far less than sorting them all.
+    """
+    sql, parameters = build(FIRST_STAND_IN).query.sql_with_params()
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        for pk in ids:
+            cursor.execute(sql, [pk if each == FIRST_STAND_IN else each for each in parameters])
+            yield from cursor.fetchall()
 
 
 class _Statement:

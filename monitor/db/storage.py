@@ -138,6 +138,13 @@ def insert(
             _copy_to_postgresql(cursor, table, parts)
 
 
+def insert_from(model: type[models.Model], columns: Sequence[str], rows: models.QuerySet[Any, Any]) -> None:
+    """Insert the rows of a `values_list`, without fetching them."""
+    sql, params = rows.query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO {_format_target(model._meta.db_table, columns)} {sql}", params)
+
+
 def _copy_to_postgresql(cursor: CursorWrapper, table: str, parts: Iterator[Columns]) -> None:
     first = next(parts)
     with cursor.copy(f"COPY {_format_target(table, first)} FROM STDIN") as copy:
@@ -245,10 +252,23 @@ def read_raw(rows: models.QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
 
 def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
     """Read a `values_list` of numbers into a record array, holding few Python objects at a time."""
+    return np.fromiter(chain.from_iterable(_fetch_in_parts(rows)), dtype)
+
+
+def read_chunks(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> Iterator[NDArray[np.void]]:
+    """Read a `values_list` as record arrays of a bounded length. A null number is read as NaN."""
+    for part in _fetch_in_parts(rows):
+        yield np.array(part, dtype)
+
+
+def _fetch_in_parts(rows: models.QuerySet[Any, Any]) -> Iterator[list[tuple[Any, ...]]]:
     try:
         sql, params = rows.query.sql_with_params()
     except EmptyResultSet:  # as for an agent with no class yet
-        return np.empty(0, dtype)
+        return
     with streaming(), connection.chunked_cursor() as cursor, connection.wrap_database_errors:
         cursor.execute(sql, params)
-        return np.fromiter(chain.from_iterable(iter(lambda: cursor.fetchmany(FETCH_ROWS), [])), dtype)
+        while part := cursor.fetchmany(FETCH_ROWS):
+            yield part
+            if len(part) < FETCH_ROWS:
+                return

@@ -1,5 +1,13 @@
 """Chooses and reads the claims that a threshold and a gate rest on."""
 
+from monitor.stats.table import billionths
+from monitor.db import storage
+from monitor.core.values import CLOCK_SLACK
+from monitor.claims.totals import Detail, Totals, claims_in, totals_of
+from monitor.claims.cells import Cells
+from monitor.claims import cells
+from itertools import chain
+from functools import cached_property
 from datetime import datetime
 
 import numpy as np
@@ -8,9 +16,8 @@ from django.db.models.functions import Coalesce, Floor
 
 from monitor.alerts.budget import Withdrawal, withdrawals
 from monitor.claims.policies import Policy
-from monitor.claims.query import ClaimFilter, claims_of
-from monitor.claims.reports import scored_series
-from monitor.claims.segments import all_claims
+from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of
+from monitor.claims.segments import all_claims, class_ids
 from monitor.claims.series import STATED, as_series, has_sample, read_rows, row_type
 from monitor.decisions.coverage import attempted_share
 from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
@@ -29,81 +36,93 @@ def counted_claims(segment: Segment) -> QuerySet[Claim]:
     any_cannot_tell = claims.filter(CANNOT_TELL).exists()
     claims = claims.filter(Q(status=Status.RESOLVED) | (CANNOT_TELL if any_cannot_tell else Q()))
     for segment_id, withdrawal in withdrawals(segment).items():
-        claims = claims.exclude(Q(segment=segment_id) & _is_history(withdrawal))
+        claims = claims.exclude(Q(segment=segment_id) & (Q(load__isnull=False) | _is_backfill(withdrawal)))
     return claims
 
 
 class Counted:
-    """A class's evidence for its threshold: the counted claims made since its last restart.
-
-    `scored` has those with an outcome. The risk curve adds those that are CANNOT_TELL.
-    """
+    """A class's evidence for its threshold: the counted claims made since its last restart, as sums."""
 
     def __init__(self, segment: Segment, since: datetime | None, policy: Policy) -> None:
-        eligible = Q()
-        if withdrawal := withdrawals(segment).get(segment.pooled_pk):
-            since = max(withdrawal.made_from, since or withdrawal.made_from)
-            eligible = Q(load=None, received_at__gt=withdrawal.received_after)
-        self.segment, self.since, window = segment, since, ClaimFilter(since=since)
-        self._population = window.apply(all_claims(segment).filter(eligible, status__in=REVIEWABLE))
-        self._claims = window.apply(counted_claims(segment).filter(eligible))
-        if not policy.threshold_trusts_self_reports:
-            self._claims = self._claims.filter(independent=True)
-
-        if withdrawal or not policy.threshold_trusts_self_reports:
-            series = as_series(
-                read_rows(self._claims.filter(status=Status.RESOLVED), row_type([segment.pooled_pk]))
-            )
-        else:
-            series = scored_series(segment)
-        self.scored = series.since(since)
-        self._cannot_tell = read_rows(self._claims.filter(CANNOT_TELL), STATED)["confidence"]
+        self._withdrawal = withdrawals(segment).get(segment.pooled_pk)
+        if self._withdrawal:
+            since = max(self._withdrawal.made_from, since or self._withdrawal.made_from)
+        self.segment, self.since, self._trusts_self_reports = segment, since, policy.threshold_trusts_self_reports
+        self._n = int(_counted(self._read("time"), self._trusts_self_reports)["n"].sum())
 
     def __len__(self) -> int:
-        return len(self.scored) + len(self._cannot_tell)
+        return self._n
 
     def risk_curve(self) -> RiskCurve:
         """Build the risk curve. Its coverage is a share of all claims, checked or not."""
-        attempted = attempted_share(self.segment, self.since)
-        if not len(self) or (
-            not has_sample([self.segment.pooled_pk]) and self._population.count() == len(self)
-        ):
-            return RiskCurve.of(self.scored, attempted)
-        confidence = np.concatenate([self.scored.confidence, self._cannot_tell])
-        outcome = np.concatenate([self.scored.outcome, np.zeros(len(self._cannot_tell))])
-        claims, expected = _by_hundredth(
-            self._population, Count("*"), Sum(Coalesce("sample_probability", 1.0))
-        )
-        # A counted claim may have been deleted since it was read. Another refresh then follows.
-        counted = Population.of(confidence, np.ones(len(self)))
-        population = Population(
-            np.maximum(claims.astype(np.int64), counted.claims),
-            np.where(expected, expected, counted.expected),
-        )
-        return RiskCurve.of_sample(confidence, outcome, population, attempted)
+        attempted, counted = attempted_share(self.segment, self.since), self._counted
+        population = self._by_confidence[cells.has_status(self._by_confidence, *REVIEWABLE)]
+        # "Cannot tell" has no outcome, and so sums to a failure.
+        sums = cells.as_sums(counted)
+        if not len(counted) or (not has_sample([self.segment.pooled_pk]) and population["n"].sum() == sums.n):
+            return RiskCurve.of(sums, attempted)
+        return RiskCurve.of_sample(sums.confidence, sums.outcome, _by_hundredth(population), attempted, sums.counts)
 
     def caveats(self) -> dict[str, list[int]]:
         """Count the self-reported and "cannot tell" outcomes, by hundredth of confidence."""
-        kinds = {
-            "self_reported": self._claims.filter(status=Status.RESOLVED, independent=False),
-            "cannot_tell": self._claims.filter(CANNOT_TELL),
+        counted = self._counted
+        is_scored = cells.has_status(counted, Status.RESOLVED)
+        kinds = {"self_reported": counted[is_scored & ~counted["independent"]], "cannot_tell": counted[~is_scored]}
+        return {
+            name: _by_hundredth(some).claims.tolist()
+            for name, some in kinds.items()
+            if len(some)
         }
-        counts = {name: _by_hundredth(claims, Count("*"))[0] for name, claims in kinds.items()}
-        return {name: each.astype(int).tolist() for name, each in counts.items() if each.any()}
+
+    @property
+    def _counted(self) -> Cells:
+        return _counted(self._by_confidence, self._trusts_self_reports)
+
+    @cached_property
+    def _by_confidence(self) -> Cells:
+        return self._read("confidence")
+
+    def _read(self, detail: Detail) -> Cells:
+        """Read the claims that are eligible. After a withdrawal, only live ones received later are."""
+        totals, window, ids = Totals(detail), ClaimFilter(since=self.since), [self.segment.pooled_pk]
+        with storage.consistent_read():
+            totals.add_classes(ids, self.segment.agent_version, window)
+            if withdrawal := self._withdrawal:
+                # No claim is dated further ahead of its arrival.
+                early = (withdrawal.made_from - CLOCK_SLACK, withdrawal.received_after)
+                live = all_claims(self.segment).filter(load=None, received_at__range=early)
+                totals.add_claims(window.apply(live), sign=-1)
+        found = totals.by_time if detail == "time" else totals.by_confidence
+        return found[~found["loaded"]] if self._withdrawal else found
 
 
-def _is_history(withdrawal: Withdrawal) -> Q:
-    """Match files, and old claims sent after a withdrawal. Either could push its failures out of sight."""
-    is_backfill = Q(received_at__gt=withdrawal.received_after, claimed_at__lt=withdrawal.made_from)
-    return Q(load__isnull=False) | is_backfill
+def count_confident(segment: Segment, policy: Policy) -> tuple[int, float]:
+    """Return how many of the claims that the gate counts reach its confidence, and how many of those held."""
+    ids, withdrawn, n, held = class_ids(segment), withdrawals(segment), 0, 0.0
+    with storage.consistent_read():
+        backfills = Totals("confidence")
+        for pk, withdrawal in withdrawn.items():
+            claims = claims_in([pk], segment.agent_version)
+            backfills.add_claims(claims.filter(_is_backfill(withdrawal), load=None), sign=-1)
+        for totals in chain([backfills], totals_of(ids, segment.agent_version, EVERYTHING, "confidence")):
+            found = _counted(totals.by_confidence, policy.gate_trusts_self_reports)
+            is_history = found["loaded"] & np.isin(found["segment"], list(withdrawn))
+            found = found[~is_history & (billionths(cells.confidences(found)) >= billionths(policy.gate_confidence))]
+            n, held = n + int(found["n"].sum()), held + float((found["n"] * found["held"] / found["weight"]).sum())
+    return n, round(held, 6)
 
 
-def _by_hundredth(claims: QuerySet[Claim], *totals: Count | Sum) -> Floats:
-    """Return a row of 101 for each total. The small addend keeps 0.29 from being floored to 0.28."""
-    groups = claims.values_list(Floor(F("confidence") * 100 + 1e-8)).annotate(
-        **{f"total_{place}": total for place, total in enumerate(totals)}
-    )
-    table = np.zeros((len(totals), HUNDREDTHS))
-    for hundredth, *values in groups:
-        table[:, int(hundredth)] = values
-    return table
+def _counted(found: Cells, trusts_self_reports: bool) -> Cells:
+    """Keep what `counted_claims` would."""
+    cannot_tell = found["drawn"] & cells.has_status(found, Status.UNCHECKED)
+    is_counted = cells.has_status(found, Status.RESOLVED) | cannot_tell
+    return found[is_counted & (found["independent"] | trusts_self_reports)]
+
+
+def _by_hundredth(found: Cells) -> Population:
+    return Population.of(cells.confidences(found), found["probability"], found["n"].astype(np.int64))
+
+
+def _is_backfill(withdrawal: Withdrawal) -> Q:
+    """Match old claims sent after a withdrawal. Like a file, they could push its failures out of sight."""
+    return Q(received_at__gt=withdrawal.received_after, claimed_at__lt=withdrawal.made_from)

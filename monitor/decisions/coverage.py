@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from monitor.claims.query import ClaimFilter, claims_of, count_by_status
+from monitor.claims.query import ClaimFilter
+from monitor.claims.totals import count_claims
 from monitor.claims.segments import all_claims
 from monitor.models.ledger import Segment, Status
 from monitor.reporting import phrases
@@ -35,7 +36,7 @@ class Coverage:
 
 def attempted_share(segment: Segment, since: datetime | None) -> float:
     """Return the share not declined. Pending claims count, or sampled checking would look like declining."""
-    counts = count_by_status(claims_of(segment, ClaimFilter(since=since)))
+    counts = count_claims(segment, ClaimFilter(since=since))
     cases = counts["claims"] - counts["excluded"]
     return 1 - counts["abstained"] / cases if cases else 1.0
 

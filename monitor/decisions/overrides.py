@@ -1,5 +1,6 @@
 """Changes a policy, and invalidates the decisions that were based on changed claims."""
 
+from monitor.claims import rollups
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -190,10 +191,11 @@ def _classes_under(segment: Segment | None) -> QuerySet[Segment]:
 def _update_word_values(before: Mapping[int, Policy], after: Mapping[int, Policy], now: datetime) -> None:
     """Give stored claims their word's new number. Those whose word was removed keep the old one."""
     for segment_id, policy in after.items():
-        updated = sum(
-            Claim.objects.filter(segment_id=segment_id, word=word).update(confidence=value)
-            for word, value in policy.words.items()
-            if before[segment_id].words.get(word) != value
-        )
+        updated = 0
+        for word, value in policy.words.items():
+            if before[segment_id].words.get(word) != value:
+                claims = Claim.objects.filter(segment_id=segment_id, word=word)
+                rollups.note_changes(claims)
+                updated += claims.update(confidence=value)
         if updated:
             _void_with_versions([segment_id], now)

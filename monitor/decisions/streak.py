@@ -7,7 +7,7 @@ from django.db.models import Count, Sum
 from monitor.claims.policies import Policy
 from monitor.core.times import to_microseconds
 from monitor.core.versioned import VersionedJson
-from monitor.decisions.counted import counted_claims
+from monitor.decisions.counted import count_confident, counted_claims
 from monitor.models.ledger import Segment
 from monitor.stats.intervals import lower_bound
 
@@ -79,8 +79,7 @@ def read_streak(segment: Segment, policy: Policy) -> Streak:
 
     lifetime = None
     if segment.is_whole and policy.gate_rule == "record":
-        totals = confident.aggregate(n=Count("*"), held=Sum("outcome", default=0.0))
-        lifetime = [totals["n"], round(totals["held"], 6)]
+        lifetime = list(count_confident(segment, policy))
     is_thin = len(rows) < window_size(policy) and not policy.gate_trusts_self_reports
     return Streak(
         window=[(row[2] or 0.0) if is_high else None for row, is_high in zip(rows, high, strict=True)],

@@ -1,5 +1,7 @@
 """Computes the track record behind earned confidence. It changes no decision, so it goes with the report."""
 
+from monitor.claims.summed import scored_since
+from monitor.stats.sums import Sums
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -23,8 +25,14 @@ NO_RECORD = TrackRecord([0] * len(STANDARD), [0.0] * len(STANDARD), falls=False)
 
 def read_track_record(segment: Segment, series: Series) -> TrackRecord:
     """Total the segment's scored claims, `series`, from each class's last restart."""
-    starts = evidence_starts(segment)
-    counted = _since_each_start(series, starts) if segment.is_whole else series.since(starts[0])
+    by_class = _starts_by_class(segment)
+    starts = list(by_class.values())
+    if not any(starts):
+        counted = series
+    elif isinstance(series, Sums):
+        counted = scored_since(segment, by_class)
+    else:
+        counted = _since_each_start(series, starts) if segment.is_whole else series.since(starts[0])
     latest = max(filter(None, starts), default=None)
     return replace(
         TrackRecord.of(counted, judge_ordering(counted).falls),
@@ -42,16 +50,20 @@ def save_track_record(segment: Segment, record: dict[str, Any]) -> None:
 
 def evidence_starts(segment: Segment) -> list[datetime | None]:
     """Return each class's last restart or drift onset, in order of name, as a pooled series has them."""
+    return list(_starts_by_class(segment).values())
+
+
+def _starts_by_class(segment: Segment) -> dict[int, datetime | None]:
     ids = [segment.pooled_pk]
     if segment.is_whole:
         ids = [pk for _, pk in sorted(classes_of(segment).values_list("class_name", pooled_pk()))]
     restarted, onsets = restarts.latest_by_class(segment), drift_onsets(segment)
-    return [max(filter(None, [restarted.get(pk), onsets.get(pk)]), default=None) for pk in ids]
+    return {pk: max(filter(None, [restarted.get(pk), onsets.get(pk)]), default=None) for pk in ids}
 
 
 def _since_each_start(pooled: Series, starts: list[datetime | None]) -> Series:
     """Drop each class's claims from before its start."""
-    if pooled.classes is None or not any(starts):
+    if pooled.classes is None:
         return pooled
     earliest = np.array([to_microseconds(start) if start else np.iinfo(np.int64).min for start in starts])
     # A class deleted since the series was read leaves a code too many, and another refresh on its way.

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from enum import IntFlag
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from monitor.core.limits import NAME_CHARS
@@ -188,7 +188,9 @@ class ClaimAction(models.TextChoices):
 REVIEWABLE = (Status.RESOLVED, Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
 # The claims in the review sample. A repeat has a rank too, which applies only if it comes to count.
 DRAWN = Q(sample_rank__lt=1, is_repeat=False)
-HAS_ACTION = Q(action__gt="")
+# The scored claims that did not wholly hold, and by how much each fell short of what it stated.
+FAILED = Q(status=Status.RESOLVED, outcome__lt=1)
+SHORTFALL = F("confidence") - F("confidence") * F("outcome")
 
 
 class Claim(models.Model):
@@ -277,7 +279,8 @@ class Claim(models.Model):
             ),
             models.Index(fields=["segment", "received_at"], condition=Q(load=None), name="claim_live"),
             models.Index(fields=["segment", "received_at"], condition=DRAWN, name="claim_sample"),
-            models.Index(fields=["segment", "action"], condition=HAS_ACTION, name="claim_actions"),
+            models.Index(fields=["segment", "id"], name="claim_arrival"),
+            models.Index("segment", SHORTFALL, "claimed_at", "id", condition=FAILED, name="claim_failures"),
             models.Index(
                 fields=["segment", "case_id", "is_repeat", "claimed_at"],
                 condition=Q(case_id__isnull=False),

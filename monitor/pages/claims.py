@@ -1,15 +1,17 @@
 """The Claims tab: a searchable list of a segment's claims, confident failures first."""
 
+from monitor.claims.totals import count_claims
+from monitor.claims import rollups
 from contextlib import nullcontext
 
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.slices import overall
-from monitor.claims.listing import excerpts, ordered_ids
+from monitor.claims.listing import excerpts, first_ids, ordered_ids
 from monitor.claims.query import ClaimQuery, claims_of
 from monitor.claims.sample import UNREVIEWED
 from monitor.claims.segments import class_ids
@@ -18,12 +20,14 @@ from monitor.claims.slow_reads import slow_read
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
 from monitor.db.storage import consistent_read
-from monitor.models.ledger import Status
+from monitor.models.ledger import Segment, Status
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import agent_frame
 from monitor.reporting import phrases
 
 CLAIMS_PER_PAGE = 50
+# Later pages are found by sorting all the claims.
+QUICK_PAGES = 20
 OUTCOME_CHOICES = {
     "failed": "Failed",
     "partial": "Partly held",
@@ -47,10 +51,8 @@ def claims(request: HttpRequest) -> HttpResponse:
         search, problem = read_filters(ClaimQuery, request.GET), ""
     except BadInput as error:
         search, problem = ClaimQuery(), str(error)
-    with slow_read(frame.segment) if search.parameters else nullcontext():
-        found = claims_of(frame.segment, search)
     newest_first = request.GET.get("order") == "newest"
-    page = Paginator(ordered_ids(found, newest_first), CLAIMS_PER_PAGE).get_page(request.GET.get("page"))
+    page = _read_page(frame.segment, search, newest_first, request.GET.get("page"))
     listed = excerpts(page)
     context = {
         "frame": frame,
@@ -72,6 +74,19 @@ def claims(request: HttpRequest) -> HttpResponse:
         },
     }
     return render(request, "claims/list.html", context, status=400 if problem else 200)
+
+
+def _read_page(segment: Segment, search: ClaimQuery, newest_first: bool, number: str | None) -> Page[int]:
+    """Return a page of ids. With no filter, the first pages cost the same however many claims there are."""
+    paginator = Paginator(ordered_ids(claims_of(segment, search), newest_first), CLAIMS_PER_PAGE)
+    if not search.parameters and not rollups.is_far_behind(class_ids(segment)):
+        paginator.count = count_claims(segment)["claims"]
+        page = paginator.get_page(number)
+        if page.number <= QUICK_PAGES:
+            ids = first_ids(segment, newest_first, page.number * CLAIMS_PER_PAGE)
+            return Page(ids[(page.number - 1) * CLAIMS_PER_PAGE :], page.number, paginator)
+    with slow_read(segment):
+        return paginator.get_page(number)
 
 
 def _confidence_range(search: ClaimQuery) -> str:

@@ -11,6 +11,7 @@ from monitor.reporting.sample import Unscored, describe_actions, describe_rate, 
 from monitor.reporting.scoring import describe_scores
 from monitor.reporting.selection import describe_checking
 from monitor.reporting.summary import headline, summary
+from monitor.reporting.views import Views
 from monitor.stats.bins import STANDARD, BinTotals, parse_bins
 from monitor.stats.contrasts import difference_interval, newcombe_interval
 from monitor.stats.level import furthest_off_class, gap_of, judge_level
@@ -22,32 +23,34 @@ def build_report(
     agent: str,
     class_name: str | None,
     counts: shape.Counts,
-    series: Series,
+    series: Series | Views,
     words: Mapping[float, str],
     bins: str = "standard",
     stated: Stated | None = None,
     unscored: Unscored | None = None,
     missing: Series | None = None,
 ) -> shape.Report:
-    """Build the report on the scored claims in `series`.
+    """Build the report on the scored claims in `series`, or on the `Views` of very many.
 
     `words` names the confidences that were stated in words. `stated` adds the latest pending claims, for the
     test of confidence shift. `unscored` describes the claims that are no part of `series`, and
     `missing` holds those of them that somebody chose not to check.
     """
     choose_bins = parse_bins(bins)
-    found = judge_ordering(series)
+    views = series if isinstance(series, Views) else Views.of(series, missing)
+    series, latest = views.by_confidence, views.latest
+    found = judge_ordering(views.by_class)
     ordering = _describe_ordering(found, series, words)
     table = series.table
     shown, standard = choose_bins(table), STANDARD.totals(table)
     level = _describe_level(series, standard)
-    off_class = furthest_off_class(series) if level["verdict"] in ("calibrated", "insufficient") else None
+    off_class = furthest_off_class(views.by_class) if level["verdict"] in ("calibrated", "insufficient") else None
     if off_class:
         level["verdict"] = "uneven"
         if off_class.name is not None:
             level["uneven_class"] = off_class.name
-    checking = describe_checking(series, missing, found, level, standard, off_class) if missing else None
-    n, held = len(series), rate_fields(standard.overall_hold_rate)
+    checking = describe_checking(views, found, level, standard, off_class)
+    n, held = series.n, rate_fields(standard.overall_hold_rate)
     report: shape.Report = {
         "agent": agent,
         "class": class_name,
@@ -60,10 +63,10 @@ def build_report(
         "ordering": ordering,
         "level": level,
         "selective": checking is not None,
-        "drift": describe_drift(series, stated or Stated(series.time, series.confidence), words),
-        "live_inversion": describe_live_inversion(series),
+        "drift": describe_drift(latest, stated or Stated(latest.time, latest.confidence), words, n - latest.n),
+        "live_inversion": describe_live_inversion(latest, n - latest.n),
         "corp": describe_corp(table),
-        "trend": describe_trend(series),
+        "trend": describe_trend(views.by_time),
         "histogram": describe_histogram(table),
         "words": {word: value for value, word in sorted(words.items())},
         "headline": headline(ordering, level, n, checking),
@@ -101,7 +104,7 @@ def _describe_ordering(found: Ordering, series: Series, words: Mapping[float, st
         return described
     lower, higher = found.contrast.sides(series)
     if series.weight is None:
-        ci = difference_interval(lower.outcome, higher.outcome)
+        ci = difference_interval(lower.outcome, higher.outcome, counts=(lower.counts, higher.counts))
     else:
         ci = newcombe_interval(lower.hold_rate, higher.hold_rate)
     return {

@@ -18,15 +18,18 @@ CONVINCING = 20
 SAME_GAP = drift.SAME_GAP
 
 
-def describe_live_inversion(series: Series) -> shape.LiveInversion | None:
-    """Return the live detector's evidence. None for pooled classes, or less than one block of claims."""
+def describe_live_inversion(series: Series, skipped: int = 0) -> shape.LiveInversion | None:
+    """Return the live detector's evidence. None for pooled classes, or less than one block of claims.
+
+    `skipped` counts the outcomes before `series`.
+    """
     if series.pooled or len(series) < inversion.BLOCK:
         return None
-    found = inversion.detect(series)
+    found = inversion.detect(series, skipped)
     return {"evidence": _round_evidence(found.evidence), "n": found.n}
 
 
-def describe_drift(series: Series, stated: Stated, words: Mapping[float, str] | None = None) -> shape.Drift:
+def describe_drift(series: Series, stated: Stated, words: Mapping[float, str] | None = None, skipped: int = 0) -> shape.Drift:
     """Return the drift verdict: a sudden change if there is one, or else a slow trend."""
     described: shape.Drift = {
         "verdict": "pooled",
@@ -45,7 +48,7 @@ def describe_drift(series: Series, stated: Stated, words: Mapping[float, str] | 
         return {**described, "verdict": "insufficient", "summary": _why_no_drift_verdict(series)}
     described["evidence"] = _round_evidence(found.peak)
     sudden, _ = drift.clearest_change(series, found, CONVINCING) or (None, 0)
-    change = sudden if sudden and sudden.is_material else drift.find_slide(series)
+    change = sudden if sudden and sudden.is_material else drift.find_slide(series, skipped)
     if change is None:
         moved = f"The gap moved around {_format_day(sudden.onset)}, and came back." if sudden else None
         return {**described, "verdict": "stable", "summary": moved or "The gap has not changed suddenly."}
@@ -132,7 +135,7 @@ def _describe_period(start: int, unit: TrendUnit, claims: Series) -> shape.Perio
     return {
         "start": timestamp(start),
         "label": _period_label(start, unit),
-        "n": len(claims),
+        "n": claims.n,
         "mean_confidence": figure(claims.mean(claims.confidence)) if gap else None,
         "hold_rate": figure(claims.mean(claims.outcome)) if gap else None,
         "gap": figure(gap.value) if gap else None,

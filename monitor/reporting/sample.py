@@ -17,26 +17,26 @@ class Unscored:
     """What a report says of claims beyond their scores.
 
     Attributes:
-        cannot_tell: The weight of each drawn claim that a reviewer reached and could not judge.
+        cannot_tell: The drawn claims that a reviewer reached and could not judge, if there are any.
         volunteered: The hold rate of the outcomes that do not count, if there are any.
         actions: How many claims carry each action.
     """
 
-    cannot_tell: Floats = field(default_factory=lambda: np.empty(0))
+    cannot_tell: Series | None = None
     volunteered: Rate | None = None
     actions: Mapping[str, int] = field(default_factory=dict)
 
 
-def describe_sample(series: Series, cannot_tell: Floats) -> shape.Sample | None:
+def describe_sample(series: Series, cannot_tell: Series | None) -> shape.Sample | None:
     """Return what the reviews stand for. None until a reviewer has reached a drawn claim."""
-    reviewed = len(cannot_tell) + (0 if series.regime is None else int(np.count_nonzero(series.regime)))
+    reviewed = (cannot_tell.n if cannot_tell else 0) + (0 if series.regime is None else series[series.regime > 0].n)
     if not reviewed:
         return None
     return {
         "reviewed": reviewed,
         "stands_for": round(series.total_weight),
         "n_effective": figure(series.n_effective),
-        "cannot_tell": _describe_cannot_tell(series, cannot_tell) if len(cannot_tell) else None,
+        "cannot_tell": _describe_cannot_tell(series, cannot_tell) if cannot_tell else None,
     }
 
 
@@ -55,11 +55,11 @@ def describe_rate(rate: Rate) -> shape.HoldRate:
     return {**size_fields(rate), **rate_fields(rate)}
 
 
-def _describe_cannot_tell(series: Series, cannot_tell: Floats) -> shape.CannotTell:
-    weight = np.concatenate([series.weights, cannot_tell])
+def _describe_cannot_tell(series: Series, cannot_tell: Series) -> shape.CannotTell:
+    n, held, untold = series.n + cannot_tell.n, series.total(series.outcome), cannot_tell.total_weight
+    weight, squared_weight = series.total_weight + untold, series.total_squared_weight + cannot_tell.total_squared_weight
 
     def rate_if(outcome: float) -> shape.HoldRate:
-        outcomes = np.concatenate([series.outcome, np.full(len(cannot_tell), outcome)])
-        return describe_rate(Rate.of_values(outcomes, weight))
+        return describe_rate(Rate.of_sums(held + outcome * untold, n, weight, squared_weight))
 
-    return {"n": len(cannot_tell), "if_held": rate_if(1.0), "if_failed": rate_if(0.0)}
+    return {"n": cannot_tell.n, "if_held": rate_if(1.0), "if_failed": rate_if(0.0)}

@@ -23,9 +23,10 @@ def describe_scores(series: Series, table: ValueTable, bins: Bins) -> shape.Scor
             "unc": _null_score(NO_OUTCOMES),
         }
     scores, totals = score(table), bins.totals(table)
-    intervals = score_intervals(series.confidence, series.outcome, scores, series.weight)
+    weight = None if series.weight is None else series.weights / series.counts
+    intervals = score_intervals(series.confidence, series.outcome, scores, weight, series.counts)
     if scores.auroc is None:
-        result = "held" if series.outcome.mean() > 0.5 else "failed"
+        result = "held" if series.mean(series.outcome) > 0.5 else "failed"
         auroc = _null_score(
             f"Every claim {result}, and AUROC compares those that held with those that failed."
         )

@@ -3,9 +3,8 @@
 import shlex
 from collections.abc import Mapping
 
-import numpy as np
-
 from monitor.reporting import phrases, shape
+from monitor.reporting.views import Views
 from monitor.stats import selection
 from monitor.stats.bins import STANDARD, BinTotals
 from monitor.stats.level import OffClass, furthest_off_bin
@@ -18,15 +17,19 @@ CAUSE_UNKNOWN = "Whether the cause is the agent or the choice of what gets check
 
 
 def describe_checking(
-    series: Series,
-    missing: Series,
+    views: Views,
     ordering: Ordering,
     level: shape.Level,
     standard: BinTotals,
     off_class: OffClass | None,
 ) -> shape.Checking | None:
-    """Return the faults that the `missing` outcomes could explain, or None if there are none."""
+    """Return the faults that missing outcomes could explain, or None if there are none."""
+    series, missing = views.read_checking(None)
+    if not len(missing):
+        return None
     in_ordering = _in_ordering(series, missing, ordering)
+    if off_class and off_class.name is not None:
+        series, missing = views.read_checking(views.by_class.class_names.index(off_class.name))
     in_level = _in_level(series, missing, level, standard, off_class)
     if (found := in_ordering or in_level) is None:
         return None
@@ -60,8 +63,6 @@ def _in_level(
 ) -> Selection | None:
     index, gap = None, level["gap"] or 0.0
     if off_class and off_class.name is not None:
-        code = series.class_names.index(off_class.name)
-        series, missing = (each[np.asarray(each.classes == code)] for each in (series, missing))
         index, gap = off_class.bin, off_class.gap
     elif level["verdict"] == "uneven" and (index := furthest_off_bin(standard)) is not None:
         gap = float(standard.stated[index] - standard.held[index])

@@ -39,23 +39,25 @@ class _Cells:
 
 
 def score_intervals(
-    confidence: Floats, outcome: Floats, scores: Scores, weight: Floats | None = None
+    confidence: Floats, outcome: Floats, scores: Scores, weight: Floats | None = None, counts: Ints | None = None
 ) -> ScoreIntervals:
     """Return intervals around the `scores` of the claims with these `confidence` and `outcome` values.
 
     A seeded percentile bootstrap (Efron and Tibshirani, 1993). Its shortcut is this project's own: claims are
     pooled into cells of similar confidence and outcome, and a resample draws only the cells' counts. In a
-    sample, cells are also of similar `weight`, and a resampled claim keeps its weight.
+    sample, cells are also of similar `weight`, and a resampled claim keeps its weight. `counts` says
+    how many claims each row holds, if not one.
     """
+    counts = np.ones(len(outcome), np.int64) if counts is None else counts
     if weight is not None and np.ptp(weight) > 0:
         # A few dozen heavy claims may include no failure, and resamples would take that for certainty. So one
         # that held and one that failed are added, like the heaviest. They only widen the intervals.
         heaviest = np.lexsort((confidence, weight))[[-1, -1]]
         confidence, weight = np.r_[confidence, confidence[heaviest]], np.r_[weight, weight[heaviest]]
-        outcome = np.r_[outcome, 0.0, 1.0]
-    cells = _pool_into_cells(confidence, outcome, weight)
+        outcome, counts = np.r_[outcome, 0.0, 1.0], np.r_[counts, 1, 1]
+    cells = _pool_into_cells(confidence, outcome, weight, counts)
     rng = np.random.default_rng(0)
-    total = len(outcome)
+    total = int(counts.sum())
     batches = [
         _score_resamples(cells, rng.multinomial(total, cells.n / total, BATCH) * cells.weight)
         for _ in range(RESAMPLES // BATCH)
@@ -90,7 +92,7 @@ def _centred_interval(value: float, resampled: Floats, maximum: float) -> Interv
     return max(value + min(low, 0), 0.0), max(min(value + max(high, 0), maximum), value)
 
 
-def _pool_into_cells(confidence: Floats, outcome: Floats, weight: Floats | None) -> _Cells:
+def _pool_into_cells(confidence: Floats, outcome: Floats, weight: Floats | None, counts: Ints) -> _Cells:
     error = outcome - confidence
     values = np.unique(outcome)
     if len(values) <= OUTCOME_GROUPS:
@@ -103,14 +105,18 @@ def _pool_into_cells(confidence: Floats, outcome: Floats, weight: Floats | None)
         size = np.rint(np.log2(weight / weight.min())).astype(np.int64)
         sizes = int(size.max()) + 1
         cell, columns = cell * sizes + size, columns * sizes
-    n = np.bincount(cell)
+    n = sum_by(cell, counts).astype(np.int64)
     used = np.flatnonzero(n)
+
+    def means(values: Floats) -> Floats:
+        return sum_by(cell, values * counts)[used] / n[used]
+
     return _Cells(
         n=n[used],
-        outcome=sum_by(cell, outcome)[used] / n[used],
-        square=sum_by(cell, outcome**2)[used] / n[used],
-        squared_error=sum_by(cell, error**2)[used] / n[used],
-        weight=np.ones(len(used)) if weight is None else sum_by(cell, weight)[used] / n[used],
+        outcome=means(outcome),
+        square=means(outcome**2),
+        squared_error=means(error**2),
+        weight=np.ones(len(used)) if weight is None else means(weight),
         starts=np.unique(used // columns, return_index=True)[1],
     )
 

@@ -61,25 +61,31 @@ def side_totals(per_bin: Floats | Ints, contrasts: Ints) -> tuple[Floats, Floats
     return split - start, stop - split
 
 
-def difference_interval(lower: Floats, higher: Floats, resamples: int = RESAMPLES) -> Interval:
+def difference_interval(
+    lower: Floats, higher: Floats, resamples: int = RESAMPLES, counts: tuple[Ints, Ints] | None = None
+) -> Interval:
     """Return a 95% interval for the mean of the outcomes `lower` minus the mean of `higher`.
 
     A percentile bootstrap of `resamples` seeded draws (Efron and Tibshirani, 1993). If a side never varies, a
     bootstrap would treat it as certain, so two Wilson intervals are combined instead (Newcombe, 1998).
+    `counts` says how often each outcome of the two sides occurs, if not once.
     """
+    n_lower, n_higher = counts or (np.ones(len(lower), np.int64), np.ones(len(higher), np.int64))
+    rates = [Rate.of((side * n).sum(), int(n.sum())) for side, n in ((lower, n_lower), (higher, n_higher))]
     if np.ptp(lower) == 0 or np.ptp(higher) == 0:
-        return newcombe_interval(Rate.of_values(lower), Rate.of_values(higher))
+        return newcombe_interval(*rates)
     rng = np.random.default_rng(0)
-    differences = _resampled_means(lower, resamples, rng) - _resampled_means(higher, resamples, rng)
+    differences = _resampled_means(lower, n_lower, resamples, rng) - _resampled_means(higher, n_higher, resamples, rng)
     low, high = np.quantile(differences, [0.025, 0.975]).tolist()
-    difference = float(lower.mean() - higher.mean())
+    difference = (rates[0].value or 0.0) - (rates[1].value or 0.0)
     return min(low, difference), max(high, difference)
 
 
-def _resampled_means(outcome: Floats, resamples: int, rng: np.random.Generator) -> Floats:
-    values, n = np.unique(np.round(outcome, 2), return_counts=True)
-    means: Floats = (rng.multinomial(len(outcome), n / len(outcome), resamples) * values).sum(axis=1)
-    return means / len(outcome) + float(outcome.mean() - np.average(values, weights=n))
+def _resampled_means(outcome: Floats, counts: Ints, resamples: int, rng: np.random.Generator) -> Floats:
+    values, row = np.unique(np.round(outcome, 2), return_inverse=True)
+    n, total = np.bincount(row, counts), int(counts.sum())
+    means: Floats = (rng.multinomial(total, n / total, resamples) * values).sum(axis=1)
+    return means / total + float(np.average(outcome, weights=counts) - np.average(values, weights=n))
 
 
 def newcombe_interval(lower: Rate, higher: Rate) -> Interval:

@@ -49,9 +49,9 @@ def gap_of(series: Series, z: float = Z_95) -> Gap:
     n = series.n_effective
     stated, held, squared_error = (
         series.total(values) * (n / series.total_weight)
-        for values in (series.confidence, series.outcome, (series.confidence - series.outcome) ** 2)
+        for values in (series.confidence, series.outcome, series.squared_errors)
     )
-    return Gap(len(series), (stated - held) / n, gap_interval(n, stated, held, squared_error, z))
+    return Gap(series.n, (stated - held) / n, gap_interval(n, stated, held, squared_error, z))
 
 
 def judge_level(gap: Gap, standard: BinTotals) -> LevelVerdict:
@@ -88,9 +88,8 @@ def furthest_off_class(series: Series) -> OffClass | None:
     """
     if series.classes is None or not series.pooled:
         return None
-    n = np.bincount(series.classes)
-    rows = np.split(np.argsort(series.classes, kind="stable"), np.cumsum(n)[:-1])
-    codes, found = np.flatnonzero(n >= FEWEST_OUTCOMES).tolist(), []
+    rows = np.split(np.argsort(series.classes, kind="stable"), np.cumsum(np.bincount(series.classes))[:-1])
+    codes, found = np.flatnonzero(np.bincount(series.classes, series.counts) >= FEWEST_OUTCOMES).tolist(), []
     for code in codes:
         claims, name = series[rows[code]], series.class_names[code] if series.class_names else None
         if claims.n_effective < FEWEST_OUTCOMES:

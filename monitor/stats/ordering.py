@@ -51,7 +51,7 @@ def judge_ordering(series: Series) -> Ordering:
     in pooled classes is tested again inside each class. Outcomes are permuted only within a sampling regime,
     and are not weighted. The contrasts and cut-offs are this project's own.
     """
-    if len(series) < FEWEST_OUTCOMES:
+    if series.n < FEWEST_OUTCOMES:
         return Ordering("insufficient")
     curve = _Curve(series)
     if not len(curve.contrasts):
@@ -79,8 +79,9 @@ class _Curve:
         hundredths, self.value_of_claim = _compact_codes(np.rint(series.outcome * 100).astype(np.int64))
         self.values = hundredths / 100
         outcome = self.values[self.value_of_claim]
-        self.n = np.bincount(self.bin_of_claim)
-        self.held, self.squares = sum_by(self.bin_of_claim, outcome), sum_by(self.bin_of_claim, outcome**2)
+        self.counts = series.counts
+        self.n = sum_by(self.bin_of_claim, self.counts).astype(np.int64)
+        self.held, self.squares = (sum_by(self.bin_of_claim, y * self.counts) for y in (outcome, outcome**2))
         self.contrasts = _testable_contrasts(self.n)
 
     def test(self, classes: Ints) -> Ordering:
@@ -94,7 +95,7 @@ class _Curve:
         n, held, squares = running_totals(self.n), running_totals(self.held), running_totals(self.squares)
         z = _z_scores(n, held, squares, self.contrasts.T)
         z[~material] = -np.inf
-        by_bin, by_value = (_cross_count(classes, each) for each in (self.bin_of_claim, self.value_of_claim))
+        by_bin, by_value = (_cross_count(classes, each, self.counts) for each in (self.bin_of_claim, self.value_of_claim))
         permuted = _null_distribution(by_bin, by_value, tuple(self.values.tolist()))
         as_large = PERMUTATIONS - np.searchsorted(permuted, z - 1e-9)
         p = (1 + as_large) / (1 + PERMUTATIONS)
@@ -158,9 +159,9 @@ def _compact_codes(codes: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(used), (np.cumsum(used) - 1)[codes]
 
 
-def _cross_count(rows: Ints, columns: Ints) -> _Table:
+def _cross_count(rows: Ints, columns: Ints, claims: Ints) -> _Table:
     height, width = int(rows.max()) + 1, int(columns.max()) + 1
-    counts = np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
+    counts = sum_by(rows * width + columns, claims, height * width).astype(np.int64).reshape(height, width)
     return tuple(map(tuple, counts.tolist()))
 
 

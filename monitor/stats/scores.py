@@ -35,7 +35,9 @@ def score(table: ValueTable) -> Scores:
     n, confidence = table.mass, table.confidence
     total = float(n.sum())
     squares = float(table.squares.sum())
-    brier = max(float((confidence * (n * confidence - 2 * table.held)).sum() + squares) / total, 0.0)
+    if (squared_error := table.squared_error) is None:
+        squared_error = float((confidence * (n * confidence - 2 * table.held)).sum() + squares)
+    brier = max(squared_error / total, 0.0)
     unc = max(squares / total - (float(table.held.sum()) / total) ** 2, 0.0)
     dsc = float(discrimination(n, table.held))
     area = float(auroc(n, table.held))

@@ -11,8 +11,8 @@ The cut-offs are this project's own. `benchmarks.selection` measures them.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from math import ceil, sqrt
-from typing import Literal
+from math import ceil, hypot, sqrt
+from typing import Literal, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from monitor.stats.level import FEWEST_OUTCOMES
 from monitor.stats.ordering import judge_ordering
 from monitor.stats.rates import Rate
 from monitor.stats.series import Series
+from monitor.stats.sums import Sums
 
 Period = Literal["before", "since", "first", "later"]
 
@@ -69,13 +70,13 @@ def in_inversion(
     sides = counts.group(lower), counts.group(higher)
     # Shares that are far enough apart to account for the whole fall need not be clearly apart as well.
     held_lower, held_higher = (
-        side.outcome.mean() * (group.checked.value or 0)
+        side.unweighted.mean(side.outcome) * (group.checked.value or 0)
         for side, group in zip(contrast.sides(series), sides, strict=True)
     )
     selection = _most_uneven([sides], replace(cutoffs, z=0) if held_higher >= held_lower else cutoffs)
 
     def stands(claims: Series) -> bool:
-        return _is_clearly_above(*(side.outcome for side in contrast.sides(claims)))
+        return _is_clearly_above(*map(_Mean.of_outcomes, contrast.sides(claims)))
 
     return _unless_it_stands(selection, series, missing, stands, _is_in(missing, higher))
 
@@ -95,8 +96,8 @@ def in_drift(
     selection = _most_uneven(((before.group(run), since.group(run)) for run in runs), cutoffs)
 
     def stands(claims: Series) -> bool:
-        surplus, is_before = claims.outcome - claims.confidence, claims.time < onset
-        return _is_clearly_above(surplus[is_before == fell], surplus[is_before != fell])
+        is_worse = (claims.time >= onset) == fell
+        return _is_clearly_above(_Mean.of_gaps(claims[is_worse]), _Mean.of_gaps(claims[~is_worse]))
 
     return _unless_it_stands(selection, series, missing, stands, (missing.time >= onset) == fell)
 
@@ -108,9 +109,8 @@ def in_level(
     missing = _in_span(missing, series)
 
     def stands(claims: Series) -> bool:
-        claims = _in_bins(claims, bins)
-        gaps = (claims.confidence - claims.outcome) * (1 if overconfident else -1)
-        return len(gaps) >= FEWEST_OUTCOMES and gaps.mean() > Z_TO_STAND * _standard_error(gaps)
+        gap = _Mean.of_gaps(_in_bins(claims, bins))
+        return gap.n >= FEWEST_OUTCOMES and gap.value * (1 if overconfident else -1) > Z_TO_STAND * gap.error
 
     selection = by_confidence(series, missing) or _by_period(series, missing)
     return _unless_it_stands(selection, series, missing, stands, overconfident)
@@ -145,12 +145,37 @@ def maturity_index(delays: int) -> int:
     return ceil(delays * MATURITY_PERCENTILE) - 1
 
 
+@dataclass(frozen=True)
+class _Mean:
+    """The unweighted mean of `n` values, and its standard error."""
+
+    n: int
+    value: float
+    error: float
+
+    @classmethod
+    def of_outcomes(cls, claims: Series) -> Self:
+        return cls._of(claims.unweighted, claims.outcome, claims.squared_outcomes)
+
+    @classmethod
+    def of_gaps(cls, claims: Series) -> Self:
+        return cls._of(claims.unweighted, claims.confidence - claims.outcome, claims.squared_errors)
+
+    @classmethod
+    def _of(cls, claims: Series, values: Floats, squares: Floats) -> Self:
+        if not (n := claims.n):
+            return cls(0, 0.0, 0.0)
+        mean = claims.mean(values)
+        # The added 1 keeps a few unanimous outcomes from looking certain.
+        return cls(n, mean, sqrt(claims.total(squares) - n * mean**2 + 1) / n)
+
+
 class _Counts:
     """The checked claims and all claims in each standard bin."""
 
     def __init__(self, checked: Series, missing: Series, period: Period | None = None) -> None:
         self.checked, unchecked = (
-            np.bincount(STANDARD.index(each.confidence), minlength=len(STANDARD))
+            np.bincount(STANDARD.index(each.confidence), each.counts, len(STANDARD))
             for each in (checked, missing)
         )
         self.claims, self.period = self.checked + unchecked, period
@@ -208,25 +233,26 @@ def _is_unchosen(series: Series, missing: Series) -> Flags:
         return np.ones(len(series), dtype=bool)
     is_earlier = series.time < missing.time.min()
     # A few claims come before the first missing one by chance alone.
-    return np.asarray(is_sampled(series) | (is_earlier & (is_earlier.sum() >= FEWEST_OUTCOMES)))
+    return np.asarray(is_sampled(series) | (is_earlier & (series[is_earlier].n >= FEWEST_OUTCOMES)))
 
 
 def _filled(series: Series, missing: Series, held: Flags | bool) -> Series:
     """Return all the claims, in no order, with the missing outcomes set to `held`."""
-    outcome = np.r_[series.outcome, np.broadcast_to(held, len(missing))]
-    return Series(np.r_[series.time, missing.time], np.r_[series.confidence, missing.confidence], outcome)
+    filled, count = np.broadcast_to(held, len(missing)) * 1.0, np.r_[series.counts, missing.counts]
+    return Sums(
+        np.r_[series.time, missing.time],
+        np.r_[series.confidence, missing.confidence],
+        np.r_[series.outcome, filled],
+        count=count,
+        mass=count,
+        squared_mass=count,
+        squared_outcome=np.r_[series.squared_outcomes, filled],
+        squared_error=np.r_[series.squared_errors, (missing.confidence - filled) ** 2],
+    )
 
 
-def _is_clearly_above(first: Floats, second: Floats) -> bool:
-    if not len(first) or not len(second):
-        return False
-    error = np.hypot(_standard_error(first), _standard_error(second))
-    return bool(first.mean() - second.mean() > Z_TO_STAND * error)
-
-
-def _standard_error(values: Floats) -> float:
-    # The added 1 keeps a few unanimous outcomes from looking certain.
-    return sqrt(values.var() * len(values) + 1) / len(values)
+def _is_clearly_above(first: _Mean, second: _Mean) -> bool:
+    return bool(first.n and second.n) and first.value - second.value > Z_TO_STAND * hypot(first.error, second.error)
 
 
 def _in_span(missing: Series, series: Series) -> Series:

@@ -66,7 +66,7 @@ class Series:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: slice | Flags | Ints) -> "Series":
+    def __getitem__(self, rows: slice | Flags | Ints) -> Self:
         arrays: dict[str, Any] = {
             name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)
         }
@@ -79,8 +79,18 @@ class Series:
         return self[int(np.searchsorted(self.time, to_microseconds(moment))) :]
 
     @property
+    def n(self) -> int:
+        """How many claims there are. Estimates use this and not `len`, since `Sums` merges claims."""
+        return len(self)
+
+    @property
+    def counts(self) -> Ints:
+        """How many claims each row holds."""
+        return np.ones(len(self), dtype=np.int64)
+
+    @property
     def hold_rate(self) -> Rate:
-        return Rate.of_values(self.outcome, self.weight)
+        return Rate.of_sums(self.total(self.outcome), self.n, self.total_weight, self.total_squared_weight)
 
     @property
     def table(self) -> ValueTable:
@@ -92,14 +102,34 @@ class Series:
         return np.ones(len(self)) if self.weight is None else self.weight
 
     @property
+    def squared_weights(self) -> Floats:
+        return self.weights**2
+
+    @property
+    def squared_outcomes(self) -> Floats:
+        return self.outcome**2
+
+    @property
+    def squared_errors(self) -> Floats:
+        return (self.confidence - self.outcome) ** 2
+
+    @property
+    def unweighted(self) -> Self:
+        return replace(self, weight=None)
+
+    @property
     def total_weight(self) -> float:
         """How many claims these stand for."""
         return len(self) if self.weight is None else float(self.weight.sum())
 
     @property
+    def total_squared_weight(self) -> float:
+        return len(self) if self.weight is None else float((self.weight**2).sum())
+
+    @property
     def n_effective(self) -> float:
         """How many equally weighted claims these are worth."""
-        return len(self) if self.weight is None else effective_n(self.total_weight, (self.weight**2).sum())
+        return self.n if self.weight is None else effective_n(self.total_weight, self.total_squared_weight)
 
     def total(self, values: Floats) -> float:
         """Return the weighted sum of one value for each claim."""

@@ -22,6 +22,7 @@ class ValueTable:
     """Claims grouped by `key`, their confidence in billionths, ascending. `held` sums their outcomes.
 
     For a sample, `held` and `squares` are weighted sums, and `weight` and `squared_weight` sum the weights.
+    Where a row merges nearby confidences, `squared_error` has the sum of (c - y)² that the rows cannot give.
     """
 
     key: Ints
@@ -30,6 +31,7 @@ class ValueTable:
     squares: Floats
     weight: Floats | None = None
     squared_weight: Floats | None = None
+    squared_error: float | None = None
 
     @classmethod
     def of(cls, confidence: Floats, outcome: Floats, weight: Floats | None = None) -> Self:

@@ -79,11 +79,14 @@ class Population:
     expected: Floats
 
     @classmethod
-    def of(cls, confidence: Floats, probability: Floats) -> Self:
-        """Total the claims, given each one's confidence and probability of being counted."""
+    def of(cls, confidence: Floats, probability: Floats, counts: Ints | None = None) -> Self:
+        """Total the claims, given each one's confidence and probability of being counted.
+
+        With `counts`, a row holds that many claims, and `probability` is the sum of theirs.
+        """
         floored = _floor_to_hundredths(confidence)
         expected = np.bincount(floored, probability, HUNDREDTHS).astype(np.float64)
-        return cls(np.bincount(floored, minlength=HUNDREDTHS), expected)
+        return cls(np.bincount(floored, counts, HUNDREDTHS).astype(np.int64), expected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,20 +112,22 @@ class RiskCurve:
     @classmethod
     def of(cls, series: Series, attempted: float = 1.0) -> Self:
         """Build the curve of claims that all weigh the same."""
-        stated, n, errors = _tally(series.confidence, series.outcome)
+        stated, n, errors = _tally(series.confidence, series.outcome, series.counts)
         return cls(stated, np.cumsum(n), np.cumsum(errors).round(9), attempted)
 
     @classmethod
     def of_sample(
-        cls, confidence: Floats, outcome: Floats, population: Population, attempted: float = 1.0
+        cls, confidence: Floats, outcome: Floats, population: Population, attempted: float = 1.0, counts: Ints | None = None
     ) -> Self:
         """Build the curve of `population` from the claims that were counted, at unequal probabilities.
 
         A hundredth's outcomes share one weight, its claims over its expected count. Weighing each by its own
         probability would let a few sampled claims drown a fully checked past. Tests then use the effective
-        sample size (Kish, 1965), which is exact for equal weights and an approximation otherwise.
+        sample size (Kish, 1965), which is exact for equal weights and an approximation otherwise. `counts`
+        says how many claims each row holds, if not one.
         """
-        stated, n, errors = _tally(confidence, outcome)
+        counts = np.ones(len(outcome), np.int64) if counts is None else counts
+        stated, n, errors = _tally(confidence, outcome, counts)
         claims, expected = population.claims[stated], population.expected[stated]
         if (missing := stated[(claims <= 0) | (expected <= 0)]).size:
             raise ValueError(
@@ -252,9 +257,9 @@ def _floor_to_hundredths(confidence: Floats) -> Ints:
     return billionths(confidence) // (CERTAIN // 100)
 
 
-def _tally(confidence: Floats, outcome: Floats) -> tuple[Ints, Ints, Floats]:
+def _tally(confidence: Floats, outcome: Floats, counts: Ints) -> tuple[Ints, Ints, Floats]:
     """Return the hundredths that have outcomes, highest first, with each one's outcomes and errors."""
     floored = _floor_to_hundredths(confidence)
-    n, errors = np.bincount(floored), sum_by(floored, 1 - outcome)
+    n, errors = sum_by(floored, counts).astype(np.int64), sum_by(floored, (1 - outcome) * counts)
     stated = np.flatnonzero(n)[::-1]
     return stated, n[stated], errors[stated]

@@ -54,7 +54,7 @@ def split_into_periods(series: Series) -> Periods | None:
     """Split `series` into calendar periods of a length that suits it. None if all claims share one time."""
     if not len(series) or series.time[0] == series.time[-1]:
         return None
-    unit = _choose_unit(series.time)
+    unit = _choose_unit(series.time, series.counts)
     starts = _period_starts(series.time, unit)
     bounds = [*np.searchsorted(series.time, starts).tolist(), len(series)]
     return Periods(unit, starts, [series[bounds[i] : bounds[i + 1]] for i in range(len(starts))])
@@ -71,24 +71,26 @@ def fit_line(series: Series) -> Line | None:
     progress = (series.time - series.time[0]) / (series.time[-1] - series.time[0])
     gap = series.confidence - series.outcome
     centred = progress - series.mean(progress)
-    scatter, pull = series.total(centred**2), centred * series.weights
+    scatter, squared_pull = series.total(centred**2), centred**2 * series.squared_weights
     # A few outlying dates would decide the slope alone, and its interval would be wrong.
-    if (pull**2).max() > (pull**2).sum() / 10:
+    if (squared_pull / series.counts).max() > squared_pull.sum() / 10:
         return None
     change = series.total(centred * gap) / scatter
     at_start = series.mean(gap) - change * series.mean(progress)
-    margin = Z_95 * sqrt(((pull * (gap - at_start - change * progress)) ** 2).sum()) / scatter
+    # Merged claims also vary about their row's mean.
+    squared_residual = (gap - at_start - change * progress) ** 2 + np.maximum(series.squared_errors - gap**2, 0)
+    margin = Z_95 * sqrt((squared_pull * squared_residual).sum()) / scatter
     return Line(at_start, at_start + change, (change - margin, change + margin))
 
 
-def _choose_unit(time: Ints) -> TrendUnit:
+def _choose_unit(time: Ints, counts: Ints) -> TrendUnit:
     units = [
         unit for unit in _CALENDAR if len(_period_numbers(time, unit)) <= MOST_PERIODS or unit == "century"
     ]
     if len(_period_numbers(time, "day")) > 2 and "hour" in units:
         units.remove("hour")
     while len(units) > 1 and len(_period_numbers(time, units[1])) >= FEWEST_PERIODS:
-        n = np.diff(np.searchsorted(time, _period_starts(time, units[0])), append=len(time))
+        n = np.bincount(np.searchsorted(_period_starts(time, units[0]), time, side="right"), counts)
         if np.median(n[n > 0]) >= OUTCOMES_WANTED:
             break
         units.pop(0)
