@@ -22,7 +22,7 @@ from monitor.core.errors import Conflict, Forbidden, Problem, Rejected
 from monitor.core.times import to_microseconds
 from monitor.db import storage
 from monitor.db.compiled import compiled
-from monitor.models.ledger import Claim, Load, Outcome, Segment, Status
+from monitor.models.ledger import Load, Outcome, Segment, Status
 from monitor.stats.series import tiebreak
 
 

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
+from monitor.claims import rollups
 from monitor.models.ledger import Segment
 from monitor.work import checks, leases, reports
 
@@ -31,7 +32,7 @@ def refresh_due(now: datetime) -> bool:
     if segment := segment or checks.check_next(reports.outdated(now), now):
         queued = Q(report_stale_since__isnull=False, report_not_before__lte=now)
         reports.report_next(leases.CHECKS.held(segment).filter(queued, failure=""), now)
-    return segment is not None
+    return segment is not None or rollups.build_next()
 
 
 def refresh(segment: Segment, now: datetime) -> None:

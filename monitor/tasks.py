@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from monitor import recompute
 from monitor.alerts import periodic
-from monitor.claims import freshness
+from monitor.claims import freshness, rollups
 from monitor.db import heartbeats
 from monitor.notifications import delivery
 from monitor.work import checks, reports
@@ -41,7 +41,7 @@ def report() -> bool:
     if started < _rested_at:
         return reports.report_next(queue.filter(report_wanted=True), now)
     if not reports.report_next(queue, now):
-        return checks.check_next(reports.outdated(now), now) is not None
+        return rollups.build_next() or checks.check_next(reports.outdated(now), now) is not None
     if lag := freshness.lag(timezone.now()):
         factor = checks.BUSY_REST_FACTOR if lag > checks.OVERDUE else checks.REST_FACTOR
         _rested_at = time.monotonic() + min((time.monotonic() - started) * factor, LONGEST_REST_SECONDS)

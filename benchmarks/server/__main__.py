@@ -5,11 +5,16 @@ import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 
-from benchmarks.server import measures, release, slow_reads
+from benchmarks.server import history, measures, release, slow_reads
 from benchmarks.server.run import Run
 from benchmarks.server.scoreboard import Scoreboard
 
-PARTS = {"million": measures.measure, "release": release.measure, "slow-reads": slow_reads.measure}
+PARTS = {
+    "history": history.measure,
+    "million": measures.measure,
+    "release": release.measure,
+    "slow-reads": slow_reads.measure,
+}
 # Web processes in each set-up: as `calibsite serve` has by default, and as Compose has.
 SET_UPS = {"sqlite": 1, "postgres": 2}
 
@@ -21,7 +26,7 @@ def main() -> int:
         "--setup", choices=SET_UPS, action="append", help="postgres has Redis and two workers; default: both"
     )
     parser.add_argument("--processes", type=int, help="web processes; default: 1 on SQLite, 2 on PostgreSQL")
-    parser.add_argument("--quick", action="store_true", help="make `release` and `slow-reads` much smaller")
+    parser.add_argument("--quick", action="store_true", help="make all but `million` much smaller")
     args, board = parser.parse_args(), Scoreboard()
     for set_up in args.setup or SET_UPS:
         processes = args.processes or SET_UPS[set_up]

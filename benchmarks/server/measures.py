@@ -151,7 +151,7 @@ def peak_memory(stack: Any, board: Scoreboard) -> None:
             statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in family)
             peaks.append((max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024, process.args[3]))
     figures = ", ".join(f"{name} {peak:.0f}" for peak, name in peaks)
-    board.at_most("peak MB of any process", max(peaks)[0], 500, figures)
+    board.at_most("peak MB of any process", max(peaks)[0], 300, figures)
 
 
 def _time_to_alert(stack: Any, name: str) -> float:

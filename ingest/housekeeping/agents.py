@@ -1,6 +1,5 @@
 """Archives and deletes agents."""
 
-from monitor.claims import rollups
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -11,6 +10,7 @@ from django.utils import timezone
 
 from ingest.housekeeping import invalidation
 from monitor.accounts import audit_log
+from monitor.claims import rollups
 from monitor.claims.segments import find_segment
 from monitor.db import storage
 from monitor.db.pacing import Pacer

@@ -1,6 +1,5 @@
 """Deletes an import, leaving the claims and outcomes as if its rows had never come."""
 
-from monitor.claims import rollups
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import Any
@@ -15,6 +14,7 @@ from ingest.write.claim_rows import StoredClaim
 from ingest.write.histories import Histories, Key
 from ingest.write.precedence import Result, effective, status_of
 from monitor.accounts import audit_log
+from monitor.claims import rollups
 from monitor.core.errors import BadInput, NotFound
 from monitor.core.times import to_microseconds
 from monitor.db import storage

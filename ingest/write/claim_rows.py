@@ -1,6 +1,5 @@
 """Reads and writes claims as raw rows, since model instances would cost more than the database does."""
 
-from monitor.claims import rollups
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from operator import attrgetter
@@ -10,6 +9,7 @@ from ingest.origin import Origin
 from ingest.schemas import ClaimIn, Draw
 from ingest.write.histories import Histories, Key
 from ingest.write.precedence import Result, effective, status_of
+from monitor.claims import rollups
 from monitor.core.times import to_microseconds
 from monitor.db import storage
 from monitor.db.storage import as_json

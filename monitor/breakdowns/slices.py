@@ -1,6 +1,5 @@
 """Curves by class, tag or check. They are summed in SQL, over every scored claim."""
 
-from monitor.claims.summed import scored_since
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from itertools import groupby
@@ -17,6 +16,7 @@ from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown, BreakdownGroup
 from monitor.claims.query import CHECK_RESULTS
 from monitor.claims.series import PROBABILITY, SELECTED, STANDARD_BIN, Scales
+from monitor.claims.summed import scored_since
 from monitor.claims.tags import TagValue
 from monitor.core import limits
 from monitor.db import storage

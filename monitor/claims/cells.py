@@ -101,14 +101,19 @@ def read_claims(rows: QuerySet[Any], sign: int = 1) -> Iterator[tuple[Cells, NDA
         cells["segment"], cells["independent"] = claims["segment_id"], claims["independent"]
         cells["hour"], cells["seconds"] = claims["claimed_at"] // HOUR, claims["claimed_at"] % HOUR // 10**6
         cells["level"], cells["outcome"] = level_of(confidence), np.rint(outcome * 100)
-        cells["status"], cells["action"] = _codes(claims["status"], STATUSES), _codes(claims["action"], ACTIONS)
+        cells["status"], cells["action"] = (
+            _codes(claims["status"], STATUSES),
+            _codes(claims["action"], ACTIONS),
+        )
         cells["selected"] = (drawn_at == 1) * Selected.ALWAYS + (drawn_at < 1) * Selected.BY_CHANCE
         cells["regime"] = np.nan_to_num(claims["sample_regime"])
         cells["drawn"] = (claims["sample_rank"] < 1) & ~claims["is_repeat"]
         cells["loaded"] = ~np.isnan(claims["load_id"])
         cells["n"], cells["probability"], cells["squared_weight"] = 1, 1 / weight, weight**2
         excess = confidence - LEVELS[cells["level"]] / CERTAIN
-        for name, value in zip(WEIGHTED, (1, excess, outcome, outcome**2, (confidence - outcome) ** 2), strict=True):
+        for name, value in zip(
+            WEIGHTED, (1, excess, outcome, outcome**2, (confidence - outcome) ** 2), strict=True
+        ):
             cells[name] = weight * value
         for name in SUMS:
             cells[name] *= sign

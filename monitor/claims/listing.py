@@ -1,47 +1,52 @@
 """Orders claims for the claims page, and reads the start of each."""
 
-from monitor.db.compiled import run_for_each
-from monitor.claims.segments import class_ids, of_version
-from typing import Any
-from itertools import chain
-from heapq import nlargest, nsmallest
 from collections.abc import Iterable
+from heapq import nlargest, nsmallest
+from itertools import chain
+from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Substr
 
+from monitor.claims.segments import class_ids, of_version
+from monitor.db.compiled import run_for_each
 from monitor.models.ledger import FAILED, SHORTFALL, Claim, Outcome, Segment, Status
 
 EXCERPT_CHARS = 200
 
 
 def ordered_ids(claims: QuerySet[Claim], newest_first: bool) -> QuerySet[Claim, int]:
-    """Return ids, newest first. Unless `newest_first`, failures go before the rest, most confident first."""
-    worst = [] if newest_first else [Case(When(FAILED, then=SHORTFALL), default=-1.0).desc()]
+    """Return ids, newest first. Otherwise confident failures come first, then each status in turn."""
+    by_status = (When(status=status, then=-1.0 - place) for place, status in enumerate(Status.values))
+    worst = [] if newest_first else [Case(When(FAILED, then=SHORTFALL), *by_status).desc()]
     return claims.order_by(*worst, "-claimed_at", "-pk").values_list("pk", flat=True)
 
 
 def first_ids(segment: Segment, newest_first: bool, count: int) -> list[int]:
     """Return the first of a segment's `ordered_ids` without sorting them all, by merging runs of an index."""
+    ids = class_ids(segment)
 
     def first(where: Q, *order: str) -> list[tuple[Any, ...]]:
+        order = (*order, "claimed_at", "pk")
         claims = Claim.objects.filter(where, of_version(segment)).annotate(shortfall=SHORTFALL)
         run = claims.order_by(*(f"-{name}" for name in order)).values_list(*order)
         return nlargest(count, run_for_each(lambda pk: run.filter(segment=pk)[:count], ids))
 
-    ids = class_ids(segment)
-    found = [] if newest_first else first(FAILED, "shortfall", "claimed_at", "pk")
-    if len(found) < count:
-        rest = Q() if newest_first else ~FAILED
-        runs = (first(Q(rest, status=status), "claimed_at", "pk") for status in Status.values)
-        found += nlargest(count - len(found), chain.from_iterable(runs))
-    return [row[-1] for row in found]
+    if newest_first:
+        found = nlargest(count, chain.from_iterable(first(Q(status=status)) for status in Status.values))
+    else:
+        found = first(FAILED, "shortfall")
+        for status in Status.values:
+            found += first(Q(status=status) & ~FAILED) if len(found) < count else []
+    return [row[-1] for row in found[:count]]
 
 
 def first_arrivals(classes: Iterable[int], after: int, count: int) -> list[int]:
     """Return the ids of the first claims of these classes to arrive after the one with the id `after`."""
     later = Claim.objects.filter(pk__gt=after).order_by("pk").values_list("pk")
-    return [pk for (pk,) in nsmallest(count, run_for_each(lambda pk: later.filter(segment=pk)[:count], classes))]
+    return [
+        pk for (pk,) in nsmallest(count, run_for_each(lambda pk: later.filter(segment=pk)[:count], classes))
+    ]
 
 
 def with_volunteered(claims: QuerySet[Claim]) -> QuerySet[Claim]:

@@ -1,42 +1,37 @@
 """Reads a segment's claims into arrays, and gives its report."""
 
-from monitor.reporting.views import Views
-from monitor.claims.summed import Summed
-from django.db import connection
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
-from django.db.models import Count, QuerySet, Sum
+from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field, field_validator
 
 from monitor.claims import freshness
 from monitor.claims.missing import read_missing
-from monitor.claims.query import EVERYTHING, ClaimFilter
+from monitor.claims.query import ClaimFilter
 from monitor.claims.segments import all_claims, classes_of, of_version, pooled_pk
 from monitor.claims.series import (
     STATED,
-    Scales,
     as_series,
     read_rows,
-    read_scales,
     row_type,
-    weigh,
 )
 from monitor.claims.slow_reads import slow_read
+from monitor.claims.summed import Summed
 from monitor.core.values import Line
 from monitor.db import storage
-from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
+from monitor.models.ledger import REVIEWABLE, Claim, Segment, Status
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.build import build_report
-from monitor.reporting.sample import Unscored
-from monitor.reporting.shape import Counts, Report
+from monitor.reporting.shape import Report
+from monitor.reporting.views import Views
 from monitor.stats import shift, slide
 from monitor.stats.bins import parse_bins
-from monitor.stats.rates import Rate
 from monitor.stats.series import Series, Stated
 
 
@@ -111,7 +106,14 @@ def compute_report(
         latest = _latest_confidences(options.apply(all_claims(segment))) if is_one_class else None
         views, words = _read_views(segment, options, summed, now), stated_words(summed.class_ids)
         report = build_report(
-            segment.agent.name, segment.class_name, summed.counts, views, words, options.bins, latest, summed.unscored
+            segment.agent.name,
+            segment.class_name,
+            summed.counts,
+            views,
+            words,
+            options.bins,
+            latest,
+            summed.unscored,
         )
     if segment.agent_version is not None:
         report["version"] = segment.agent_version

@@ -5,10 +5,9 @@ A change to a stored claim adds a `ClaimChange` to the backlog. The workers move
 roll-ups, and until then a reader adds it itself. So a read is right however far behind the workers are.
 """
 
-from monitor.core import limits
-from itertools import accumulate
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from monitor.claims import cells
 from monitor.claims.cells import CLAIM_COLUMNS, NO_CELLS, Cells
+from monitor.core import limits
 from monitor.db import storage
 from monitor.db.compiled import compiled
 from monitor.db.pacing import Pacer
@@ -32,7 +32,9 @@ STEP_ROWS = 50_000
 def note_changes(claims: QuerySet[Claim]) -> None:
     """Call this before changing or deleting stored claims, in a transaction that has locked their agents."""
     rolled_up = claims.filter(segment__rollup_mark__isnull=False)
-    storage.insert_from(ClaimChange, ["claim_id", *CLAIM_COLUMNS], rolled_up.values_list("pk", *CLAIM_COLUMNS))
+    storage.insert_from(
+        ClaimChange, ["claim_id", *CLAIM_COLUMNS], rolled_up.values_list("pk", *CLAIM_COLUMNS)
+    )
 
 
 def catch_up(class_id: int, min_backlog: int = MIN_BACKLOG) -> None:
@@ -44,7 +46,9 @@ def catch_up(class_id: int, min_backlog: int = MIN_BACKLOG) -> None:
 
 def build_next() -> bool:
     """Take one step for a class that lacks roll-ups, as after an upgrade or a restore. False if none does."""
-    unbuilt = Segment.objects.classes().filter(snapshot__claims__gte=MIN_BACKLOG).exclude(rollup_mark__built=True)
+    unbuilt = (
+        Segment.objects.classes().filter(snapshot__claims__gte=MIN_BACKLOG).exclude(rollup_mark__built=True)
+    )
     # At random, so that two workers seldom take the same one.
     if (class_id := unbuilt.order_by("?").values_list("pk", flat=True).first()) is None:
         return False
@@ -80,9 +84,13 @@ def read_backlog(marks: Mapping[int, int]) -> Iterator[tuple[Cells, NDArray[Any]
         yield from _read_changes(ClaimChange.objects.all(), marks)
 
 
-def _read_changes(changes: QuerySet[ClaimChange], marks: Mapping[int, int]) -> Iterator[tuple[Cells, NDArray[Any]]]:
+def _read_changes(
+    changes: QuerySet[ClaimChange], marks: Mapping[int, int]
+) -> Iterator[tuple[Cells, NDArray[Any]]]:
     """Take out each changed claim as it was before its first change, and put it in as it is now."""
-    rolled_up = changes.filter(Q(*(Q(segment=pk, claim_id__lte=last) for pk, last in marks.items()), _connector=Q.OR))
+    rolled_up = changes.filter(
+        Q(*(Q(segment=pk, claim_id__lte=last) for pk, last in marks.items()), _connector=Q.OR)
+    )
     firsts = rolled_up.values("claim_id").annotate(first=Min("pk")).values("first")
     yield from cells.read_claims(ClaimChange.objects.filter(pk__in=firsts), sign=-1)
     yield from cells.read_claims(Claim.objects.filter(pk__in=rolled_up.values("claim_id")))
@@ -106,7 +114,10 @@ def _first_change(class_ids: list[int]) -> QuerySet[ClaimChange, tuple[int]]:
 @compiled
 def _backlog_size(class_id: int, last_claim: int) -> QuerySet[Segment, tuple[int, int]]:
     """Count a class's new claims and its changes, each only as far as matters."""
-    waiting = (Claim.objects.filter(segment=class_id, pk__gt=last_claim), ClaimChange.objects.filter(segment=class_id))
+    waiting = (
+        Claim.objects.filter(segment=class_id, pk__gt=last_claim),
+        ClaimChange.objects.filter(segment=class_id),
+    )
     counts = (_CountOf(rows.values("pk")[: limits.SLOW_ROWS + 1]) for rows in waiting)
     return Segment.objects.filter(pk=class_id).values_list(*counts)
 
@@ -149,14 +160,16 @@ def _take_in_backlog(mark: RollupMark, pacer: Pacer) -> bool:
         changes = changes.filter(claim_id__lte=stop) if stop else changes
         last_change = changes.aggregate(last=Max("pk", default=0))["last"]
         backlog = list(_read_changes(changes, {class_id: last_claim})) if last_change else []
-        # The mark waits while changes are left over: they would be applied to claims that were read after them.
+        # While changes are left over, the mark waits: a new claim is read with its changes already in it.
         if stop is None:
             new = Claim.objects.filter(segment=class_id, pk__gt=last_claim)
             last_claim = max(new.order_by("pk").values_list("pk", flat=True)[:STEP_ROWS], default=last_claim)
             backlog += cells.read_claims(new.filter(pk__lte=last_claim))
         updated = list(_add_to_rollups(class_id, backlog))
     with pacer.writing():
-        if not RollupMark.objects.filter(pk=mark.pk, turn=mark.turn).update(turn=F("turn") + 1, last_claim=last_claim):
+        if not RollupMark.objects.filter(pk=mark.pk, turn=mark.turn).update(
+            turn=F("turn") + 1, last_claim=last_claim
+        ):
             return False
         changes.filter(pk__lte=last_change).delete()
         Rollup.objects.filter(pk__in=[row.pk for row, _ in updated if row.pk]).delete()
@@ -164,7 +177,9 @@ def _take_in_backlog(mark: RollupMark, pacer: Pacer) -> bool:
     return True
 
 
-def _add_to_rollups(class_id: int, backlog: list[tuple[Cells, NDArray[Any]]]) -> Iterator[tuple[Rollup, bool]]:
+def _add_to_rollups(
+    class_id: int, backlog: list[tuple[Cells, NDArray[Any]]]
+) -> Iterator[tuple[Rollup, bool]]:
     """Yield each roll-up that the backlog changes, unsaved, and whether it still holds a claim."""
     if not backlog:
         return
@@ -179,7 +194,9 @@ def _add_to_rollups(class_id: int, backlog: list[tuple[Cells, NDArray[Any]]]) ->
         days, starts = np.unique(day[order], return_index=True)
         by_day = dict(zip(days.tolist(), np.split(claims.take(order), starts[1:]), strict=True))
         by_day[Rollup.ALL_TIME] = cells.by_day(claims)
-        stored = {row.day: row for row in Rollup.objects.filter(segment=class_id, version=version, day__in=by_day)}
+        stored = {
+            row.day: row for row in Rollup.objects.filter(segment=class_id, version=version, day__in=by_day)
+        }
         for number, some in by_day.items():
             yield _add(stored.get(number) or Rollup(segment_id=class_id, version=version, day=number), some)
 

@@ -1,21 +1,21 @@
 """Reads scored claims into the arrays that the statistics take, each with its weight in the sample."""
 
-from monitor.db.compiled import compiled
-from monitor.claims.totals import Totals
-from monitor.claims.cells import Cells
-from monitor.claims import cells
-from datetime import timedelta
 from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
-from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, When
+from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Coalesce
 from numpy.typing import NDArray
 
+from monitor.claims import cells
+from monitor.claims.cells import Cells
 from monitor.claims.query import ClaimFilter
+from monitor.claims.totals import Totals
 from monitor.core.times import from_microseconds
 from monitor.db import storage
+from monitor.db.compiled import compiled
 from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Status
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.bins import STANDARD
@@ -25,6 +25,8 @@ from monitor.stats.weights import Selected, strata_of, stratum_scales
 STATED = np.dtype([("claimed_at", "i8"), ("tiebreak", "i4"), ("confidence", "f8")])
 SCORED = np.dtype([*STATED.descr, ("outcome", "f8"), ("segment_id", "i4")])
 SAMPLED = np.dtype([*SCORED.descr, ("probability", "f8"), ("regime", "i4")])
+# What `weigh` needs.
+STRATUM = np.dtype([("confidence", "f8"), ("segment_id", "i4"), ("probability", "f8"), ("regime", "i4")])
 
 # A claim's standard bin. Stored confidences are rounded as the edges are, so floats compare exactly.
 STANDARD_BIN = Case(

@@ -13,7 +13,7 @@ from monitor.claims.missing import UNSCORED, classes_that_choose, usual_delay
 from monitor.claims.query import ClaimFilter
 from monitor.claims.segments import class_ids, class_names
 from monitor.claims.series import Scales, read_scales
-from monitor.claims.totals import Totals, counts_in, totals_of
+from monitor.claims.totals import counts_in, totals_of
 from monitor.core.times import to_microseconds
 from monitor.models.ledger import Segment, Status
 from monitor.reporting.sample import Unscored
@@ -28,7 +28,7 @@ HOURLY_DAYS = 7
 
 @dataclass(frozen=True)
 class _Parts:
-    """`by_class` has every claim. The rest pool the classes, and have the scored claims or the `missing` ones."""
+    """`by_class` has every claim. The rest pool the classes, and have the scored or `missing` claims."""
 
     by_confidence: Cells
     by_class: Cells
@@ -70,7 +70,9 @@ class Summed:
         return cells.as_sums(self._daily.by_confidence)
 
     def by_class(self) -> Sums:
-        return cells.as_sums(cells.merge(cells.with_keys(_scored(self._daily.by_class), action=0)), class_names=self._names)
+        return cells.as_sums(
+            cells.merge(cells.with_keys(_scored(self._daily.by_class), action=0)), class_names=self._names
+        )
 
     def by_time(self) -> Sums:
         return cells.as_sums(self._timed.by_time)
@@ -103,7 +105,9 @@ class Summed:
     def _read(self, ids: list[int], *, hourly: bool) -> _Parts:
         by_confidence, by_class, by_time, missing = (Accumulator() for _ in range(4))
         for totals in totals_of(ids, self._segment.agent_version, self._only, "both", hourly=hourly):
-            confidences, times = (cells.scaled(each, self.scales) for each in (totals.by_confidence, totals.by_time))
+            confidences, times = (
+                cells.scaled(each, self.scales) for each in (totals.by_confidence, totals.by_time)
+            )
             by_confidence.add(cells.with_keys(_scored(confidences), segment=0, action=0))
             by_class.add(cells.by_bin(confidences))
             by_time.add(cells.with_keys(_scored(times), segment=0))

@@ -120,6 +120,7 @@ def counts_in(found: Cells) -> Counts:
         excluded=n[Status.EXCLUDED],
         volunteered=n[Status.VOLUNTEERED],
         repeats=n[Status.REPEAT],
+        sampled=int(found["n"][found["drawn"]].sum()),
     )
 
 

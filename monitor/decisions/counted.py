@@ -1,28 +1,26 @@
 """Chooses and reads the claims that a threshold and a gate rest on."""
 
-from monitor.stats.table import billionths
-from monitor.db import storage
-from monitor.core.values import CLOCK_SLACK
-from monitor.claims.totals import Detail, Totals, claims_in, totals_of
-from monitor.claims.cells import Cells
-from monitor.claims import cells
-from itertools import chain
-from functools import cached_property
 from datetime import datetime
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
-from django.db.models import Count, F, Q, QuerySet, Sum
-from django.db.models.functions import Coalesce, Floor
+from django.db.models import Q, QuerySet
 
 from monitor.alerts.budget import Withdrawal, withdrawals
+from monitor.claims import cells
+from monitor.claims.cells import Cells
 from monitor.claims.policies import Policy
 from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of
 from monitor.claims.segments import all_claims, class_ids
-from monitor.claims.series import STATED, as_series, has_sample, read_rows, row_type
+from monitor.claims.series import has_sample
+from monitor.claims.totals import Detail, Totals, claims_in, totals_of
+from monitor.core.values import CLOCK_SLACK
+from monitor.db import storage
 from monitor.decisions.coverage import attempted_share
 from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
-from monitor.stats.arrays import Floats
-from monitor.stats.threshold import HUNDREDTHS, Population, RiskCurve
+from monitor.stats.table import billionths
+from monitor.stats.threshold import Population, RiskCurve
 
 # A drawn claim whose reviewer could not tell. Decisions take it for an error: reviewers give up on wrong
 # answers more often than on right ones, so leaving these out would flatter the agent.
@@ -47,7 +45,11 @@ class Counted:
         self._withdrawal = withdrawals(segment).get(segment.pooled_pk)
         if self._withdrawal:
             since = max(self._withdrawal.made_from, since or self._withdrawal.made_from)
-        self.segment, self.since, self._trusts_self_reports = segment, since, policy.threshold_trusts_self_reports
+        self.segment, self.since, self._trusts_self_reports = (
+            segment,
+            since,
+            policy.threshold_trusts_self_reports,
+        )
         self._n = int(_counted(self._read("time"), self._trusts_self_reports)["n"].sum())
 
     def __len__(self) -> int:
@@ -61,18 +63,19 @@ class Counted:
         sums = cells.as_sums(counted)
         if not len(counted) or (not has_sample([self.segment.pooled_pk]) and population["n"].sum() == sums.n):
             return RiskCurve.of(sums, attempted)
-        return RiskCurve.of_sample(sums.confidence, sums.outcome, _by_hundredth(population), attempted, sums.counts)
+        return RiskCurve.of_sample(
+            sums.confidence, sums.outcome, _by_hundredth(population), attempted, sums.counts
+        )
 
     def caveats(self) -> dict[str, list[int]]:
         """Count the self-reported and "cannot tell" outcomes, by hundredth of confidence."""
         counted = self._counted
         is_scored = cells.has_status(counted, Status.RESOLVED)
-        kinds = {"self_reported": counted[is_scored & ~counted["independent"]], "cannot_tell": counted[~is_scored]}
-        return {
-            name: _by_hundredth(some).claims.tolist()
-            for name, some in kinds.items()
-            if len(some)
+        kinds = {
+            "self_reported": counted[is_scored & ~counted["independent"]],
+            "cannot_tell": counted[~is_scored],
         }
+        return {name: _by_hundredth(some).claims.tolist() for name, some in kinds.items() if len(some)}
 
     @property
     def _counted(self) -> Cells:
@@ -107,8 +110,13 @@ def count_confident(segment: Segment, policy: Policy) -> tuple[int, float]:
         for totals in chain([backfills], totals_of(ids, segment.agent_version, EVERYTHING, "confidence")):
             found = _counted(totals.by_confidence, policy.gate_trusts_self_reports)
             is_history = found["loaded"] & np.isin(found["segment"], list(withdrawn))
-            found = found[~is_history & (billionths(cells.confidences(found)) >= billionths(policy.gate_confidence))]
-            n, held = n + int(found["n"].sum()), held + float((found["n"] * found["held"] / found["weight"]).sum())
+            found = found[
+                ~is_history & (billionths(cells.confidences(found)) >= billionths(policy.gate_confidence))
+            ]
+            n, held = (
+                n + int(found["n"].sum()),
+                held + float((found["n"] * found["held"] / found["weight"]).sum()),
+            )
     return n, round(held, 6)
 
 

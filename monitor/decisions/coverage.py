@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from monitor.claims.query import ClaimFilter
-from monitor.claims.totals import count_claims
 from monitor.claims.segments import all_claims
+from monitor.claims.totals import count_claims
 from monitor.models.ledger import Segment, Status
 from monitor.reporting import phrases
 from monitor.stats.rates import Rate

@@ -1,6 +1,5 @@
 """Changes a policy, and invalidates the decisions that were based on changed claims."""
 
-from monitor.claims import rollups
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -10,7 +9,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from monitor.accounts import audit_log
-from monitor.claims import freshness
+from monitor.claims import freshness, rollups
 from monitor.claims.policies import SAMPLING, Policy, combine, inherited_by, levels_of, policies_for
 from monitor.claims.policy_history import read_holds
 from monitor.claims.policy_settings import find_conflicts

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-from django.db.models import Count, Sum
-
 from monitor.claims.policies import Policy
 from monitor.core.times import to_microseconds
 from monitor.core.versioned import VersionedJson

@@ -1,7 +1,5 @@
 """Computes the track record behind earned confidence. It changes no decision, so it goes with the report."""
 
-from monitor.claims.summed import scored_since
-from monitor.stats.sums import Sums
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 from monitor.alerts import restarts
 from monitor.alerts.queries import drift_onsets
 from monitor.claims.segments import classes_of, pooled_pk
+from monitor.claims.summed import scored_since
 from monitor.core.times import to_microseconds
 from monitor.models.alerts import Kind, Severity, State
 from monitor.models.decisions import DecisionState
@@ -19,6 +18,7 @@ from monitor.stats.bins import STANDARD
 from monitor.stats.earned import TrackRecord
 from monitor.stats.ordering import judge_ordering
 from monitor.stats.series import Series
+from monitor.stats.sums import Sums
 
 NO_RECORD = TrackRecord([0] * len(STANDARD), [0.0] * len(STANDARD), falls=False)
 

@@ -38,7 +38,9 @@ class Rollup(models.Model):
     by_confidence = models.BinaryField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["segment", "version", "day"], name="one_rollup_per_day")]
+        constraints = [
+            models.UniqueConstraint(fields=["segment", "version", "day"], name="one_rollup_per_day")
+        ]
 
     def __str__(self) -> str:
         return f"roll-up of segment {self.segment_id} on day {self.day}"

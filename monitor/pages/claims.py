@@ -1,9 +1,5 @@
 """The Claims tab: a searchable list of a segment's claims, confident failures first."""
 
-from monitor.claims.totals import count_claims
-from monitor.claims import rollups
-from contextlib import nullcontext
-
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -11,12 +7,14 @@ from django.views.decorators.http import require_safe
 
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.slices import overall
+from monitor.claims import rollups
 from monitor.claims.listing import excerpts, first_ids, ordered_ids
 from monitor.claims.query import ClaimQuery, claims_of
 from monitor.claims.sample import UNREVIEWED
 from monitor.claims.segments import class_ids
 from monitor.claims.series import has_sample
 from monitor.claims.slow_reads import slow_read
+from monitor.claims.totals import count_claims
 from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
 from monitor.db.storage import consistent_read

@@ -44,7 +44,9 @@ def build_report(
     table = series.table
     shown, standard = choose_bins(table), STANDARD.totals(table)
     level = _describe_level(series, standard)
-    off_class = furthest_off_class(views.by_class) if level["verdict"] in ("calibrated", "insufficient") else None
+    off_class = (
+        furthest_off_class(views.by_class) if level["verdict"] in ("calibrated", "insufficient") else None
+    )
     if off_class:
         level["verdict"] = "uneven"
         if off_class.name is not None:
@@ -63,7 +65,9 @@ def build_report(
         "ordering": ordering,
         "level": level,
         "selective": checking is not None,
-        "drift": describe_drift(latest, stated or Stated(latest.time, latest.confidence), words, n - latest.n),
+        "drift": describe_drift(
+            latest, stated or Stated(latest.time, latest.confidence), words, n - latest.n
+        ),
         "live_inversion": describe_live_inversion(latest, n - latest.n),
         "corp": describe_corp(table),
         "trend": describe_trend(views.by_time),

@@ -29,7 +29,9 @@ def describe_live_inversion(series: Series, skipped: int = 0) -> shape.LiveInver
     return {"evidence": _round_evidence(found.evidence), "n": found.n}
 
 
-def describe_drift(series: Series, stated: Stated, words: Mapping[float, str] | None = None, skipped: int = 0) -> shape.Drift:
+def describe_drift(
+    series: Series, stated: Stated, words: Mapping[float, str] | None = None, skipped: int = 0
+) -> shape.Drift:
     """Return the drift verdict: a sudden change if there is one, or else a slow trend."""
     described: shape.Drift = {
         "verdict": "pooled",

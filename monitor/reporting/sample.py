@@ -3,11 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from monitor.reporting import shape
 from monitor.reporting.figures import figure, rate_fields, size_fields
-from monitor.stats.arrays import Floats
 from monitor.stats.rates import Rate
 from monitor.stats.series import Series
 
@@ -29,7 +26,9 @@ class Unscored:
 
 def describe_sample(series: Series, cannot_tell: Series | None) -> shape.Sample | None:
     """Return what the reviews stand for. None until a reviewer has reached a drawn claim."""
-    reviewed = (cannot_tell.n if cannot_tell else 0) + (0 if series.regime is None else series[series.regime > 0].n)
+    reviewed = (cannot_tell.n if cannot_tell else 0) + (
+        0 if series.regime is None else series[series.regime > 0].n
+    )
     if not reviewed:
         return None
     return {
@@ -57,7 +56,10 @@ def describe_rate(rate: Rate) -> shape.HoldRate:
 
 def _describe_cannot_tell(series: Series, cannot_tell: Series) -> shape.CannotTell:
     n, held, untold = series.n + cannot_tell.n, series.total(series.outcome), cannot_tell.total_weight
-    weight, squared_weight = series.total_weight + untold, series.total_squared_weight + cannot_tell.total_squared_weight
+    weight, squared_weight = (
+        series.total_weight + untold,
+        series.total_squared_weight + cannot_tell.total_squared_weight,
+    )
 
     def rate_if(outcome: float) -> shape.HoldRate:
         return describe_rate(Rate.of_sums(held + outcome * untold, n, weight, squared_weight))

@@ -39,7 +39,11 @@ class _Cells:
 
 
 def score_intervals(
-    confidence: Floats, outcome: Floats, scores: Scores, weight: Floats | None = None, counts: Ints | None = None
+    confidence: Floats,
+    outcome: Floats,
+    scores: Scores,
+    weight: Floats | None = None,
+    counts: Ints | None = None,
 ) -> ScoreIntervals:
     """Return intervals around the `scores` of the claims with these `confidence` and `outcome` values.
 

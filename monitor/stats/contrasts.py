@@ -75,7 +75,9 @@ def difference_interval(
     if np.ptp(lower) == 0 or np.ptp(higher) == 0:
         return newcombe_interval(*rates)
     rng = np.random.default_rng(0)
-    differences = _resampled_means(lower, n_lower, resamples, rng) - _resampled_means(higher, n_higher, resamples, rng)
+    differences = _resampled_means(lower, n_lower, resamples, rng) - _resampled_means(
+        higher, n_higher, resamples, rng
+    )
     low, high = np.quantile(differences, [0.025, 0.975]).tolist()
     difference = (rates[0].value or 0.0) - (rates[1].value or 0.0)
     return min(low, difference), max(high, difference)

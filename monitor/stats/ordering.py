@@ -95,7 +95,9 @@ class _Curve:
         n, held, squares = running_totals(self.n), running_totals(self.held), running_totals(self.squares)
         z = _z_scores(n, held, squares, self.contrasts.T)
         z[~material] = -np.inf
-        by_bin, by_value = (_cross_count(classes, each, self.counts) for each in (self.bin_of_claim, self.value_of_claim))
+        by_bin, by_value = (
+            _cross_count(classes, each, self.counts) for each in (self.bin_of_claim, self.value_of_claim)
+        )
         permuted = _null_distribution(by_bin, by_value, tuple(self.values.tolist()))
         as_large = PERMUTATIONS - np.searchsorted(permuted, z - 1e-9)
         p = (1 + as_large) / (1 + PERMUTATIONS)

@@ -252,7 +252,9 @@ def _filled(series: Series, missing: Series, held: Flags | bool) -> Series:
 
 
 def _is_clearly_above(first: _Mean, second: _Mean) -> bool:
-    return bool(first.n and second.n) and first.value - second.value > Z_TO_STAND * hypot(first.error, second.error)
+    return bool(first.n and second.n) and first.value - second.value > Z_TO_STAND * hypot(
+        first.error, second.error
+    )
 
 
 def _in_span(missing: Series, series: Series) -> Series:

@@ -71,7 +71,8 @@ class Sums(Series):
 
     @property
     def unweighted(self) -> Self:
-        return replace(self, weight=None, mass=self.count * 1.0, squared_mass=self.count * 1.0)
+        ones = self.count.astype(np.float64)
+        return replace(self, weight=None, mass=ones, squared_mass=ones)
 
     @property
     def squared_weights(self) -> Floats:

@@ -36,10 +36,11 @@ class ValueTable:
     @classmethod
     def of(cls, confidence: Floats, outcome: Floats, weight: Floats | None = None) -> Self:
         key, row, n = np.unique(billionths(confidence), return_inverse=True, return_counts=True)
-        sums = [outcome, outcome**2]
-        if weight is not None:
-            sums = [*(values * weight for values in sums), weight, weight**2]
-        return cls(key, n, *(sum_by(row, values, len(key)) for values in sums))
+        if weight is None:
+            return cls(key, n, sum_by(row, outcome, len(key)), sum_by(row, outcome**2, len(key)))
+        sums = (outcome * weight, outcome**2 * weight, weight, weight**2)
+        held, squares, mass, squared_mass = (sum_by(row, values, len(key)) for values in sums)
+        return cls(key, n, held, squares, mass, squared_mass)
 
     @property
     def mass(self) -> Ints | Floats:

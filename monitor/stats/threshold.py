@@ -117,7 +117,12 @@ class RiskCurve:
 
     @classmethod
     def of_sample(
-        cls, confidence: Floats, outcome: Floats, population: Population, attempted: float = 1.0, counts: Ints | None = None
+        cls,
+        confidence: Floats,
+        outcome: Floats,
+        population: Population,
+        attempted: float = 1.0,
+        counts: Ints | None = None,
     ) -> Self:
         """Build the curve of `population` from the claims that were counted, at unequal probabilities.
 

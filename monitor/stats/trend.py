@@ -78,7 +78,9 @@ def fit_line(series: Series) -> Line | None:
     change = series.total(centred * gap) / scatter
     at_start = series.mean(gap) - change * series.mean(progress)
     # Merged claims also vary about their row's mean.
-    squared_residual = (gap - at_start - change * progress) ** 2 + np.maximum(series.squared_errors - gap**2, 0)
+    squared_residual = (gap - at_start - change * progress) ** 2 + np.maximum(
+        series.squared_errors - gap**2, 0
+    )
     margin = Z_95 * sqrt((squared_pull * squared_residual).sum()) / scatter
     return Line(at_start, at_start + change, (change - margin, change + margin))
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 
 from monitor.alerts import detection
-from monitor.claims import freshness, versions
+from monitor.claims import freshness, rollups, versions
 from monitor.claims.segments import class_ids
 from monitor.decisions import refresh as decisions
 from monitor.models.ledger import Load, News, Segment
@@ -66,6 +66,8 @@ def check(segment: Segment, now: datetime) -> None:
         with CHECKS.fenced(segment):
             if retired := versions.update_activity(segment, now):
                 outbox.resolve_incidents(retired, "This version is no longer in use.", now)
+    if not segment.is_whole:
+        rollups.catch_up(segment.pooled_pk)
     if not load_ends:
         assessment = detection.assess(segment, now)
         revisits.append(assessment.revisit_at)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from monitor.claims import freshness
+from monitor.claims import freshness, rollups
 from monitor.claims.reports import compute_report
 from monitor.claims.segments import class_ids, classes_of
 from monitor.decisions.track_record import read_track_record, save_track_record
@@ -49,6 +49,8 @@ def store_report(segment: Segment, now: datetime) -> None:
     if only_class := _reusable_only_class(segment):
         report, record = only_class.snapshot.report | {"class": None}, only_class.decision_state.track_record
     else:
+        if not segment.is_whole:
+            rollups.catch_up(segment.pooled_pk)
         report, series = compute_report(segment, now=now)
         record = read_track_record(segment, series).to_json()
     is_loading = checks.running_load_ends(segment, now) is not None

@@ -162,7 +162,7 @@ def test_a_refresh_permutes_once_and_reads_a_one_class_agent_once():
     ordering._null_distribution.cache_clear()
     with (
         patch.object(ordering, "permuted_sums", wraps=ordering.permuted_sums) as permute,
-        patch.object(reports, "scored_series", wraps=reports.scored_series) as read,
+        patch.object(reports, "as_series", wraps=reports.as_series) as read,
     ):
         assert drain(2) == 2
     assert (permute.call_count, read.call_count) == (1, 1)

@@ -1,11 +1,13 @@
-"""Compares a class's roll-ups with its claims, for an operator who doubts them."""
+"""Compares a class's roll-ups with its claims, and builds them again."""
 
+import zlib
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
+from django.db.models import Q
 
-from monitor.claims import cells
+from monitor.claims import cells, freshness, rollups
 from monitor.claims.cells import KEYS, SUMS, Cells
 from monitor.claims.query import ClaimFilter
 from monitor.claims.totals import Totals, claims_in
@@ -22,7 +24,22 @@ def agrees_with_claims(class_id: int) -> bool:
     """Whether its daily and all-time roll-ups, of each version and of all, give what its claims do."""
     with storage.consistent_read():
         versions = Segment.with_versions.filter(pooled=class_id).values_list("agent_version", flat=True)
-        return all(_are_equal(*pair) for version in [None, *versions] for pair in _pairs(class_id, version))
+        try:
+            return all(_are_equal(*pair) for one in [None, *versions] for pair in _pairs(class_id, one))
+        except zlib.error:
+            return False
+
+
+def rebuild(class_id: int, now: datetime) -> None:
+    """Build its roll-ups again. If they were wrong, so is all that was concluded from them."""
+    was_right = agrees_with_claims(class_id)
+    rollups.discard([class_id])
+    rollups.catch_up(class_id)
+    if not was_right:
+        with storage.writing():
+            records = Segment.with_versions.filter(Q(pk=class_id) | Q(pooled=class_id))
+            freshness.mark_stale(records.values_list("pk", flat=True), now)
+            records.update(revised_at=now)
 
 
 def _pairs(class_id: int, version: str | None) -> Iterator[tuple[Cells, Cells]]:
