@@ -10,7 +10,7 @@ from django.db.models.functions import Substr
 
 from monitor.claims.segments import class_ids, of_version
 from monitor.db.compiled import run_for_each
-from monitor.models.ledger import FAILED, SHORTFALL, Claim, Outcome, Segment, Status
+from monitor.models.ledger import FAILED, IN_ARRIVAL_ORDER, SHORTFALL, Claim, Outcome, Segment, Status
 
 EXCERPT_CHARS = 200
 
@@ -43,7 +43,7 @@ def first_ids(segment: Segment, newest_first: bool, count: int) -> list[int]:
 
 def first_arrivals(classes: Iterable[int], after: int, count: int) -> list[int]:
     """Return the ids of the first claims of these classes to arrive after the one with the id `after`."""
-    later = Claim.objects.filter(pk__gt=after).order_by("pk").values_list("pk")
+    later = Claim.objects.filter(IN_ARRIVAL_ORDER, pk__gt=after).order_by("pk").values_list("pk")
     return [
         pk for (pk,) in nsmallest(count, run_for_each(lambda pk: later.filter(segment=pk)[:count], classes))
     ]

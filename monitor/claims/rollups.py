@@ -20,7 +20,7 @@ from monitor.core import limits
 from monitor.db import storage
 from monitor.db.compiled import compiled
 from monitor.db.pacing import Pacer
-from monitor.models.ledger import Agent, Claim, Segment
+from monitor.models.ledger import IN_ARRIVAL_ORDER, Agent, Claim, Segment
 from monitor.models.rollups import ClaimChange, Rollup, RollupMark
 
 # A smaller backlog is quicker to read each time than to write into the roll-ups.
@@ -78,10 +78,14 @@ def is_far_behind(class_ids: Collection[int]) -> bool:
 
 def read_backlog(marks: Mapping[int, int]) -> Iterator[tuple[Cells, NDArray[Any]]]:
     """Yield what to add to roll-ups that end at these claim ids, by class, as `cells.read_claims` does."""
-    after_the_mark = Q(*(Q(segment=pk, pk__gt=last) for pk, last in marks.items()), _connector=Q.OR)
+    after_the_mark = Q(*(_after(pk, last) for pk, last in marks.items()), _connector=Q.OR)
     yield from cells.read_claims(Claim.objects.filter(after_the_mark))
     if _first_change(list(marks)):
         yield from _read_changes(ClaimChange.objects.all(), marks)
+
+
+def _after(class_id: int, last_claim: int) -> Q:
+    return Q(IN_ARRIVAL_ORDER, segment=class_id, pk__gt=last_claim)
 
 
 def _read_changes(
@@ -115,7 +119,7 @@ def _first_change(class_ids: list[int]) -> QuerySet[ClaimChange, tuple[int]]:
 def _backlog_size(class_id: int, last_claim: int) -> QuerySet[Segment, tuple[int, int]]:
     """Count a class's new claims and its changes, each only as far as matters."""
     waiting = (
-        Claim.objects.filter(segment=class_id, pk__gt=last_claim),
+        Claim.objects.filter(_after(class_id, last_claim)),
         ClaimChange.objects.filter(segment=class_id),
     )
     counts = (_CountOf(rows.values("pk")[: limits.SLOW_ROWS + 1]) for rows in waiting)
@@ -162,7 +166,7 @@ def _take_in_backlog(mark: RollupMark, pacer: Pacer) -> bool:
         backlog = list(_read_changes(changes, {class_id: last_claim})) if last_change else []
         # While changes are left over, the mark waits: a new claim is read with its changes already in it.
         if stop is None:
-            new = Claim.objects.filter(segment=class_id, pk__gt=last_claim)
+            new = Claim.objects.filter(_after(class_id, last_claim))
             last_claim = max(new.order_by("pk").values_list("pk", flat=True)[:STEP_ROWS], default=last_claim)
             backlog += cells.read_claims(new.filter(pk__lte=last_claim))
         updated = list(_add_to_rollups(class_id, backlog))

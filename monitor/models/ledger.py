@@ -188,6 +188,9 @@ class ClaimAction(models.TextChoices):
 REVIEWABLE = (Status.RESOLVED, Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
 # The claims in the review sample. A repeat has a rank too, which applies only if it comes to count.
 DRAWN = Q(sample_rank__lt=1, is_repeat=False)
+# True of every claim. Only a query that says it can use the index `claim_arrival`. SQLite would otherwise
+# prefer that narrow index to the others, and read a whole class through it.
+IN_ARRIVAL_ORDER = ~Q(external_id="")
 # The scored claims that did not wholly hold, and by how much each fell short of what it stated.
 FAILED = Q(status=Status.RESOLVED, outcome__lt=1)
 SHORTFALL = F("confidence") - F("confidence") * F("outcome")
@@ -279,7 +282,7 @@ class Claim(models.Model):
             ),
             models.Index(fields=["segment", "received_at"], condition=Q(load=None), name="claim_live"),
             models.Index(fields=["segment", "received_at"], condition=DRAWN, name="claim_sample"),
-            models.Index(fields=["segment", "id"], name="claim_arrival"),
+            models.Index(fields=["segment", "id"], condition=IN_ARRIVAL_ORDER, name="claim_arrival"),
             models.Index("segment", SHORTFALL, "claimed_at", "id", condition=FAILED, name="claim_failures"),
             models.Index(
                 fields=["segment", "case_id", "is_repeat", "claimed_at"],
