@@ -53,8 +53,9 @@ class ReportOptions(ClaimFilter):
 
 
 DEFAULT_OPTIONS = ReportOptions()
-# Up to this many scored claims are read one by one. It is as many as the detectors need.
-EXACT_CLAIMS = slide.WINDOW + slide.LOOK_EVERY
+# Up to this many scored claims are read one by one. Past that, only the detectors' latest are.
+EXACT_CLAIMS = 20_000
+DETECTOR_CLAIMS = slide.WINDOW + slide.LOOK_EVERY
 # Steps through the index from each word to the next, where DISTINCT would read every claim.
 _WORDS = """
     WITH RECURSIVE found(id) AS (
@@ -132,7 +133,7 @@ def _read_views(segment: Segment, only: ClaimFilter, summed: Summed, now: dateti
     latest: Series = (by_class := summed.by_class())
     if len(ids := summed.scored_classes) == 1:
         scored = only.apply(Claim.objects.filter(of_version(segment), segment=ids[0], status=Status.RESOLVED))
-        rows = read_rows(scored.order_by("-claimed_at", "-tiebreak"), row_type(ids), EXACT_CLAIMS)
+        rows = read_rows(scored.order_by("-claimed_at", "-tiebreak"), row_type(ids), DETECTOR_CLAIMS)
         latest = as_series(rows, scales=summed.scales)
     return Views(summed.by_confidence(), by_class, summed.by_time(), latest, summed.read_checking)
 

@@ -54,6 +54,8 @@ class Sender:
             stored = site.get("report", agent=self.agent, class_=class_name)
             recomputed = site.get("report", agent=self.agent, class_=class_name, since="1900-01-01")
             assert stored | {"computed_at": None} == recomputed | {"computed_at": None}
+        assert self.stack.query("SELECT count(*) FROM monitor_rollup")
+        site.run("rollups", "check", "--agent", self.agent)
         alerts = [each for each in site.every("alerts", agent=self.agent) if each["severity"] != "notice"]
         assert [(each["class"], each["state"]) for each in alerts] == [("inverted", "open")]
         wait_for(lambda: self.stack.mails(self.agent) and self.stack.posts(self.agent), "the alert")
