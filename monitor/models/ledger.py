@@ -254,7 +254,7 @@ class Claim(models.Model):
             ),
         ]
         indexes = [
-            # Covers every read that the statistics make, in detector order.
+            # Covers the reads of scored claims, in detector order.
             models.Index(
                 fields=[
                     "segment",
