@@ -125,17 +125,12 @@ def merge(*parts: Cells) -> Cells:
     cells = np.concatenate(parts)
     if not len(cells):
         return cells
-    code = np.zeros(len(cells), np.int64)
-    for name, _ in KEYS:
-        values = cells[name].astype(np.int64)
-        low, span = values.min(), int(np.ptp(values)) + 1
-        if int(code.max()) * span >= 2**62:
-            code = np.unique(code, return_inverse=True)[1]
-        code = code * span + (values - low)
-    _, first, row = np.unique(code, return_index=True, return_inverse=True)
-    merged = cells.take(first)
+    cells = cells.take(np.lexsort([cells[name] for name, _ in reversed(KEYS)]))
+    differs = np.logical_or.reduce([cells[name][1:] != cells[name][:-1] for name, _ in KEYS])
+    starts = np.flatnonzero(np.concatenate([[True], differs]))
+    merged = cells.take(starts)
     for name in SUMS:
-        merged[name] = np.bincount(row, cells[name])
+        merged[name] = np.add.reduceat(cells[name], starts)
     return merged.compress(merged["n"] != 0)
 
 

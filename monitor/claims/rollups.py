@@ -27,6 +27,8 @@ from monitor.models.rollups import ClaimChange, Rollup, RollupMark
 MIN_BACKLOG = 100
 # The claims, or changes, that one transaction takes in.
 STEP_ROWS = 50_000
+# A step may touch as many days as it has claims, and SQLite limits the values in a statement.
+ROWS_PER_QUERY = 500
 
 
 def note_changes(claims: QuerySet[Claim]) -> None:
@@ -53,7 +55,7 @@ def build_next() -> bool:
     if (class_id := unbuilt.order_by("?").values_list("pk", flat=True).first()) is None:
         return False
     _start(class_id)
-    _step(class_id, MIN_BACKLOG, Pacer())
+    _step(class_id, 0, Pacer())
     return True
 
 
@@ -136,12 +138,9 @@ def _count_backlog(class_id: int, last_claim: int) -> int:
 
 
 def _step(class_id: int, min_backlog: int, pacer: Pacer) -> bool:
-    """Take one step toward catching up. Returns False if there is none, or another worker is at it."""
+    """Take one step toward catching up. Returns False once there, or if another worker is at it."""
     mark = next(iter(_mark_of(class_id)), None)
     if _count_backlog(class_id, mark.last_claim if mark else 0) < min_backlog:
-        if mark and not mark.built:
-            with pacer.writing():
-                RollupMark.objects.filter(pk=mark.pk).update(built=True)
         return False
     if mark is None:
         _start(class_id)
@@ -156,7 +155,10 @@ def _start(class_id: int) -> None:
 
 
 def _take_in_backlog(mark: RollupMark, pacer: Pacer) -> bool:
-    """Take in one step of the backlog. It computes with no lock, and returns False if it was overtaken."""
+    """Take in one step of the backlog, computing with no lock. Returns whether it left any for the next.
+
+    What arrived meanwhile does not count, or a busy class would keep a worker for good.
+    """
     class_id, last_claim = mark.segment_id, mark.last_claim
     with storage.consistent_read():
         changes = ClaimChange.objects.filter(segment=class_id)
@@ -165,20 +167,21 @@ def _take_in_backlog(mark: RollupMark, pacer: Pacer) -> bool:
         last_change = changes.aggregate(last=Max("pk", default=0))["last"]
         backlog = list(_read_changes(changes, {class_id: last_claim})) if last_change else []
         # While changes are left over, the mark waits: a new claim is read with its changes already in it.
-        if stop is None:
+        if not (has_more := stop is not None):
             new = Claim.objects.filter(_after(class_id, last_claim))
-            last_claim = max(new.order_by("pk").values_list("pk", flat=True)[:STEP_ROWS], default=last_claim)
+            ids = list(new.order_by("pk").values_list("pk", flat=True)[:STEP_ROWS])
+            last_claim, has_more = max(ids, default=last_claim), len(ids) == STEP_ROWS
             backlog += cells.read_claims(new.filter(pk__lte=last_claim))
         updated = list(_add_to_rollups(class_id, backlog))
     with pacer.writing():
-        if not RollupMark.objects.filter(pk=mark.pk, turn=mark.turn).update(
-            turn=F("turn") + 1, last_claim=last_claim
-        ):
+        held = RollupMark.objects.filter(pk=mark.pk, turn=mark.turn)
+        if not held.update(turn=F("turn") + 1, last_claim=last_claim, built=mark.built or not has_more):
             return False
         changes.filter(pk__lte=last_change).delete()
-        Rollup.objects.filter(pk__in=[row.pk for row, _ in updated if row.pk]).delete()
-        Rollup.objects.bulk_create([row for row, has_claims in updated if has_claims])
-    return True
+        for ids in _in_parts([row.pk for row, _ in updated if row.pk]):
+            Rollup.objects.filter(pk__in=ids).delete()
+        Rollup.objects.bulk_create([row for row, has_claims in updated if has_claims], ROWS_PER_QUERY)
+    return has_more
 
 
 def _add_to_rollups(
@@ -198,9 +201,8 @@ def _add_to_rollups(
         days, starts = np.unique(day[order], return_index=True)
         by_day = dict(zip(days.tolist(), np.split(claims.take(order), starts[1:]), strict=True))
         by_day[Rollup.ALL_TIME] = cells.by_day(claims)
-        stored = {
-            row.day: row for row in Rollup.objects.filter(segment=class_id, version=version, day__in=by_day)
-        }
+        record = Rollup.objects.filter(segment=class_id, version=version)
+        stored = {row.day: row for part in _in_parts(list(by_day)) for row in record.filter(day__in=part)}
         for number, some in by_day.items():
             yield _add(stored.get(number) or Rollup(segment_id=class_id, version=version, day=number), some)
 
@@ -210,3 +212,7 @@ def _add(rollup: Rollup, claims: Cells) -> tuple[Rollup, bool]:
         total = cells.merge(cells.unpack(getattr(rollup, name)) if rollup.pk else NO_CELLS, coarsen(claims))
         setattr(rollup, name, cells.pack(total))
     return rollup, bool(len(total))
+
+
+def _in_parts(values: list[int]) -> Iterator[list[int]]:
+    return (values[at : at + ROWS_PER_QUERY] for at in range(0, len(values), ROWS_PER_QUERY))
