@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from ingest.origin import Origin
 from ingest.schemas import ClaimIn, OutcomeIn
-from ingest.write import cases, claim_rows, draws, registry
+from ingest.write import cases, claim_rows, draws, news, registry
 from ingest.write.claim_rows import NewClaim, Statement, StoredClaim
 from ingest.write.corrections import log_corrections
 from ingest.write.histories import Histories, Key
@@ -178,7 +178,6 @@ def _store(
     log_corrections(changed, histories)
 
     statements = [row.statement for row in new.values()]
-    touched = _segments_of([*statements, *changed.values()], now)
     corrected = [
         claim
         for key, claim in changed.items()
@@ -188,13 +187,13 @@ def _store(
     ]
     revised = _segments_of([*claim_rows.set_repeats(displaced, origin, now), *corrected], now)
     if origin.load:
-        revised = touched
+        revised = _segments_of([*statements, *changed.values()], now)
         # Duplicates too, so that alerts also wait for a load that is run again after a crash.
         origin.load.segments.add(
             *{one.segment_id for one in statements} | {one.segment_id for one in stored.values()}
         )
         Load.objects.filter(pk=origin.load.pk).update(lease_until=now + Load.LEASE)
-    freshness.mark_stale(touched, now)
+    news.announce(new, changed, histories, revised)
     if revised:
         Segment.with_versions.filter(pk__in=revised).update(revised_at=now)
 
@@ -202,7 +201,7 @@ def _store(
 def _segments_of(claims: Iterable[Statement | StoredClaim], now: datetime) -> set[int]:
     """Return the ids of the classes that these claims count in: pooled, and for each of their versions."""
     records = dict.fromkeys(map(attrgetter("segment_id", "version"), claims))
-    return {pk for pk, _ in records} | registry.version_segments(records, now)
+    return {pk for pk, _ in records} | set(registry.version_segments(records, now).values())
 
 
 def _statements(keys: Sequence[Key], claims: Sequence[ClaimIn]) -> tuple[list[Statement], dict[int, Policy]]:

@@ -26,13 +26,13 @@ def refresh_due(now: datetime) -> bool:
 
     Results stored by an earlier release come last, so that an upgrade delays no alert.
     """
-    segment = checks.check_next(checks.due(now), now)
-    if segment is None and reports.report_next(reports.due(now), now):
+    checked = checks.check_next(checks.due(now), now)
+    if not checked and reports.report_next(reports.due(now), now):
         return True
-    if segment := segment or checks.check_next(reports.outdated(now), now):
+    if checked := checked or checks.check_next(reports.outdated(now), now, in_full=True):
         queued = Q(report_stale_since__isnull=False, report_not_before__lte=now)
-        reports.report_next(leases.CHECKS.held(segment).filter(queued, failure=""), now)
-    return segment is not None or rollups.build_next()
+        reports.report_next(leases.CHECKS.held(*checked).filter(queued, failure=""), now)
+    return bool(checked) or rollups.build_next()
 
 
 def refresh(segment: Segment, now: datetime) -> None:

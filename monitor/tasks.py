@@ -28,9 +28,13 @@ def refresh() -> bool:
 
 
 def check() -> bool:
-    """Bring the alerts and decisions of the most urgent segment up to date."""
+    """Bring the alerts and decisions of the most urgent segments up to date."""
     now = timezone.now()
-    return checks.check_next(checks.due(now), now) is not None
+    taken = checks.check_next(checks.due(now), now, checks.BATCH)
+    if 0 < len(taken) < checks.BATCH:
+        # Taking and storing a batch costs as much as several routine checks, so the next is left to fill.
+        time.sleep(max((now + checks.DEBOUNCE - timezone.now()).total_seconds(), 0))
+    return bool(taken)
 
 
 def report() -> bool:
@@ -41,7 +45,7 @@ def report() -> bool:
     if started < _rested_at:
         return reports.report_next(queue.filter(report_wanted=True), now)
     if not reports.report_next(queue, now):
-        return rollups.build_next() or checks.check_next(reports.outdated(now), now) is not None
+        return rollups.build_next() or bool(checks.check_next(reports.outdated(now), now, in_full=True))
     if lag := freshness.lag(timezone.now()):
         factor = checks.BUSY_REST_FACTOR if lag > checks.OVERDUE else checks.REST_FACTOR
         _rested_at = time.monotonic() + min((time.monotonic() - started) * factor, LONGEST_REST_SECONDS)

@@ -55,7 +55,7 @@ def fill(size: int) -> None:
     if connection.vendor == "postgresql":
         connection.cursor().execute("VACUUM ANALYZE monitor_claim")  # as autovacuum has, over a real year
     with storage.writing():
-        freshness.mark_stale([segment.pk], timezone.now(), claims=size)
+        freshness.mark_stale([segment.pk], timezone.now())
 
 
 def work(times: int) -> None:

@@ -48,18 +48,18 @@ def find_segments(pairs: Collection[tuple[int, str]]) -> Mapping[tuple[int, str]
     return found
 
 
-def version_segments(records: Iterable[Record], now: datetime) -> set[int]:
+def version_segments(records: Iterable[Record], now: datetime) -> dict[Record, int]:
     """Return the ids of these versions' own segments, creating any that are new. The agents must be locked.
 
     New ones are created in the order given, which is then the order of the versions.
     """
     wanted = dict.fromkeys((pk, version) for pk, version in records if version is not None)
     if not wanted:
-        return set()
+        return {}
     found = _find_versions(wanted)
     if new := [record for record in wanted if record not in found]:
         found |= _create_versions(new, now)
-    return {found[record] for record in wanted}
+    return {record: found[record] for record in wanted}
 
 
 def find_or_create_segment(agent: str, class_name: str | None) -> Segment:

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from monitor.alerts import lifecycle
@@ -29,11 +29,13 @@ from monitor.alerts.rules.steps import (
 from monitor.alerts.selective import mark_selective
 from monitor.alerts.windows import Maturity
 from monitor.claims.policies import Policy, policy_for
-from monitor.claims.segments import contributors, own_claims, pooled_pk
+from monitor.claims.segments import LAST_TO_ARRIVE, contributors, own_claims, pooled_pk
 from monitor.claims.versions import earlier_versions, find_lender
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
 from monitor.db import storage
+from monitor.db.compiled import compiled, compiled_array
 from monitor.models.alerts import Alert, Kind, Resolution, State, rank
+from monitor.models.decisions import ThresholdPeriod
 from monitor.models.ledger import REVIEWABLE, Claim, ClaimAction, Segment, Status
 from monitor.reporting import phrases
 from monitor.stats.arrays import Floats
@@ -41,6 +43,7 @@ from monitor.stats.budget import OPENING_STAKE, budget_evidence, budget_onset
 from monitor.stats.rates import Rate
 from monitor.stats.sampling import oversampling_scale
 
+# The most outcomes that are judged: those of the last claims to arrive.
 WINDOW = 10_000
 # The most claims, checked or not, that are read to see how many were checked.
 CHECKED_WINDOW = 100_000
@@ -53,6 +56,7 @@ _PERIOD = np.dtype([("started_at", "i8"), ("threshold", "f8"), ("max_error", "f8
 _NO_PERIOD = np.array([(0, np.nan, np.nan, False)], _PERIOD)
 _COLUMNS: dict[str, tuple[str, Any]] = {
     "time": ("i8", "claimed_at"),
+    "tiebreak": ("i8", "tiebreak"),
     "received_at": ("i8", "received_at"),
     "confidence": ("f8", "confidence"),
     "outcome": ("f8", Coalesce("outcome", 1.0)),
@@ -63,6 +67,7 @@ _COLUMNS: dict[str, tuple[str, Any]] = {
     "was_withheld": ("?", Q(action__in=[ClaimAction.ESCALATE, ClaimAction.ABSTAIN])),
     "was_answered": ("?", Q(action=ClaimAction.ANSWER)),
 }
+_ROW = np.dtype([(name, kind) for name, (kind, _) in _COLUMNS.items()])
 
 
 @dataclass(frozen=True)
@@ -129,9 +134,15 @@ class _Answered:
 
 def withdrawals(segment: Segment) -> dict[int, Withdrawal]:
     """Return the latest withdrawal in each of a record's classes by its pooled id, even after the alert."""
-    alerts = _standing_alerts(Segment.with_versions.filter(contributors(segment))).order_by("pk")
-    rows = alerts.values_list(pooled_pk("segment__"), "opened_at", "restart_at")
+    rows = _withdrawals(segment.agent_id, segment.class_name, segment.agent_version)
     return {pk: Withdrawal(opened_at, restart_at or opened_at) for pk, opened_at, restart_at in rows}
+
+
+@compiled
+def _withdrawals(agent_id: int, class_name: str | None, version: str | None) -> QuerySet[Alert, Any]:
+    classes = contributors(Segment(agent_id=agent_id, class_name=class_name, agent_version=version))
+    alerts = _standing_alerts(Segment.with_versions.filter(classes)).order_by("pk")
+    return alerts.values_list(pooled_pk("segment__"), "opened_at", "restart_at")
 
 
 def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size: FleetSize) -> Plan:
@@ -141,18 +152,16 @@ def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size
     periods = _read_thresholds(segment, lender)
     if periods.start is None:
         return Plan(alert)
-    ended = _standing_alerts([segment]).filter(state=State.RESOLVED)
-    previous = ended.aggregate(at=Max("opened_at"))["at"]
-    watched = own_claims(segment)
-    if lender and not previous:
-        watched |= _carried_over(segment, lender, alert)
-    live = watched.filter(load=None, received_at__gt=previous or periods.start)
-    if alert:
-        live = live.filter(received_at__lte=alert.opened_at)
-    counted = live.filter(status=Status.RESOLVED)
-    if not policy.threshold_trusts_self_reports:
-        counted = counted.filter(independent=True)
-    answered = _read_answered(counted, periods, WINDOW, is_first_watch=previous is None)
+    previous = next((opened_at for (opened_at,) in _last_ended(segment.pk)), None)
+    start = to_microseconds(previous) if previous else periods.start
+    span = start, to_microseconds(alert.opened_at) if alert else EVER
+    carried = _live(_carried_over(segment, lender, alert), *span) if lender and not previous else None
+    trusting = policy.threshold_trusts_self_reports
+    rows = _latest_own(segment.pooled_pk, segment.agent_version, *span, trusting=trusting, dtype=_ROW)
+    if carried is not None and len(rows) < WINDOW:
+        earlier = _counted(carried, trusting).order_by(*LAST_TO_ARRIVE)
+        rows = np.concatenate([rows, storage.read_array(_columns(earlier)[: WINDOW - len(rows)], _ROW)])
+    answered = _keep_answered(rows, periods, is_whole_record=previous is None and len(rows) < WINDOW)
     if alert and answered.peak() < EVIDENCE_TO_RETRACT:
         return Plan(alert, retract=True)
 
@@ -165,7 +174,8 @@ def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size
     content = _describe(breach, peak, severity_of(peak, fleet_size))
     if segment.created_at and breach.claims["received_at"].min() < to_microseconds(segment.created_at):
         content = replace(content, summary=f"{content.summary} {CARRIED_OVER}")
-    if checked := _selective_share(live, periods, breach, policy):
+    live = _live(own_claims(segment), *span)
+    if checked := _selective_share(live if carried is None else live | carried, periods, breach, policy):
         share = f"Only {phrases.format_rate(checked)} of those claims were checked."
         content = mark_selective(content, share, segment.agent.name)
     is_news = alert is None or rank(content.severity) > alert.rank or alert.selective > content.selective
@@ -185,11 +195,23 @@ def apply(segment: Segment, plan: Plan, now: datetime) -> None:
         lifecycle.resolve_alert(alert, Resolution.RETRACTED, RETRACTED, now)
     elif plan.content:
         opened = lifecycle.open_alert(segment, Kind.BUDGET, plan.content, now)
-        newest = own_claims(segment).filter(load=None).aggregate(at=Max("claimed_at"))["at"]
+        newest = _newest_live(segment)
         Alert.objects.filter(pk=opened.pk).update(restart_at=min(newest or now, now) + MICROSECOND)
 
 
-def _standing_alerts(segments: Iterable[Segment]) -> QuerySet[Alert]:
+def _newest_live(segment: Segment) -> datetime | None:
+    # One read for each status, since the index is in time order only within one.
+    times = own_claims(segment).filter(load=None).order_by("-claimed_at").values_list("claimed_at", flat=True)
+    return max(filter(None, (times.filter(status=status).first() for status in Status)), default=None)
+
+
+@compiled
+def _last_ended(segment_id: int) -> QuerySet[Alert, tuple[datetime]]:
+    ended = _standing_alerts([segment_id]).filter(state=State.RESOLVED)
+    return ended.order_by("-opened_at").values_list("opened_at")[:1]
+
+
+def _standing_alerts(segments: Iterable[Segment | int]) -> QuerySet[Alert]:
     alerts = Alert.objects.filter(segment__in=segments, kind=Kind.BUDGET)
     return alerts.exclude(resolution=Resolution.RETRACTED)
 
@@ -230,25 +252,45 @@ def _read_thresholds(segment: Segment, lender: Segment | None) -> _Thresholds:
 
 def _read_periods(segment: Segment) -> Any:
     """Read the thresholds in force, oldest first. One that was None is NaN, which no confidence reaches."""
-    rows = segment.threshold_periods.order_by("pk").values_list(*_PERIOD.names or ())
-    return np.array([(to_microseconds(started_at), *rest) for started_at, *rest in rows], _PERIOD)
+    return np.array([(to_microseconds(at), *rest) for at, *rest in _periods(segment.pk)], _PERIOD)
 
 
-def _read_answered(
-    claims: QuerySet[Claim], periods: _Thresholds, limit: int, is_first_watch: bool = False
-) -> _Answered:
-    """Read the latest claims, and keep those that were answered.
+@compiled
+def _periods(segment_id: int) -> QuerySet[ThresholdPeriod, Any]:
+    return ThresholdPeriod.objects.filter(segment=segment_id).order_by("pk").values_list(*_PERIOD.names or ())
+
+
+def _live(claims: QuerySet[Claim], after: int, until: int) -> QuerySet[Claim]:
+    return claims.filter(load=None, received_at__gt=after, received_at__lte=until)
+
+
+def _counted(claims: QuerySet[Claim], trusting: bool) -> QuerySet[Claim]:
+    return claims.filter(Q() if trusting else Q(independent=True), status=Status.RESOLVED)
+
+
+def _columns(claims: QuerySet[Claim]) -> QuerySet[Claim, Any]:
+    return claims.exclude(verified=False).values_list(*(column for _, column in _COLUMNS.values()))
+
+
+@compiled_array
+def _latest_own(
+    class_id: int, version: str | None, after: int, until: int, *, trusting: bool, dtype: np.dtype[np.void]
+) -> QuerySet[Claim, Any]:
+    live = _live(Claim.objects.filter(segment=class_id, version=version), after, until)
+    # PostgreSQL follows the index past a null only if that column is sorted too.
+    return _columns(_counted(live, trusting).order_by("-version", *LAST_TO_ARRIVE))[:WINDOW]
+
+
+def _keep_answered(rows: Any, periods: _Thresholds, is_whole_record: bool = False) -> _Answered:
+    """Keep the claims that were answered.
 
     While a threshold is on hold or has lapsed, those that it would have answered are kept too. Their checks
     bring it back, so they must be able to withdraw it.
     """
-    dtype = np.dtype([(name, kind) for name, (kind, _) in _COLUMNS.items()])
-    newest_first = claims.exclude(verified=False).order_by("-claimed_at", "-tiebreak")
-    rows = storage.read_array(newest_first.values_list(*(one for _, one in _COLUMNS.values()))[:limit], dtype)
-    rows = rows[::-1]
+    rows = rows[np.lexsort((rows["tiebreak"], rows["time"]))]
     in_force = periods.in_force(rows)
     reached = rows["confidence"] >= in_force["threshold"]
-    everything = _Answered(rows, in_force, is_whole_record=is_first_watch and len(rows) < limit)
+    everything = _Answered(rows, in_force, is_whole_record)
     return everything[reached & ~(rows["was_withheld"] & in_force["answering"])]
 
 
@@ -266,10 +308,9 @@ def _selective_share(
     if policy.outcomes_are_random or breach.claims["regime"].all():
         return None
     unsampled = live.filter(status__in=REVIEWABLE, sample_rank=None)
-    answered = _read_answered(
-        unsampled.filter(claimed_at__lte=int(breach.claims["time"][-1])), periods, CHECKED_WINDOW
-    )
-    answered = answered[answered.claims["time"] >= breach.claims["time"][0]]
+    during = unsampled.filter(claimed_at__range=breach.claims["time"][[0, -1]].tolist())
+    latest = _columns(during.order_by("-claimed_at", "-tiebreak"))[:CHECKED_WINDOW]
+    answered = _keep_answered(storage.read_array(latest, _ROW), periods)
     is_counted = answered.claims["is_counted"]
     in_its_favour = answered.evidence(np.where(is_counted, answered.claims["outcome"], 1))
     if is_counted.sum() >= MIN_SHARE_CHECKED * len(is_counted) or in_its_favour.max() >= EVIDENCE_TO_WARN:

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 
+from django.db.models import QuerySet
+
 from monitor.alerts import budget, lifecycle, no_data, restarts, selective, windows
 from monitor.alerts.evidence import AlertContent, finding_in
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step, Window
 from monitor.claims.segments import classes_of, own_claims
 from monitor.core.times import MICROSECOND, from_microseconds, to_microseconds
+from monitor.db.compiled import compiled
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity, State
 from monitor.models.ledger import Segment
 
@@ -42,7 +45,7 @@ RESOLUTION_TEXTS: dict[tuple[str, str], str] = {
 class Rule:
     """One kind of alert on one segment: how to read the claims since a restart, and how to judge them."""
 
-    read: Callable[[datetime | None], Window]
+    read: Callable[..., Window]
     review: Callable[[Window, Finding | None], list[Step]]
 
 
@@ -170,12 +173,21 @@ def _plan(
     elif since and revised_at and (alert is None or alert.severity == Severity.NOTICE):
         since = _check_restarts(plan, restarts.history(segment, kind), rule, since, revised_at)
     current = finding_in(alert.evidence) if alert else None
-    if current and alert and alert.recheck_reason:
-        steps = _review_after_deletion(rule, rule.read(since), current)
-    else:
-        steps = rule.review(rule.read(since), current)
-    if current and alert and current.contrast and not steps and "span" not in alert.evidence:
-        steps = _describe_again(rule.read(since), current)
+
+    def judge(window: Window) -> list[Step]:
+        is_recheck = alert and alert.recheck_reason
+        steps = (
+            _review_after_deletion(rule, window, current)
+            if current and is_recheck
+            else rule.review(window, current)
+        )
+        if current and alert and current.contrast and not steps and "span" not in alert.evidence:
+            return _describe_again(window, current)
+        return steps
+
+    window = rule.read(since)
+    if (steps := judge(window)) and window.series.weight is not None:
+        steps = judge(rule.read(since, weighed=True))
     for step in steps:
         raised = step.start if isinstance(step, Past) else step
         content = selective.describe(segment, raised, alert) if isinstance(raised, Raise) else None
@@ -308,4 +320,12 @@ def _record_past(step: Past, segment: Segment, kind: str, content: AlertContent,
 
 
 def _read_open_alerts(segment: Segment) -> dict[str, Alert]:
-    return {alert.kind: alert for alert in segment.alerts.filter(state=State.OPEN)}
+    alerts = _open_alerts(segment.pk)
+    for alert in alerts:
+        alert.segment = segment
+    return {alert.kind: alert for alert in alerts}
+
+
+@compiled
+def _open_alerts(segment_id: int) -> QuerySet[Alert]:
+    return Alert.objects.filter(segment=segment_id, state=State.OPEN)

@@ -2,26 +2,24 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
 
-from django.db.models import BigIntegerField, ExpressionWrapper, F, Max, Min, QuerySet
+from django.db.models import Max
 from django.utils.timesince import timesince
 
 from monitor.alerts import lifecycle
 from monitor.alerts.evidence import AlertContent
 from monitor.alerts.rules import cadence
-from monitor.claims import freshness
+from monitor.claims import arrivals, freshness
+from monitor.claims.arrivals import HOUR, Stream
 from monitor.core.times import MICROSECOND
 from monitor.db import heartbeats, storage
 from monitor.models.alerts import Alert, Kind, Severity, SilenceCheck, State
-from monitor.models.ledger import Agent, Claim, Outcome, Segment
+from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Heartbeat
 
-Stream = Literal["claims", "outcomes"]
-
-HOUR = timedelta(hours=1)
 # A cadence can change, so it is worked out again at least this often.
 MAX_CHECK_INTERVAL = timedelta(hours=12)
+KEEP_ARRIVALS = 3 * cadence.HISTORY
 LAST_ROUND = "watch"
 RESUMED = "watch resumed"
 # Longer than a restart or an upgrade, and short beside the shortest gap that warns.
@@ -71,6 +69,7 @@ def _check_agent(aggregate: Segment, up_since: datetime, now: datetime) -> None:
         if not freshness.lock_segment(aggregate.pk):
             return
         SilenceCheck.objects.update_or_create(agent=aggregate.agent, defaults={"due_at": due_at})
+        aggregate.agent.arrivals.filter(last_at__lt=now - KEEP_ARRIVALS).delete()
         if not overdue or _arrived_after(aggregate.agent, overdue.stream, overdue.last):
             return
         if not aggregate.alerts.filter(kind=Kind.NO_DATA, state=State.OPEN).exists():
@@ -80,29 +79,24 @@ def _check_agent(aggregate: Segment, up_since: datetime, now: datetime) -> None:
 
 def _read_cadence(agent: Agent, stream: Stream, count_from: datetime, now: datetime) -> Cadence | None:
     """Learn a stream's cadence from its arrivals. A gap counts only from `count_from`."""
-    arrivals = _arrivals(agent, stream).filter(received_at__gte=now - 3 * cadence.HISTORY)
-    hour = ExpressionWrapper(F("received_at") / (HOUR // MICROSECOND), output_field=BigIntegerField())
+    recent = agent.arrivals.filter(stream=stream, last_at__gte=now - KEEP_ARRIVALS)
     # Loaded files do not count toward the cadence, though they do end a gap.
-    by_hour = arrivals.filter(load=None).values(hour=hour).order_by("hour")
-    active_hours = list(by_hour.annotate(a=Min("received_at"), b=Max("received_at")).values_list("a", "b"))
+    active_hours = list(recent.filter(is_live=True).order_by("hour").values_list("first_at", "last_at"))
     active_hours = [one for one in active_hours if one[0] >= active_hours[-1][1] - cadence.HISTORY]
     if not active_hours:
         return None
-    last = arrivals.aggregate(last=Max("received_at"))["last"]
+    last = recent.aggregate(last=Max("last_at"))["last"]
     overdue_at = cadence.overdue_at(active_hours, max(last, count_from))
     return Cadence(stream, last, cadence.usual_pause(active_hours), overdue_at) if overdue_at else None
 
 
 def _claims_still_arrive(agent: Agent, outcomes: Cadence, now: datetime) -> bool:
-    return outcomes.overdue_at <= now and agent.claims.filter(received_at__gte=outcomes.overdue_at).exists()
+    return outcomes.overdue_at <= now and _arrived_after(agent, "claims", outcomes.overdue_at - MICROSECOND)
 
 
 def _arrived_after(agent: Agent, stream: Stream, last: datetime) -> bool:
-    return _arrivals(agent, stream).filter(received_at__gt=last).exists()
-
-
-def _arrivals(agent: Agent, stream: Stream) -> QuerySet[Claim] | QuerySet[Outcome]:
-    return agent.claims.all() if stream == "claims" else agent.outcomes.all()
+    latest = arrivals.latest(agent.pk, stream)
+    return latest is not None and latest.last_at > last
 
 
 def _describe(found: Cadence, now: datetime) -> AlertContent:

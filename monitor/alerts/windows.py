@@ -1,8 +1,11 @@
 """Reads what the alert rules judge: the latest mature outcomes, and the size of the fleet."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import reduce
+from operator import or_
+from typing import Any
 
 import numpy as np
 from django.db.models import Max, Min, OuterRef, Q, QuerySet, Subquery
@@ -11,17 +14,19 @@ from numpy.typing import NDArray
 from monitor.alerts.rules.steps import EVER, Window
 from monitor.claims.missing import usual_delay
 from monitor.claims.query import ClaimFilter
-from monitor.claims.segments import Reader, all_claims, own_claims
-from monitor.claims.series import as_series, read_rows, row_type
-from monitor.core.times import to_microseconds
+from monitor.claims.segments import all_claims, class_claims, live_claims, narrowed, own_claims
+from monitor.claims.series import as_series, columns_of, read_rows, row_type
+from monitor.core.times import from_microseconds, to_microseconds
+from monitor.db.compiled import compiled, compiled_array
 from monitor.models.ledger import Claim, Load, Segment, Status
 from monitor.stats import drift, inversion
 from monitor.stats.level import FEWEST_OUTCOMES
 from monitor.stats.series import Series
 
-# Each revisit is a full refresh, so claims that mature one by one are judged in groups.
+# Each revisit is a full check, so claims that mature one by one are judged in groups.
 REVISITS_PER_WAIT = 20
 MIN_REVISIT = timedelta(seconds=1)
+NEWEST_FIRST = ("-claimed_at", "-tiebreak")
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,21 @@ class Maturity:
 
 def read_maturity(segment: Segment, now: datetime) -> Maturity:
     """Work out which claims are too young or are dated ahead, and when to look at them again."""
-    young = _hold_back_young(segment, now)
-    revisits = [young.revisit_at, latest_date_ahead(segment, now)]
-    return replace(young, revisit_at=min(filter(None, revisits), default=None), now=now)
+    found = _pending_and_ahead(segment.pooled_pk, segment.agent_version, to_microseconds(now))
+    has_pending, ahead = found[0] if found else (False, None)
+    young = _hold_back_young(segment, now) if has_pending else Maturity()
+    return replace(young, revisit_at=min(filter(None, [young.revisit_at, ahead]), default=None), now=now)
+
+
+@compiled
+def _pending_and_ahead(class_id: int, version: str | None, now: int) -> QuerySet[Segment, Any]:
+    claims = class_claims(class_id, version)
+    ahead = claims.filter(status=Status.RESOLVED, claimed_at__gt=now).order_by("-claimed_at")
+    # In the order of the index, or PostgreSQL may hope to come across one sooner in the table.
+    pending = claims.filter(status=Status.PENDING).order_by("-claimed_at")
+    return Segment.objects.filter(pk=class_id).values_list(
+        Subquery(pending.values("pk")[:1]), Subquery(ahead.values("claimed_at")[:1])
+    )
 
 
 def latest_date_ahead(segment: Segment, now: datetime) -> datetime | None:
@@ -54,11 +71,12 @@ def latest_date_ahead(segment: Segment, now: datetime) -> datetime | None:
 
 
 def _hold_back_young(segment: Segment, now: datetime) -> Maturity:
-    """Hold back claims younger than the usual delay of an outcome, while any claim is still pending."""
-    claims = all_claims(segment)
-    if not claims.filter(status=Status.PENDING).exists() or (wait := usual_delay(segment)) is None:
+    """Hold back claims younger than the usual delay of an outcome, since some claim is still pending."""
+    if (wait := usual_delay(segment)) is None:
         return Maturity()
-    young = claims.filter(status=Status.RESOLVED, outcome_delay__isnull=False, received_at__gt=now - wait)
+    young = live_claims(segment, [Status.RESOLVED]).filter(
+        outcome_delay__isnull=False, received_at__gt=now - wait
+    )
     first = young.aggregate(made=Min("claimed_at"), received=Min("received_at"))
     if first["made"] is None:
         return Maturity(now - wait)
@@ -67,22 +85,34 @@ def _hold_back_young(segment: Segment, now: datetime) -> Maturity:
 
 
 def read_window(
-    segment: Segment, since: datetime | None, maturity: Maturity, read: Reader = own_claims
+    segment: Segment, since: datetime | None, maturity: Maturity, weighed: bool = False
 ) -> Window:
-    """Read a class's latest mature outcomes, of claims made from `since` on."""
-    claims = _mature(read(segment), since, maturity)
-    rows = _latest(claims, row_type([segment.pooled_pk]), drift.WINDOW)
-    series = as_series(rows)
+    """Read a class's latest mature outcomes, of claims made from `since` on.
+
+    Unless it is `weighed`, its weights ignore how many of a sample were reviewed. No rule goes by weights,
+    and only the figures of a finding are worth that read.
+    """
+    rows = _latest_own(segment, since, maturity, row_type([segment.pooled_pk]), drift.WINDOW + 1)
     skipped = 0
-    if len(series) == drift.WINDOW:
-        # Only as far as what was read, since claims may have arrived between the two queries.
-        skipped = max(claims.filter(claimed_at__lte=int(series.time[-1])).count() - len(series), 0)
-    return _window(series, skipped, [since], [maturity])
+    if len(rows) > drift.WINDOW:
+        claims = _mature(own_claims(segment), *_limits(since, maturity))
+        skipped = _count_skipped(segment, "own", since, [claims], rows := rows[: drift.WINDOW])
+    return _window(as_series(rows, scales=None if weighed else {}), skipped, [since], [maturity])
 
 
-def read_drift_window(segment: Segment, since: datetime | None, maturity: Maturity) -> Window:
+def read_drift_window(
+    segment: Segment, since: datetime | None, maturity: Maturity, weighed: bool = False
+) -> Window:
     """Read a version's outcomes after those of the versions before it, so that a worse release shows."""
-    window, began = read_window(segment, since, maturity, drift_claims), _first_in_time(segment)
+    rows, skipped = np.empty(0, row_type([segment.pooled_pk])), 0
+    began = _first_in_time(segment)
+    parts = [_mature(each, *_limits(since, maturity)) for each in _drift_parts(segment, began)]
+    for claims in parts:
+        latest = read_rows(claims.order_by(*NEWEST_FIRST), rows.dtype, drift.WINDOW + 1 - len(rows))
+        rows = np.concatenate([rows, latest])
+    if len(rows) > drift.WINDOW:
+        skipped = _count_skipped(segment, "drift", since, parts, rows := rows[: drift.WINDOW])
+    window = _window(as_series(rows, scales=None if weighed else {}), skipped, [since], [maturity])
     return replace(window, own_from=to_microseconds(began)) if began else window
 
 
@@ -91,30 +121,35 @@ def drift_claims(segment: Segment) -> QuerySet[Claim]:
 
     Other versions' later claims are left out, so that a fault in a canary is no drift in its baseline.
     """
-    if (began := _first_in_time(segment)) is None:
-        return Claim.objects.none()
+    return reduce(or_, _drift_parts(segment, _first_in_time(segment)), Claim.objects.none())
+
+
+def _drift_parts(segment: Segment, began: datetime | None) -> list[QuerySet[Claim]]:
+    """Return the `drift_claims` in two parts, the later first, so that each can be read along an index."""
+    if began is None:
+        return []
     # A level that was accepted for an earlier version, or that it recovered to, is this one's baseline too.
     family = Segment.with_versions.filter(Q(pk=segment.pooled_pk) | Q(pooled=segment.pooled_pk))
     baseline = family.filter(drift_baseline_at__lte=began).aggregate(at=Max("drift_baseline_at"))["at"]
-    own = Q(version=segment.agent_version) & ~_is_undated(segment)
-    claims = Claim.objects.filter(Q(claimed_at__lt=began) | own, segment=segment.pooled_pk)
-    return ClaimFilter(since=baseline).apply(claims)
+    claims = ClaimFilter(since=baseline).apply(Claim.objects.filter(segment=segment.pooled_pk))
+    own = claims.filter(~_is_undated(segment), version=segment.agent_version, claimed_at__gte=began)
+    return [own, claims.filter(claimed_at__lt=began)]
 
 
-def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None) -> Window:
+def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None, weighed: bool = False) -> Window:
     """Read the latest outcomes of all classes together, from `since` and each class's own restart."""
     starts = [max(filter(None, [since, each.restarted_at]), default=None) for each in classes]
     rows = np.empty(0, row_type([each.pooled_pk for each in classes]))
     skipped = 0
     for (segment, maturity), start in zip(classes.items(), starts, strict=True):
-        rows = np.concatenate(
-            [rows, _latest(_mature(own_claims(segment), start, maturity), rows.dtype, inversion.WINDOW + 1)]
-        )
-        skipped += max(len(rows) - inversion.WINDOW, 0)
-        rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
+        if skipped:  # the window is full, so nothing older than it can get in
+            start = max(filter(None, [start, from_microseconds(int(rows["claimed_at"][0]))]))
+        rows = np.concatenate([rows, _latest_own(segment, start, maturity, rows.dtype, inversion.WINDOW + 1)])
+        if len(rows) > inversion.WINDOW:
+            skipped += len(rows) - inversion.WINDOW
+            rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
     codes = np.unique(rows["segment_id"], return_inverse=True)[1]
-    series = as_series(rows, codes)
-    return _window(series, skipped, starts, classes.values())
+    return _window(as_series(rows, codes, scales=None if weighed else {}), skipped, starts, classes.values())
 
 
 def fleet_size() -> int:
@@ -136,17 +171,63 @@ def _is_undated(segment: Segment) -> Q:
     return Q(claimed_at__in=list(loads.values_list("started_at", flat=True)))
 
 
-def _mature(claims: QuerySet[Claim], since: datetime | None, maturity: Maturity) -> QuerySet[Claim]:
-    claims = ClaimFilter(since=since).apply(claims.filter(status=Status.RESOLVED))
-    return (
-        claims.filter(Q(outcome_delay=None) | Q(received_at__lte=maturity.cutoff))
-        if maturity.cutoff
-        else claims
-    )
+def _limits(since: datetime | None, maturity: Maturity) -> tuple[int | None, int | None]:
+    cutoff = maturity.cutoff
+    return to_microseconds(since) if since else None, to_microseconds(cutoff) if cutoff else None
 
 
-def _latest(claims: QuerySet[Claim], dtype: np.dtype[np.void], size: int) -> NDArray[np.void]:
-    return read_rows(claims.order_by("-claimed_at", "-tiebreak"), dtype, size)
+def _mature(claims: QuerySet[Claim], since: int | None, cutoff: int | None) -> QuerySet[Claim]:
+    recent = Q() if since is None else Q(claimed_at__gte=since)
+    mature = Q() if cutoff is None else Q(outcome_delay=None) | Q(received_at__lte=cutoff)
+    return claims.filter(recent, mature, status=Status.RESOLVED)
+
+
+def _latest_own(
+    segment: Segment, since: datetime | None, maturity: Maturity, dtype: np.dtype[np.void], size: int
+) -> NDArray[np.void]:
+    record, limits = (segment.pooled_pk, segment.agent_version), _limits(since, maturity)
+    return _latest(*record, *limits, unversioned=segment.has_versions, dtype=dtype, size=size)
+
+
+@compiled_array
+def _latest(
+    class_id: int,
+    version: str | None,
+    since: int | None,
+    cutoff: int | None,
+    *,
+    unversioned: bool,
+    dtype: np.dtype[np.void],
+    size: int,
+) -> QuerySet[Claim, Any]:
+    claims = _mature(class_claims(class_id, version, unversioned=unversioned), since, cutoff)
+    return claims.order_by(*NEWEST_FIRST).values_list(*columns_of(dtype))[:size]
+
+
+def _count_skipped(
+    segment: Segment, name: str, since: datetime | None, parts: Sequence[QuerySet[Claim]], window: Any
+) -> int:
+    """Count the claims before a full window, so that the detectors cut it at the same claims every time.
+
+    The count goes on from the segment's last mark, and the check saves the new one. It misses what has
+    changed before the mark, which only keeps the cuts where they are.
+    """
+
+    def count(**times: object) -> int:
+        return sum(narrowed(claims, **times).count() for claims in parts)
+
+    first, restart = int(window["claimed_at"][-1]), since and to_microseconds(since)
+    marks = segment.window_marks = segment.window_marks or {}
+    before = 0
+    match marks.get(name):
+        case [start, time, earlier] if start == restart:
+            between = count(claimed_at__gte=min(time, first), claimed_at__lt=max(time, first))
+            before = earlier + (between if time <= first else -between)
+    if before <= 0:
+        before = count(claimed_at__lt=first)
+    marks[name] = [restart, first, before]
+    tied = count(claimed_at__gte=first, claimed_at__lte=first, tiebreak__lt=int(window["tiebreak"][-1]))
+    return max(before + tied, 1)
 
 
 def _window(

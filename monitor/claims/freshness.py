@@ -4,7 +4,7 @@ A write marks its segment for a check, in its own transaction, so no crash can c
 check marks it for a report in the same way. A broker only wakes the workers sooner.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -34,21 +34,22 @@ WokenJob = Literal["refresh", "deliver", "upload"]
 work_waiting = Signal()
 
 
-def mark_stale(segment_ids: Iterable[int], now: datetime, news: News = News.OTHER, claims: int = 1) -> None:
-    """Queue a check of these segments, each of which got at most so many `claims`. Aggregates follow."""
-    if not (ids := list(segment_ids)):
+def mark_stale(segment_ids: Iterable[int], now: datetime, news: News = News.OTHER) -> None:
+    """Queue a check of these segments. Each agent's aggregate follows once its classes are checked."""
+    mark_written(dict.fromkeys(segment_ids, (news, 1)), now)
+
+
+def mark_written(writes: Mapping[int, tuple[News, int]], now: datetime) -> None:
+    """As `mark_stale`, given for each segment what was written to it, and to how many claims."""
+    if not writes:
         return
+    since = connection.ops.adapt_datetimefield_value(now)
+    # In order of id, so that two writers cannot deadlock.
+    rows = [(claims, int(news), since, pk) for pk, (news, claims) in sorted(writes.items())]
     # In SQL, since it is part of every post and the ORM takes longer to build it than it does to run.
-    table, marked = Segment._meta.db_table, ", ".join(["%s"] * len(ids))
-    if connection.vendor == "postgresql":
-        # Lock in order of id, so that two writers cannot deadlock.
-        marked = f"SELECT id FROM {table} WHERE id IN ({marked}) ORDER BY id FOR NO KEY UPDATE"
     changes = "version = version + %s, news = news | %s, stale_since = COALESCE(stale_since, %s)"
     with connection.cursor() as cursor:
-        since = connection.ops.adapt_datetimefield_value(now)
-        cursor.execute(
-            f"UPDATE {table} SET {changes} WHERE id IN ({marked})", [claims, int(news), since, *ids]
-        )
+        cursor.executemany(f"UPDATE {Segment._meta.db_table} SET {changes} WHERE id = %s", rows)
     wake_job("refresh")
 
 

@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from monitor.claims.policies import policies_for
 from monitor.claims.query import EVERYTHING, ClaimFilter
 from monitor.claims.segments import Reader, all_claims, classes_of
-from monitor.claims.series import STATED, read_rows
+from monitor.claims.series import STATED, columns_of, read_rows
+from monitor.db.compiled import compiled_array
 from monitor.models.ledger import Claim, Segment, Status
 from monitor.stats.selection import is_sampled, maturity_index
 from monitor.stats.series import Series
 
 UNSCORED = (Status.PENDING, Status.UNCHECKED, Status.VOLUNTEERED)
+# The 95th percentile of so many lies between the 94th and the 96th of all, 19 times in 20.
+DELAY_SAMPLE = 2_000
+_DELAY = np.dtype([("outcome_delay", "f8")])
 
 
 def read_missing(
@@ -44,15 +49,15 @@ def read_missing(
 
 def usual_delay(segment: Segment) -> timedelta | None:
     """Return the time within which most of a class's outcomes arrive, or None if none has come late."""
-    delays = Claim.objects.filter(segment=segment.pooled_pk, outcome_delay__isnull=False).order_by(
-        "outcome_delay"
-    )
-    if not (known := delays.count()):
-        return None
-    place = maturity_index(known)
-    return timedelta(
-        seconds=sum(filter(None, delays.values_list("outcome_delay", flat=True)[place : place + 1]))
-    )
+    delays = np.sort(_sample_of_delays(segment.pooled_pk, dtype=_DELAY)["outcome_delay"])
+    return timedelta(seconds=delays[maturity_index(len(delays))]) if len(delays) else None
+
+
+@compiled_array
+def _sample_of_delays(class_id: int, *, dtype: np.dtype[np.void]) -> QuerySet[Claim, Any]:
+    """Sample all of its history. Among the latest claims, only the quick outcomes have come."""
+    delayed = Claim.objects.filter(segment=class_id, outcome_delay__isnull=False)
+    return delayed.order_by("tiebreak").values_list(*columns_of(dtype))[:DELAY_SAMPLE]
 
 
 def classes_that_choose(segment: Segment) -> Iterable[Segment]:

@@ -4,13 +4,18 @@ A segment is one class of an agent or, with no class, the agent's aggregate. It 
 version's own record.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from datetime import timedelta
 
-from django.db.models import BigIntegerField, Q, QuerySet
+from django.db.models import BigIntegerField, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 
 from monitor.core.errors import NotFound
-from monitor.models.ledger import Claim, Segment, SegmentQuerySet
+from monitor.models.ledger import Claim, Segment, SegmentQuerySet, Status
+
+# A write reads its clock before it waits its turn, so its claims can seem a little older than their version.
+LONGEST_WRITE = timedelta(hours=1)
+LAST_TO_ARRIVE = ("-received_at", "-pk")
 
 # `all_claims` or `own_claims`.
 Reader = Callable[[Segment], QuerySet[Claim]]
@@ -79,6 +84,28 @@ def own_claims(segment: Segment) -> QuerySet[Claim]:
     Each version answers for its own, so a pooled segment is left with those that have no version.
     """
     return all_claims(segment).filter(version=None) if segment.has_versions else all_claims(segment)
+
+
+def live_claims(segment: Segment, statuses: Collection[Status]) -> QuerySet[Claim]:
+    """Return a class's claims with these statuses that came in no file, to be read in order of arrival."""
+    # Tested in ways that no other index can serve, since any other would have to be read to its end.
+    claims = Claim.objects.filter(segment=segment.pooled_pk, load=None)
+    claims = claims.exclude(status__in=sorted(set(Status) - set(statuses)))
+    if segment.created_at is None:
+        return claims
+    claims = claims.alias(name=Coalesce("version", Value(""))).filter(name=segment.agent_version)
+    return claims.filter(received_at__gte=segment.created_at - LONGEST_WRITE)
+
+
+def narrowed(claims: QuerySet[Claim], **bounds: object) -> QuerySet[Claim]:
+    """Filter by `bounds` ahead of the other conditions. Of two on one column, SQLite seeks by the first."""
+    return Claim.objects.filter(**bounds) & claims
+
+
+def class_claims(class_id: int, version: str | None, *, unversioned: bool = False) -> QuerySet[Claim]:
+    """As `all_claims` of a class, or with `unversioned` as `own_claims`, for a compiled query."""
+    claims = all_claims(Segment(pk=class_id, class_name="", agent_version=version))
+    return claims.filter(version=None) if unversioned else claims
 
 
 def contributors(segment: Segment) -> Q:

@@ -1,10 +1,12 @@
 """Which of an agent's versions are in use, and whose threshold a new one may borrow."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from monitor.claims.segments import class_ids, of_version
+from monitor.db.compiled import compiled
 from monitor.models.ledger import Claim, Segment, Status
 
 # A version is retired once its agent has made claims for this long without it. That goes by the claims and
@@ -63,7 +65,13 @@ def find_lender(segment: Segment) -> Segment:
 
 def _ends(segment: Segment, order: str) -> list[datetime]:
     """Return the first claim time in this order for each class and status, as the index is sorted."""
-    claims = Claim.objects.filter(of_version(segment), segment=OuterRef("pk")).order_by(order)
-    ends = [Subquery(claims.filter(status=status).values("claimed_at")[:1]) for status in Status.values]
-    rows = Segment.objects.filter(pk__in=class_ids(segment)).values_list(*ends)
+    rows = _first_times(class_ids(segment), segment.agent_version, order=order)
     return [time for row in rows for time in row if time]
+
+
+@compiled
+def _first_times(ids: list[int], version: str | None, *, order: str) -> QuerySet[Segment, Any]:
+    claims = Claim.objects.filter(of_version(Segment(agent_version=version)), segment=OuterRef("pk"))
+    times = claims.order_by(order).values("claimed_at")
+    ends = [Subquery(times.filter(status=status)[:1]) for status in Status.values]
+    return Segment.objects.filter(pk__in=ids).values_list(*ends)

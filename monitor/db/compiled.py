@@ -5,14 +5,16 @@ Only the SQL is kept. Every call reads the database, so no result can be out of 
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from itertools import count
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import FloatField, QuerySet
 from django.db.models.query import ModelIterable, get_related_populators  # type: ignore[attr-defined]
+from numpy.typing import NDArray
 
 # A query is compiled for each length of list. Longer ones are rare, and are left to the ORM.
 MAX_VALUES = 32
@@ -28,24 +30,42 @@ Shape = tuple[type | tuple[type, ...], ...]
 def compiled(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
     """Turn a function that builds a query into one that runs it, and returns its models or tuples.
 
-    The arguments are positional: text, whole numbers, None, or lists or sets of those. `build` is called with
-    stand-ins for them, so it may test one for None, and must otherwise only compare columns with it.
+    Positional arguments are text, numbers, None, or lists or sets of those. `build` is called with stand-ins
+    for them, so it may test one for None, and must otherwise only compare columns with it. Keyword arguments
+    reach it as they are, and the query is compiled once for each choice of them.
     """
-
-    @lru_cache(maxsize=256)
-    def compile_for(vendor: str, shape: Shape) -> _Statement:
-        return _Statement(build, shape)
+    compile_for = _compiler(build)
 
     @wraps(build)
-    def run(*arguments: Any) -> list[Row]:
+    def run(*arguments: Any, **constants: Any) -> list[Row]:
         values = _flatten(arguments)
         if len(values) > MAX_VALUES or any("\0" in value for value in values if isinstance(value, str)):
-            return list(build(*arguments))  # type: ignore[call-arg]
-        shape = tuple(tuple(map(type, one)) if _is_many(one) else type(one) for one in arguments)
+            return list(build(*arguments, **constants))
         database = connections[DEFAULT_DB_ALIAS]
-        return compile_for(database.vendor, shape).run(database, values)
+        return compile_for(database.vendor, _shape(arguments), **constants).run(database, values)
 
-    return run  # type: ignore[return-value]
+    return run
+
+
+def compiled_array(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, NDArray[np.void]]:
+    """As `compiled`, for a limited number of rows of numbers. `build` has their `dtype` as a keyword."""
+    compile_for = _compiler(build)
+
+    @wraps(build)
+    def run(*arguments: Any, **constants: Any) -> NDArray[np.void]:
+        database = connections[DEFAULT_DB_ALIAS]
+        statement = compile_for(database.vendor, _shape(arguments), **constants)
+        return statement.read_array(database, _flatten(arguments), constants["dtype"])
+
+    return run
+
+
+def _compiler(build: Callable[..., QuerySet[Any, Any]]) -> Callable[..., "_Statement"]:
+    @lru_cache(maxsize=256)
+    def compile_for(vendor: str, shape: Shape, **constants: Any) -> _Statement:
+        return _Statement(partial(build, **constants), shape)
+
+    return compile_for
 
 
 def run_for_each(build: Callable[[int], QuerySet[Any, Any]], ids: Iterable[int]) -> Iterator[tuple[Any, ...]]:
@@ -72,12 +92,19 @@ class _Statement:
         places = {value: place for place, value in enumerate(_flatten(arguments)) if value is not None}
         self._parameters = [(places.get(each), each) for each in parameters]
         columns = [column for column, *_ in compiler.select]
-        self._is_packed = compiler.connection.vendor == "sqlite"
+        self._array_sql, self._is_packed = self._sql, compiler.connection.vendor == "sqlite"
         if self._is_packed:
+            # SQLite plans a query again on each run if a partial index may depend on a parameter.
+            quote = compiler.connection.schema_editor().quote_value
+            marks = [
+                quote(fixed).replace("%", "%%") if at is None else "%s" for at, fixed in self._parameters
+            ]
+            sql = self._sql.replace("%%", "%%%%") % tuple(marks)
+            self._parameters = [each for each in self._parameters if each[0] is not None]
             self._floats = [
                 at for at, each in enumerate(columns) if isinstance(each.output_field, FloatField)
             ]
-            self._sql = _pack(self._sql, len(columns), self._floats)
+            self._sql, self._array_sql = (pack(sql, len(columns), self._floats) for pack in (_pack, _join))
         self._converters = compiler.get_converters(columns).items()
         self._model = query.model if query._iterable_class is ModelIterable else None
         if self._model:
@@ -86,10 +113,21 @@ class _Statement:
             self._annotations = compiler.annotation_col_map.items()
 
     def run(self, database: BaseDatabaseWrapper, values: Sequence[Any]) -> list[Any]:
-        with database.cursor() as cursor:
-            cursor.execute(self._sql, [fixed if at is None else values[at] for at, fixed in self._parameters])
-            rows = cursor.fetchall()
+        rows = self._fetch(database, self._sql, values)
         return [self._read(database, row) for row in map(self._unpack if self._is_packed else list, rows)]
+
+    def read_array(
+        self, database: BaseDatabaseWrapper, values: Sequence[Any], dtype: np.dtype[np.void]
+    ) -> NDArray[np.void]:
+        rows = self._fetch(database, self._array_sql, values)
+        if not self._is_packed:
+            return np.fromiter(rows, dtype)
+        return np.loadtxt(rows[0][0].split(";"), dtype, ndmin=1) if rows[0][0] else np.empty(0, dtype)
+
+    def _fetch(self, database: BaseDatabaseWrapper, sql: str, values: Sequence[Any]) -> list[Any]:
+        with database.cursor() as cursor:
+            cursor.execute(sql, [fixed if at is None else values[at] for at, fixed in self._parameters])
+            return list(cursor.fetchall())
 
     def _unpack(self, packed: Sequence[Any]) -> list[Any]:
         row: list[Any] = json.loads(packed[0])
@@ -123,11 +161,23 @@ def _pack(sql: str, width: int, floats: Sequence[int]) -> str:
     return f"SELECT {', '.join(columns)} FROM (WITH found({', '.join(names)}) AS ({sql}) SELECT * FROM found)"
 
 
+def _join(sql: str, width: int, floats: Sequence[int]) -> str:
+    """Select all rows of numbers as one text, for the same reason. `quote` is exact, but slow."""
+    names = [f"c{place}" for place in range(width)]
+    exact = "CASE {0} WHEN 0 THEN 0 WHEN 1 THEN 1 ELSE quote({0}) END"
+    row = " || ' ' || ".join(exact.format(name) if at in floats else name for at, name in enumerate(names))
+    return f"WITH found({', '.join(names)}) AS ({sql}) SELECT group_concat({row}, ';') FROM found"
+
+
 def _stand_in(kind: type | tuple[type, ...], numbers: Iterator[int]) -> Any:
     if isinstance(kind, tuple):
         return [_stand_in(each, numbers) for each in kind]
     number = next(numbers)
-    return {type(None): None, int: number, str: str(number)}[kind]
+    return {type(None): None, int: number, float: float(number), str: str(number)}[kind]
+
+
+def _shape(arguments: Sequence[Any]) -> Shape:
+    return tuple(tuple(map(type, one)) if _is_many(one) else type(one) for one in arguments)
 
 
 def _is_many(argument: Any) -> bool:

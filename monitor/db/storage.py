@@ -184,9 +184,22 @@ def _flatten_by_row(columns: Columns) -> list[Any]:
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Update rows by primary key. Each row holds the new values, then the key."""
     if rows:
+        table, key = model._meta.db_table, model._meta.pk.column
         changes = ", ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
         with connection.cursor() as cursor:
-            cursor.executemany(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", rows)
+            cursor.executemany(f"UPDATE {table} SET {changes} WHERE {key} = %s", rows)
+
+
+def save_fields(instances: Sequence[models.Model], names: Sequence[str]) -> None:
+    """Save these fields of each instance. `bulk_update` takes far longer to build its statement."""
+    if instances:
+        model, database = type(instances[0]), connections["default"]
+        fields = [each for each in model._meta.fields if each.name in names]
+        rows = [
+            [*(field.get_db_prep_save(getattr(each, field.attname), database) for field in fields), each.pk]
+            for each in instances
+        ]
+        update_rows(model, [str(field.column) for field in fields], rows)
 
 
 def find_rows(

@@ -6,6 +6,7 @@ It keeps to a schedule, because trying until a threshold passes would void the t
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -91,6 +92,13 @@ def expiry(certification: Certification, counted: Counted) -> datetime | None:
     """Return when the certification is a week old, or None while there is no new outcome to certify."""
     is_unchanged = curve_of(certification).outcomes == len(counted)
     return None if is_unchanged else certification.certified_at + LIFETIME
+
+
+def room(certification: Certification | None, counted: Counted, now: datetime) -> int:
+    """Return how many more outcomes cannot bring a new certification, before this one is a week old."""
+    if certification is None or certification.certified_at + LIFETIME <= now:
+        return 0
+    return max(ceil(curve_of(certification).outcomes * GROWTH) - 1 - len(counted), 0)
 
 
 def _renewal_cause(

@@ -5,20 +5,20 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from monitor.alerts.budget import Withdrawal, withdrawals
 from monitor.claims import cells
 from monitor.claims.cells import Cells
 from monitor.claims.policies import Policy
-from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of
+from monitor.claims.query import EVERYTHING, ClaimFilter
 from monitor.claims.segments import all_claims, class_ids
 from monitor.claims.series import has_sample
 from monitor.claims.totals import Detail, Totals, claims_in, totals_of
 from monitor.core.values import CLOCK_SLACK
 from monitor.db import storage
 from monitor.decisions.coverage import attempted_share
-from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
+from monitor.models.ledger import DRAWN, REVIEWABLE, Segment, Status
 from monitor.stats.table import billionths
 from monitor.stats.threshold import Population, RiskCurve
 
@@ -27,15 +27,9 @@ from monitor.stats.threshold import Population, RiskCurve
 CANNOT_TELL = DRAWN & Q(status=Status.UNCHECKED)
 
 
-def counted_claims(segment: Segment) -> QuerySet[Claim]:
-    """Return the claims that count toward a decision. A null outcome is one of CANNOT_TELL."""
-    claims = claims_of(segment)
-    # An OR would stop the database from reading the index in order, so it is left out where it can be.
-    any_cannot_tell = claims.filter(CANNOT_TELL).exists()
-    claims = claims.filter(Q(status=Status.RESOLVED) | (CANNOT_TELL if any_cannot_tell else Q()))
-    for segment_id, withdrawal in withdrawals(segment).items():
-        claims = claims.exclude(Q(segment=segment_id) & (Q(load__isnull=False) | _is_backfill(withdrawal)))
-    return claims
+def is_history(withdrawal: Withdrawal) -> Q:
+    """Match the claims that no longer count toward a gate, once a budget alert has withdrawn a threshold."""
+    return Q(load__isnull=False) | _is_backfill(withdrawal)
 
 
 class Counted:
@@ -121,7 +115,7 @@ def count_confident(segment: Segment, policy: Policy) -> tuple[int, float]:
 
 
 def _counted(found: Cells, trusts_self_reports: bool) -> Cells:
-    """Keep what `counted_claims` would."""
+    """Keep the claims that count toward a decision: the scored, and those that are CANNOT_TELL."""
     cannot_tell = found["drawn"] & cells.has_status(found, Status.UNCHECKED)
     is_counted = cells.has_status(found, Status.RESOLVED) | cannot_tell
     return found[is_counted & (found["independent"] | trusts_self_reports)]

@@ -1,5 +1,6 @@
 """Watches the share of cases that reach the threshold: answering nothing would keep any budget."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -64,6 +65,17 @@ def is_low(coverage: Coverage, floor: float, was_low: bool) -> bool:
     if was_low:
         return coverage.covered < floor * coverage.cases
     return coverage.rate.ci[1] < floor
+
+
+def room(coverage: Coverage, floor: float) -> int:
+    """Return how many more cases, however they fall, cannot take coverage across the floor."""
+
+    def could_be_low(more: int) -> bool:
+        worst = Coverage(min(coverage.cases + more, RECENT_CASES), max(coverage.covered - more, 0))
+        # Under the floor itself, since coverage that was called low is restored there.
+        return not coverage.cases or worst.covered < floor * worst.cases
+
+    return max(bisect_left(range(RECENT_CASES), True, key=could_be_low) - 1, 0)
 
 
 def coverage_sentence(coverage: Coverage, floor: float) -> str:

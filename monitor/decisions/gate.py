@@ -3,11 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from monitor.claims.policies import GateRule, Policy, policy_for_new_class
-from monitor.core.times import from_microseconds
 from monitor.decisions.evidence import Blocker, Evidence, evidence_for, explain_unknown, is_inverted
 from monitor.decisions.streak import Streak, Tally, read_streak, window_size
 from monitor.models.alerts import Alert, Kind
@@ -94,8 +93,7 @@ def judge(
     """Apply the policy's rule to a streak. An open warning or a blocker closes the gate regardless."""
     shortfall = _shortfall(streak, policy)
     needed = _successes_needed(streak, policy) if shortfall else 0
-    latest = None if streak.latest is None else from_microseconds(streak.latest)
-    expires_at = latest and latest + timedelta(days=policy.gate_max_age_days)
+    expires_at = streak.expiry(policy)
     sentences = [_record_sentence(streak, policy)]
     reason: GateReason = shortfall or "eligible"
     if shortfall:
@@ -131,6 +129,12 @@ def judge(
         needed,
         expires_at,
     )
+
+
+def is_open(streak: Streak, policy: Policy, now: datetime) -> bool:
+    """Whether `judge` would open the gate with no warning or blocker, without putting that in words."""
+    expires_at = streak.expiry(policy)
+    return _shortfall(streak, policy) is None and not (expires_at and expires_at <= now)
 
 
 def _shortfall(streak: Streak, policy: Policy) -> Literal["too_few", "below_target"] | None:

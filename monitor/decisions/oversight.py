@@ -13,11 +13,10 @@ from monitor.alerts.budget import withdrawals
 from monitor.alerts.windows import MIN_REVISIT, REVISITS_PER_WAIT, read_maturity
 from monitor.claims.policies import Policy
 from monitor.claims.query import ClaimFilter
-from monitor.claims.segments import all_claims
+from monitor.claims.segments import LAST_TO_ARRIVE, all_claims, live_claims, narrowed
 from monitor.claims.series import has_sample, read_rows
 from monitor.core.times import from_microseconds
 from monitor.core.versioned import VersionedJson
-from monitor.decisions.counted import counted_claims
 from monitor.models.ledger import DRAWN, REVIEWABLE, Claim, Segment, Status
 from monitor.stats.arrays import Flags, Floats, Ints
 
@@ -73,29 +72,35 @@ def checks_needed(policy: Policy) -> int:
 
 def read_oversight(
     segment: Segment, since: datetime | None, thresholds: Sequence[float], policy: Policy, now: datetime
-) -> tuple[Oversight, datetime | None]:
-    """Judge each threshold. Also returns when to look again, if claims still within their delay matter."""
+) -> tuple[Oversight, datetime | None, int]:
+    """Judge each threshold.
+
+    Also returns when to look again, if claims still within their delay matter, and how many more claims can
+    arrive before any threshold could be unwatched.
+    """
     levels = np.unique(thresholds)
-    live = all_claims(segment).filter(load=None, status__in=[*REVIEWABLE, Status.REPEAT])
-    is_sampled, revisit_at = has_sample([segment.pooled_pk]), None
-    unwatched = _find_unwatched(live, Q(), levels, policy, is_sampled)
+    revisit_at = None
+    unwatched, room = _find_unwatched(segment, Q(), levels, policy)
     if unwatched.any() and (cutoff := read_maturity(segment, now).cutoff):
         once_all_are_due = unwatched
-        unwatched = _find_unwatched(live, Q(received_at__lte=cutoff), levels, policy, is_sampled)
+        unwatched, _ = _find_unwatched(segment, Q(received_at__lte=cutoff), levels, policy)
         if (once_all_are_due != unwatched).any():
             revisit_at = now + max((now - cutoff) / REVISITS_PER_WAIT, MIN_REVISIT)
 
-    counted = ClaimFilter(since=since).apply(counted_claims(segment))
+    counted = ClaimFilter(since=since).apply(
+        all_claims(segment).filter(_trusted(policy), status=Status.RESOLVED)
+    )
     if withdrawal := withdrawals(segment).get(segment.pooled_pk):
-        counted = counted.filter(received_at__gt=withdrawal.received_after)
-    latest = _latest_times(counted.filter(_checked(policy)), levels)
+        counted = counted.filter(
+            load=None, received_at__gt=withdrawal.received_after, claimed_at__gte=withdrawal.made_from
+        )
+    latest = _latest_times(counted, levels)
     newest, recent = ([times[end] if times else None for times in latest] for end in (-1, 0))
-    return Oversight(levels.tolist(), unwatched.tolist(), newest, recent), revisit_at
+    return Oversight(levels.tolist(), unwatched.tolist(), newest, recent), revisit_at, room
 
 
-def _checked(policy: Policy) -> Q:
-    trusted = Q() if policy.threshold_trusts_self_reports else Q(independent=True)
-    return trusted & Q(status=Status.RESOLVED)
+def _trusted(policy: Policy) -> Q:
+    return Q() if policy.threshold_trusts_self_reports else Q(independent=True)
 
 
 def _latest_times(claims: QuerySet[Claim], levels: Floats) -> list[list[int]]:
@@ -104,21 +109,29 @@ def _latest_times(claims: QuerySet[Claim], levels: Floats) -> list[list[int]]:
     return [times[::-1].tolist() for times in found]
 
 
-def _find_unwatched(live: QuerySet[Claim], due: Q, levels: Floats, policy: Policy, is_sampled: bool) -> Flags:
-    """Flag each level where too many `due` claims have arrived since the last few that were checked."""
+def _find_unwatched(segment: Segment, due: Q, levels: Floats, policy: Policy) -> tuple[Flags, int]:
+    """Flag each level where too many `due` claims have arrived since the last few that were checked.
+
+    Also returns how many more could arrive without that being so of any level.
+    """
     limit, needed = unchecked_limit(policy), checks_needed(policy)
-    checked = _nth_latest(live.filter(_checked(policy)), needed, levels)
-    unchecked = live.filter(due, pk__gt=checked.min())
-    overdue = _nth_latest(unchecked, limit, levels)
+    live = live_claims(segment, [*REVIEWABLE, Status.REPEAT])
+    checked = _nth_latest(live_claims(segment, [Status.RESOLVED]).filter(_trusted(policy)), needed, levels)
+    unchecked = live.filter(due)
+    if since := Claim.objects.filter(pk=checked.min()).values_list("received_at", flat=True).first():
+        unchecked = narrowed(unchecked, received_at__gte=since)
+    latest = _latest(unchecked.order_by(*LAST_TO_ARRIVE), "pk", limit, levels)
+    overdue = np.array([ids[limit - 1 :].sum() for ids in latest], np.int64)
     unwatched = overdue > checked
-    if not (is_sampled and unwatched.any()):
-        return unwatched
+    room = max(limit - 1 - max(int((ids > last).sum()) for ids, last in zip(latest, checked, strict=True)), 0)
+    if not (unwatched.any() and has_sample([segment.pooled_pk])):
+        return unwatched, room
     # A busy class draws few of its claims, so it is judged by those. Claims that had no chance of being drawn
     # are not excused: those from when sampling was off, and repeats of a case.
     sample_neglected = _nth_latest(unchecked.filter(DRAWN), LATEST_DRAWN, levels) > checked
     unsampled = _nth_latest(unchecked.filter(sample_rank=None), limit, levels) > checked
     repeating = overdue > _nth_latest(live.filter(is_repeat=False), needed, levels)
-    return unwatched & (sample_neglected | unsampled | repeating)
+    return unwatched & (sample_neglected | unsampled | repeating), room
 
 
 def _nth_latest(claims: QuerySet[Claim], nth: int, levels: Floats) -> Ints:
@@ -126,7 +139,7 @@ def _nth_latest(claims: QuerySet[Claim], nth: int, levels: Floats) -> Ints:
 
     Ids are in order of arrival, which no sender can choose.
     """
-    found = _latest(claims.order_by("-received_at", "-pk"), "pk", nth, levels)
+    found = _latest(claims.order_by(*LAST_TO_ARRIVE), "pk", nth, levels)
     return np.array([ids[nth - 1 :].sum() for ids in found], np.int64)
 
 

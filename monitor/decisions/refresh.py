@@ -10,7 +10,7 @@ from monitor.alerts import lifecycle
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
 from monitor.claims.versions import find_lender
-from monitor.decisions import certifications, coverage
+from monitor.decisions import certifications, coverage, routine
 from monitor.decisions.announcements import announce_coverage, announce_threshold, record_change
 from monitor.decisions.counted import Counted
 from monitor.decisions.evidence import Evidence, evidence_in_refresh, is_inverted, open_warnings
@@ -50,6 +50,8 @@ class Assessment:
     revisit_at: datetime | None = None
     recertified: Alert | None = None
     counted_since: datetime | None = None
+    room: int = 0
+    room_for_outcomes: int = 0
 
 
 def assess(segment: Segment, now: datetime) -> Assessment:
@@ -67,9 +69,17 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     levels = [policy.gate_confidence, *(cut.threshold for cut in curve.cuts)]
     if segment.pooled and policy.new_version == "inherit":
         levels += filter(None, find_lender(segment).threshold_periods.values_list("threshold", flat=True))
-    oversight, revisit_at = read_oversight(segment, counted.since, levels, policy, now)
+    oversight, revisit_at, room = read_oversight(segment, counted.since, levels, policy, now)
+    if threshold.recent and policy.min_coverage:
+        room = min(room, coverage.room(threshold.recent, policy.min_coverage))
     found = replace(
-        found, threshold=threshold, oversight=oversight, revisit_at=revisit_at, counted_since=counted.since
+        found,
+        threshold=threshold,
+        oversight=oversight,
+        revisit_at=revisit_at,
+        counted_since=counted.since,
+        room=room,
+        room_for_outcomes=certifications.room(threshold.certification, counted, now),
     )
     # With a budget alert open, `Counted` has only the live claims that came after it.
     if (alert := next((one for one in own if one.kind == Kind.BUDGET), None)) and curve.certified(
@@ -118,6 +128,15 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
         expiries += [settles_at, verdict.expires_at]
         state.threshold_status = _threshold_status(state, verdict)
         _record_period(evidence, verdict)
+        # Any outcome may be the one that ends a lapse.
+        state.room, state.room_for_outcomes = (
+            found.room,
+            0 if verdict.refusal or verdict.warning else found.room_for_outcomes,
+        )
+    limits = [*expiries, routine.carry_limit(segment, now)]
+    if threshold.certification and state.room_for_outcomes:
+        limits.append(threshold.certification.certified_at + certifications.LIFETIME)
+    state.room_until = min(filter(None, limits))
     state.save()
     if before != (state.warned, state.is_certified, state.threshold_status):
         # After the commit, since their refreshes lock in the other order.

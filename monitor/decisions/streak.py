@@ -1,12 +1,21 @@
 """Reads the streak: the recent outcomes that the autonomy gate judges."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import compress, product
+from typing import Any, NamedTuple
 
+from django.db.models import Q, QuerySet
+
+from monitor.alerts.budget import Withdrawal, withdrawals
 from monitor.claims.policies import Policy
-from monitor.core.times import to_microseconds
+from monitor.claims.segments import class_claims, class_ids
+from monitor.claims.series import has_sample
+from monitor.core.times import from_microseconds, to_microseconds
 from monitor.core.versioned import VersionedJson
-from monitor.decisions.counted import count_confident, counted_claims
-from monitor.models.ledger import Segment
+from monitor.db.compiled import compiled
+from monitor.decisions.counted import CANNOT_TELL, count_confident, is_history
+from monitor.models.ledger import Claim, Segment, Status
 from monitor.stats.intervals import lower_bound
 
 
@@ -51,6 +60,12 @@ class Streak(VersionedJson):
     def overall(self) -> Tally:
         return Tally(int(self.lifetime[0]), self.lifetime[1]) if self.lifetime else self.recent
 
+    def expiry(self, policy: Policy) -> datetime | None:
+        """Return when it will be too old to open a gate."""
+        if self.latest is None:
+            return None
+        return from_microseconds(self.latest) + timedelta(days=policy.gate_max_age_days)
+
     def extended(self, successes: int, size: int) -> "Streak":
         """Return the streak as it would be after so many more high-confidence claims, all held."""
         return replace(
@@ -66,23 +81,72 @@ def window_size(policy: Policy) -> int:
 
 def read_streak(segment: Segment, policy: Policy) -> Streak:
     """Read a segment's streak. Claims that do not count cannot push a failure out of the window."""
-    scored = counted_claims(segment)
-    counted = scored if policy.gate_trusts_self_reports else scored.filter(independent=True)
-    confident = counted.filter(confidence__gte=policy.gate_confidence)
-    # Claims that share a time, as a ledger's do, keep the order in which they arrived.
-    newest_first = (counted if policy.gate_rule == "record" else confident).order_by("-claimed_at", "-pk")
-    rows = list(newest_first.values_list("claimed_at", "confidence", "outcome")[: window_size(policy)])[::-1]
-    high = [(confidence or 0) >= policy.gate_confidence for _, confidence, _ in rows]
-    times = [to_microseconds(row[0]) for row, is_high in zip(rows, high, strict=True) if is_high]
-
-    lifetime = None
-    if segment.is_whole and policy.gate_rule == "record":
-        lifetime = list(count_confident(segment, policy))
-    is_thin = len(rows) < window_size(policy) and not policy.gate_trusts_self_reports
+    size, trusting = window_size(policy), policy.gate_trusts_self_reports
+    floor = None if policy.gate_rule == "record" else float(policy.gate_confidence)
+    rows = _read_latest(segment, floor, size, independent=None if trusting else True)
+    high = [(row.confidence or 0) >= policy.gate_confidence for row in rows]
+    confident = list(compress(rows, high))
+    is_thin = len(rows) < size and not trusting
+    has_lifetime = segment.is_whole and policy.gate_rule == "record"
     return Streak(
-        window=[(row[2] or 0.0) if is_high else None for row, is_high in zip(rows, high, strict=True)],
-        lifetime=lifetime,
-        latest=max(times, default=None),
-        ignores_self_reports=is_thin and scored.filter(independent=False).exists(),
-        cannot_tell=sum(is_high and row[2] is None for row, is_high in zip(rows, high, strict=True)),
+        window=[(row.outcome or 0.0) if is_high else None for row, is_high in zip(rows, high, strict=True)],
+        lifetime=list(count_confident(segment, policy)) if has_lifetime else None,
+        latest=to_microseconds(confident[-1].claimed_at) if confident else None,
+        ignores_self_reports=is_thin and bool(_read_latest(segment, None, 1, independent=False)),
+        cannot_tell=sum(row.outcome is None for row in confident),
     )
+
+
+class _Row(NamedTuple):
+    """Claims that share a time, as a ledger's do, keep the order in which they arrived."""
+
+    claimed_at: datetime
+    pk: int
+    confidence: float | None
+    outcome: float | None
+
+
+def _read_latest(segment: Segment, floor: float | None, size: int, independent: bool | None) -> list[_Row]:
+    """Return the last of the claims that count, at or above `floor`, oldest first.
+
+    One read for each class and status, since the index is in time order only within one.
+    """
+    classes, withdrawn = class_ids(segment), withdrawals(segment)
+    rows: list[_Row] = []
+    for class_id, cannot_tell in product(classes, [False, True] if has_sample(classes) else [False]):
+        cut = withdrawn.get(class_id)
+        # A young version's read must not go on through the claims of those before it.
+        since = rows[0].claimed_at if len(rows) == size else segment.first_claim_at
+        found = _latest(
+            class_id,
+            segment.agent_version,
+            floor,
+            to_microseconds(since) if since else None,
+            [to_microseconds(cut.received_after), to_microseconds(cut.made_from)] if cut else [],
+            cannot_tell=cannot_tell,
+            independent=independent,
+            size=size,
+        )
+        rows = sorted([*rows, *map(_Row._make, found)])[-size:]
+    return rows
+
+
+@compiled
+def _latest(
+    class_id: int,
+    version: str | None,
+    floor: float | None,
+    since: int | None,
+    withdrawal: list[Any],
+    *,
+    cannot_tell: bool,
+    independent: bool | None,
+    size: int,
+) -> QuerySet[Claim, Any]:
+    given = {"confidence__gte": floor, "claimed_at__gte": since, "independent": independent}
+    claims = class_claims(class_id, version).filter(
+        CANNOT_TELL if cannot_tell else Q(status=Status.RESOLVED),
+        ~is_history(Withdrawal(*withdrawal)) if withdrawal else Q(),
+        **{name: value for name, value in given.items() if value is not None},
+    )
+    return claims.order_by("-claimed_at", "-pk").values_list(*_Row._fields)[:size]

@@ -73,8 +73,11 @@ class DecisionState(models.Model):
     streak = models.JSONField()
     # A `monitor.decisions.oversight.Oversight`.
     oversight = models.JSONField(default=dict)
-    # So many claims with no outcome can arrive before a threshold may lapse, or coverage cross its floor.
+    # Until then, so many more writes, or so many with outcomes, cannot change its threshold. See
+    # `monitor.decisions.routine`.
     room = models.IntegerField(default=0, db_default=0)
+    room_for_outcomes = models.IntegerField(default=0, db_default=0)
+    room_until = models.DateTimeField(null=True)
     # Of the latest cases, those at or above the policy's threshold.
     recent_cases = models.IntegerField(default=0)
     recent_covered = models.IntegerField(default=0)

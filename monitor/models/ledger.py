@@ -53,7 +53,7 @@ class News(IntFlag):
     FAILURES = 2
     # Anything else, such as a correction, a load or a change of policy. Only a full check can judge it.
     OTHER = 4
-    # Triage has seen an alert or a revocation coming.
+    # Enough failures at once to raise an alert by themselves.
     ALARM = 8
 
 
@@ -84,6 +84,8 @@ class Segment(models.Model):
     drift_baseline_at = models.DateTimeField(null=True)
     # When stored outcomes last changed, by a load or a correction.
     revised_at = models.DateTimeField(null=True)
+    # How many outcomes came before each full alert window: see `monitor.alerts.windows`.
+    window_marks = models.JSONField(null=True)
 
     # The safety queue. Each write raises `version`, by at least the number of its claims.
     version = models.BigIntegerField(default=0)
@@ -275,11 +277,29 @@ class Claim(models.Model):
             models.Index(
                 fields=["segment", "word", "confidence"], condition=Q(word__isnull=False), name="claim_words"
             ),
+            # In order of a hash, so that the first entries are a random sample.
             models.Index(
-                fields=["segment", "outcome_delay"],
+                fields=["segment", "tiebreak", "outcome_delay"],
                 condition=Q(outcome_delay__isnull=False),
-                name="claim_delays",
+                name="claim_delay_sample",
             ),
+            # A check wants the latest outcomes of each of these kinds, however many others have come since.
+            models.Index(
+                fields=["segment", "status", "version", "received_at", "id"],
+                condition=Q(status="resolved", load=None),
+                name="claim_scored_live",
+            ),
+            models.Index(
+                fields=["segment", "status", "claimed_at", "tiebreak"],
+                condition=Q(status="resolved", version=None),
+                name="claim_scored_unversioned",
+            ),
+            models.Index(
+                fields=["segment", "status", "claimed_at", "id"],
+                condition=Q(status="resolved", independent=True),
+                name="claim_scored_independent",
+            ),
+            models.Index(fields=["load"], condition=Q(load__isnull=False), name="claim_loaded"),
             models.Index(fields=["segment", "received_at"], condition=Q(load=None), name="claim_live"),
             models.Index(fields=["segment", "received_at"], condition=DRAWN, name="claim_sample"),
             models.Index(fields=["segment", "id"], condition=IN_ARRIVAL_ORDER, name="claim_arrival"),
@@ -325,10 +345,35 @@ class Outcome(models.Model):
         indexes = [
             models.Index(fields=["agent", "external_id"], name="outcome_history"),
             models.Index(fields=["agent"], condition=Q(waiting=True), name="outcome_waiting"),
+            models.Index(fields=["load"], condition=Q(load__isnull=False), name="outcome_loaded"),
         ]
 
     def __str__(self) -> str:
         return f"outcome of {self.external_id}"
+
+
+class Arrival(models.Model):
+    """The first and last time in one clock hour at which an agent's claims, or its outcomes, arrived."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="arrivals", db_index=False)
+    # "claims" or "outcomes".
+    stream = models.CharField(max_length=8)
+    # Since 1970.
+    hour = models.IntegerField()
+    # False for what came in files.
+    is_live = models.BooleanField()
+    first_at = InstantField()
+    last_at = InstantField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["agent", "stream", "hour", "is_live"], name="one_arrival_per_hour"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.stream} until {self.last_at}"
 
 
 class ClaimNote(models.Model):

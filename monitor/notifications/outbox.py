@@ -12,7 +12,7 @@ from typing import Literal
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
-from monitor.claims import freshness
+from monitor.claims import arrivals, freshness
 from monitor.core.links import segment_url
 from monitor.models.alerts import Alert, AlertEvent, Resolution, Severity, rank
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState
@@ -62,8 +62,8 @@ def announce(
     )
     # A grant is only a notice, but it goes wherever warnings go. One that comes from a file does not: a first
     # import would bury its warnings under a grant for every sound class.
-    last_load = segment.agent.outcomes.order_by("-pk").values_list("load", flat=True).first()
-    reach = Severity.WARNING if severity == Severity.NOTICE and last_load is None else severity
+    latest = arrivals.latest(segment.agent_id, "outcomes")
+    reach = Severity.WARNING if severity == Severity.NOTICE and (not latest or latest.is_live) else severity
     channels = {
         each
         for each in _subscribers(segment.agent, kind, reach)

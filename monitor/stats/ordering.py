@@ -24,6 +24,8 @@ P_SUSPECTED = 0.10
 P_CLASS_MIX = 0.50
 Z_ONE_SIDED = 1.645
 LARGEST_FLAT_RISE = 0.10
+# If this many of so few permutations match a fall, the full test would find it with a chance under 1 in 10⁹.
+PILOT_MATCHES, PILOT_PERMUTATIONS = 32, 100
 
 _Table = tuple[tuple[int, ...], ...]
 
@@ -56,9 +58,7 @@ def judge_ordering(series: Series) -> Ordering:
     curve = _Curve(series)
     if not len(curve.contrasts):
         return Ordering("insufficient")
-    regime = (
-        np.zeros(len(series), dtype=np.int64) if series.regime is None else _compact_codes(series.regime)[1]
-    )
+    regime = _regimes(series)
     overall = curve.test(classes=regime)
     if not overall.falls or series.classes is None or not series.pooled:
         return overall
@@ -69,6 +69,14 @@ def judge_ordering(series: Series) -> Ordering:
     elif overall.verdict == within.verdict == "inverted":
         verdict = "inverted"
     return replace(overall, verdict=verdict, p_within_class=within.p)
+
+
+def may_fall(series: Series) -> bool:
+    """Whether `judge_ordering` could find that `series` falls, at a small part of its cost.
+
+    Most falls are plainly noise, and a few permutations show that, as in Besag and Clifford (1991).
+    """
+    return series.n >= FEWEST_OUTCOMES and _Curve(series).may_fall(_regimes(series))
 
 
 class _Curve:
@@ -84,21 +92,22 @@ class _Curve:
         self.held, self.squares = (sum_by(self.bin_of_claim, y * self.counts) for y in (outcome, outcome**2))
         self.contrasts = _testable_contrasts(self.n)
 
+    def may_fall(self, classes: Ints) -> bool:
+        z = self._falls()[1].max(initial=-np.inf)
+        if z == -np.inf:
+            return False
+        margins = Margins(*map(np.array, self._margins(classes)))
+        held, squares = map(running_totals, permuted_sums(margins, PILOT_PERMUTATIONS))
+        permuted = _z_scores(running_totals(self.n)[:, None], held, squares, self.contrasts.T).max(axis=0)
+        return bool((permuted >= z - 1e-9).sum() < PILOT_MATCHES)
+
     def test(self, classes: Ints) -> Ordering:
-        n_lower, n_higher = side_totals(self.n, self.contrasts)
-        held_lower, held_higher = side_totals(self.held, self.contrasts)
-        gap = held_lower / n_lower - held_higher / n_higher
-        material = gap >= MATERIAL - 1e-9
-        if not material.any():
+        gap, z = self._falls()
+        if z.max() == -np.inf:
             return Ordering(self._verdict_without_a_fall())
 
-        n, held, squares = running_totals(self.n), running_totals(self.held), running_totals(self.squares)
-        z = _z_scores(n, held, squares, self.contrasts.T)
-        z[~material] = -np.inf
-        by_bin, by_value = (
-            _cross_count(classes, each, self.counts) for each in (self.bin_of_claim, self.value_of_claim)
-        )
-        permuted = _null_distribution(by_bin, by_value, tuple(self.values.tolist()))
+        n_lower, n_higher = side_totals(self.n, self.contrasts)
+        permuted = _null_distribution(*self._margins(classes))
         as_large = PERMUTATIONS - np.searchsorted(permuted, z - 1e-9)
         p = (1 + as_large) / (1 + PERMUTATIONS)
         confirmed = (p <= P_INVERTED) & (np.minimum(n_lower, n_higher) >= FEWEST_A_SIDE_TO_CONFIRM)
@@ -110,6 +119,20 @@ class _Curve:
         start, split, stop = self.contrasts[named]
         contrast = Contrast(int(self.bins[start]), int(self.bins[split]), int(self.bins[stop - 1]) + 1)
         return Ordering(verdict, p=float(p[named]), gap=float(gap[named]), contrast=contrast)
+
+    def _falls(self) -> tuple[Floats, Floats]:
+        """Return each contrast's fall, and its z. One too small to matter has a z of minus infinity."""
+        n_lower, n_higher = side_totals(self.n, self.contrasts)
+        held_lower, held_higher = side_totals(self.held, self.contrasts)
+        gap = held_lower / n_lower - held_higher / n_higher
+        n, held, squares = running_totals(self.n), running_totals(self.held), running_totals(self.squares)
+        return gap, np.where(gap >= MATERIAL - 1e-9, _z_scores(n, held, squares, self.contrasts.T), -np.inf)
+
+    def _margins(self, classes: Ints) -> tuple[_Table, _Table, tuple[float, ...]]:
+        by_bin, by_value = (
+            _cross_count(classes, each, self.counts) for each in (self.bin_of_claim, self.value_of_claim)
+        )
+        return by_bin, by_value, tuple(self.values.tolist())
 
     def _verdict_without_a_fall(self) -> OrderingVerdict:
         total, held = self.n.sum(), self.held.sum()
@@ -153,6 +176,10 @@ def _z_scores(n: Floats, held: Floats, squares: Floats, contrast: Ints) -> Float
     scatter = squares[stop] - squares[start] - (held_lower + held_higher) ** 2 / n_both
     squared_error = np.maximum(scatter, 1e-9) * ((1 / n_lower + 1 / n_higher) / (n_both - 1))
     return np.asarray((held_lower / n_lower - held_higher / n_higher) / np.sqrt(squared_error))
+
+
+def _regimes(series: Series) -> Ints:
+    return np.zeros(len(series), np.int64) if series.regime is None else _compact_codes(series.regime)[1]
 
 
 def _compact_codes(codes: Ints) -> tuple[Ints, Ints]:

@@ -1,15 +1,21 @@
 """The safety queue: brings a segment's alerts, threshold and gate up to date. It reads bounded windows."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 
 from monitor.alerts import detection
 from monitor.claims import freshness, rollups, versions
-from monitor.claims.segments import class_ids
+from monitor.claims.segments import classes_of, pooled_pk
+from monitor.db import storage
+from monitor.db.compiled import compiled
 from monitor.decisions import refresh as decisions
+from monitor.decisions import routine
+from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Load, News, Segment
 from monitor.notifications import outbox
 from monitor.work.leases import CHECKS
@@ -20,12 +26,34 @@ DEBOUNCE = timedelta(seconds=0.3)
 # may never catch up.
 WHOLE_PATIENCE = timedelta(seconds=5)
 # After this long in the queue, a segment goes before those with more urgent news.
-OVERDUE = timedelta(seconds=30)
+OVERDUE = freshness.TOLERATED_LAG / 2
 # After its work, a segment rests this many times as long as that took, so that a big one hogs no worker.
 REST_FACTOR = 3
 # One that was written to meanwhile rests longer, up to a limit: the same work is about to be done again.
 BUSY_REST_FACTOR = 20
 LONGEST_BUSY_REST = timedelta(seconds=5)
+# An aggregate reads all of its classes, and any of them wakes it. So aggregates share one allowance: each
+# rests longer for every other that is waiting, up to this limit.
+LONGEST_WHOLE_REST = timedelta(seconds=20)
+# So many are taken, and their routine results stored, in one transaction. What is not begun in time goes back
+# to the queue, where there may now be something more urgent, or an idle worker.
+BATCH, BATCH_SECONDS = 40, 1.0
+FINISHED = (
+    *("stale_since", "news", "revisit_at", "window_marks", "not_before", "attempts", "failure"),
+    *("report_version", "report_stale_since", "report_wanted"),
+)
+
+
+@dataclass
+class _Result:
+    """What a check found. It has a `carried` state if it was routine, and neither state during a load."""
+
+    segment: Segment
+    revisits: list[datetime | None] = field(default_factory=list)
+    assessed: decisions.Assessment | None = None
+    carried: DecisionState | None = None
+    is_eventful: bool = False
+    seconds: float = 0.0
 
 
 def due(now: datetime) -> QuerySet[Segment]:
@@ -41,60 +69,152 @@ def due(now: datetime) -> QuerySet[Segment]:
 
 def most_urgent_first(segments: QuerySet[Segment], now: datetime) -> QuerySet[Segment]:
     overdue = Q(stale_since__lt=now - OVERDUE) | Q(revisit_at__lt=now - OVERDUE)
-    rank = Case(When(news__gte=News.ALARM, then=0), When(overdue, then=1), default=2)
-    # Among the overdue, only the wait counts.
-    news = Case(When(overdue, then=0), default="news")
-    return segments.order_by(rank, news.desc(), "stale_since", "pk")
+    rank = Case(
+        When(news__gte=News.ALARM, class_name__isnull=False, then=0),
+        When(overdue, then=1),
+        When(class_name=None, then=4),
+        When(news__gte=News.FAILURES, then=2),
+        default=3,
+    )
+    return segments.order_by(rank, "stale_since", "pk")
 
 
-def check_next(segments: QuerySet[Segment], now: datetime) -> Segment | None:
-    """Take the most urgent of these segments and check it. Returns it, or None if none could be taken."""
-    queue = most_urgent_first(segments, now).select_related("agent", "pooled")
-    for segment in CHECKS.take(queue, now, news=0):
-        with CHECKS.working_on(segment, now):
-            check(segment, now)
-        return segment
-    return None
+def check_next(
+    segments: QuerySet[Segment], now: datetime, most: int = 1, in_full: bool = False
+) -> list[Segment]:
+    """Take the most urgent of these segments, and check each as far as its news calls for. Returns them."""
+    queue = most_urgent_first(segments, now).select_related("agent", "pooled", "decision_state")
+    if not (taken := CHECKS.take(queue, now, most, news=0)):
+        return []
+    started, carried = time.monotonic(), []
+    with CHECKS.renewing(taken, now):
+        for segment in taken:
+            if time.monotonic() - started > BATCH_SECONDS:
+                CHECKS.give_back(segment, news=F("news").bitor(segment.news))
+                continue
+            with CHECKS.noting_failure(segment):
+                # An attempt that did not finish took its news with it.
+                is_routine = not (in_full or segment.attempts) and routine.has_room(segment, now)
+                result = _assess(segment, now, is_routine)
+                if result.carried:
+                    carried.append(result)
+                else:
+                    _store(result, now)
+        # Apart, so that no class's lock is awaited while an aggregate's is held.
+        for is_whole in (False, True):
+            _store_together([each for each in carried if each.segment.is_whole == is_whole], now)
+    return taken
 
 
 def check(segment: Segment, now: datetime) -> None:
-    """Judge the segment's alerts, then store its decision state and queue its report. Raises `LostTurn`."""
-    started = time.monotonic()
-    load_ends = running_load_ends(segment, now)
-    revisits, state, is_eventful = [load_ends], None, False
-    if segment.pooled_id or segment.has_versions:
-        with CHECKS.fenced(segment):
-            if retired := versions.update_activity(segment, now):
-                outbox.resolve_incidents(retired, "This version is no longer in use.", now)
-    if not segment.is_whole:
-        rollups.catch_up(segment.pooled_pk)
-    if not load_ends:
-        assessment = detection.assess(segment, now)
-        revisits.append(assessment.revisit_at)
-        if is_eventful := assessment.has_changes:
-            with CHECKS.fenced(segment):
-                detection.apply(segment, assessment, now)
-            segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
-        state = decisions.assess(segment, now)
+    """Judge all of the segment's alerts and decisions, and queue its report. Raises `LostTurn`."""
+    _store(_assess(segment, now, is_routine=False), now)
 
-    seconds = time.monotonic() - started
+
+def _assess(segment: Segment, now: datetime, is_routine: bool) -> _Result:
+    """Judge the segment. Changes to its alerts are stored at once."""
+    started, result = time.monotonic(), _Result(segment)
+    if segment.pooled_id or segment.has_versions:
+        result.is_eventful = _update_versions(segment, now)
+    if load_ends := running_load_ends(segment, now):
+        result.revisits.append(load_ends)
+        _roll_up(segment, is_routine=False)
+        return result
+    if segment.revisit_at and segment.revisit_at <= now:
+        segment.news |= News.OUTCOMES  # some have matured
+    if is_routine and not segment.news:
+        # Alerts are raised on outcomes alone.
+        result.revisits.append(segment.revisit_at)
+    else:
+        alerts = detection.assess(segment, now)
+        result.revisits.append(alerts.revisit_at)
+        if alerts.has_changes:
+            result.is_eventful = True
+            with CHECKS.fenced(segment):
+                detection.apply(segment, alerts, now)
+            segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
+    _roll_up(segment, is_routine)
+    if is_routine and not result.is_eventful and (state := routine.carry_over(segment, now)):
+        result.carried = state
+        result.revisits.append(state.room_until)
+    elif is_routine and not segment.news:
+        return _assess(segment, now, is_routine=False)
+    else:
+        result.assessed = decisions.assess(segment, now)
+    result.seconds = time.monotonic() - started
+    return result
+
+
+def _roll_up(segment: Segment, is_routine: bool) -> None:
+    """Bring a class's roll-ups up to date. A routine check looks only when enough may have been written."""
+    if segment.is_whole:
+        return
+    every = rollups.MIN_BACKLOG // 2
+    if not is_routine or segment.decision_state.version // every != segment.version // every:
+        rollups.catch_up(segment.pooled_pk)
+
+
+def _update_versions(segment: Segment, now: datetime) -> bool:
+    """Note which versions are in use. Returns whether that has changed."""
+    was_retired = segment.retired
+    with CHECKS.fenced(segment):
+        if retired := versions.update_activity(segment, now):
+            outbox.resolve_incidents(retired, "This version is no longer in use.", now)
+    return bool(retired) or segment.retired != was_retired
+
+
+def _store(result: _Result, now: datetime) -> None:
+    segment = result.segment
     with CHECKS.fenced(segment) as current:
-        if state is not None:
-            revisits.append(decisions.apply(segment, state, now))
-        is_current = current.version == segment.version
-        CHECKS.held(segment).update(
-            # Writes that came meanwhile are no older than this check.
-            stale_since=None if is_current else now,
-            news=0 if is_current else current.news,
-            revisit_at=min(filter(None, revisits), default=None),
-            not_before=now + pause_after(seconds, is_current, LONGEST_BUSY_REST),
-            attempts=0,
-            failure="",
-            # An alert links to the report, so somebody is about to look.
-            report_wanted=current.report_wanted or is_eventful,
-            **freshness.report_queued(now),
+        if result.assessed:
+            result.revisits.append(decisions.apply(segment, result.assessed, now))
+        _finish([(result, current)], now)
+    if result.is_eventful and segment.pooled_id:
+        # After the commit, since a pooled segment's check locks in the other order.
+        with storage.writing():
+            freshness.mark_stale([segment.pooled_id], now)
+
+
+def _store_together(results: Sequence[_Result], now: datetime) -> None:
+    """Store routine results in one transaction. One whose row is being written to is then stored alone."""
+    if not results:
+        return
+    with storage.writing():
+        held = CHECKS.held(*(each.segment for each in results))
+        free = held.select_for_update(no_key=True, skip_locked=True).in_bulk()
+        _finish([(each, free[each.segment.pk]) for each in results if each.segment.pk in free], now)
+    for result in results:
+        if result.segment.pk not in free:
+            with CHECKS.noting_failure(result.segment):
+                _store(result, now)
+
+
+def _finish(results: Sequence[tuple[_Result, Segment]], now: datetime) -> None:
+    """End the leases, and queue the reports and aggregates. Each result comes with its locked row."""
+    has_whole = any(row.is_whole for _, row in results)
+    wholes = Segment.with_versions.wholes().filter(stale_since__isnull=False).count() if has_whole else 0
+    for result, row in results:
+        is_current = row.version == result.segment.version
+        pause = pause_after(result.seconds, is_current, LONGEST_BUSY_REST)
+        if row.is_whole:
+            pause = max(
+                pause, min(timedelta(seconds=result.seconds * REST_FACTOR * wholes), LONGEST_WHOLE_REST)
+            )
+        # Writes that came meanwhile are no older than this check.
+        row.stale_since, row.news = (None, 0) if is_current else (now, row.news)
+        if not (result.assessed or result.carried):
+            row.news |= News.OTHER  # it is still to be judged
+        row.revisit_at, row.window_marks = (
+            min(filter(None, result.revisits), default=None),
+            result.segment.window_marks,
         )
-        mark_aggregates([segment], News.OTHER, now)
+        row.not_before, row.attempts, row.failure = now + pause, 0, ""
+        row.report_version, row.report_stale_since = row.report_version + 1, row.report_stale_since or now
+        # An alert links to the report, so somebody is about to look.
+        row.report_wanted |= result.is_eventful
+    storage.save_fields([row for _, row in results], FINISHED)
+    routine.save([result.carried for result, _ in results if result.carried])
+    _mark_aggregates([result for result, row in results if not row.is_whole], now)
 
 
 def pause_after(seconds: float, is_current: bool, longest_busy_rest: timedelta) -> timedelta:
@@ -104,19 +224,35 @@ def pause_after(seconds: float, is_current: bool, longest_busy_rest: timedelta) 
     return work + max(work * REST_FACTOR, busy_rest)
 
 
-def mark_aggregates(checked: Collection[Segment], news: News, now: datetime) -> None:
-    """Queue the aggregates of the classes among these segments."""
-    if records := {(each.agent_id, each.agent_version) for each in checked if not each.is_whole}:
-        names = {version for _, version in records}
-        wholes = Segment.with_versions.wholes().filter(
-            Q(agent_version=None) | Q(agent_version__in=names - {None}), agent__in={pk for pk, _ in records}
-        )
-        found = wholes.values_list("pk", "agent", "agent_version")
-        # Backdated, since the class has already waited out the debounce.
-        freshness.mark_stale([row[0] for row in found if row[1:] in records], now - DEBOUNCE, news)
+def _mark_aggregates(classes: Collection[_Result], now: datetime) -> None:
+    news: dict[tuple[int, str | None], News] = {}
+    for result in classes:
+        record = result.segment.agent_id, result.segment.agent_version
+        its = News(result.segment.news) if result.carried else News.OTHER
+        news[record] = news.get(record, its) | its
+    writes = {pk: (its, 1) for record, its in news.items() for (pk,) in _aggregate(*record)}
+    # Backdated, since the class has already waited out the debounce.
+    freshness.mark_written(writes, now - DEBOUNCE)
+
+
+@compiled
+def _aggregate(agent_id: int, version: str | None) -> QuerySet[Segment, tuple[int]]:
+    return Segment.with_versions.wholes().filter(agent=agent_id, agent_version=version).values_list("pk")
 
 
 def running_load_ends(segment: Segment, now: datetime) -> datetime | None:
     """Return when a running load's lease ends. Alerts wait for it, since a file may be sorted by outcome."""
-    loads = Load.objects.running(now).filter(segments__in=class_ids(segment))
-    return loads.order_by("-lease_until").values_list("lease_until", flat=True).first()
+    whole = segment.agent_id, segment.agent_version
+    leases = _leases_on_agent(*whole) if segment.is_whole else _leases_on_class(segment.pooled_pk)
+    return max((until for (until,) in leases if until > now), default=None)
+
+
+@compiled
+def _leases_on_class(class_id: int) -> QuerySet[Load, Any]:
+    return Load.objects.filter(finished_at=None, segments=class_id).values_list("lease_until")
+
+
+@compiled
+def _leases_on_agent(agent_id: int, version: str | None) -> QuerySet[Load, Any]:
+    classes = classes_of(Segment(agent_id=agent_id, agent_version=version)).values(id_=pooled_pk())
+    return Load.objects.filter(finished_at=None, segments__in=classes).values_list("lease_until")

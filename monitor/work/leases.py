@@ -76,12 +76,24 @@ class Queue:
                 raise LostTurn
             yield current
 
+    def give_back(self, segment: Segment, **changes: Any) -> None:
+        """End the lease of a segment whose work was not begun."""
+        before = self.columns(
+            attempts=self._read(segment, "attempts"), not_before=getattr(segment, f"{self.prefix}not_before")
+        )
+        with storage.writing():
+            self.held(segment).update(**before, **changes)
+
     @contextmanager
     def working_on(self, segment: Segment, now: datetime) -> Iterator[None]:
         """Keep the lease during the work, and store the failure if it raises."""
+        with self.noting_failure(segment), self.renewing([segment], now):
+            yield
+
+    @contextmanager
+    def noting_failure(self, segment: Segment) -> Iterator[None]:
         try:
-            with self.renewing([segment], now):
-                yield
+            yield
         except LostTurn:
             log.info("Dropped an overtaken %s of segment %s", self.name, segment.pk)
         except Exception as error:

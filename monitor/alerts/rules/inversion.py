@@ -4,6 +4,8 @@ Two tests can find one: the live detector, which is quick to see a recent collap
 the whole window.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from monitor.alerts.rules.steps import (
@@ -20,7 +22,7 @@ from monitor.alerts.rules.steps import (
 )
 from monitor.stats import inversion
 from monitor.stats.contrasts import Contrast
-from monitor.stats.ordering import Ordering, judge_ordering
+from monitor.stats.ordering import Ordering, judge_ordering, may_fall
 from monitor.stats.series import Series
 
 P_TO_CLEAR = 0.30
@@ -31,15 +33,15 @@ RECENT = 1_000
 
 def review(window: Window, current: Finding | None, fleet_size: FleetSize) -> list[Step]:
     """Return the steps that bring one class's alert up to date. `current` is its open alert's finding."""
-    ordering, live, found = _run_tests(window, fleet_size)
+    live, found = _run_tests(window, fleet_size)
     if len(window.after(window.now)):
         # Sound claims that are dated ahead come last in the window, and must not dilute today's.
-        *_, so_far = _run_tests(window.before(window.now + 1), fleet_size)
+        _, so_far = _run_tests(window.before(window.now + 1), fleet_size)
         found = so_far if so_far and (found is None or so_far.finding.outranks(found.finding)) else found
 
     ended: End | Past | None = None
     if current and current.severity == "notice":
-        ended = _end_notice(window, current, ordering, found)
+        ended = _end_notice(window, current, found)
     elif current:
         ended = _end_warning(window, current, found)
     elif found:
@@ -52,19 +54,13 @@ def review(window: Window, current: Finding | None, fleet_size: FleetSize) -> li
 
 def review_pooled(window: Window, current: Finding | None) -> list[Step]:
     """As `review`, with the ordering test alone: a mix of classes would fool the live detector."""
-    ordering = judge_ordering(window.series[-inversion.WINDOW :])
-    found = _find_by_ordering_test(window, ordering, evidence=None)
-    if current and (end := _end_notice(window, current, ordering, found)):
+    found = _find_by_ordering_test(window, evidence=None)
+    if current and (end := _end_notice(window, current, found)):
         if current.severity == "notice" or end.ending == "retracted" or not len(window.series):
             return [end]
         # The claims whose time has come must show the end too, and the restart follows the last of them.
         due = window.before(window.now + 1)
-        due_ordering = judge_ordering(due.series[-inversion.WINDOW :])
-        if (
-            current.basis.last <= window.now
-            and len(due.series)
-            and _end_notice(due, current, due_ordering, found)
-        ):
+        if current.basis.last <= window.now and len(due.series) and _end_notice(due, current, found):
             return [End(end.ending, window.restart_after(due.series.time[-1]))]
     return _open_or_update(window, current, found)
 
@@ -78,30 +74,28 @@ def locate(finding: Finding, window: Series) -> tuple[Series, Contrast]:
     return series, ordering.contrast if ordering.falls and ordering.contrast else finding.contrast
 
 
-def _run_tests(window: Window, fleet_size: FleetSize) -> tuple[Ordering, inversion.Inversion, Raise | None]:
-    ordering = judge_ordering(window.series[-inversion.WINDOW :])
+def _run_tests(window: Window, fleet_size: FleetSize) -> tuple[inversion.Inversion, Raise | None]:
     live = inversion.detect(window.series, window.skipped)
-    found = _find_by_live_detector(window, live, fleet_size, ordering)
-    return ordering, live, found or _find_by_ordering_test(window, ordering, live.evidence)
+    if found := _find_by_live_detector(window, live, fleet_size):
+        return live, replace(found, finding=replace(found.finding, p=judge_ordering(found.series).p))
+    return live, _find_by_ordering_test(window, live.evidence)
 
 
-def _find_by_live_detector(
-    window: Window, live: inversion.Inversion, fleet_size: FleetSize, ordering: Ordering | None = None
-) -> Raise | None:
+def _find_by_live_detector(window: Window, live: inversion.Inversion, fleet_size: FleetSize) -> Raise | None:
     if live.evidence < EVIDENCE_TO_WARN or live.contrast is None:
         return None
     judged = window.series[-inversion.WINDOW :]
     if not all(map(len, live.contrast.sides(judged))):
         return None
-    level, p = severity_of(live.evidence, fleet_size), ordering.p if ordering else None
-    return Raise(Finding(level, window.basis_of(judged), live.evidence, p, live.contrast), judged)
+    level = severity_of(live.evidence, fleet_size)
+    return Raise(Finding(level, window.basis_of(judged), live.evidence, None, live.contrast), judged)
 
 
-def _find_by_ordering_test(window: Window, ordering: Ordering, evidence: float | None) -> Raise | None:
-    if not ordering.falls:
+def _find_by_ordering_test(window: Window, evidence: float | None) -> Raise | None:
+    judged = window.series[-inversion.WINDOW :]
+    if not (may_fall(judged) and (ordering := judge_ordering(judged)).falls):
         return None
-    judged, inverted = window.series[-inversion.WINDOW :], ordering.verdict == "inverted"
-    basis = window.basis_of(judged)
+    inverted, basis = ordering.verdict == "inverted", window.basis_of(judged)
     return Raise(
         Finding("warning" if inverted else "notice", basis, evidence, ordering.p, ordering.contrast), judged
     )
@@ -115,8 +109,8 @@ def _open_or_update(window: Window, current: Finding | None, found: Raise | None
     return [found] if current is None or follows or found.finding.outranks(current) else []
 
 
-def _end_notice(window: Window, current: Finding, ordering: Ordering, found: Raise | None) -> End | None:
-    if found is None and _is_clear(ordering):
+def _end_notice(window: Window, current: Finding, found: Raise | None) -> End | None:
+    if found is None and _is_clear(judge_ordering(window.series[-inversion.WINDOW :])):
         revised = window.revised(current.basis)
         return End("retracted" if revised is not None and _is_clear(judge_ordering(revised)) else "recovered")
     return None if _find_disuse_time(window, current) is None else End("no_recent_data")

@@ -1,0 +1,175 @@
+"""The safety queue: what a check may skip, what it reads, and whose turn it is."""
+
+from datetime import timedelta
+from random import Random
+from unittest.mock import patch
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from ingest.origin import Origin
+from monitor.alerts import windows
+from monitor.claims import missing
+from monitor.claims.segments import find_segment
+from monitor.decisions import refresh as decisions
+from monitor.models.alerts import Alert
+from monitor.models.decisions import Certification, DecisionEvent, DecisionState, ThresholdPeriod
+from monitor.models.ledger import Load, Segment
+from monitor.models.policies import PolicyOverride
+from monitor.stats import drift
+from monitor.work import checks
+from tests.support.records import add_claims, add_outcomes, in_refresh_order
+from tests.support.tallies import tallied
+
+pytestmark = pytest.mark.django_db
+
+START = timezone.now()
+SOUND = tallied((0.95, 200, 200))
+INVERTED = tallied((0.6, 45, 50), (0.95, 10, 50))
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def work(seconds):
+    """Runs the checks that are due, and returns the ids of the segments that needed one in full."""
+    with patch.object(decisions, "assess", wraps=decisions.assess) as in_full:
+        while checks.check_next(checks.due(at(seconds)), at(seconds), checks.BATCH):
+            pass
+    assert not Segment.with_versions.exclude(failure="").exists()
+    return {call.args[0].pk for call in in_full.call_args_list}
+
+
+def all_that_is_decided():
+    states = DecisionState.objects.order_by("pk")
+    return (
+        list(
+            Alert.objects.exclude(severity="notice").order_by("pk").values_list("kind", "severity", "state")
+        ),
+        [model.objects.count() for model in (Certification, DecisionEvent, ThresholdPeriod)],
+        list(
+            states.values_list(
+                "eligible", "streak", "coverage_low", "threshold_status", "oversight__unwatched"
+            )
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("seed", "policy", "versions"),
+    [
+        (0, {"max_unchecked": 30}, [None]),
+        (1, {"min_coverage": 0.7, "gate_rule": "proven", "gate_target": 0.8}, [None]),
+        (2, {"max_unchecked": 30}, [None, "v1"]),
+    ],
+)
+def test_a_full_check_finds_nothing_that_the_routine_ones_skipped(seed, policy, versions):
+    PolicyOverride.objects.create(values={"max_error": 0.2} | policy, changed_at=START, changed_by="test")
+    random, pending, routine = Random(seed), [], 0
+    for version in versions:
+        add_claims(tallied((0.95, 60, 60)), version=version, now=at(0))
+    # Spells in which it is sound, goes unchecked, hedges, and fails.
+    spells = [(0.95, 0.8, 1), (0.95, 0, 1), (0.95, 1, 1), (0.3, 0.8, 0.3), (0.95, 0.8, 0.4)]
+    for step in range(40):
+        now, (confidence, checked, chance) = 30 * (step + 1), spells[step // 8]
+        rows = [{"id": f"{step}-{n}", "confidence": confidence} for n in range(random.randint(1, 10))]
+        for row in rows:
+            if random.random() < checked:
+                row["outcome"] = random.random() < chance
+            else:
+                pending.append(row["id"])
+        add_claims(rows, version=random.choice(versions), now=at(now))
+        if checked and pending and random.random() < 0.3:
+            add_outcomes([{"id": pending.pop(), "outcome": random.random() < chance}], now=at(now))
+        routine += find_segment("bot", "default").pk not in work(now + 10)
+        work(now + 20)
+
+        decided = all_that_is_decided()
+        undo = connection.savepoint()
+        for segments in in_refresh_order():
+            for segment in segments.order_by("pk"):
+                checks.check(segment, at(now + 20))
+        assert all_that_is_decided() == decided, step
+        connection.savepoint_rollback(undo)
+    assert routine >= 8
+    assert DecisionEvent.objects.count() >= 4
+
+
+def test_a_claim_with_no_outcome_reads_no_claims_and_still_gets_its_report():
+    add_claims(SOUND, now=at(0))
+    work(10), work(20)
+    Segment.objects.update(report_stale_since=None)
+    add_claims([{"confidence": 0.95}], now=at(30))
+    with CaptureQueriesContext(connection) as queries:
+        assert not work(40)
+    assert not [each for each in queries if "monitor_claim" in each["sql"]]
+    assert set(Segment.objects.values_list("stale_since", "report_stale_since")) == {(None, at(40))}
+
+
+def test_what_was_carried_over_is_checked_in_full_within_the_hour():
+    add_claims(SOUND, now=at(0))
+    work(10)
+    add_claims([{"confidence": 0.5}], now=at(30))
+    assert (len(work(40)), len(work(3610) | work(3620)), len(work(9000))) == (0, 2, 0)
+    assert find_segment("bot", "default").decision_state.recent_covered == 199
+
+
+def test_the_news_is_not_lost_with_a_worker_or_during_a_load():
+    for agent in ("killed", "loaded"):
+        add_claims(SOUND, agent=agent, now=at(0))
+    work(10)
+    failures = tallied((0.95, 0, 3))
+    add_claims(failures, agent="killed", now=at(20))
+    with patch.object(checks, "_assess", side_effect=SystemExit), pytest.raises(SystemExit):
+        work(21)
+    add_claims(failures, agent="loaded", now=at(22), origin=Origin("file", load=Load.objects.create()))
+    work(23)
+    assert DecisionState.objects.filter(eligible=True).count() == 4
+    work(60)
+    assert not DecisionState.objects.filter(eligible=True).exists()
+
+
+def test_the_most_urgent_go_first_and_none_waits_for_ever():
+    writes = {
+        "old": (0, SOUND[:1]),
+        "held": (70, SOUND[:1]),
+        "failed": (71, INVERTED[-1:]),
+        "burst": (72, INVERTED),
+    }
+    for class_name in writes:
+        add_claims(SOUND[:1], class_=class_name, now=at(-20))
+    work(-10)
+    for class_name, (second, rows) in writes.items():
+        add_claims(rows, class_=class_name, now=at(second))
+    queue = checks.most_urgent_first(checks.due(at(80)), at(80))
+    assert [each.class_name for each in queue] == ["burst", "old", "failed", "held"]
+
+
+def test_what_a_batch_has_no_time_for_goes_back_as_it_was(monkeypatch):
+    add_claims(SOUND, now=at(0))
+    work(10)
+    add_claims(INVERTED, now=at(20))
+    before = list(Segment.objects.values("news", "attempts", "not_before", "stale_since"))
+    monkeypatch.setattr(checks, "BATCH_SECONDS", -1)
+    assert checks.check_next(checks.due(at(30)), at(30), checks.BATCH)
+    assert list(Segment.objects.values("news", "attempts", "not_before", "stale_since")) == before
+
+
+def test_a_full_window_knows_its_place_as_it_moves_on(monkeypatch):
+    monkeypatch.setattr(drift, "WINDOW", 20)
+    total = 0
+    for second, n in enumerate([15, 5, 1, 33, 7, 2, 20, 1]):
+        add_claims(SOUND[:n], now=at(second * 10))
+        work(second * 10 + 5)
+        window = windows.read_window(find_segment("bot", "default"), None, windows.Maturity())
+        assert window.skipped + len(window.series) == (total := total + n)
+
+
+def test_the_usual_delay_is_not_swayed_by_the_quick_outcomes_of_the_latest_claims(monkeypatch):
+    for start, delay, n in [(0, 1000, 300), (2000, 1, missing.DELAY_SAMPLE)]:
+        ids = add_claims([{"confidence": 0.9}] * n, now=at(start)).ids
+        add_outcomes([{"id": each, "outcome": True} for each in ids], now=at(start + delay))
+    assert missing.usual_delay(find_segment("bot", "default")) == timedelta(seconds=1000)
