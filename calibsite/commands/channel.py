@@ -10,7 +10,7 @@ from calibsite.tables import print_table
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.models.alerts import Severity
 from monitor.models.channels import Channel, ChannelKind, DeliveryState, Topic
-from monitor.notifications import channels
+from monitor.notifications import agent_filter, channels
 from monitor.notifications.messages import one_line
 from monitor.notifications.transports.email import NOT_CONFIGURED
 
@@ -21,7 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add.add_argument("kind", choices=ChannelKind.values)
     add.add_argument("target", help="a URL, email addresses joined by commas, or a PagerDuty integration key")
     add.add_argument("--name", default="", help="what to call it on pages")
-    add.add_argument("--agent", default="", help="send only this agent's messages")
+    add.add_argument(
+        "--agent",
+        action="append",
+        default=[],
+        help="only this agent, or a pattern such as 'billing/*'; repeat for more",
+    )
     add.add_argument(
         "--min-severity", choices=Severity.values, default="", help="default: warning; critical for pagerduty"
     )
@@ -48,29 +53,48 @@ def run(args: Namespace) -> int | None:
 
 
 def _add(args: Namespace) -> None:
-    options = channels.Options(args.name, args.agent, args.kinds.replace(",", " ").split(), args.min_severity)
+    topics = args.kinds.replace(",", " ").split()
+    options = channels.Options(args.name, "\n".join(args.agent), topics, args.min_severity)
     channel = channels.add_channel(
         args.kind, args.target, options, COMMAND_LINE, timezone.now(), events_url=args.url
     )
     print(f"Added channel {channel.pk}: {one_line(channel.label)}")
     if channel.kind == ChannelKind.WEBHOOK:
         print(f"Signing secret, shown only once: {channel.secret}")
+    _print_matches([channel])
     if _lacks_mail_server(channel):
         print(NOT_CONFIGURED, file=sys.stderr)
     print(f"Try it with `calibsite channel test {channel.pk}`.", file=sys.stderr)
 
 
 def _list(args: Namespace) -> None:
-    rows = [_format_row(channel) for channel in Channel.objects.order_by("pk")]
-    if rows:
-        print_table(["id", "channel", "agent", "min severity", "kinds", "health"], rows)
+    if listed := list(Channel.objects.order_by("pk")):
+        print_table(
+            ["id", "channel", "agent", "min severity", "kinds", "health"], list(map(_format_row, listed))
+        )
+        _print_matches(listed)
     else:
         print("There is no channel yet. See `calibsite channel add --help`.", file=sys.stderr)
 
 
 def _format_row(channel: Channel) -> list[object]:
-    filters = [channel.agent or "all agents", channel.min_severity, ",".join(channel.topics)]
+    filters = [
+        ", ".join(channel.agent_patterns) or "all agents",
+        channel.min_severity,
+        ",".join(channel.topics),
+    ]
     return [channel.pk, *map(one_line, [channel.label, *filters, _describe_health(channel)])]
+
+
+def _print_matches(listed: list[Channel]) -> None:
+    agents = agent_filter.watched_agents()
+    for channel in listed:
+        if channel.agent:
+            found = agent_filter.matches(channel, agents)
+            print(
+                one_line(f"Channel {channel.pk} matches {found.summary} now. {found.warning}"),
+                file=sys.stderr,
+            )
 
 
 def _describe_health(channel: Channel) -> str:

@@ -63,6 +63,8 @@ BREAKDOWN_SIGNALS = 12
 
 # Every event is matched against each channel.
 CHANNELS = 100
+# Names and patterns in one channel, each of which is tried on every event.
+CHANNEL_AGENTS = 100
 # For one email channel; more is a job for a mailing list.
 EMAIL_RECIPIENTS = 20
 # Muting an alert must expire, or the alert may be forgotten.

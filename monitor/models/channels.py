@@ -14,6 +14,7 @@ class ChannelKind(models.TextChoices):
     EMAIL = "email"
     WEBHOOK = "webhook"
     PAGERDUTY = "pagerduty", "PagerDuty"
+    TEAMS = "teams", "Microsoft Teams"
 
 
 class Topic(models.TextChoices):
@@ -42,7 +43,7 @@ class Channel(models.Model):
     secret = models.TextField(blank=True)
     created_at = models.DateTimeField()
 
-    # A name and not a foreign key: a channel can be set up before its agent first reports.
+    # Names and patterns, one to a line. No foreign key: a channel may be set up before its agent reports.
     agent = models.TextField(blank=True)
     topics = models.JSONField(default=list)
     min_severity = models.CharField(max_length=16, choices=Severity)
@@ -80,6 +81,11 @@ class Channel(models.Model):
         if self.kind == ChannelKind.EMAIL:
             return self.target
         return f"{urlsplit(self.target).netloc}/…"
+
+    @property
+    def agent_patterns(self) -> list[str]:
+        """Empty if it covers every agent."""
+        return self.agent.split("\n") if self.agent else []
 
     @property
     def topic_labels(self) -> list[str]:

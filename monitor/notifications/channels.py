@@ -19,7 +19,7 @@ from monitor.core.user_input import read_text
 from monitor.db import storage
 from monitor.models.alerts import Action, Alert, Severity, State
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState, Topic
-from monitor.notifications import outbox
+from monitor.notifications import agent_filter, outbox
 from monitor.notifications.delivery import attempt, clock_from
 from monitor.notifications.messages import OPENING_TYPES, Message, message_of, new_message_id
 from monitor.notifications.transports import pagerduty, webhook
@@ -31,7 +31,10 @@ ROUTING_KEY = re.compile(r"[0-9A-Za-z]{32}")
 
 @dataclass(frozen=True)
 class Options:
-    """A channel's filters. With no `min_severity`, PagerDuty gets critical alerts and others warnings too."""
+    """A channel's filters. With no `min_severity`, PagerDuty gets critical alerts and others warnings too.
+
+    `agent` has names and patterns, one to a line.
+    """
 
     name: str = ""
     agent: str = ""
@@ -212,9 +215,10 @@ def _copy_for_resend(delivery: Delivery) -> Message:
 
 def _refuse_duplicate(channel: Channel) -> None:
     """Refuse a channel if another already sends some of the same agent's messages to the same place."""
-    others = Channel.objects.filter(kind=channel.kind, agent=channel.agent).exclude(pk=channel.pk)
+    others = Channel.objects.filter(kind=channel.kind).exclude(pk=channel.pk)
     for other in others:
-        if _destination(other) == _destination(channel) and set(other.topics) & set(channel.topics):
+        same_messages = set(other.topics) & set(channel.topics) and agent_filter.overlap(other, channel)
+        if same_messages and _destination(other) == _destination(channel):
             raise BadInput(
                 f"Channel {other.pk} already sends there, so each message would arrive twice. "
                 f"Edit channel {other.pk} instead, or use another address."
@@ -229,7 +233,7 @@ def _destination(channel: Channel) -> object:
 
 def _validate_options(kind: str, options: Options) -> dict[str, Any]:
     name = read_text(options.name, "The channel's name", limits.NAME_CHARS)
-    agent = read_text(options.agent, "The agent's name", limits.NAME_CHARS)
+    agent = agent_filter.parse(options.agent)
     if not options.topics or not set(options.topics) <= set(Topic.values):
         raise BadInput(f"Choose one or more kinds of message from {', '.join(Topic.values)}.")
     if Topic.WEEKLY in options.topics and kind != ChannelKind.EMAIL:

@@ -17,6 +17,7 @@ from monitor.core.links import segment_url
 from monitor.models.alerts import Alert, AlertEvent, Resolution, Severity, rank
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.ledger import Agent, Segment
+from monitor.notifications import agent_filter
 from monitor.notifications.messages import (
     ANNOUNCEMENT_TYPES,
     OPENING_TYPES,
@@ -208,7 +209,7 @@ def _for_channel(channel: Channel, message: Message, event: AlertEvent | None) -
 
 
 def _wants(channel: Channel, agent: Agent, topic: str, severity: str) -> bool:
-    if agent.synthetic or agent.archived_at or channel.agent not in ("", agent.name):
+    if agent.synthetic or agent.archived_at or not agent_filter.covers(channel, agent.name):
         return False
     return topic in channel.topics and rank(severity) >= rank(channel.min_severity)
 

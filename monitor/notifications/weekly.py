@@ -12,7 +12,7 @@ from monitor.db import storage
 from monitor.models.alerts import Alert, Severity, State
 from monitor.models.channels import Channel, ChannelKind, Topic
 from monitor.models.snapshots import Snapshot
-from monitor.notifications import outbox
+from monitor.notifications import agent_filter, outbox
 from monitor.notifications.messages import Message
 from monitor.reporting import phrases
 
@@ -39,7 +39,9 @@ def _summarise(channel: Channel, now: datetime) -> tuple[Message, dict[str, Any]
     since = channel.summarised_at or now - WEEK
     wanted = Q(segment__agent__synthetic=False, segment__agent__archived_at=None)
     if channel.agent:
-        wanted &= Q(segment__agent__name=channel.agent)
+        wanted &= Q(
+            segment__agent__name__in=agent_filter.matches(channel, agent_filter.watched_agents()).names
+        )
     alerts = Alert.objects.filter(
         wanted, Q(state=State.OPEN, segment__retired=False) | Q(resolved_at__gte=since)
     )

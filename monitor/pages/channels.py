@@ -17,7 +17,7 @@ from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.alerts import Severity
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState, Topic
-from monitor.notifications import channels
+from monitor.notifications import agent_filter, channels
 from monitor.notifications.messages import message_of
 from monitor.pages.permissions import requires
 from monitor.pages.submissions import explain_repeat, parse_seen, submit_once
@@ -29,6 +29,10 @@ SECRET_SHOWN_ONCE = (
 )
 TARGETS: dict[str, tuple[str, str]] = {
     ChannelKind.SLACK: ("Webhook URL", "From your Slack app's Incoming Webhooks page."),
+    ChannelKind.TEAMS: (
+        "Workflow URL",
+        "From the Teams workflow that posts to a channel when it gets a webhook request.",
+    ),
     ChannelKind.EMAIL: ("Email addresses", "One or several, joined by commas."),
     ChannelKind.WEBHOOK: ("URL", "It gets a signed JSON POST for each message."),
     ChannelKind.PAGERDUTY: ("Integration key", "The 32 characters of an Events API v2 integration."),
@@ -45,7 +49,12 @@ class ChannelForm(forms.Form):
         help_text="Only for accounts outside PagerDuty's US region.",
     )
     name = forms.CharField(required=False, help_text="Optional, such as #on-call.")
-    agent = forms.CharField(required=False, help_text="An agent's exact name, or empty for every agent.")
+    agent = forms.CharField(
+        label="Agents",
+        required=False,
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        help_text="One name or pattern to a line, such as billing/*. Leave it empty for every agent.",
+    )
     min_severity = forms.ChoiceField(label="Minimum severity", choices=Severity.choices)
     topics = forms.MultipleChoiceField(label="Kinds of message", widget=forms.CheckboxSelectMultiple)
 
@@ -62,6 +71,13 @@ class ChannelForm(forms.Form):
         topics = [(topic.value, topic.label) for topic in Topic if is_email or topic != Topic.WEEKLY]
         self.fields["topics"].choices = topics  # type: ignore[attr-defined]
 
+    def clean_agent(self) -> str:
+        """As it is stored, so that a browser's line endings do not count as an edit."""
+        try:
+            return agent_filter.parse(self.cleaned_data["agent"])
+        except BadInput as error:
+            raise forms.ValidationError(str(error)) from None
+
     def options(self) -> channels.Options:
         given = self.cleaned_data
         return channels.Options(given["name"], given["agent"], given["topics"], given["min_severity"])
@@ -73,7 +89,9 @@ def channel_list(request: HttpRequest) -> HttpResponse:
         last_sent_at=Max("deliveries__attempted_at", filter=Q(deliveries__state__in=DELIVERED)),
         waiting=Count("deliveries", filter=Q(deliveries__state=DeliveryState.WAITING)),
     )
-    context = {"channels": listed, "kinds": ChannelKind.choices, "email_ready": settings.EMAIL_CONFIGURED}
+    agents = agent_filter.watched_agents()
+    rows = [(channel, agent_filter.matches(channel, agents)) for channel in listed]
+    context = {"channels": rows, "kinds": ChannelKind.choices, "email_ready": settings.EMAIL_CONFIGURED}
     return render(request, "channels/list.html", context)
 
 
@@ -83,6 +101,7 @@ def channel_page(request: HttpRequest, pk: int) -> HttpResponse:
     page = Paginator(channel.deliveries.order_by("-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "channel": channel,
+        "matches": agent_filter.matches(channel, agent_filter.watched_agents()),
         "page": page,
         "log": [(delivery, message_of(delivery)) for delivery in page],
         "email_ready": settings.EMAIL_CONFIGURED,

@@ -1,6 +1,12 @@
 import pytest
 
-from tests.support.receivers import PagerDutyReceiver, SlackReceiver, SmtpReceiver, WebhookReceiver
+from tests.support.receivers import (
+    PagerDutyReceiver,
+    SlackReceiver,
+    SmtpReceiver,
+    TeamsReceiver,
+    WebhookReceiver,
+)
 from tests.support.timeline import Timeline
 
 
@@ -15,6 +21,13 @@ def time(db, settings):
 def slack(time):
     with SlackReceiver() as receiver:
         receiver.channel = time.add_channel("slack", receiver.url)
+        yield receiver
+
+
+@pytest.fixture
+def teams(time):
+    with TeamsReceiver() as receiver:
+        receiver.channel = time.add_channel("teams", receiver.url)
         yield receiver
 
 

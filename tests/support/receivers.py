@@ -240,6 +240,24 @@ class SlackReceiver(HttpReceiver):
             self.pings += re.findall(r"(?<!\w)@\w+", text)
 
 
+class TeamsReceiver(HttpReceiver):
+    """A workflow. It answers 202 to any JSON, and `cards` holds only what it would go on to post."""
+
+    path = "/workflows/0a1b/triggers/manual/paths/invoke?api-version=2016-06-01&sig=s1gnatureOfTheFlow"
+    accepted = (202, "")
+
+    def __init__(self):
+        super().__init__()
+        self.cards = []
+
+    def check(self, payload, request):
+        for attachment in payload.get("attachments", []) if len(request.body) <= 28_000 else []:
+            card = attachment["content"]
+            kinds = (payload["type"], attachment["contentType"], card["type"], card["version"])
+            if kinds == ("message", "application/vnd.microsoft.card.adaptive", "AdaptiveCard", "1.4"):
+                self.cards.append(card)
+
+
 class WebhookReceiver(HttpReceiver):
     """A Standard Webhooks endpoint. Set `secret` to the channel's; nothing is accepted without it."""
 

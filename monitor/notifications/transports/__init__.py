@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from monitor.models.channels import Channel, ChannelKind
 from monitor.notifications.messages import Message
-from monitor.notifications.transports import email, pagerduty, slack, webhook
+from monitor.notifications.transports import email, pagerduty, slack, teams, webhook
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Transport:
 TRANSPORTS: dict[str, Transport] = {
     ChannelKind.EMAIL: Transport(email.send, digests=True),
     ChannelKind.SLACK: Transport(slack.send, digests=True, spacing=timedelta(seconds=1)),
+    ChannelKind.TEAMS: Transport(teams.send, digests=True, spacing=timedelta(seconds=1)),
     ChannelKind.WEBHOOK: Transport(webhook.send, digests=False),
     ChannelKind.PAGERDUTY: Transport(pagerduty.send, digests=False, spacing=timedelta(seconds=0.5)),
 }

@@ -35,7 +35,7 @@ def send(channel: Channel, messages: Sequence[Message]) -> str:
     accepted = response.raise_for_status()
     if not _confirms_posting(response.text):
         # A Microsoft Teams workflow, for one, answers 202 and then drops a message in Slack's form.
-        hint = "Check that the URL is a Slack incoming webhook, or one that is compatible."
+        hint = "Check that the URL is a Slack incoming webhook, or compatible. Teams has its own kind."
         raise SendFailed(
             f"The response does not confirm that it was posted. {hint} {response}", permanent=True
         )
