@@ -78,8 +78,8 @@ class Fleet:
         self._sound = _random.sample(self.names, classes)
 
     def give_history(self) -> None:
-        """Give each class enough claims for a threshold, so that its budget is watched."""
-        self.site.run("policy", "set", "max_error=25%")
+        """Give each class enough claims for a threshold, so that its budget and its gate are watched."""
+        self.site.run("policy", "set", "max_error=25%", "gate_trusts_self_reports=true")
         start, connection = datetime.now(UTC) - timedelta(days=1), connect(self.site)
         times = [(start + timedelta(minutes=minute)).isoformat() for minute in range(HISTORY)]
         for first in range(0, len(self.names), 5):

@@ -31,7 +31,7 @@ def check() -> bool:
     """Bring the alerts and decisions of the most urgent segments up to date."""
     now = timezone.now()
     taken = checks.check_next(checks.due(now), now, checks.BATCH)
-    if 0 < len(taken) < checks.BATCH:
+    if 0 < len(taken) < checks.BATCH // checks.FULL_COST:
         # Taking and storing a batch costs as much as several routine checks, so the next is left to fill.
         time.sleep(max((now + checks.DEBOUNCE - timezone.now()).total_seconds(), 0))
     return bool(taken)
@@ -42,12 +42,12 @@ def report() -> bool:
     global _rested_at
     now, started = timezone.now(), time.monotonic()
     queue = reports.due(now)
-    if started < _rested_at:
+    if started < _rested_at and freshness.lag(now):
         return reports.report_next(queue.filter(report_wanted=True), now)
     if not reports.report_next(queue, now):
         return rollups.build_next() or bool(checks.check_next(reports.outdated(now), now, in_full=True))
-    if lag := freshness.lag(timezone.now()):
-        factor = checks.BUSY_REST_FACTOR if lag > checks.OVERDUE else checks.REST_FACTOR
+    if freshness.lag(now := timezone.now()):
+        factor = checks.BUSY_REST_FACTOR if checks.are_behind(now) else checks.REST_FACTOR
         _rested_at = time.monotonic() + min((time.monotonic() - started) * factor, LONGEST_REST_SECONDS)
     return True
 

@@ -74,7 +74,7 @@ def judge_ordering(series: Series) -> Ordering:
 def may_fall(series: Series) -> bool:
     """Whether `judge_ordering` could find that `series` falls, at a small part of its cost.
 
-    Most falls are plainly noise, and a few permutations show that, as in Besag and Clifford (1991).
+    Most falls are plainly noise, and a few permutations show that.
     """
     return series.n >= FEWEST_OUTCOMES and _Curve(series).may_fall(_regimes(series))
 

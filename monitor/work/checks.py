@@ -35,9 +35,10 @@ LONGEST_BUSY_REST = timedelta(seconds=5)
 # An aggregate reads all of its classes, and any of them wakes it. So aggregates share one allowance: each
 # rests longer for every other that is waiting, up to this limit.
 LONGEST_WHOLE_REST = timedelta(seconds=20)
-# So many are taken, and their routine results stored, in one transaction. What is not begun in time goes back
-# to the queue, where there may now be something more urgent, or an idle worker.
-BATCH, BATCH_SECONDS = 40, 1.0
+# So many routine checks are taken, and stored, in one transaction. Any other counts as several.
+BATCH, FULL_COST = 40, 5
+# What is not begun by then goes back to the queue, for the sake of more urgent news and idle workers.
+BATCH_SECONDS = 2.0
 FINISHED = (
     *("stale_since", "news", "revisit_at", "window_marks", "not_before", "attempts", "failure"),
     *("report_version", "report_stale_since", "report_wanted"),
@@ -67,6 +68,12 @@ def due(now: datetime) -> QuerySet[Segment]:
     )
 
 
+def are_behind(now: datetime) -> bool:
+    """Whether some class has waited, for want of a worker, longer than a batch may take."""
+    waiting = Segment.with_versions.classes().filter(not_before__lte=now, failure="")
+    return waiting.filter(stale_since__lt=now - timedelta(seconds=BATCH_SECONDS)).exists()
+
+
 def most_urgent_first(segments: QuerySet[Segment], now: datetime) -> QuerySet[Segment]:
     overdue = Q(stale_since__lt=now - OVERDUE) | Q(revisit_at__lt=now - OVERDUE)
     rank = Case(
@@ -84,7 +91,15 @@ def check_next(
 ) -> list[Segment]:
     """Take the most urgent of these segments, and check each as far as its news calls for. Returns them."""
     queue = most_urgent_first(segments, now).select_related("agent", "pooled", "decision_state")
-    if not (taken := CHECKS.take(queue, now, most, news=0)):
+
+    def is_routine(segment: Segment) -> bool:
+        # An attempt that did not finish took its news with it.
+        return not (in_full or segment.attempts) and routine.has_room(segment, now)
+
+    def cost(segment: Segment) -> int:
+        return 1 if is_routine(segment) and not segment.is_whole else FULL_COST
+
+    if not (taken := CHECKS.take(queue, now, most, cost, news=0)):
         return []
     started, carried = time.monotonic(), []
     with CHECKS.renewing(taken, now):
@@ -93,9 +108,7 @@ def check_next(
                 CHECKS.give_back(segment, news=F("news").bitor(segment.news))
                 continue
             with CHECKS.noting_failure(segment):
-                # An attempt that did not finish took its news with it.
-                is_routine = not (in_full or segment.attempts) and routine.has_room(segment, now)
-                result = _assess(segment, now, is_routine)
+                result = _assess(segment, now, is_routine(segment))
                 if result.carried:
                     carried.append(result)
                 else:

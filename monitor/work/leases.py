@@ -7,10 +7,12 @@ latest. So an older result never overwrites a newer one.
 import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import accumulate
 from typing import Any
 
 from django.db import Error, connection
@@ -39,14 +41,25 @@ class Queue:
     name: str
     prefix: str = ""
 
-    def take(self, due: QuerySet[Segment], now: datetime, most: int = 1, **changes: Any) -> list[Segment]:
-        """Lease the first segments of `due` that nobody is writing to, and apply `changes` to their rows."""
+    def take(
+        self,
+        due: QuerySet[Segment],
+        now: datetime,
+        most: int = 1,
+        cost: Callable[[Segment], int] = lambda _: 1,
+        **changes: Any,
+    ) -> list[Segment]:
+        """Lease the first segments of `due` that nobody is writing to, and apply `changes` to their rows.
+
+        It stops once their `cost` has come to `most`.
+        """
         if not due.exists():  # an idle worker must not take SQLite's write lock
             return []
         with storage.writing():
             free = due.select_for_update(no_key=True, skip_locked=True, of=["self"])
-            if not (taken := list(free[:most])):
+            if not (first := list(free[:most])):
                 return []
+            taken = first[: bisect_left(list(accumulate(map(cost, first))), most) + 1]
             attempts = max(self._read(each, "attempts") for each in taken)
             Segment.with_versions.filter(pk__in=[each.pk for each in taken]).update(
                 **changes,

@@ -58,11 +58,11 @@ class Site:
         assert not check or done.returncode == 0, done.stderr
         return done
 
-    def spawn(self, *arguments, clock_offset=0):
-        """Starts a command, with its clock that many seconds ahead. `process.log` has its output."""
+    def spawn(self, *arguments, clock_offset=0, script=None):
+        """Starts a command, through a `script` or with its clock ahead. `process.log` has its output."""
         command = self.command(*arguments)
-        if clock_offset:
-            command[1:3] = ["-c", WITH_SHIFTED_CLOCK.format(clock_offset)]
+        if script or clock_offset:
+            command[1:3] = ["-c", script or WITH_SHIFTED_CLOCK.format(clock_offset)]
         log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
         with log.open("w") as output:
             process = subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=output, stderr=output)

@@ -1,5 +1,6 @@
 """Celery and Redis: TLS, clocks that disagree, and the queue while no worker runs."""
 
+import re
 from contextlib import nullcontext
 
 import pytest
@@ -64,6 +65,45 @@ def test_the_queue_is_bounded_until_a_worker_whose_clock_is_ahead_takes_over(tls
         kill(beat)  # so that only the server's own message can wake the worker
         site.post("claims", {"agent": "bot", "confidence": 0.9, "outcome": True})
         assert site.settle().get("report", agent="bot")["counts"]["resolved"] == 1
+
+
+SLOW_WORKER = """
+import runpy, sys, time
+from datetime import timedelta
+
+def slowly(work):
+    def run(segment, *arguments, **options):
+        if segment.class_name:
+            print("working:", work.__name__, segment.pk, file=sys.__stderr__, flush=True)
+            time.sleep(3)
+        return work(segment, *arguments, **options)
+    return run
+
+def slow_down(**_):
+    from monitor.work import checks, leases, reports
+    leases.LEASE, checks.BATCH = timedelta(seconds=2), 1
+    checks._assess, reports.store_report = slowly(checks._assess), slowly(reports.store_report)
+
+from celery.signals import worker_init
+worker_init.connect(slow_down)
+runpy.run_module("calibsite")
+"""
+
+
+def test_two_workers_share_work_that_outlasts_its_lease_and_do_none_twice(redis_server, tmp_path):
+    postgres = Postgres()
+    try:
+        with Site(tmp_path, BROKER_URL=redis_server.url, DATABASE_URL=postgres.new_database()) as site:
+            site.serve().spawn("beat")
+            workers = [site.spawn("worker", script=SLOW_WORKER) for _ in range(2)]
+            wait_for(lambda: all("[queues]" in each.log.read_text() for each in workers), "the workers")
+            site.post("claims", [{"agent": "bot", "class": name, "confidence": 0.9} for name in "abc"])
+            site.settle()
+            done = [re.findall(r"working: (\w+) (\d+)", each.log.read_text()) for each in workers]
+            assert [{job for job, _ in each} for each in done] == [{"_assess", "store_report"}] * 2
+            assert len(done[0] + done[1]) == len({*done[0], *done[1]}) == 6
+    finally:
+        postgres.remove()
 
 
 def test_a_worker_and_the_scheduler_wait_for_a_database_that_starts_after_them(redis_server, tmp_path):

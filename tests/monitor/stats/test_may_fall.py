@@ -1,6 +1,8 @@
 import numpy as np
+from scipy.stats import binom
 
 from monitor.stats import ordering
+from monitor.stats.permutations import PERMUTATIONS
 from monitor.stats.series import Series
 
 
@@ -15,3 +17,10 @@ def test_a_few_permutations_rule_out_most_falls_and_none_that_the_full_test_find
         assert may or not does
         ruled_out, falls = ruled_out + (not may), falls + does
     assert (ruled_out >= 55, falls >= 15) == (True, True)
+
+
+def test_the_chance_of_ruling_out_a_fall_that_the_full_test_finds_is_under_one_in_a_billion():
+    p = np.linspace(0, 1, 2_001)
+    ruled_out = binom.sf(ordering.PILOT_MATCHES - 1, ordering.PILOT_PERMUTATIONS, p)
+    found = binom.cdf(ordering.P_SUSPECTED * (PERMUTATIONS + 1) - 1, PERMUTATIONS, p)
+    assert (ruled_out * found).max() < 1e-9
