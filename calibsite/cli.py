@@ -26,7 +26,7 @@ COMMANDS = {
     "report": Command("Judge the claims in a file, with no server", needs_database=False),
     "compare": Command("Judge a new file of claims against an old one", needs_database=False),
     "load": Command("Store the claims in a file"),
-    "export": Command("Write the stored claims as CSV or JSON Lines"),
+    "export": Command("Write the stored claims as CSV, JSON Lines or Parquet"),
     "audit": Command("Check a call's wording against its goal", needs_database=False),
     "craft": Command("Write a goal that keeps a voice agent to its facts", needs_database=False),
     "key": Command("Create, list and revoke API keys"),

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn
 from rich.progress import Progress as Bar
 
-from ingest.files.intake import Progress
+from ingest.files.progress import Progress
 
 
 @contextmanager

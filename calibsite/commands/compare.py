@@ -7,16 +7,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from calibsite.progress_bar import progress_bar
-from ingest.files.intake import read_files, write_rejects
+from ingest.files.intake import write_rejects
 from ingest.files.options import FILE_HELP, add_reading_arguments, options_from
 from ingest.files.source import STDIN, open_sources
 from ingest.offline.comparison_text import format_comparison
-from ingest.offline.sides import read_side, taking_case_id
+from ingest.offline.sides import MAX_ERROR, check_tolerances, read_side, read_with_cases
 from monitor.core.errors import BadInput
 from monitor.reporting.comparison import build_comparison
-from monitor.stats.comparison import FAILING, MARGIN, MAX_MARGIN
-
-MAX_ERROR = 0.05
+from monitor.stats.comparison import FAILING, MARGIN
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,10 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     options = options_from(args)
-    if not 0 <= args.margin <= MAX_MARGIN:
-        raise BadInput(f"--margin is a share from 0 to {MAX_MARGIN}, such as 0.02 for 2 points.")
-    if not 0 < args.max_error < 1:
-        raise BadInput("--max-error is a share between 0 and 1, such as 0.05 for 5%.")
+    check_tolerances(args.margin, args.max_error)
     if args.old == args.new == STDIN:
         raise BadInput("Only one of OLD and NEW can be read from stdin.")
     sides, reading = [], []
@@ -56,9 +51,7 @@ def run(args: Namespace) -> int:
         progress = stack.enter_context(progress_bar())
         has_names = sources[0].label != sources[1].label
         for role, source in zip(("OLD", "NEW"), sources, strict=True):
-            intake = stack.enter_context(
-                read_files([source], taking_case_id(source, options), progress=progress)
-            )
+            intake = read_with_cases(source, options, progress)
             reading += intake.readers[0].summary.lines()
             # The two files often have one name, in two folders.
             reading += write_rejects(intake, Path(f"{source.stem}.{role.lower()}.rejects.csv"))

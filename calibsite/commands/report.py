@@ -7,16 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from calibsite.progress_bar import progress_bar
-from ingest.files.intake import Intake, drop_copies, read_files, write_rejects
+from ingest.files.intake import drop_copies, read_files, write_rejects
 from ingest.files.options import add_file_arguments, options_from
 from ingest.files.phrasing import list_names, printable
 from ingest.files.source import open_sources
-from ingest.files.summary import list_versions
 from ingest.offline.html_page import render_page
-from ingest.offline.reports import build_reports
+from ingest.offline.reports import build_reports, version_notes
 from ingest.offline.terminal import format_reports, title
 from monitor.core.errors import BadInput
-from monitor.core.values import shown
 from monitor.reporting.shape import Report
 from monitor.stats.bins import parse_bins
 
@@ -54,13 +52,11 @@ def run(args: Namespace) -> int:
     parse_bins(args.bins)
     with open_sources(args.files) as sources, progress_bar() as progress:
         distinct, reading = drop_copies(sources)
-        with read_files(list(distinct), options, progress=progress) as intake:
-            reading += [line for reader in intake.readers for line in reader.summary.lines()]
-            reading += write_rejects(intake)
-            reading += _version_notes(intake, args.by_version)
-            reports = build_reports(intake.stage, args.bins, args.by_version)
-    if not reports:
-        raise BadInput("There are outcomes here, but no claims to judge.")
+        intake = read_files(list(distinct), options, progress=progress)
+        reading += [line for reader in intake.readers for line in reader.summary.lines()]
+        reading += write_rejects(intake)
+        reading += version_notes(intake, args.by_version)
+        reports = build_reports(intake.stage, args.bins, args.by_version)
     print("\n".join(reading), file=sys.stderr if args.json else sys.stdout)
     if args.json:
         print(json.dumps({"reports": reports}, indent=2, allow_nan=False))
@@ -70,20 +66,6 @@ def run(args: Namespace) -> int:
     else:
         print(f"\n{format_reports(reports)}")
     return _exit_code(reports, args.fail_on)
-
-
-def _version_notes(intake: Intake, by_version: bool) -> list[str]:
-    if by_version and not intake.versions:
-        raise BadInput("No row has a version. Name its column with --map version=COLUMN.")
-    return [
-        printable(
-            f"The figures of {shown(agent)} pool its versions ({list_versions(versions)}"
-            f"{', and claims with none' if agent in intake.unversioned else ''}), "
-            "and may hold for none of them. --by-version reports each apart."
-        )
-        for agent, versions in intake.versions.items()
-        if (len(versions) > 1 or agent in intake.unversioned) and not by_version
-    ]
 
 
 def _write_page(path: Path, page: str, inputs: list[Path]) -> None:

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from ingest.export.selection import Batch, Selection
-from ingest.files.columns.names import ONLY_BY_MAP
-from ingest.files.rows.reader import KIND_KEY
+from ingest.files.columns.names import KIND_KEY, ONLY_BY_MAP
 from ingest.files.spreadsheet import format_csv_columns
 from ingest.write.precedence import Result, counted, effective
 from monitor.core.times import from_microseconds
@@ -54,9 +53,17 @@ def jsonl_chunks(selection: Selection) -> Iterator[str]:
 def csv_chunks(selection: Selection) -> Iterator[str]:
     yield ",".join(CSV_COLUMNS) + "\r\n"
     for batch in selection.claim_batches():
-        fields = _claim_fields(batch.claims) | _counting_check_fields(batch)
-        fields |= {"confidence_word": fields["word"], "status": batch.claims["status"]}
-        yield format_csv_columns(_cells(name, fields[name]) for name in CSV_COLUMNS)
+        fields = flat_fields(batch, not_checked="not checked")
+        yield format_csv_columns(
+            _cells(name, fields[name]) if name in FLAGS else fields[name] for name in CSV_COLUMNS
+        )
+
+
+def flat_fields(batch: Batch, not_checked: str | None) -> dict[str, Column]:
+    """Return `CSV_COLUMNS`, with a row for each claim. `not_checked` stands for that outcome."""
+    fields = _claim_fields(batch.claims) | _counting_check_fields(batch, not_checked)
+    fields |= {"confidence_word": fields["word"], "status": batch.claims["status"]}
+    return fields | {name: _cells(name, fields[name]) for name in JSON_FIELDS}
 
 
 WRITERS: dict[str, Callable[[Selection], Iterator[str]]] = {"csv": csv_chunks, "jsonl": jsonl_chunks}
@@ -103,7 +110,7 @@ def _history_members(batch: Batch) -> list[str]:
     return [f', "history": [{", ".join(checks[each.start : each.stop])}]' for each in batch.histories]
 
 
-def _counting_check_fields(batch: Batch) -> dict[str, Column]:
+def _counting_check_fields(batch: Batch, not_checked: str | None) -> dict[str, Column]:
     """Return, for each claim, the outcome that counts or else the effective one."""
     checks = batch.checks
     if len(checks["id"]) > len(batch.histories):
@@ -112,7 +119,7 @@ def _counting_check_fields(batch: Batch) -> dict[str, Column]:
             for history, rank in zip(batch.histories, batch.claims["sample_rank"], strict=True)
         ]
         checks = {name: [column[row] for row in rows] for name, column in checks.items()}
-    outcomes = _each(checks["value"], lambda value: "not checked" if value is None else value)
+    outcomes = _each(checks["value"], lambda value: not_checked if value is None else value)
     own = _each(checks["independent"], lambda independent: None if independent is None else not independent)
     return {"outcome": _where(batch.histories, outcomes), "self_reported": own, **_check_fields(checks)}
 

@@ -11,8 +11,8 @@ from monitor.core.errors import BadInput
 from monitor.core.values import storable
 from monitor.core.versioned import VersionedJson
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
-FILE_HELP = "CSV, TSV, JSON, JSON Lines or xlsx, or gzipped; - is stdin"
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+FILE_HELP = "CSV, TSV, JSON, JSON Lines, xlsx, Parquet or an eval log, or gzipped; - is stdin"
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="FIELD=COLUMN",
         help=f"the column for {', '.join(names.USUAL_NAMES)} or another field. id=A+B joins columns; "
-        "confidence=A+B makes each an agent; outcome=A==B held where they are equal; FIELD= takes none",
+        "confidence=A+B makes each an agent; outcome=A==B held where A equals column or label B; "
+        "FIELD= takes none",
     )
     add("--tag", action="append", default=[], metavar="COLUMN", help="keep this column as a tag")
     add("--agent", metavar="A", help="the agent of every row (default: a column, or the file's name)")

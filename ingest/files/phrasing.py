@@ -11,7 +11,13 @@ SHOWN_CHARS = 60
 
 def flag(name: str, value: str) -> str:
     """Format an option so that it can be pasted into a shell, whatever the column is called."""
-    return f"{name} {shlex.quote(printable(value))}"
+    quoted = shlex.quote(printable(value))
+    # Unquoted, its last character would pass for the sentence's punctuation.
+    return f"{name} '{quoted}'" if quoted.endswith((".", ",", ":")) else f"{name} {quoted}"
+
+
+def map_flag(name: str, spec: str) -> str:
+    return flag("--map", f"{name}={spec}")
 
 
 def printable(text: str) -> str:

@@ -21,7 +21,9 @@ CHUNK_BYTES = limits.MEGABYTE
 GZIP_MAGIC = b"\x1f\x8b"
 # Below this size, unpacking is quick whatever the ratio.
 RATIO_APPLIES_FROM = 64 * limits.MEGABYTE
-KNOWN_SUFFIXES = re.compile(r"(?<=.)(\.(csv|tsv|tab|txt|log|json|jsonl|ndjson|xlsx|xlsm))?(\.gz)?$", re.I)
+KNOWN_SUFFIXES = re.compile(
+    r"(?<=.)(\.(csv|tsv|tab|txt|log|json|jsonl|ndjson|xlsx|xlsm|parquet|eval))?(\.gz)?$", re.I
+)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from ingest.files.intake import Intake
 from ingest.files.phrasing import printable
-from ingest.files.rows.repeats import history_of
+from ingest.files.rows.stage import history_of
 from ingest.files.summary import list_versions
 from ingest.loading.stored import BATCH_ROWS
 from ingest.schemas import ExportedClaim

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from ingest.files.intake import Intake, Progress, drop_copies, no_progress, read_files, write_rejects
+from ingest.files.intake import Intake, drop_copies, read_files, write_rejects
 from ingest.files.options import Options
 from ingest.files.phrasing import printable
+from ingest.files.progress import Progress, no_progress
 from ingest.files.rows.stage import Entry
 from ingest.files.source import Source
 from ingest.files.summary import Summary
@@ -70,16 +71,16 @@ def load_files(
     if not digests:
         return Loaded(copies=copies)
     words = stored_words()
-    with read_files(list(digests), options, words, progress, stored_holders()) as intake:
-        Comparison(intake, words, timezone.now()).run(progress)
-        contents = [_digest_with_options(distinct[source], _without_version(options)) for source in digests]
-        if not options.allow_copy:
-            refuse_copies(intake, list(digests.values()), contents)
-        rejects = write_rejects(intake, rejects_path)
-        summaries = [reader.summary for reader in intake.readers]
-        loads = _begin(summaries, list(digests.values()), actor)
-        _write(intake, loads, progress)
-        _finish(loads, summaries, contents, actor)
+    intake = read_files(list(digests), options, words, progress, stored_holders())
+    Comparison(intake, words, timezone.now()).run(progress)
+    contents = [_digest_with_options(distinct[source], _without_version(options)) for source in digests]
+    if not options.allow_copy:
+        refuse_copies(intake, list(digests.values()), contents)
+    rejects = write_rejects(intake, rejects_path)
+    summaries = [reader.summary for reader in intake.readers]
+    loads = _begin(summaries, list(digests.values()), actor)
+    _write(intake, loads, progress)
+    _finish(loads, summaries, contents, actor)
     return Loaded(summaries, loads, copies, rejects)
 
 

@@ -1,17 +1,20 @@
 """Previews a file's first rows, and how they would be read, for the upload page."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from ingest.files.columns import names
-from ingest.files.columns.matching import Layout
+from ingest.files.columns.layout import Layout
 from ingest.files.formats.detect import open_table
-from ingest.files.formats.table import Row
+from ingest.files.formats.table import Chunk, Row
 from ingest.files.options import Options
 from ingest.files.phrasing import SHOWN_CHARS
-from ingest.files.rows.reader import BadRow, Reader
+from ingest.files.rows.reader import Reader
+from ingest.files.rows.stage import entries_of
+from ingest.files.rows.tally import Tally
 from ingest.files.source import Source
 from monitor.core.errors import BadInput
 from monitor.reporting import phrases
@@ -73,30 +76,31 @@ def preview(source: Source, options: Options) -> Preview:
     try:
         table = open_table(source, options, SCANNED_ROWS)
         found.format, found.columns = table.format, table.columns
-        found.rows = list(islice(table.rows(Counter()), SHOWN_ROWS))
-        reader = Reader(source, table, options, count_repeat=lambda _: 1)
+        found.rows = list(islice(table.rows(), SHOWN_ROWS))
+        reader = Reader(source, table, options, Tally())
         found.layout, found.is_export, found.notes = (
             reader.layout,
             reader.is_jsonl_export,
             reader.summary.notes,
         )
-        for _ in islice(reader.scan(), SCANNED_ROWS):
-            pass
-        reader.finish_scan()
-        found.readings = [reading for row in found.rows for reading in _readings(reader, row)]
+        reader.scan()
+        for chunk in islice(table.chunks(), 1):
+            found.readings = _readings(reader, Chunk(chunk.frame.head(SHOWN_ROWS), chunk.keys))
     except BadInput as error:
         found.problem = str(error)
     return found
 
 
-def _readings(reader: Reader, row: Row) -> list[Reading]:
-    try:
-        drafts = reader.parse_row(row)
-    except BadRow as bad:
-        return [Reading(row.line, problem=str(bad))]
-    return [Reading(row.line, {"version": draft.claim_version} | draft.fields) for draft in drafts] or [
-        Reading(row.line, problem="Skipped: no confidence.")
-    ]
+def _readings(reader: Reader, chunk: Chunk) -> list[Reading]:
+    frame, problems, _ = reader.parse(chunk)
+    entries = entries_of(frame.with_columns(number=pl.lit(0), file=pl.lit(0))) if frame.height else []
+    readings = []
+    for at, line in enumerate(chunk.lines):
+        drafts = [entry.draft for entry in entries if entry.place.row == at]
+        readings += [Reading(line, {"version": each.claim_version} | each.fields) for each in drafts] or [
+            Reading(line, problem=problems.get(at, "Skipped: no confidence."))
+        ]
+    return readings
 
 
 def _short(text: str) -> str:

@@ -6,10 +6,12 @@ from functools import cache
 
 from django.db import transaction
 
-from ingest.files.intake import Intake, Progress, Words
-from ingest.files.rows.reader import BadRow, Reader, Record
-from ingest.files.rows.stage import Entry
+from ingest.files.intake import Intake, Words
+from ingest.files.progress import Progress
+from ingest.files.rows.reader import Reader
+from ingest.files.rows.stage import Entry, Record
 from ingest.files.rows.versions import Holder, Holders
+from ingest.files.values.parsing import BadRow
 from ingest.origin import Origin
 from ingest.schemas import ExportedClaim
 from ingest.write import claim_rows, registry

@@ -4,23 +4,25 @@ import logging
 import os
 import time
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from ingest.files.intake import Progress
 from ingest.files.options import Options
 from ingest.files.phrasing import printable
+from ingest.files.progress import Progress
 from ingest.files.source import Source, megabytes
-from ingest.loading.load import Loaded, load_files
 from monitor.claims import freshness
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 from monitor.db import storage
 from monitor.models.ledger import Agent
 from monitor.models.uploads import Upload, UploadState
+
+if TYPE_CHECKING:
+    from ingest.loading.load import Loaded
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +103,9 @@ def run_waiting_upload() -> bool:
     upload = _lease_next(timezone.now())
     if upload is None:
         return False
+    # A server that is never sent a file does without Polars.
+    from ingest.loading.load import load_files  # noqa: PLC0415
+
     try:
         if upload.attempts > MAX_ATTEMPTS:
             raise BadInput(
@@ -168,7 +173,7 @@ def _progress_saver(upload: Upload) -> Progress:
     return save_progress
 
 
-def _result(loaded: Loaded) -> dict[str, Any]:
+def _result(loaded: "Loaded") -> dict[str, Any]:
     if not loaded.summaries:
         return {"remarks": loaded.copies}
     summary = loaded.summaries[0]

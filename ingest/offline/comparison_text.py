@@ -1,4 +1,4 @@
-"""Formats a comparison as text for a terminal."""
+"""Formats a comparison as text for a terminal. The HTML page uses the same rows."""
 
 import textwrap
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from ingest.offline.terminal import WIDTH, format_table
 from monitor.reporting import comparison_words as words
 from monitor.reporting.comparison_shape import ChangedCase, ComparisonReport
 
+MEASURE_HEADINGS = ["", "Baseline", "Candidate", "Change"]
+CLASS_HEADINGS = ["Class", "Cases", "Hold rate", "Brier", "Verdict"]
 CASE_HEADINGS = ["Case", "Class", "Baseline", "Candidate", ""]
 SHOWN_CASES = 10
 SHOWN_CLASSES = 20
@@ -15,27 +17,30 @@ SHOWN_CHARS = 40
 
 
 def format_comparison(report: ComparisonReport) -> str:
+    measures = measure_rows(report)
     blocks = [
         textwrap.fill(printable(report["summary"]), WIDTH, break_on_hyphens=False),
         "\n".join(textwrap.fill(printable(note), WIDTH, break_on_hyphens=False) for note in report["notes"]),
-        _measures(report),
+        format_table(MEASURE_HEADINGS, measures) if measures else "",
         _classes(report),
-        _cases("Broke", report["broke"], report["broken_cases"]),
-        _cases("Fixed", report["fixed"], report["fixed_cases"]),
+        *(
+            f"{heading}\n{format_table(CASE_HEADINGS, rows)}"
+            for heading, rows in changed_cases(report).items()
+        ),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
-def _measures(report: ComparisonReport) -> str:
+def measure_rows(report: ComparisonReport) -> list[list[str]]:
     rows = []
     for row in words.measure_rows(report):
         rows.append([row.name, row.baseline, row.candidate, row.change])
         rows.append(["  95% interval", row.baseline_detail, row.candidate_detail, row.interval])
-    return format_table(["", "Baseline", "Candidate", "Change"], rows) if rows else ""
+    return rows
 
 
-def _classes(report: ComparisonReport) -> str:
-    rows = [
+def class_rows(report: ComparisonReport) -> list[list[str]]:
+    return [
         [
             row.name[:SHOWN_CHARS],
             row.size,
@@ -45,14 +50,31 @@ def _classes(report: ComparisonReport) -> str:
         ]
         for row in words.class_rows(report)[:SHOWN_CLASSES]
     ]
+
+
+def _classes(report: ComparisonReport) -> str:
+    rows = class_rows(report)
     more = (
         f"\n  --json lists {len(report['classes']):,} classes." if len(report["classes"]) > len(rows) else ""
     )
-    return format_table(["Class", "Cases", "Hold rate", "Brier", "Verdict"], rows) + more if rows else ""
+    return format_table(CLASS_HEADINGS, rows) + more if rows else ""
 
 
-def _cases(title: str, total: int, cases: Sequence[ChangedCase]) -> str:
-    rows = [
+def changed_cases(report: ComparisonReport) -> dict[str, list[list[str]]]:
+    """Return the rows of the cases that broke and of those that were fixed, each under its heading."""
+    kinds = [
+        ("Broke", report["broke"], report["broken_cases"]),
+        ("Fixed", report["fixed"], report["fixed_cases"]),
+    ]
+    return {
+        f"{title}: {len(rows)} of {total:,}, the most confident failures first": rows
+        for title, total, cases in kinds
+        if (rows := _case_rows(cases))
+    }
+
+
+def _case_rows(cases: Sequence[ChangedCase]) -> list[list[str]]:
+    return [
         [
             case["case"][:SHOWN_CHARS],
             case["class"][:SHOWN_CHARS],
@@ -62,5 +84,3 @@ def _cases(title: str, total: int, cases: Sequence[ChangedCase]) -> str:
         ]
         for case in cases[:SHOWN_CASES]
     ]
-    heading = f"{title}: {len(rows)} of {total:,}, the most confident failures first"
-    return f"{heading}\n{format_table(CASE_HEADINGS, rows)}" if rows else ""

@@ -1,17 +1,20 @@
-"""Renders reports as one self-contained HTML page, with the dashboard's charts and styles."""
+"""Renders reports, or a comparison, as a self-contained page, with the dashboard's charts and styles."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from ingest.offline import terminal
+from ingest.offline import comparison_text, terminal
 from monitor.charts.bundle import plotly_js
 from monitor.charts.embed import chart_html
 from monitor.charts.histogram import confidence_histogram
-from monitor.charts.reliability import reliability_diagram
+from monitor.charts.reliability import compared_curves, reliability_diagram
 from monitor.charts.sparkline import small_curve
 from monitor.charts.trend import gap_over_time
-from monitor.reporting.shape import Report
+from monitor.reporting.comparison_shape import ComparisonReport
+from monitor.reporting.shape import Bin, Report
+
+Curves = Sequence[tuple[str, Sequence[Bin]]]
 
 # People share the page, so it must not be able to make any request.
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
@@ -47,11 +50,37 @@ def render_page(name: str, reports: Sequence[Report], reading: Iterable[str]) ->
     ranked = sorted(shown, key=lambda each: (not terminal.needs_attention(each), each["class"] is not None))
     drawn = {id(each) for each in ranked[:MAX_CHARTED]}
     sections = [_section(place, each, id(each) in drawn) for place, each in enumerate(shown)]
+    return _page(name, [_contents(shown), *sections] if len(shown) > 1 else sections, reading)
+
+
+def render_comparison(report: ComparisonReport, curves: Curves, reading: Iterable[str]) -> str:
+    def table(headings: list[str], rows: list[list[str]]) -> str:
+        return _table(headings, [_row(list(map(escape, row)), False) for row in rows]) if rows else ""
+
+    drawn = [(name, bins) for name, bins in curves if any(each["n"] for each in bins)]
+    diagram = chart_html(compared_curves(drawn), "Reliability diagrams of both") if drawn else ""
+    measures = table(comparison_text.MEASURE_HEADINGS, comparison_text.measure_rows(report))
+    parts = [
+        f'<p class="finding">{escape(report["summary"])}</p>',
+        *(f'<p class="muted">{escape(note)}</p>' for note in report["notes"]),
+        diagram,
+        measures,
+        table(comparison_text.CLASS_HEADINGS, comparison_text.class_rows(report)),
+        *(
+            f"<h3>{heading}</h3>{table(comparison_text.CASE_HEADINGS, rows)}"
+            for heading, rows in comparison_text.changed_cases(report).items()
+        ),
+    ]
+    name = f"{report['candidate']['name']} against {report['baseline']['name']}"
+    return _page(name, [f'<section class="card stack">{"".join(parts)}</section>'], reading)
+
+
+def _page(name: str, sections: list[str], reading: Iterable[str]) -> str:
     static = files("monitor") / "static" / "monitor"
     return PAGE.format(
         policy=POLICY,
         name=escape(name),
-        content="\n".join([_contents(shown), *sections] if len(shown) > 1 else sections),
+        content="\n".join(sections),
         reading=escape("\n".join(reading)),
         style=(static / "site.css").read_text(encoding="utf-8"),
         plotly=plotly_js().replace("</script", "<\\/script"),

@@ -8,7 +8,6 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from ingest.files.options import Options
 from ingest.files.source import Source, megabytes
 from ingest.loading import uploads
-from ingest.loading.preview import Preview, preview
 from ingest.pages.upload_form import FileForm, OptionsForm
 from monitor.core import limits
 from monitor.core.errors import BadInput
@@ -47,6 +46,9 @@ def columns(request: HttpRequest, pk: int) -> HttpResponse:
     if not upload.is_editable:
         return redirect("upload-progress", pk)
     saved = Options.from_json(upload.options)
+    # A server that is never sent a file does without Polars.
+    from ingest.loading.preview import Preview, preview  # noqa: PLC0415
+
     try:
         found = preview(uploads.source_of(upload), saved)
     except BadInput as error:

@@ -1,15 +1,18 @@
 """The options of `calibsite load`, as a form. Labels name the flags, since error messages do."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 
 from ingest.files.columns import names
-from ingest.files.options import Options, parse_mapping
-from ingest.files.values.times import ORDER_NAMES
-from ingest.loading.preview import Preview
+from ingest.files.options import DATE_ORDERS, Options, parse_mapping
 from monitor.core.errors import BadInput
 from monitor.core.limits import NAME_CHARS, VALUE_CHARS
+
+if TYPE_CHECKING:
+    from ingest.loading.preview import Preview
 
 LABELS = {
     "confidence": "Confidence",
@@ -31,7 +34,9 @@ def _text(label: str, help_text: str = "") -> forms.CharField:
 
 
 class FileForm(forms.Form):
-    file = forms.FileField(help_text="CSV, TSV, JSON, JSON Lines or xlsx, plain or gzipped.")
+    file = forms.FileField(
+        help_text="CSV, TSV, JSON, JSON Lines, xlsx, Parquet or an eval log, plain or gzipped."
+    )
 
 
 class OptionsForm(forms.Form):
@@ -46,7 +51,7 @@ class OptionsForm(forms.Form):
         required=False,
         choices=[
             ("", "Detect"),
-            *((order, f"{name.capitalize()} ({order})") for order, name in ORDER_NAMES.items()),
+            *((order, f"{name.capitalize()} ({order})") for order, name in DATE_ORDERS.items()),
         ],
     )
     sheet = _text("Sheet (--sheet)")

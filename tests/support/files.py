@@ -10,6 +10,8 @@ from typing import NamedTuple
 import openpyxl
 import pytest
 
+from ingest.export.parquet import write_parquet
+from ingest.export.selection import select
 from ingest.files.intake import read_files
 from ingest.files.options import add_file_arguments, options_from
 from ingest.files.source import open_sources
@@ -40,13 +42,15 @@ class Files:
 
     def read(self, file, *flags):
         names, options = self._arguments(file, flags)
-        with open_sources(names) as sources, read_files(sources, options) as intake:
+        with open_sources(names) as sources:
+            intake = read_files(sources, options)
             claims = [entry.draft.validated() for batch in intake.stage.batches(1000) for entry in batch]
             return Read(claims, "\n".join(line for each in intake.readers for line in each.summary.lines()))
 
     def reports(self, file, *flags, bins="standard"):
         names, options = self._arguments(file, flags)
-        with open_sources(names) as sources, read_files(sources, options) as intake:
+        with open_sources(names) as sources:
+            intake = read_files(sources, options)
             return {(each["agent"], each["class"]): each for each in build_reports(intake.stage, bins)}
 
     def load(self, file, *flags, allow_copy=False, **more):
@@ -87,3 +91,19 @@ def saved(book):
     content = io.BytesIO()
     book.save(content)
     return content.getvalue()
+
+
+def exported_parquet():
+    write_parquet(select(None, None), content := io.BytesIO())
+    return content.getvalue()
+
+
+def scores(report):
+    """Returns the claims scored, the hold rate, Brier and AUROC, rounded."""
+    found = [report["hold_rate"], *(report["scores"][name]["value"] for name in ("brier", "auroc"))]
+    return report["counts"]["resolved"], *(each and round(each, 3) for each in found)
+
+
+def table(**columns):
+    """Returns CSV with these columns."""
+    return "".join(",".join(map(str, row)) + "\n" for row in [columns, *zip(*columns.values(), strict=True)])

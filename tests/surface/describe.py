@@ -31,7 +31,7 @@ from prometheus_client.parser import text_string_to_metric_families
 FOLDER = Path(__file__).parent
 OUR_PACKAGES = ("calibsite", "calibsite_client", "ingest", "monitor")
 PUBLIC_MODULES = (
-    *("calibsite.celery", "calibsite.settings", "calibsite.wsgi", "calibsite_client"),
+    *("calibsite.celery", "calibsite.notebook", "calibsite.settings", "calibsite.wsgi", "calibsite_client"),
     *("ingest.origin", "ingest.record", "ingest.schemas"),
     *("monitor.models", "monitor.recompute", "monitor.reporting", "monitor.stats", "monitor.tasks"),
 )

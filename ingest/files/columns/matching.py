@@ -2,13 +2,17 @@
 
 import difflib
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from ingest.files.columns import names
+from ingest.files.columns.classifiers import ClassifierCheck
+from ingest.files.columns.confidence_choice import ConfidenceChoice
+from ingest.files.columns.evidence import MAX_LABELS, Evidence
+from ingest.files.columns.layout import Layout
+from ingest.files.columns.outcome_choice import OutcomeChoice
 from ingest.files.formats.table import Table
 from ingest.files.options import Options
-from ingest.files.phrasing import flag, list_names
-from ingest.files.values import cells, details, times
+from ingest.files.phrasing import list_names, map_flag
+from ingest.files.values import cells, details, outcomes, times
 from monitor.core.errors import BadInput
 from monitor.core.values import shown
 
@@ -20,37 +24,16 @@ JOINABLE = (
 SCORED = ("confidence", "outcome")
 
 
-@dataclass
-class Layout:
-    """Which columns fill which fields."""
-
-    # Several columns for a field are joined, except that confidences become agents and outcomes are compared.
-    columns: dict[str, list[str]] = field(default_factory=dict)
-    # For tags, views, signals and parts: the column of each key.
-    members: dict[str, dict[str, str]] = field(default_factory=dict)
-    unused: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    # What the user must decide with a flag, by field.
-    questions: dict[str, str] = field(default_factory=dict)
-
-    def columns_for(self, name: str) -> list[str]:
-        """Return every column that fills the field."""
-        return [*self.columns.get(name, []), *self.members.get(name, {}).values()]
-
-    def spec(self, name: str) -> str:
-        """Return the field's columns as `--map` spells them."""
-        return ("==" if name == "outcome" else "+").join(self.columns_for(name))
-
-
-def find_layout(table: Table, options: Options, file: str) -> Layout:
-    return _Matcher(table, options, file).match()
+def find_layout(table: Table, options: Options) -> Layout:
+    return _Matcher(table, options).match()
 
 
 class _Matcher:
-    def __init__(self, table: Table, options: Options, file: str) -> None:
+    def __init__(self, table: Table, options: Options) -> None:
         self.table = table
         self.options = options
-        self.file = file
+        self.file = table.label
+        self.evidence = Evidence(table)
         self.layout = Layout(unused=list(table.columns))
 
     def match(self) -> Layout:
@@ -61,24 +44,43 @@ class _Matcher:
             self._take_mapped(name, spec)
         unmapped = [name for name in names.FIELDS if name not in self.options.mapping]
         tags = [self._find_column(wanted, f"--tag {wanted}") for wanted in self.options.tags]
-        for name in names.USUAL_NAMES:
+        for name in dict.fromkeys([*names.USUAL_NAMES, *self.table.roles]):
             if name in unmapped and given.get(name) is None:
                 self._guess(name, tags)
         for column in tags:
             self._take_member("tags", column, column)
-        self._ask_for_missing(unmapped)
-        if "outcome" in unmapped:
-            self._note_prediction()
+        self._choose_scored()
         for name in unmapped:
             if name in names.DETAILS:
                 self._guess_detail(name)
-            elif name in names.ONLY_BY_MAP:
+            elif name in names.ONLY_BY_MAP and name not in self.layout.columns:
                 self._take_or_offer(name)
         return self.layout
 
-    def _take(self, name: str, columns: list[str]) -> None:
-        self.layout.columns[name] = columns
-        self.layout.unused = [column for column in self.layout.unused if column not in columns]
+    def _choose_scored(self) -> None:
+        """Find the confidence and the outcome by their values where their names did not, and check them."""
+        layout, mapping = self.layout, self.options.mapping
+
+        def is_open(name: str) -> bool:
+            return not (name in mapping or name in layout.columns or name in layout.questions)
+
+        if is_open("confidence"):
+            ConfidenceChoice(layout, self.evidence, "outcome" in mapping).choose()
+        if not (confidences := layout.columns.get("confidence")):
+            if "confidence" in mapping and not {"id", "outcome"} <= layout.columns.keys():
+                self._ask(
+                    "confidence", "with no confidence, it needs an id and an outcome column. Use --map."
+                )
+            return
+        choice = OutcomeChoice(layout, self.evidence)
+        if not layout.classes:
+            choice.pair("outcome" in mapping)
+        if is_open("outcome"):
+            choice.choose()
+        if shared := [each for each in confidences if each in layout.columns_for("outcome")]:
+            raise BadInput(f"{self.file}: {shown(shared[0])} cannot be both the confidence and the outcome.")
+        if len(confidences) == 1 and "outcome" in layout.columns and not layout.positive:
+            ClassifierCheck(layout, self.evidence).run()
 
     def _take_member(self, name: str, key: str, column: str) -> None:
         self.layout.members.setdefault(name, {})[key] = column
@@ -95,12 +97,32 @@ class _Matcher:
             raise BadInput("An outcome is one column, or two that must be equal: --map outcome=A==B.")
         if len(wanted) > 1 and name not in (*JOINABLE, "outcome"):
             raise BadInput(f"--map {name}= takes one column.")
+        if name == "outcome" and len(wanted) == 2 and self._is_label(*wanted):
+            self.layout.positive = wanted.pop().strip()
+            self._note_other_labels(self._find_column(wanted[0], f"--map outcome={spec}"))
         columns = [self._find_column(each, f"--map {name}={spec}") for each in wanted]
         if name in names.MAP_FIELDS and not (len(columns) == 1 and self._looks_like(name, columns[0])):
             for column in columns:
                 self._take_member(name, column, column)
         else:
-            self._take(name, columns)
+            self.layout.take(name, columns)
+
+    def _is_label(self, wanted: str, label: str) -> bool:
+        """Whether B in outcome=A==B is one of A's values. A column of that name comes first."""
+        if names.key(label) in map(names.key, self.table.columns):
+            return False
+        labels = self.table.distinct(
+            self._find_column(wanted, f"--map outcome={wanted}=={label}"), MAX_LABELS
+        )
+        return outcomes.label_key(label) in map(outcomes.label_key, labels)
+
+    def _note_other_labels(self, column: str) -> None:
+        """A third label may be another class, or the positive one misspelled."""
+        if len(labels := self.evidence.labels(column)) > 2:
+            positive = shown(self.layout.positive or "")
+            self.layout.notes.append(
+                f"{column} has {list_names(labels)}. All but {positive} count as failed."
+            )
 
     def _find_column(self, wanted: str, option: str) -> str:
         """Find the column that a flag names, in any case or spacing."""
@@ -118,21 +140,25 @@ class _Matcher:
     def _guess(self, name: str, tags: list[str]) -> None:
         # A column that is part of the id may also be the agent or the class.
         in_id = self.layout.columns.get("id", []) if name in ("agent", "class") else []
-        found = names.candidates(name, [*self.layout.unused, *in_id])
+        found = self.table.roles.get(name, names.candidates(name, [*self.layout.unused, *in_id]))
         found = [column for column in found if column not in tags] or (found if name != "agent" else [])
         if name == "claimed_at":
             found = self._take_date_and_clock(found)
         elif name == "outcome":
             found = [column for column in found if self._may_be_outcome(column)]
+            # An answer may be named like an outcome, inside an object of the model's.
+            found = list(filter(self.evidence.holds_results, found)) or found
         own = [column for column in found if names.key(column) == names.key(name)]
         if len(found) == 1:
-            self._take(name, found)
+            self.layout.take(name, found)
         elif len(own) == 1 and name not in SCORED:
-            self._take(name, own)
+            self.layout.take(name, own)
             other = next(column for column in found if column not in own)
-            self.layout.notes.append(f"To take {other} as the {name} instead, use {_map_flag(name, other)}.")
+            self.layout.notes.append(f"To take {other} as the {name} instead, use {map_flag(name, other)}.")
+        elif found and all(self.evidence.are_equal(found[0], other) for other in found[1:]):
+            self.layout.take(name, found[:1])
         elif found:
-            choices = " or ".join(_map_flag(name, column) for column in found[:5])
+            choices = " or ".join(map_flag(name, column) for column in found[:5])
             self._ask(name, f"more than one column could be the {name}. Choose with {choices}.")
 
     def _take_date_and_clock(self, columns: list[str]) -> list[str]:
@@ -146,7 +172,7 @@ class _Matcher:
                     f"{column} holds values like {example}, so it was not taken as the time."
                 )
         if len(dates) == len(clocks) == 1:
-            self._take("claimed_at", [*dates, *clocks])
+            self.layout.take("claimed_at", [*dates, *clocks])
             return []
         return dates or [column for column in columns if self._starts_empty(column)][:1]
 
@@ -166,7 +192,7 @@ class _Matcher:
             found = names.candidates(name, self.layout.unused)
             found = [each for each in found if self._looks_like(name, each) or self._starts_empty(each)]
         if found:
-            self._take(name, found[:1])
+            self.layout.take(name, found[:1])
         if name in names.MAP_FIELDS:
             for column in self.layout.unused:
                 if column.casefold().startswith(f"{name}."):
@@ -181,67 +207,8 @@ class _Matcher:
             return
         elif name in names.OFFERED and (found := names.candidates(name, self.layout.unused)):
             self.layout.notes.append(
-                f"If {found[0]} says {names.OFFERED[name]}, use {_map_flag(name, found[0])}."
+                f"If {found[0]} says {names.OFFERED[name]}, use {map_flag(name, found[0])}."
             )
-
-    def _ask_for_missing(self, unmapped: list[str]) -> None:
-        layout = self.layout
-        missing = [name for name in unmapped if name not in layout.columns and name not in layout.questions]
-        if "confidence" in missing:
-            numbers = [column for column in layout.unused if self._looks_like("confidence", column)]
-            numbers = [column for column in numbers if not self._is_binary(column)]
-            each = (
-                f" {_map_flag('confidence', '+'.join(numbers))} makes each an agent."
-                if 1 < len(numbers) < 9
-                else ""
-            )
-            only = " For a file of outcomes alone, use --map confidence= ." if "id" in layout.columns else ""
-            self._ask(
-                "confidence",
-                f"no column is named like a confidence. It has {list_names(self.table.columns)}. "
-                f"Name it with {_map_flag('confidence', numbers[0] if numbers else 'COLUMN')}.{each}{only}",
-            )
-        elif self.options.mapping.get("confidence") == "" and not {"id", "outcome"} <= layout.columns.keys():
-            self._ask("confidence", "with no confidence, it needs an id and an outcome column. Use --map.")
-        if "outcome" in missing:
-            self._ask_for_outcome()
-
-    def _ask_for_outcome(self) -> None:
-        unused = self.layout.unused
-        true = [column for column in unused if names.key(column) in names.TRUE_LABELS]
-        predicted = [column for column in unused if names.key(column) in names.PREDICTED_LABELS]
-        choices = [column for column in unused if self._looks_like("outcome", column)]
-        choices.sort(key=lambda column: not self._is_binary(column))
-        if true and predicted:
-            # A column called probability may give the chance of one label, not of being right.
-            if len(true) == len(predicted) == 1 and "confidence" in self.layout.spec("confidence").casefold():
-                self._take("outcome", [*true, *predicted])
-                return
-            choices.insert(0, f"{true[0]}=={predicted[0]}")
-        if choices or (unused and "id" not in self.layout.columns):
-            ways = " or ".join(_map_flag("outcome", choice) for choice in choices[:5] or ["COLUMN"])
-            self._ask(
-                "outcome",
-                f"no column is named like an outcome. Name it with {ways}; "
-                "or use --map outcome= if none is known yet.",
-            )
-        else:
-            self.layout.notes.append(
-                "There is no outcome column, so all are pending; --map outcome= names one."
-            )
-
-    def _note_prediction(self) -> None:
-        """Add a note if "outcome" may mean what happened, and not whether the prediction was right."""
-        outcome = self.layout.spec("outcome")
-        if names.key(outcome) not in names.EVENTS:
-            return
-        for column in self.layout.unused:
-            if names.key(column) in names.PREDICTED_LABELS and self._is_binary(column):
-                self.layout.notes.append(
-                    f"{outcome} was read as whether the claim held. If it is what happened, and the "
-                    f"confidence is that {column} is right, "
-                    f"use {_map_flag('outcome', f'{outcome}=={column}')}."
-                )
 
     def _ask(self, name: str, question: str) -> None:
         self.layout.questions[name] = question
@@ -250,30 +217,14 @@ class _Matcher:
         """Whether the column's samples look like values of the field."""
         if name in ("claimed_at", "checked_at"):
             return self._mostly_matches(column, times.is_time)
-        if name in SCORED:
-            return self._mostly_matches(
-                column, cells.is_score if name == "outcome" else _is_confidence, share=0.9
-            )
+        if name == "outcome":
+            return self.evidence.holds_results(column)
         return not self._starts_empty(column) and details.can_parse(name, self.table.samples[column])
 
     def _starts_empty(self, column: str) -> bool:
         """Whether the sampled rows leave the column empty. It may be filled further down, or later."""
         return all(map(cells.is_missing, self.table.samples[column]))
 
-    def _is_binary(self, column: str) -> bool:
-        return self._mostly_matches(
-            column, lambda cell: cells.is_score(cell) and cells.parse_score(cell) in (0, 1), share=1
-        )
-
-    def _mostly_matches(self, column: str, test: Callable[[str], object], share: float = 0.5) -> bool:
-        samples = [cell for cell in self.table.samples[column] if not cells.is_pending(cell)]
-        return bool(samples) and sum(bool(test(cell)) for cell in samples) >= share * len(samples)
-
-
-def _map_flag(name: str, spec: str) -> str:
-    return flag("--map", f"{name}={spec}")
-
-
-def _is_confidence(cell: str) -> bool:
-    value = cells.parse_number(cell)
-    return cells.parse_share(cell) is not None or (value is not None and 0 <= value <= 1)
+    def _mostly_matches(self, column: str, test: Callable[[str], object]) -> bool:
+        samples = self.evidence.samples(column)
+        return sum(bool(test(cell)) for cell in samples) >= len(samples) / 2 > 0

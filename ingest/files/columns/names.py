@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
+from functools import lru_cache
 
 
 def _keys(names: str) -> frozenset[str]:
@@ -45,12 +46,37 @@ ONLY_BY_MAP = ("action", "case_id", "volunteered", "repeat", *DRAW_FIELDS, "vers
 FIELDS = (*USUAL_NAMES, *DETAILS, *ONLY_BY_MAP)
 OUTCOME_FIELDS = ("outcome", "checked_at", "checked_by", "reason", "parts", "truth", "volunteered")
 MAP_FIELDS = ("tags", "views", "signals", "parts")
+# The key that marks a line of a JSONL export. Its value is "claim" or "outcome".
+KIND_KEY = "calibsite"
 # A header with all of these is that of Calibsite's own CSV export.
 EXPORT_COLUMNS = frozenset({"id", "confidence", "confidence_word", "outcome", "status", "self_reported"})
 
 TRUE_LABELS = _keys("true_label y_true label gold gold_label ground_truth target actual expected true_class")
 PREDICTED_LABELS = _keys("pred_label y_pred predicted_label predicted prediction pred predicted_class")
 EVENTS = _keys("outcome result obs observed")
+
+# Words within a name. They only rank candidates, whose values must also fit.
+CHANCE_WORDS = _keys("probability prob probs proba")
+SURENESS_WORDS = _keys("confidence conf certainty")
+CONFIDENCE_WORDS = CHANCE_WORDS | SURENESS_WORDS | _keys("credence forecast logprob logp")
+NOT_CONFIDENCE_WORDS = _keys(
+    "brier loss error err entropy uncertainty std sd var latency cost weight temperature threshold seconds "
+    "time interval ci count id outcome accuracy acc"
+)
+AGGREGATE_WORDS = _keys("avg mean sum total cumulative min")
+VERDICT_WORDS = _keys("correct correctness acc accuracy")
+OUTCOME_WORDS = (EVENTS | VERDICT_WORDS) | _keys(
+    "right held pass passed success successful resolution won win hit grade verdict judge judged judgment "
+    "judgement match em happened occurred solved score"
+)
+# An outcome's opposite, the state of the run, and what was done because of the confidence.
+NOT_OUTCOME_WORDS = (CONFIDENCE_WORDS | NOT_CONFIDENCE_WORDS) - OUTCOME_WORDS | _keys(
+    "wrong incorrect fail failed lost not parse parsed format api request cached finished "
+    "accepted approved escalated answered abstained flagged reviewed auto confident"
+)
+ANSWER_KEY_WORDS = _keys("truth gold reference gt")
+TRUTH_WORDS = ANSWER_KEY_WORDS | _keys("true actual expected target")
+PREDICTION_WORDS = _keys("pred preds predicted prediction predictions guess chosen hat")
 
 # The score of a confidence column or a mapped one. All other known names together score less.
 HEADER_MIN_SCORE = len(USUAL_NAMES) + 1
@@ -67,6 +93,59 @@ def exact_key(name: str) -> str:
 def key(name: str) -> str:
     """Normalize a name as `exact_key` does, and also drop a unit such as "(%)"."""
     return exact_key(UNIT.sub("", name[:200].casefold()))
+
+
+@lru_cache(maxsize=1024)
+def words(name: str) -> tuple[str, ...]:
+    """Split a name at its punctuation, capitals and digits."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold()
+    return tuple(re.findall(r"[^\W\d_]+|\d+", re.sub(r"log[\W_]?(prob[a-z]*|likelihood)", "logprob", spaced)))
+
+
+def has_word(name: str, wanted: Set[str]) -> bool:
+    return not wanted.isdisjoint(words(name))
+
+
+def is_log_probability(name: str) -> bool:
+    return has_word(name, {"logprob", "logp"})
+
+
+def is_true_label(name: str) -> bool:
+    is_answer = key(name) in ("y", "labels", "correctanswer", "correctlabel", "answerkey")
+    return key(name) in TRUE_LABELS or is_answer or has_word(name, TRUTH_WORDS)
+
+
+def is_prediction(name: str) -> bool:
+    """Whether the name is that of the model's own answer."""
+    is_answer = key(name) in ("answer", "modelanswer", "decision", "choice")
+    return (is_answer or has_word(name, PREDICTION_WORDS)) and not has_word(
+        name, CONFIDENCE_WORDS | OUTCOME_WORDS
+    )
+
+
+def label_columns(columns: list[str]) -> tuple[list[str], list[str]]:
+    """Return the columns that may hold the true label, and those that may hold the prediction."""
+    true = list(filter(is_true_label, columns))
+    predicted = [each for each in columns if is_prediction(each) and each not in true]
+    # Beside another prediction, a plain "answer" is the key.
+    if len(predicted) > 1 and not true:
+        true = [each for each in predicted if key(each) == "answer"]
+        predicted = [each for each in predicted if each not in true]
+    return (
+        [each for each in true if key(each) in TRUE_LABELS] or true,
+        [each for each in predicted if key(each) in PREDICTED_LABELS] or predicted,
+    )
+
+
+def is_outcome_of(name: str, confidence: str) -> bool:
+    """Whether the two are named as a pair: X and X_outcome, or a_confidence and a_correct."""
+    own = [word for word in words(name) if word not in OUTCOME_WORDS]
+    if not own or len(own) == len(words(name)) or name == confidence:
+        return False
+    return own in (
+        list(words(confidence)),
+        [word for word in words(confidence) if word not in CONFIDENCE_WORDS],
+    )
 
 
 def candidates(field: str, columns: Iterable[str]) -> list[str]:

@@ -1,17 +1,20 @@
 """Reads CSV and TSV: text separated by commas, tabs, semicolons or bars."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+
+import polars as pl
 
 from ingest.files.columns import names
-from ingest.files.formats.grid import MAX_HEADER_LINE, find_header, find_table, is_export_header
+from ingest.files.formats.grid import MAX_HEADER_LINE, Shortcut, find_header, find_table, is_export_header
 from ingest.files.formats.table import Line, Table
 from ingest.files.formats.text import Text, line_too_long_error
-from ingest.files.spreadsheet import unescape_formula
+from ingest.files.spreadsheet import FORMULA, unescape_formula
 from ingest.files.values.cells import parse_number
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
@@ -21,15 +24,16 @@ FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with b
 UNSUPPORTED = {" ": "spaces", ":": "colons"}
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*\n', re.I)
 PADDING = " \t\n\r\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
+MIN_BLOCK_ROWS = 4
 
 csv.field_size_limit(limits.LINE_BYTES)
 
 
-def read_delimited(text: Text, mapped: Sequence[str]) -> Table:
+def read_delimited(text: Text, mapped: Sequence[str], max_rows: int | None) -> Table:
     head = text.head()
     if separator := _find_export_separator(head):
-        grid = partial(_read_records, text, separator, verbatim=True)
-        return find_table(grid, text.source.label, FORMATS[separator], mapped, verbatim=True)
+        grid = partial(_read_records, text, separator, True)
+        return find_table(grid, text.source.label, FORMATS[separator], mapped, max_rows, True, grid)
     declared = SEPARATOR_LINE.match(head)
     separator = (
         declared[1] if declared else max(FORMATS, key=lambda each: _score_separator(head, each, mapped))
@@ -39,10 +43,10 @@ def read_delimited(text: Text, mapped: Sequence[str]) -> Table:
     if separator in '" ':
         raise BadInput(f"{text.source.label}, line 1: {separator!r} cannot be the separator.")
 
-    def below_declaration() -> Iterator[Line]:
-        return islice(_read_records(text, separator), 1 if declared else 0, None)
+    def lines(shortcut: Shortcut | None = None, width: int = 0) -> Iterator[Line]:
+        return islice(_read_records(text, separator, False, shortcut, width), 1 if declared else 0, None)
 
-    return find_table(below_declaration, text.source.label, FORMATS.get(separator, "CSV"), mapped)
+    return find_table(lines, text.source.label, FORMATS.get(separator, "CSV"), mapped, max_rows, False, lines)
 
 
 def _find_export_separator(head: str) -> str:
@@ -68,7 +72,8 @@ def _refuse_other_separators(head: str, label: str, mapped: Sequence[str]) -> No
             place, score = find_header(lines, mapped)
             below = [cells for _, cells in lines[place + 1 :]]
             split = sum(len(cells) > 1 and any(parse_number(c) is not None for c in cells) for cells in below)
-            if score >= names.HEADER_MIN_SCORE and split > len(below) / 2:
+            is_padding = lines[place][1][0].endswith(tuple(FORMATS))  # as in "a, b"
+            if score >= names.HEADER_MIN_SCORE and split > len(below) / 2 and not is_padding:
                 raise BadInput(
                     f"{label} has its columns separated by {name}. "
                     "Save it with commas, tabs, semicolons or bars between them."
@@ -86,18 +91,34 @@ def _score_separator(head: str, separator: str, mapped: Sequence[str]) -> tuple[
     return score if score >= names.HEADER_MIN_SCORE else 0, as_wide, width
 
 
-def _read_records(text: Text, separator: str, verbatim: bool = False) -> Iterator[Line]:
+def _read_records(
+    text: Text, separator: str, verbatim: bool, shortcut: Shortcut | None = None, width: int = 0
+) -> Iterator[Line]:
     taken: list[str] = []
     number = 1
 
+    def lines_of(block: str) -> Iterator[str]:
+        nonlocal number
+        may_skip = shortcut and not taken and number > shortcut.header_line
+        rows = _split_block(block, separator, width, verbatim) if may_skip else None
+        if shortcut and rows is not None and shortcut.is_ordinary(rows):
+            # The rules for totals look at a row's neighbours, so they still get the block's ends.
+            shortcut.blocks[number] = inner = rows[1:-2]
+            yield block[: block.index("\n") + 1]
+            number += inner.height
+            yield from (f"{line}\n" for line in block.rsplit("\n", 3)[1:3])
+        else:
+            yield from io.StringIO(block, newline="")
+
     def feed() -> Iterator[str]:
         size = 0
-        for line in text.lines(verbatim):
+        for line in chain.from_iterable(map(lines_of, text.blocks(verbatim))):
             size = size + len(line) if taken else len(line)
             if size > limits.LINE_BYTES:
                 raise line_too_long_error(text.source, number)
-            taken.append(line)
-            yield line
+            # Files joined with `cat` have a byte-order mark in the middle.
+            taken.append(line if verbatim and (taken or number > 1) else line.removeprefix("\ufeff"))
+            yield taken[-1]
 
     for record in _reader(feed(), separator, verbatim=verbatim):
         if len(taken) > 1 and (
@@ -118,6 +139,35 @@ def _read_records(text: Text, separator: str, verbatim: bool = False) -> Iterato
         yield number, cells
         number += len(taken)
         taken.clear()
+
+
+def _split_block(block: str, separator: str, width: int, verbatim: bool) -> pl.DataFrame | None:
+    """Split lines into columns at once. Returns None unless each is a row that every parser reads alike."""
+    height = block.count("\n")
+    if (
+        height < MIN_BLOCK_ROWS
+        or block[-1] != "\n"
+        or len(block) > limits.LINE_BYTES
+        or separator not in FORMATS
+    ):
+        return None
+    between = re.escape(separator)
+    cell = rf'("([^"\r\n]|"")*"|[^"\r\n{between}]*)'
+    if ('"' in block or "\r" in block) and not (
+        pl.Series([block]).str.contains(rf"^({cell}({between}{cell})*\r?\n)*$").item()
+    ):
+        return None
+    if "'" in block and re.search(rf"""(^|[\s"{between}{PADDING}])'{FORMULA.pattern}""", block):
+        return None
+    try:
+        schema = dict.fromkeys(map(str, range(width)), pl.String)
+        rows = pl.read_csv(block.encode(), has_header=False, separator=separator, schema=schema)
+    except (pl.exceptions.PolarsError, OSError):
+        return None  # a row has more cells than the header
+    cells = pl.all().fill_null("")
+    return (
+        rows.select(cells if verbatim else cells.str.strip_chars(PADDING)) if rows.height == height else None
+    )
 
 
 def _quotes_close(lines: list[str], separator: str) -> bool:

@@ -4,11 +4,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
+import polars as pl
+
 from ingest.files.columns import names
-from ingest.files.formats.table import SAMPLE_ROWS, Line, Row, Table, add_samples
-from ingest.files.values.cells import is_score, parse_number, parse_score, parse_share
+from ingest.files.formats.table import Line, Row, Table
+from ingest.files.values.cells import is_score, parse_amount, parse_number, parse_score
 from monitor.core.errors import BadInput
 from monitor.reporting.words import DEFAULT_WORDS
 
@@ -24,6 +27,34 @@ TOTALS = re.compile(
 # Excel's Subtotal command puts one of these after the name of the group above.
 GROUP_TOTALS = (" Total", " Average", " Count")
 SUBTOTALS = ("Subtotal", "Sub-total", "subtotal", "SUBTOTAL")
+# Matches the first filled cell of every row that the rules below might skip.
+MAY_BE_CLUTTER = rf"(?i)^\s*({TOTALS.pattern}|{DECORATION.pattern})?\s*$|({'|'.join(GROUP_TOTALS)})$"
+
+
+@dataclass
+class Shortcut:
+    """Lets a reader hand over a block of ordinary rows as columns, and spare them the rules for each row."""
+
+    header_line: int
+    header: list[str]
+    width: int
+    blocks: dict[int, pl.DataFrame] = field(default_factory=dict)  # by the line above each
+
+    def is_ordinary(self, block: pl.DataFrame) -> bool:
+        """Whether no row of the block can be blank, a header, a comment or a total, or has surplus cells."""
+        cells = [pl.col(name) for name in block.columns]
+        filled = [cell != "" for cell in cells]
+        label = pl.coalesce(
+            pl.when(is_filled).then(cell) for cell, is_filled in zip(cells, filled, strict=True)
+        )
+        last = max(place for place, name in enumerate(self.header) if name)
+        doubtful = pl.any_horizontal(
+            pl.sum_horizontal(filled) < 2,
+            label.str.contains(MAY_BE_CLUTTER),
+            cells[last] == self.header[last],
+            *filled[self.width :],
+        )
+        return not block.select(doubtful.any()).item()
 
 
 def find_header(head: Sequence[Line], mapped: Sequence[str]) -> tuple[int, int]:
@@ -60,8 +91,15 @@ def is_export_header(cells: Iterable[str]) -> bool:
 
 
 def find_table(
-    grid: Grid, label: str, format_name: str, mapped: Sequence[str], verbatim: bool = False
+    grid: Grid,
+    label: str,
+    format_name: str,
+    mapped: Sequence[str],
+    max_rows: int | None,
+    verbatim: bool = False,
+    with_shortcut: Callable[[Shortcut, int], Iterator[Line]] | None = None,
 ) -> Table:
+    """Read the table. `with_shortcut` reads the grid as `grid` does, given how many cells a row has."""
     head = first_lines(grid)
     if not head:
         raise BadInput(f"{label} is empty.")
@@ -74,29 +112,35 @@ def find_table(
     named = ["", *header] if has_row_names else header
     columns = _column_names(named)
 
-    def below(ignored: Counter[str]) -> Iterator[Line]:
-        return _skip_clutter((each for each in grid() if each[0] > header_line), header, ignored)
+    table, width = Table(format_name, label, columns), len(columns)
+    table.verbatim = verbatim
+    shortcut = Shortcut(header_line, header, width)
 
-    def rows(ignored: Counter[str]) -> Iterator[Row]:
-        width = len(columns)
-        if verbatim:
-            lines = _skip_export_additions(below(ignored), header, ignored)
-        else:
-            lines = _skip_totals(below(ignored), lambda: below(Counter()), ignored)
-        for line, cells in lines:
-            surplus = tuple(filter(None, cells[width:])) if len(cells) > width else ()
-            if len(cells) < width:
-                cells += [""] * (width - len(cells))
-            yield Row(line, dict(zip(columns, cells, strict=False)), surplus=surplus)
+    def below(lines: Iterator[Line], ignored: Counter[str]) -> Iterator[Line]:
+        return _skip_clutter((each for each in lines if each[0] > header_line), header, ignored)
 
-    samples: dict[str, list[str]] = {column: [] for column in columns}
-    for row in islice(rows(Counter()), SAMPLE_ROWS):
-        add_samples(samples, row)
-    shown = [column for column, name in zip(columns, named, strict=False) if name or samples[column]]
-    notes = [f"The header is on line {header_line}; the lines above it were ignored."] if place else []
+    lines = below(
+        with_shortcut(shortcut, len(named)) if with_shortcut and not max_rows else grid(), table.ignored
+    )
+    if verbatim:
+        lines = _skip_export_additions(lines, header, table.ignored)
+    else:
+        lines = _skip_totals(lines, lambda: below(grid(), Counter()), table.ignored)
+    for line, cells in islice(lines, max_rows):
+        surplus = tuple(filter(None, cells[width:])) if len(cells) > width else ()
+        if len(cells) < width:
+            cells += [""] * (width - len(cells))
+        table.add_row(Row(line, dict(zip(columns, cells, strict=False)), surplus=surplus))
+        if (block := shortcut.blocks.pop(line, None)) is not None:
+            numbers = pl.int_range(line + 1, line + 1 + block.height, eager=True)
+            table.add_columns(numbers, dict(zip(columns, block, strict=False)))
+    table.finish()
+    table.columns = [each for each, name in zip(columns, named, strict=False) if name or table.samples[each]]
+    if place:
+        table.notes.append(f"The header is on line {header_line}; the lines above it were ignored.")
     if has_row_names:
-        notes.append("The header is one name short, so the first column was taken as row names.")
-    return Table(format_name, shown, samples, rows, notes, verbatim)
+        table.notes.append("The header is one name short, so the first column was taken as row names.")
+    return table
 
 
 def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
@@ -178,7 +222,7 @@ def _skip_subtotals(lines: Iterator[Line], ignored: Counter[str]) -> Iterator[Li
     for line in lines:
         label = next(filter(None, line[1]))
         named = label in SUBTOTALS or (label.endswith(GROUP_TOTALS) and label.rpartition(" ")[0] in above)
-        if named and all(_parse_amount(cell) is not None for cell in line[1] if cell and cell != label):
+        if named and all(parse_amount(cell) is not None for cell in line[1] if cell and cell != label):
             ignored["subtotal"] += 1
         else:
             above = line[1]
@@ -221,7 +265,7 @@ def _may_be_footer(filled: list[str], claim_width: int) -> bool:
 
 def _may_be_unlabelled_total(cells: list[str], above: list[str]) -> bool:
     """Whether the row is all numbers, and has one other than 0 or 1 below a boolean or an empty cell."""
-    return all(_parse_amount(cell) is not None for cell in cells if cell) and any(
+    return all(parse_amount(cell) is not None for cell in cells if cell) and any(
         cell and not _is_boolean(cell) and (not upper or _is_boolean(upper))
         for cell, upper in zip(cells, above, strict=False)
     )
@@ -235,7 +279,7 @@ def _is_sum_or_mean(cells: list[str], rows: Iterable[list[str]]) -> bool:
     for row in rows:
         for place in sums:
             cell = row[place] if place < len(row) else ""
-            if (value := parse_score(cell) if _is_boolean(cell) else _parse_amount(cell)) is not None:
+            if (value := parse_score(cell) if _is_boolean(cell) else parse_amount(cell)) is not None:
                 sums[place] += value
                 counts[place] += 1
                 boolean_columns -= set() if value in (0, 1) else {place}
@@ -248,12 +292,7 @@ def _is_sum_or_mean(cells: list[str], rows: Iterable[list[str]]) -> bool:
 def _rounds_to(value: float, cell: str) -> bool:
     """Whether the value rounds to the cell, at the cell's number of decimals."""
     places = len(cell.rstrip("% ").replace(",", ".").partition(".")[2]) + 2 * cell.endswith("%")
-    return math.isclose(value, _parse_amount(cell) or 0, abs_tol=0.51 * 10**-places)
-
-
-def _parse_amount(cell: str) -> float | None:
-    value = parse_number(cell)
-    return parse_share(cell) if value is None else value
+    return math.isclose(value, parse_amount(cell) or 0, abs_tol=0.51 * 10**-places)
 
 
 def _is_boolean(cell: str) -> bool:

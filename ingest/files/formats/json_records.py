@@ -2,16 +2,16 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from ingest.files.columns import names
-from ingest.files.formats.json_stream import DECODER, JsonStream, too_deep_error
-from ingest.files.formats.table import Cell, Row, Table, add_samples
+from ingest.files.formats.json_stream import DECODER, JsonStream, Path, too_deep_error
+from ingest.files.formats.table import Cell, Row, Table
 from ingest.files.formats.text import Text
 from ingest.files.phrasing import flag, list_names
-from ingest.files.source import Source
 from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 from monitor.core.values import shown
@@ -19,6 +19,9 @@ from monitor.core.values import shown
 COMMENT_STARTS = ("//", "#", "```")
 SAMPLE_LINES = 5
 SAMPLE_ITEMS = 100
+
+# An object with this many records keyed by id holds the claims, whatever else follows it.
+ENOUGH_KEYED = 1_000
 
 Records = Callable[[], Iterator[tuple[int, Any]]]  # each with its line
 
@@ -36,32 +39,29 @@ def looks_like_json(head: str) -> bool:
 
 def read_json(text: Text, chosen_list: str | None, mapped: Sequence[str], max_rows: int | None) -> Table:
     records: Records
-    if _is_one_record_a_line(text):
-        format_name, records = "JSON Lines", lambda: _parse_lines(text)
+    if is_one_record_a_line(text):
+        format_name, records = "JSON Lines", lambda: parse_lines(text)
     else:
         format_name, records = _find_records(text, chosen_list, mapped)
+    return table_of(format_name, text.source.label, islice(records(), max_rows))
 
-    def rows(_ignored: Counter[str]) -> Iterator[Row]:
-        return (_to_row(text.source, line, record) for line, record in records())
 
-    # Records need not share keys: an outcome may first appear near the end.
-    samples: dict[str, list[str]] = {}
-    for row in islice(rows(Counter()), max_rows):
-        add_samples(samples, row)
-        if len(samples) > limits.COLUMNS:
-            raise TooLarge(
-                f"{text.source.label} has more than the limit of {limits.COLUMNS:,} distinct keys."
-            )
-    if not samples:
-        first = next(rows(Counter()), None)
+def table_of(format_name: str, label: str, records: Iterable[tuple[int, Any]]) -> Table:
+    """Return a table with a row for each record, which comes with its line."""
+    table = Table(format_name, label)
+    table.has_records = True
+    for line, record in records:
+        table.add_row(_to_row(label, line, record))
+    if not table.finish().columns:
+        first = next(table.rows(), None)
         cause = f", line {first.line}: {first.fault}" if first and first.fault else " holds no records"
-        raise BadInput(f"{text.source.label}{cause}.")
-    return Table(format_name, list(samples), samples, rows)
+        raise BadInput(f"{label}{cause}.")
+    return table
 
 
-def _is_one_record_a_line(text: Text) -> bool:
+def is_one_record_a_line(text: Text) -> bool:
     try:
-        head = [record for _, record in islice(_parse_lines(text), SAMPLE_LINES)]
+        head = [record for _, record in islice(parse_lines(text), SAMPLE_LINES)]
     except TooLarge:
         return False  # a whole document may be on one line; its reader applies the limit to each record
     if len(head) < 2:
@@ -83,7 +83,7 @@ def _has_content(line: str) -> bool:
     return bool(line) and not line.startswith(COMMENT_STARTS)
 
 
-def _parse_lines(text: Text) -> Iterator[tuple[int, Any]]:
+def parse_lines(text: Text) -> Iterator[tuple[int, Any]]:
     for number, raw in enumerate(text.lines(), start=1):
         line = raw.strip()
         if not _has_content(line):
@@ -91,7 +91,7 @@ def _parse_lines(text: Text) -> Iterator[tuple[int, Any]]:
         try:
             yield number, DECODER.decode(line.removesuffix(","))
         except RecursionError as error:
-            raise too_deep_error(text.source, number) from error
+            raise too_deep_error(text.source.label, number) from error
         except ValueError as error:
             why = error.msg if isinstance(error, json.JSONDecodeError) else "a number is too long"
             yield number, InvalidLine(f"not valid JSON ({why}): {shown(line)}")
@@ -105,10 +105,7 @@ def _find_records(text: Text, chosen_list: str | None, mapped: Sequence[str]) ->
             yield from JsonStream(text.source, stream).values()
 
     def items(path: str) -> Iterator[tuple[int, Any]]:
-        with text.open() as stream:
-            yield from (
-                (line, item) for at, line, item in JsonStream(text.source, stream).items() if at == path
-            )
+        return ((line, item) for at, line, item in list_items(text) if at == path)
 
     first = _first_object(text)
     if not chosen_list and first and (keyed := _records_from_keyed(first, mapped)):
@@ -116,10 +113,18 @@ def _find_records(text: Text, chosen_list: str | None, mapped: Sequence[str]) ->
     plain_keys = [key for key, value in (first or {}).items() if not isinstance(value, dict | list)]
     if not chosen_list and names.header_score(plain_keys, mapped) > names.HEADER_MIN_SCORE + 1:
         return "JSON", values
+    if (container := _find_keyed_object(text, chosen_list, mapped)) is not None:
+        name = f"JSON, object {'.'.join(container)!r}" if container else "JSON"
+        return name, lambda: _keyed_records(text, container, bool(chosen_list))
     path = _find_claim_list(text, chosen_list, mapped)
     if path is None:
         return "JSON", values
     return f"JSON, list {path!r}" if path else "JSON", lambda: items(path)
+
+
+def list_items(text: Text) -> Iterator[tuple[str, int, Any]]:
+    with text.open() as stream:
+        yield from JsonStream(text.source, stream).items()
 
 
 def _first_object(text: Text) -> dict[str, Any] | None:
@@ -159,6 +164,58 @@ def _is_split(document: dict[str, Any]) -> bool:
     )
 
 
+def _find_keyed_object(text: Text, chosen: str | None, mapped: Sequence[str]) -> Path | None:
+    """Return the path of an object whose members are claims keyed by id, unless a list holds the claims.
+
+    Their confidences have paths that differ in one key, which is the id.
+    """
+    first: Path = ()
+    container, found, sampled = None, 0, Counter[Path]()
+    is_confidence = lru_cache(lambda key: names.header_score([key], mapped) >= names.HEADER_MIN_SCORE)
+    with text.open() as stream:
+        document = JsonStream(text.source, stream)
+        for path, line, value, is_list_item in document.walk() if document.peek() == "{" else ():
+            if is_list_item:
+                sampled[path] += 1
+                is_claim = sampled[path] == 1 and _looks_like_claim(text, line, value, mapped)
+                if chosen == ".".join(path) or (is_claim and not chosen):
+                    return None
+            elif is_confidence(path[-1]) and f"{'.'.join(path)}.".startswith(f"{chosen}." if chosen else ""):
+                first = first or path
+                differing = [
+                    at for at, keys in enumerate(zip(first, path, strict=False)) if len(set(keys)) > 1
+                ]
+                if len(path) == len(first) and len(differing) == 1 and differing[0] < len(path) - 1:
+                    container, found = path[: differing[0]] if container is None else container, found + 1
+                if found >= ENOUGH_KEYED:
+                    return container
+        return None if document.peek() else container
+
+
+def _keyed_records(text: Text, container: Path, is_chosen: bool) -> Iterator[tuple[int, Any]]:
+    elsewhere = 0
+    with text.open() as stream:
+        document = JsonStream(text.source, stream)
+        for path, line, value, _ in document.walk(container):
+            if path[:-1] == container and isinstance(value, dict):
+                yield line, {"id": path[-1], **value}
+            elif (
+                not is_chosen
+                and (elsewhere := elsewhere + bool(names.candidates("confidence", path[-1:]))) > 1
+            ):
+                name = ".".join(container)
+                raise BadInput(
+                    f"{text.source.label} has claims in {shown(name)}, and more on line {line}. "
+                    f"Choose one set, such as {flag('--sheet', name)}."
+                )
+        if document.peek():
+            raise BadInput(f"{text.source.label}, line {document.line}: a second document follows the first.")
+
+
+def _looks_like_claim(text: Text, line: int, item: Any, mapped: Sequence[str]) -> bool:
+    return names.header_score(_to_row(text.source.label, line, item).cells, mapped) >= names.HEADER_MIN_SCORE
+
+
 def _find_claim_list(text: Text, chosen: str | None, mapped: Sequence[str]) -> str | None:
     """Return the dotted path of the list that holds the claims: "" for the top level, None if no list."""
     sizes: Counter[str] = Counter()
@@ -171,11 +228,7 @@ def _find_claim_list(text: Text, chosen: str | None, mapped: Sequence[str]) -> s
             if isinstance(item, dict):
                 sizes[path] += 1
                 sampled = sizes[path] <= SAMPLE_ITEMS and path not in likely
-                if (
-                    sampled
-                    and names.header_score(_to_row(text.source, line, item).cells, mapped)
-                    >= names.HEADER_MIN_SCORE
-                ):
+                if sampled and _looks_like_claim(text, line, item, mapped):
                     likely[path] = None
     label = text.source.label
     if chosen and chosen not in sizes:
@@ -190,16 +243,16 @@ def _find_claim_list(text: Text, chosen: str | None, mapped: Sequence[str]) -> s
     return chosen or next(iter(likely), None) or max(sizes, key=sizes.__getitem__, default=None)
 
 
-def _to_row(source: Source, line: int, record: Any) -> Row:
+def _to_row(label: str, line: int, record: Any) -> Row:
     if isinstance(record, InvalidLine):
         return Row(line, {}, fault=str(record))
     if _is_deeper_than(record, limits.JSON_DEPTH):
-        raise too_deep_error(source, line)
+        raise too_deep_error(label, line)
     if not isinstance(record, dict):
         return Row(line, {}, fault=f"a record must be a JSON object, not {shown(json.dumps(record))}")
     cells: dict[str, Cell] = {}
-    _flatten(record, "", cells)
-    return Row(line, cells, record=record)
+    flatten(record, "", cells)
+    return Row(line, cells, record=json.dumps(record) if names.KIND_KEY in record else None)
 
 
 def _is_deeper_than(value: Any, levels: int) -> bool:
@@ -210,7 +263,7 @@ def _is_deeper_than(value: Any, levels: int) -> bool:
     return levels == 0 or any(_is_deeper_than(member, levels - 1) for member in nested)
 
 
-def _flatten(record: dict[str, Any], prefix: str, cells: dict[str, Cell]) -> None:
+def flatten(record: dict[str, Any], prefix: str, cells: dict[str, Cell]) -> None:
     """Turn nested keys into columns such as `response.confidence`. Maps such as `tags` stay as JSON."""
     for key, value in record.items():
         column = prefix + key
@@ -223,6 +276,6 @@ def _flatten(record: dict[str, Any], prefix: str, cells: dict[str, Cell]) -> Non
         elif isinstance(value, int | float):
             cells[column] = repr(value)
         elif isinstance(value, dict) and column not in names.MAP_FIELDS:
-            _flatten(value, f"{column}.", cells)
+            flatten(value, f"{column}.", cells)
         else:
             cells[column] = json.dumps(value, ensure_ascii=False, sort_keys=True)

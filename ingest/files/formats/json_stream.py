@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from contextlib import suppress
+from itertools import islice
+from typing import IO, Any, NamedTuple
 
 from ingest.files.formats.text import line_too_long_error
 from ingest.files.source import Source
@@ -11,15 +13,23 @@ from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 
 READ_CHARS = 256 * 1024
+OPENING_MEMBERS = 40
 # Whitespace, and the comments and code fences that edited or pasted files have between values.
 FILLER = re.compile(r"(?:[\s\ufeff]+|//[^\n]*|```\w*)*+")
 DECODER = json.JSONDecoder(strict=False)
 
+Path = tuple[str, ...]
 
-def too_deep_error(source: Source, line: int) -> TooLarge:
-    return TooLarge(
-        f"{source.label}, line {line}: JSON is nested past the limit of {limits.JSON_DEPTH} levels."
-    )
+
+class Part(NamedTuple):
+    path: Path
+    line: int
+    value: Any
+    is_list_item: bool
+
+
+def too_deep_error(label: str, line: int) -> TooLarge:
+    return TooLarge(f"{label}, line {line}: JSON is nested past the limit of {limits.JSON_DEPTH} levels.")
 
 
 class JsonStream:
@@ -39,7 +49,38 @@ class JsonStream:
     def items(self) -> Iterator[tuple[str, int, Any]]:
         """Yield the items of every outermost list, each with the list's dotted path and its own line."""
         while self.peek():
-            yield from self._walk(())
+            yield from ((".".join(path), line, item) for path, line, item, listed in self.walk() if listed)
+
+    def walk(self, keyed: Path | None = None, path: Path = ()) -> Iterator[Part]:
+        """Yield the parts of one value: list items, the members of the object at `keyed`, and all else."""
+        if len(path) > limits.JSON_DEPTH:
+            raise too_deep_error(self._source.label, self.line)
+        if keyed is not None and path and path[:-1] == keyed:
+            self.peek()
+            yield Part(path, self.line, self.value(), False)
+        elif self._take("["):
+            for _ in self._members("]"):
+                yield Part(path, self.line, self.value(), True)
+        elif self._take("{"):
+            for _ in self._members("}"):
+                key = self.value()
+                if not isinstance(key, str) or not self._take(":"):
+                    raise self._invalid('Expecting a "key" and a colon')
+                yield from self.walk(keyed, (*path, key))
+        else:
+            yield Part(path, self.line, self.value(), False)
+
+    def opening(self, stop_at: str) -> dict[str, Any]:
+        """Return the first members of the first object, up to a key, or to one that is large or damaged."""
+        members: dict[str, Any] = {}
+        with suppress(BadInput):
+            self._take("[")
+            for _ in islice(self._members("}"), OPENING_MEMBERS) if self._take("{") else ():
+                members[key := str(self.value())] = None
+                if key == stop_at or not self._take(":"):
+                    break
+                members[key] = self.value()
+        return members
 
     def peek(self) -> str:
         """Skip whitespace and comments, and return the next character, or "" at the end."""
@@ -57,7 +98,7 @@ class JsonStream:
             try:
                 value, end = DECODER.raw_decode(self._buffer, self._at)
             except RecursionError as error:
-                raise too_deep_error(self._source, self.line) from error
+                raise too_deep_error(self._source.label, self.line) from error
             except json.JSONDecodeError as error:
                 if not (self._may_be_cut_off(error) and self._read_more()):
                     self._advance(error.pos)
@@ -71,21 +112,6 @@ class JsonStream:
 
     def _may_be_cut_off(self, error: json.JSONDecodeError) -> bool:
         return error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - len("\\ud83d\\ude00 ")
-
-    def _walk(self, path: tuple[str, ...]) -> Iterator[tuple[str, int, Any]]:
-        if len(path) > limits.JSON_DEPTH:
-            raise too_deep_error(self._source, self.line)
-        if self._take("["):
-            for _ in self._members("]"):
-                yield ".".join(path), self.line, self.value()
-        elif self._take("{"):
-            for _ in self._members("}"):
-                key = self.value()
-                if not isinstance(key, str) or not self._take(":"):
-                    raise self._invalid('Expecting a "key" and a colon')
-                yield from self._walk((*path, key))
-        else:
-            self.value()
 
     def _members(self, closer: str) -> Iterator[None]:
         while not self._take(closer):

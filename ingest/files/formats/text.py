@@ -15,6 +15,8 @@ from monitor.core import limits
 from monitor.core.errors import BadInput, TooLarge
 
 HEAD_CHARS = 64 * 1024
+FIRST_BLOCK_CHARS = 16 * 1024
+BLOCK_CHARS = limits.MEGABYTE
 # The encodings that need no flag, and which to prefer where several fit. Left to choose among all
 # code pages, the library takes a few Western accents for another script, and UTF-8's € for Windows-1252.
 ENCODING_RANKS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
@@ -49,16 +51,24 @@ class Text:
         with self.open() as stream:
             return stream.read(HEAD_CHARS).removeprefix("\ufeff")
 
-    def lines(self, verbatim: bool = False) -> Iterator[str]:
-        """Yield the lines, each ending in a plain line feed unless `verbatim`."""
+    def blocks(self, verbatim: bool = False) -> Iterator[str]:
+        """Yield runs of whole lines, each ending in a plain line feed unless `verbatim`.
+
+        The first is small, since it is read several times to find the header. A line that is over the limit
+        is cut just past it.
+        """
         with self.open(newline="" if verbatim else None) as stream:
-            number = 0
-            while line := stream.readline(limits.LINE_BYTES + 1):
-                number += 1
-                if len(line) > limits.LINE_BYTES:
-                    raise line_too_long_error(self.source, number)
-                # Files joined with `cat` have a byte-order mark in the middle.
-                yield line if verbatim and number > 1 else line.removeprefix("\ufeff")
+            size = FIRST_BLOCK_CHARS
+            while block := stream.read(size):
+                yield block + stream.readline(limits.LINE_BYTES + 1)
+                size = BLOCK_CHARS
+
+    def lines(self) -> Iterator[str]:
+        for number, line in enumerate(chain.from_iterable(map(io.StringIO, self.blocks())), start=1):
+            if len(line) > limits.LINE_BYTES:
+                raise line_too_long_error(self.source, number)
+            # Files joined with `cat` have a byte-order mark in the middle.
+            yield line.removeprefix("\ufeff")
 
 
 def line_too_long_error(source: Source, line: int) -> TooLarge:

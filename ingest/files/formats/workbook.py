@@ -34,7 +34,7 @@ ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?\bt=["'])e(?=["'])""")
 MAX_TAG_BYTES = 512
 
 
-def read_workbook(source: Source, sheet: str | None, mapped: Sequence[str]) -> Table:
+def read_workbook(source: Source, sheet: str | None, mapped: Sequence[str], max_rows: int | None) -> Table:
     content = io.BytesIO()
     for chunk in source.chunks():
         content.write(chunk)
@@ -55,7 +55,7 @@ def read_workbook(source: Source, sheet: str | None, mapped: Sequence[str]) -> T
             grid = _read_grid(workbook, name, verbatim=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise BadInput(f"{source.label} is not a workbook that can be read ({error}).") from error
-    table = find_table(grid, source.label, f"xlsx, sheet {name!r}", mapped, verbatim)
+    table = find_table(grid, source.label, f"xlsx, sheet {name!r}", mapped, max_rows, verbatim)
     table.notes += [UNCALCULATED_NOTE] if uncalculated else []
     return table
 

@@ -28,7 +28,7 @@ MISSING = frozenset(
     }
 )
 PENDING = MISSING | {"pending", "tbd", "unknown", "unresolved"}
-NOT_CHECKED = frozenset({"not checked", "not_checked", "unchecked"})
+NOT_CHECKED = frozenset({"not checked", "not_checked", "unchecked", "ambiguous", "annulled", "cancel"})
 # These include Excel's TRUE and FALSE in other languages.
 YES = frozenset(
     {"true", "t", "yes", "y", "pass", "passed", "correct", "right", "held", "success", "succeeded", "ok"}
@@ -69,6 +69,11 @@ def parse_share(cell: str) -> float | None:
     return None
 
 
+def parse_amount(cell: str) -> float | None:
+    value = parse_number(cell)
+    return parse_share(cell) if value is None else value
+
+
 def is_missing(cell: str | None) -> bool:
     return cell is None or fold_keyword(cell) in MISSING
 
@@ -85,8 +90,7 @@ def parse_score(cell: str) -> float | None:
         return float(text in YES)
     if text in NOT_CHECKED:
         return None
-    value = parse_number(cell)
-    value = parse_share(cell) if value is None else value
+    value = parse_amount(cell)
     if value is None or not 0 <= value <= 1:
         raise BadCell("an outcome is true or false, yes or no, pass or fail, or a score from 0 to 1.")
     return value
@@ -115,6 +119,11 @@ def normalize_name(cell: str) -> str:
         return unicodedata.normalize("NFC", cell).replace("\xa0", " ")
     whole = WHOLE_NUMBER.fullmatch(cell) if cell.endswith(".0") else None
     return whole[1] if whole else cell
+
+
+def class_key(cell: str) -> str:
+    """Return a form of a class's name that is the same in a cell and in the name of its column."""
+    return re.sub(r"[\W_]+", "", canonicalize(cell))
 
 
 def canonicalize(cell: str) -> str:

@@ -1,13 +1,21 @@
 """Parses the optional fields of a claim, such as its text, tags and signals."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
+import polars as pl
+
+from ingest.files.spool import SURROGATE_MARK
 from ingest.files.values import cells
 from ingest.files.values.cells import BadCell
+from ingest.files.values.parsing import BadRow, Parsing, flags, only, validate
 from monitor.core import limits
+from monitor.stats.arrays import Flags
 
 # Longer text is truncated and not refused, since it changes no figure.
 MAX_CHARS = dict.fromkeys(("text", "reason", "verification_reason"), limits.TEXT_CHARS) | dict.fromkeys(
@@ -93,6 +101,70 @@ MEMBER_PARSERS: dict[str, Callable[[str], Any]] = {
     "signals": _unless_missing(_parse_signal),
     "parts": _unless_missing(cells.parse_score),
 }
+# The other fields are text, or JSON as text.
+TYPES: dict[str, Any] = {
+    **dict.fromkeys(("abstained", "verified", "self_reported", "volunteered", "repeat"), pl.Boolean),
+    **dict.fromkeys(("sample_probability", "sample_rank"), pl.Float64),
+    "sample_regime": pl.Int64,
+}
+# Joins a row's cells, so that each distinct set of them is parsed once. No text holds it.
+JOINER = "\ufdd0\ufdd2"
+
+
+@dataclass(frozen=True)
+class Detail:
+    """An optional field, from a column of its own, from a column for each of its keys, or from both."""
+
+    name: str
+    column: str | None
+    members: dict[str, str]
+    verbatim: bool
+
+    @property
+    def field(self) -> str:
+        return "word" if self.name == "confidence_word" else self.name
+
+    def parse(self, parsing: Parsing, rows: Flags, truncated: Counter[str]) -> pl.Series:
+        columns = [self.column or "", *self.members.values()]
+        dtype = TYPES.get(self.name, pl.String)
+        if not any(parsing.chunk[column].str.len_bytes().max() for column in columns if column):
+            return pl.Series(dtype=dtype).clear(len(rows))  # as most of an export's columns are
+        parts = [parsing.chunk[column].fill_null("") for column in columns]
+        texts, usual = reduce(lambda left, right: left + JOINER + right, parts), None
+        texts = only(texts, rows & flags(texts != ""))
+        if self.name in MAX_CHARS:
+            is_long = flags(texts.str.len_chars() > MAX_CHARS[self.name])
+            truncated.update([columns[0]] * int(is_long.sum()))
+            usual = only(texts, ~(is_long | flags(texts.str.contains(f"\x00|{SURROGATE_MARK}"))))
+        return parsing.parse("+".join(filter(None, columns)), self._value, dtype, texts, usual)
+
+    def _value(self, joined: str) -> Any:
+        own, *member_cells = joined.split(JOINER) if self.members else [joined]
+        parser = (VERBATIM_PARSERS if self.verbatim else PARSERS)[self.name]
+        value = self._checked(parser, self.column or "", own)
+        for (key, column), cell in zip(self.members.items(), member_cells, strict=True):
+            if (member := self._checked(MEMBER_PARSERS[self.name], column, cell, key)) is not None:
+                value = (value or {}) | member
+        if not isinstance(value, dict | list):
+            return value
+        try:
+            return json.dumps(validate(self.name, value))
+        except BadCell as error:
+            raise BadRow(str(error), self.name) from error
+
+    def _checked(self, parser: Callable[[str], Any], column: str, cell: str, key: str | None = None) -> Any:
+        try:
+            if not cell or (value := parser(cell)) is None:
+                return None
+            if self.name in MAX_CHARS:
+                return value[: MAX_CHARS[self.name]]
+            return (
+                value
+                if self.name == "self_reported"
+                else validate(self.field, value if key is None else {key: value})
+            )
+        except BadCell as error:
+            raise BadRow(str(error), column, cell) from error
 
 
 def can_parse(field: str, samples: list[str]) -> bool:

@@ -5,16 +5,20 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
+import numpy as np
+import polars as pl
 from dateutil import parser, tz
 
+from ingest.files.options import DATE_ORDERS
 from ingest.files.values import cells
 from ingest.files.values.cells import BadCell
 from ingest.files.values.confidence import Example
+from ingest.files.values.parsing import Parsing, flags, only, validate
 from monitor.core.errors import BadInput
-from monitor.core.times import EPOCH
+from monitor.core.times import EPOCH, to_microseconds
 from monitor.core.values import shown
+from monitor.stats.arrays import Flags
 
-ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 SHORT_DATE = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
 SHORT_DATE_LATER = re.compile(r"(?<![\d/.:-])" + SHORT_DATE.pattern)
 LONG_DATE = re.compile(r"(\d{4})[/.年-] ?(\d{1,2})[/.月-] ?(\d{1,2})日?(?!\d)")
@@ -38,22 +42,36 @@ EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 EXCEL_DAYS = (25_569, 73_050)  # 1970 to 2099
 EPOCH_SECONDS = (1e8, 1e10)  # 1973 to 2286
 MAX_TIME_CHARS = 80
+# The spellings that programs write, which are parsed by column: Unix times, and ISO 8601 by its format.
+UNIX_TIME = r"^1[0-9]{9}([0-9]{3})?$"
+_DAY, _CLOCK = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,9})?"
+ISO_FORMATS = {
+    rf"{_DAY}{_CLOCK}Z?$": "%Y-%m-%dT%H:%M:%S%.f",
+    rf"{_DAY}{_CLOCK}[+-][0-9]{{2}}:[0-5][0-9]$": "%Y-%m-%dT%H:%M:%S%.f%:z",
+}
 NOT_A_TIME = "not a date or time that can be read. Write it like 2026-03-04 09:30."
 
 
 class TimeColumn:
-    def __init__(self, name: str, order: str | None) -> None:
-        self.name = name
+    def __init__(self, field: str, name: str, order: str | None) -> None:
+        self.field, self.name = field, name
         self._order = order
-        self._possible = set(ORDER_NAMES)
+        self._possible = set(DATE_ORDERS)
         self._narrowed_by: list[Example] = []
         self._ambiguous: Example | None = None
         self._dotted = False
         self._first = ""
 
-    def observe(self, line: int, cell: str) -> None:
-        self._first = self._first or cell
-        match = _find_short_date(cell) if self._order is None else None
+    def observe(self, lines: pl.Series, texts: pl.Series) -> None:
+        self._first = self._first or texts.first(ignore_nulls=True) or ""  # type: ignore[assignment]
+        may_be_short = texts.str.contains(r"[0-9][/.-] ?[0-9]") & ~texts.str.contains(_DAY)
+        if self._order is None and may_be_short.any():
+            rows = flags(may_be_short & texts.is_first_distinct())
+            for line, cell in zip(lines.filter(rows), texts.filter(rows), strict=True):
+                self._observe_cell(line, cell)
+
+    def _observe_cell(self, line: int, cell: str) -> None:
+        match = _find_short_date(cell)
         dates = _dates_by_order(*match.groups()) if match else None
         if not match or not dates:
             return
@@ -78,26 +96,49 @@ class TimeColumn:
         # Where dates are written with dots, the day comes first.
         if len(self._possible) > 1 and self._ambiguous and not (self._dotted and "dmy" in self._possible):
             choices = " or ".join(
-                f"--date-order {each} ({ORDER_NAMES[each]})" for each in sorted(self._possible)
+                f"--date-order {each} ({DATE_ORDERS[each]})" for each in sorted(self._possible)
             )
             raise BadInput(
                 f"{where}: the order of day and month in {self._ambiguous} is ambiguous. Use {choices}."
             )
         self._order = min(self._possible)
-        return f"Dates in {self.name} were read {ORDER_NAMES[self._order]}; --date-order overrides that."
+        return f"Dates in {self.name} were read {DATE_ORDERS[self._order]}; --date-order overrides that."
 
     def _excel_date_note(self) -> str | None:
         """Return a note if numbers were read as Excel dates, since durations in milliseconds look alike."""
         if not EXCEL_DAYS[0] <= (cells.parse_number(self._first) or 0) <= EXCEL_DAYS[1]:
             return None
-        day = self.parse(self._first).date()
+        day = parse_time(self._first, "dmy").date()
         return (
             f"Numbers in {self.name} were read as Excel dates: {self._first} is {day}. "
             "If they are not dates, use --map claimed_at= ."
         )
 
-    def parse(self, cell: str) -> datetime:
-        return parse_time(cell, self._order or "dmy")
+    def parse(self, parsing: Parsing, texts: pl.Series, where: Flags) -> pl.Series:
+        """Return microseconds since 1970."""
+        return parsing.parse(self.name, self._microseconds, pl.Int64, texts, _usual_times(texts), where)
+
+    def _microseconds(self, cell: str) -> int | None:
+        if cells.is_missing(cell):
+            return None
+        time = parse_time(cell.strip(), self._order or "dmy")
+        try:
+            return to_microseconds(validate(self.field, time))
+        except BadCell as error:
+            hint = " To do without times, use --map claimed_at= ." if self.field == "claimed_at" else ""
+            raise BadCell(f"{error}{hint}") from error
+
+
+def _usual_times(texts: pl.Series) -> pl.Series:
+    """Return the times from 1970 until now that are spelled in one of the usual ways."""
+    whole = only(texts, flags(texts.str.contains(UNIX_TIME))).cast(pl.Int64)
+    times = whole * np.where(flags(whole < EPOCH_SECONDS[1]), 1_000_000, 1_000)
+    for pattern, spelling in ISO_FORMATS.items():
+        if times.has_nulls() and (rows := flags(texts.str.contains(pattern))).any():
+            iso = only(texts, rows).str.replace(" ", "T", literal=True).str.strip_suffix("Z")
+            parsed = iso.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+            times = times.fill_null(parsed.cast(pl.Int64))
+    return only(times, flags(times.is_between(0, to_microseconds(datetime.now(UTC)))))
 
 
 def is_time(cell: str) -> bool:
@@ -165,7 +206,7 @@ def _with_iso_date(text: str, order: str) -> str:
         return text
     day = _dates_by_order(*short.groups(), every_order=True).get(order)
     if day is None:
-        raise BadCell(f"there is no such date when it is read {ORDER_NAMES[order]}.")
+        raise BadCell(f"there is no such date when it is read {DATE_ORDERS[order]}.")
     return text[: short.start()] + day.isoformat() + text[short.end() :]
 
 

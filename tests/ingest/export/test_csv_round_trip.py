@@ -16,7 +16,7 @@ from ingest.origin import Origin
 from monitor.db import heartbeats
 from monitor.decisions.gate import gate_for
 from monitor.models.ledger import Agent, Claim, Outcome
-from tests.support.files import jsonl, workbook
+from tests.support.files import exported_parquet, jsonl, workbook
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
 
@@ -107,6 +107,7 @@ def saved_again(content, separator=",", encoding="utf-8-sig", title=(), footer=(
 FORMS = {
     "as exported": lambda content: content,
     "as downloaded": lambda content: content.encode("utf-8-sig"),
+    "as Parquet": lambda _: exported_parquet(),
     "saved again": saved_again,
     "semicolons": lambda content: saved_again(content, ";", title=[["sep=;"]]).replace(
         b'"sep=;"', b"sep=;", 1

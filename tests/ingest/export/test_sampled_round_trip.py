@@ -12,7 +12,7 @@ from ingest.export.selection import select
 from ingest.export.writers import WRITERS
 from ingest.loading import load
 from monitor.models.ledger import Agent, Claim, Segment, Status
-from tests.support.files import jsonl
+from tests.support.files import exported_parquet, jsonl
 from tests.support.records import add_claims, add_outcomes, fresh_report
 from tests.support.sampling import AGENT, add_with_draws, seeded_draws, start_sampling, statuses
 
@@ -29,6 +29,8 @@ b,0.8,0,7,close,yes,yes,0.1,5
 
 
 def exported(form):
+    if form == "parquet":
+        return exported_parquet()
     return "".join(WRITERS[form](select(None, None)))
 
 
@@ -61,7 +63,7 @@ def live_traffic():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.parametrize("form", [*WRITERS, "parquet"])
 def test_an_export_loads_into_an_empty_server_with_the_same_statuses_and_reports(form, files, monkeypatch):
     monkeypatch.setattr(load, "BATCH_ROWS", 25)
     with seeded_draws():

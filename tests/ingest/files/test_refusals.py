@@ -72,7 +72,7 @@ def test_the_date_order_comes_from_the_flag_or_the_column(files, content, flags,
             (f"a,2026-01-02,{bad},1", "confidence", bad)
             for bad in ["-0.1", "1e999", "true", "120%", "sure", "#DIV/0!"]
         ),
-        *((f"a,2026-01-02,0.9,{bad}", "outcome", bad) for bad in ["maybe", "2", "-1", "error"]),
+        *((f"a,2026-01-02,0.9,{bad}", "outcome", bad) for bad in ["maybe", "2", "-2", "error"]),
         *((f"a,{bad},0.9,1", "date", bad) for bad in ["soon", "Jan 2026", "2026-02-30", "12", "2199-01-01"]),
         ("a,2026-01-02 10:00 IST,0.9,1", "date", "2026-01-02 10:00 IST"),
     ],

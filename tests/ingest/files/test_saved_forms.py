@@ -167,7 +167,7 @@ def test_a_merged_cell_counts_in_each_of_its_rows(files):
         book.active.append(row)
     book.active.merge_cells("B3:B4")
     read = files.read(saved(book))
-    assert read.column("class_name") == ["qa", "qa", None]
+    assert read.column("segment_class") == ["qa", "qa", "default"]
     assert "1 row had no class" in read.summary
 
 

@@ -122,7 +122,7 @@ def test_a_file_with_no_outcomes_passes_no_gate(compare):
 
 
 def test_each_file_has_its_own_rejects(compare, tmp_path):
-    compare(run_of(30) + "x,0.9,perhaps\n", run_of(30) + "y,0.9,unsure\n", "--skip-bad")
+    compare(run_of(30, 3) + "x,0.9,perhaps\n", run_of(30, 3) + "y,0.9,unsure\n", "--skip-bad")
     assert "perhaps" in (tmp_path / "run.old.rejects.csv").read_text()
     assert "unsure" in (tmp_path / "run.new.rejects.csv").read_text()
 

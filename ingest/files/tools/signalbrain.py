@@ -1,9 +1,7 @@
 """Reads SignalBrain ledgers. Pins and unmeasured rows become excluded claims."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
 
 from ingest.files.formats.table import Row, Table
 from ingest.files.values import cells
@@ -14,25 +12,23 @@ ADDED_COLUMNS = ["receipt_id", "excluded", "reason"]
 REPLACED_COLUMNS = ["claim", "scored_by", "claim_kind", "measure_errors"]
 
 
-def is_ledger(table: Table) -> bool:
-    columns = set(table.columns)
-    return {"confidence", "held", "scored_by"} <= columns and bool({"receipt_id", "claim"} & columns)
-
-
-def read_ledger(table: Table) -> Table:
+def read(table: Table) -> Table | None:
     """Return the table with the ledger's rules applied, as ordinary `excluded` and `reason` columns."""
-
-    def rows(ignored: Counter[str]) -> Iterator[Row]:
-        return map(_apply_rules, table.rows(ignored))
-
-    columns = ADDED_COLUMNS + [
+    columns = set(table.columns)
+    if not ({"confidence", "held", "scored_by"} <= columns and {"receipt_id", "claim"} & columns):
+        return None
+    ledger = Table("SignalBrain ledger", table.label, ADDED_COLUMNS)
+    ledger.has_records, ledger.ignored, ledger.notes = table.has_records, table.ignored, table.notes
+    for row in table.rows():
+        ledger.add_row(_apply_rules(row, table.has_records))
+    ledger.finish()
+    ledger.columns = ADDED_COLUMNS + [
         column for column in table.columns if column not in ADDED_COLUMNS + REPLACED_COLUMNS
     ]
-    samples = {column: table.samples.get(column, []) for column in columns}
-    return replace(table, format="SignalBrain ledger", columns=columns, samples=samples, rows=rows)
+    return ledger
 
 
-def _apply_rules(row: Row) -> Row:
+def _apply_rules(row: Row, is_json: bool) -> Row:
     if row.fault:
         return row
     receipt = row.cells.get("receipt_id") or row.cells.get("claim") or ""
@@ -40,11 +36,10 @@ def _apply_rules(row: Row) -> Row:
     # The suffix keeps the receipt's own id free, in case it is measured later.
     row.cells["receipt_id"] = f"{receipt}:{UNMEASURED}" if receipt and excluded == UNMEASURED else receipt
     row.cells["excluded"] = excluded
-    errors = (row.record or {}).get("measure_errors")
-    if isinstance(errors, list):
-        row.cells["reason"] = "\n".join(
-            each if isinstance(each, str) else json.dumps(each) for each in errors
-        )
+    if is_json and (listed := row.cells.get("measure_errors") or "").startswith("["):
+        with suppress(ValueError):
+            errors = (each if isinstance(each, str) else json.dumps(each) for each in json.loads(listed))
+            row.cells["reason"] = "\n".join(errors)
     return row
 
 
