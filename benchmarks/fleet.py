@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -28,7 +28,6 @@ from tests.support.services import wait_for
 
 # Web processes in each set-up: as `calibsite serve` has by default, and as Compose has.
 SET_UPS = {"sqlite": 1, "postgres": 2}
-HISTORY = 200
 ROUND_SECONDS = 20
 WRITERS, DECISIONS_A_SECOND, PLANT_EVERY = 8, 10, 10
 ALERT_SECONDS = 10
@@ -77,15 +76,14 @@ class Fleet:
         self.names = [(f"agent-{number % agents}", f"class-{number // agents}") for number in range(classes)]
         self._sound = _random.sample(self.names, classes)
 
-    def give_history(self) -> None:
+    def give_history(self, outcomes: int) -> None:
         """Give each class enough claims for a threshold, so that its budget and its gate are watched."""
         self.site.run("policy", "set", "max_error=25%", "gate_trusts_self_reports=true")
         start, connection = datetime.now(UTC) - timedelta(days=1), connect(self.site)
-        times = [(start + timedelta(minutes=minute)).isoformat() for minute in range(HISTORY)]
-        for first in range(0, len(self.names), 5):
-            connection.post(
-                [_claim(name) | {"claimed_at": at} for name in self.names[first : first + 5] for at in times]
-            )
+        times = [(start + timedelta(days=1) * number / outcomes).isoformat() for number in range(outcomes)]
+        rows = (_claim(name) | {"claimed_at": at} for name in self.names for at in times)
+        while batch := list(islice(rows, 1_000)):
+            connection.post(batch)
         waiting = "SELECT COUNT(*) FROM monitor_segment WHERE stale_since IS NOT NULL"
         wait_for(lambda: not self.stack.query(waiting), "the first checks", TIMEOUT_SECONDS, 1)
         self.site.run("channel", "add", "webhook", self.webhook.url)
@@ -175,6 +173,7 @@ def main() -> int:
     )
     parser.add_argument("--classes", type=int, default=2_000)
     parser.add_argument("--agents", type=int, default=100)
+    parser.add_argument("--history", type=int, default=200, help="outcomes that each class starts with")
     parser.add_argument("--seconds", type=int, default=300)
     parser.add_argument(
         "--rate", type=float, help=f"writes a second; default: each class once in {ROUND_SECONDS} s"
@@ -199,7 +198,7 @@ def main() -> int:
             run = Run(Path(folder), set_up == "postgres", SET_UPS[set_up], False, board)
             with run.start("fleet") as stack:
                 fleet, started = Fleet(stack, webhook, args.agents, args.classes), time.monotonic()
-                fleet.give_history()
+                fleet.give_history(args.history)
                 board.note("History stored and checked", f"{time.monotonic() - started:.0f} s")
                 seen = fleet.load(rate, args.seconds)
                 board.at_least("Share of the writes taken in time", seen.rate / rate, KEPT_UP, str(seen))

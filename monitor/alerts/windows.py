@@ -154,7 +154,9 @@ def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None, wei
 
 def fleet_size() -> int:
     """Count the classes with enough outcomes to judge. It reads claims, since snapshots lag an import."""
-    enough = Claim.objects.filter(segment=OuterRef("pk"), status=Status.RESOLVED).values("segment")
+    # In the order of the index, or PostgreSQL may hope to come across them sooner in the table.
+    scored = Claim.objects.filter(segment=OuterRef("pk"), status=Status.RESOLVED).order_by("claimed_at")
+    enough = scored.values("segment")
     watched = Segment.objects.classes().filter(agent__synthetic=False, agent__archived_at=None)
     judged = watched.alias(enough=Subquery(enough[FEWEST_OUTCOMES - 1 : FEWEST_OUTCOMES]))
     return max(judged.filter(enough__isnull=False).count(), 1)
