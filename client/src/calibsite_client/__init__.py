@@ -7,6 +7,7 @@ from calibsite_client.comparison import Comparison
 from calibsite_client.confidence import Blend, blend, blend_async, consistency
 from calibsite_client.earned import EarnedBin, EarnedTable
 from calibsite_client.errors import CalibsiteError, Refused, Unavailable
+from calibsite_client.frames import Recorded
 from calibsite_client.python_checks import python_imports_resolve, python_parses
 from calibsite_client.versions import POOLED
 
@@ -24,6 +25,7 @@ __all__ = [
     "EarnedBin",
     "EarnedTable",
     "Gate",
+    "Recorded",
     "Refused",
     "Unavailable",
     "blend",

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self, Unpack
 
 from calibsite_client.answers import STALE, Decision, Gate
@@ -12,6 +12,8 @@ from calibsite_client.comparison import Comparison, compare_request
 from calibsite_client.connection import TIMEOUT, AsyncConnection, Connection, Server
 from calibsite_client.earned import EarnedTable
 from calibsite_client.errors import CalibsiteError, Unavailable
+from calibsite_client.frames import Columns, Recorded, claim_requests
+from calibsite_client.lists import Listing
 from calibsite_client.outbox import Outbox, log
 from calibsite_client.rows import CallFields, ClaimDetails, ClaimFields, OutcomeFields, claim_row, outcome_row
 from calibsite_client.spool import Spool
@@ -22,6 +24,8 @@ BUFFER_BYTES = 32 * 1024 * 1024
 GATE_WAIT = 10.0
 GATE_POLL = 0.25
 SAMPLE_LIMIT = 100
+# Seconds for which `record` retries one batch.
+PATIENCE = 30.0
 DEFAULT_CLASS = "default"
 REPEAT_WARNING_AFTER = 10.0
 
@@ -116,6 +120,9 @@ class _BaseClient(ABC):
         self, class_name: str | None, agent: str | None, version: Version, max_error: float | None
     ) -> Request:
         return get("threshold", self._subject(agent, class_name, version) | {"max_error": max_error})
+
+    def _record_requests(self, data: Any, columns: Mapping[str, Columns]) -> Iterator[Request]:
+        return claim_requests(data, columns, self._with_version({"agent": self._agent}))
 
     def _call_request(self, id: str | int, goal: Any, transcript: Any, fields: CallFields) -> Request:
         body = without_nulls({"agent": self._agent}) | without_nulls(self._with_version(fields))
@@ -226,10 +233,60 @@ class Client(_BaseClient):
         return self._connection.ask(self._threshold_request(class_name, agent, version, max_error))
 
     def report(
-        self, *, class_name: str | None = None, agent: str | None = None, version: Version = None
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        **options: Any,
     ) -> Json:
-        """Return the curve, scores and verdicts, as the API gives them. Raises Refused or Unavailable."""
-        return self._connection.ask(get("report", self._subject(agent, class_name, version)))
+        """Return the curve, scores and verdicts, as the API gives them. Raises Refused or Unavailable.
+
+        `options` are the API's: `since`, `until`, `tag` and `bins`.
+        """
+        self._send_recorded()
+        request = get("report", self._subject(agent, class_name, version) | options)
+        return self._connection.ask(request)
+
+    def claims(
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        limit: int | None = None,
+        **filters: Any,
+    ) -> list[Json]:
+        """Return the claims that the API's `filters` select, oldest first. Raises Refused or Unavailable."""
+        self._send_recorded()
+        return self._collect(Listing("claims", self._subject(agent, class_name, version) | filters, limit))
+
+    def alerts(
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        limit: int | None = None,
+        **filters: Any,
+    ) -> list[Json]:
+        """Return the alerts that the API's `filters` select, oldest first. Raises Refused or Unavailable.
+
+        The client's version is no filter, since an alert about all versions together may stop it too.
+        """
+        return self._collect(Listing("alerts", self._subject(agent, class_name, POOLED) | filters, limit))
+
+    def record(self, data: Any, /, **columns: Columns) -> Recorded:
+        """Store each row of a DataFrame as a claim, and wait for it. Raises Refused or Unavailable.
+
+            calib.record(frame, confidence="p", outcome="correct", id="question", tags=["prompt"])
+
+        Each keyword is a field of a claim, and names its column. A column that has a field's name needs none.
+        """
+        recorded = Recorded()
+        for request in self._record_requests(data, columns):
+            with recorded._naming_rows():
+                recorded._add(self._connection.insist(request, PATIENCE))
+        return recorded
 
     def sample(
         self, *, class_name: str | None = None, agent: str | None = None, limit: int = SAMPLE_LIMIT
@@ -238,8 +295,7 @@ class Client(_BaseClient):
 
         Recorded rows are sent first, so that a claim which was just reviewed does not come back.
         """
-        if not self.flush(self._server.timeout):
-            raise Unavailable(_UNSENT_MESSAGE)
+        self._send_recorded()
         return results_of(self._connection.ask(self._sample_request(class_name, agent, limit)))
 
     def compare(
@@ -257,8 +313,7 @@ class Client(_BaseClient):
 
         Recorded rows are sent first. Raises Refused or Unavailable, so that no fault reads as a pass.
         """
-        if not self.flush(self._server.timeout):
-            raise Unavailable(_UNSENT_MESSAGE)
+        self._send_recorded()
         request = compare_request(
             agent=agent or self._agent,
             class_name=class_name,
@@ -287,6 +342,15 @@ class Client(_BaseClient):
         """Flush, and drop what is still unsent after the client's timeout. Also runs at exit."""
         self._outbox.close()
         self._connection.close()
+
+    def _send_recorded(self) -> None:
+        if not self.flush(self._server.timeout):
+            raise Unavailable(_UNSENT_MESSAGE)
+
+    def _collect(self, listing: Listing) -> list[Json]:
+        while listing.request:
+            listing.add(self._connection.ask(listing.request))
+        return listing.items
 
     def __enter__(self) -> Self:
         return self
@@ -376,17 +440,59 @@ class AsyncClient(_BaseClient):
         return await self._connection.ask(self._threshold_request(class_name, agent, version, max_error))
 
     async def report(
-        self, *, class_name: str | None = None, agent: str | None = None, version: Version = None
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        **options: Any,
     ) -> Json:
         """Async version of Client.report."""
-        return await self._connection.ask(get("report", self._subject(agent, class_name, version)))
+        await self._send_recorded()
+        request = get("report", self._subject(agent, class_name, version) | options)
+        return await self._connection.ask(request)
+
+    async def claims(
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        version: Version = None,
+        limit: int | None = None,
+        **filters: Any,
+    ) -> list[Json]:
+        """Async version of Client.claims."""
+        await self._send_recorded()
+        return await self._collect(
+            Listing("claims", self._subject(agent, class_name, version) | filters, limit)
+        )
+
+    async def alerts(
+        self,
+        *,
+        class_name: str | None = None,
+        agent: str | None = None,
+        limit: int | None = None,
+        **filters: Any,
+    ) -> list[Json]:
+        """Async version of Client.alerts."""
+        return await self._collect(
+            Listing("alerts", self._subject(agent, class_name, POOLED) | filters, limit)
+        )
+
+    async def record(self, data: Any, /, **columns: Columns) -> Recorded:
+        """Async version of Client.record."""
+        recorded = Recorded()
+        for request in self._record_requests(data, columns):
+            with recorded._naming_rows():
+                recorded._add(await self._connection.insist(request, PATIENCE))
+        return recorded
 
     async def sample(
         self, *, class_name: str | None = None, agent: str | None = None, limit: int = SAMPLE_LIMIT
     ) -> list[Json]:
         """Async version of Client.sample."""
-        if not await self.flush(self._server.timeout):
-            raise Unavailable(_UNSENT_MESSAGE)
+        await self._send_recorded()
         return results_of(await self._connection.ask(self._sample_request(class_name, agent, limit)))
 
     async def compare(
@@ -401,8 +507,7 @@ class AsyncClient(_BaseClient):
         max_error: float | None = None,
     ) -> Comparison:
         """Async version of Client.compare."""
-        if not await self.flush(self._server.timeout):
-            raise Unavailable(_UNSENT_MESSAGE)
+        await self._send_recorded()
         request = compare_request(
             agent=agent or self._agent,
             class_name=class_name,
@@ -428,6 +533,15 @@ class AsyncClient(_BaseClient):
         """Async version of Client.close."""
         await asyncio.to_thread(self._outbox.close)
         await self._connection.close()
+
+    async def _send_recorded(self) -> None:
+        if not await self.flush(self._server.timeout):
+            raise Unavailable(_UNSENT_MESSAGE)
+
+    async def _collect(self, listing: Listing) -> list[Json]:
+        while listing.request:
+            listing.add(await self._connection.ask(listing.request))
+        return listing.items
 
     async def __aenter__(self) -> Self:
         return self

@@ -106,6 +106,19 @@ def backoff(failures: int, error: Unavailable) -> float:
     return error.retry_after + _jitter.uniform(ceiling / 2, ceiling)
 
 
+class _Retries:
+    def __init__(self, patience: float) -> None:
+        self._deadline, self._failures = time.monotonic() + patience, 0
+
+    def pause_after(self, error: Unavailable) -> float:
+        """Return the seconds to wait before the next try. Raises the error if there is no time for one."""
+        self._failures += 1
+        pause = backoff(self._failures, error)
+        if time.monotonic() + pause > self._deadline:
+            raise error
+        return pause
+
+
 class Connection:
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -128,17 +141,12 @@ class Connection:
 
     def insist(self, request: Request, patience: float) -> Json:
         """Like `ask`, but retry for up to `patience` seconds while the server is unavailable."""
-        deadline = time.monotonic() + patience
-        failures = 0
+        retries = _Retries(patience)
         while True:
             try:
                 return self.ask(request)
             except Unavailable as error:
-                failures += 1
-                pause = backoff(failures, error)
-                if time.monotonic() + pause > deadline:
-                    raise
-                time.sleep(pause)
+                time.sleep(retries.pause_after(error))
 
     def close(self) -> None:
         http, self._http = self._http, None
@@ -169,6 +177,14 @@ class AsyncConnection:
         except _TRANSPORT_ERRORS as error:
             raise self._server.unreachable(error) from error
         return read(response)
+
+    async def insist(self, request: Request, patience: float) -> Json:
+        retries = _Retries(patience)
+        while True:
+            try:
+                return await self.ask(request)
+            except Unavailable as error:
+                await asyncio.sleep(retries.pause_after(error))
 
     async def close(self) -> None:
         if http := self._http_clients.pop(asyncio.get_running_loop(), None):

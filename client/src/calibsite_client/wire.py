@@ -27,18 +27,19 @@ LONGEST_RETRY_AFTER = 600.0
 class Request:
     route: str
     body: bytes | None = None
-    query: Mapping[str, str] = field(default_factory=dict)
+    query: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def method(self) -> str:
         return "GET" if self.body is None else "POST"
 
 
-def get(route: str, query: Mapping[str, str | None]) -> Request:
-    return Request(route, query=without_nulls(query))
+def get(route: str, query: Mapping[str, Any]) -> Request:
+    given = without_nulls(query).items()
+    return Request(route, query={name: v.isoformat() if isinstance(v, date) else v for name, v in given})
 
 
-def post(route: str, body: Json) -> Request:
+def post(route: str, body: Json | list[Json]) -> Request:
     return Request(route, encode(body))
 
 
@@ -46,7 +47,7 @@ def without_nulls(fields: Mapping[str, Any]) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def encode(body: Json) -> bytes:
+def encode(body: Json | list[Json]) -> bytes:
     try:
         return json.dumps(body, allow_nan=False, separators=(",", ":"), default=_to_json_value).encode()
     except (TypeError, ValueError, RecursionError) as error:
