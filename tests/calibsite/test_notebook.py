@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 from html import unescape
+from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from nbclient import NotebookClient
 
 import calibsite
 from calibsite.cli import main
@@ -135,3 +138,13 @@ def test_a_server_that_reads_no_file_does_without_polars():
         "import sys, calibsite.wsgi, calibsite.urls, calibsite.commands.serve; print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+@pytest.mark.slow
+def test_the_example_notebook_runs_and_shows_its_results_inline(tmp_path):
+    notebook = nbformat.read(Path(__file__).parents[2] / "examples" / "notebook.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [output["data"] for cell in notebook.cells for output in cell.get("outputs", [])]
+    pages = [each for each in shown if "<iframe" in each["text/html"]]
+    assert ["Reliability diagram" in each["text/html"] for each in pages] == [True, True]
+    assert "overconfident" in pages[0]["text/plain"].lower()
