@@ -27,7 +27,10 @@ FLAG = re.compile("|".join(rf"(?<![\w'-])--{name}\b(?: (?:{value}))?" for name, 
 
 def reword(message: str, spell: Spelling) -> str:
     def replace(found: re.Match[str]) -> str:
-        option, value, *_ = *shlex.split(found[0].removeprefix("--")), None
+        try:
+            option, value, *_ = *shlex.split(found[0].removeprefix("--")), None
+        except ValueError:
+            return found[0]  # a file's own text, which only looks like a flag
         if option == "map" and value:
             field, _, spec = value.partition("=")
             return spell(f"map {field}", spec)

@@ -115,7 +115,7 @@ class Intake:
                 self.stage.add(entries)
                 meetings.add(self._meeting_hashes(entries))
         self._settle_repeats(meetings.repeated())
-        self._count()
+        self.recount()
         for kind, found in zip(("agents", "classes"), zip(*self.segments, strict=True), strict=False):
             self.readers[-1].summary.notes += _similar_names_note(kind, set(found))
 
@@ -143,7 +143,7 @@ class Intake:
             why = f"all {count(skipped, 'row')} lack a confidence" if skipped else "there are no rows"
             raise BadInput(f"No claims in {files}: {why}.")
         if self.bad_rows:
-            self._count()
+            self.recount()
 
     def _reject(self, place: Place, why: BadRow | str) -> None:
         self.readers[place.file].summary.bad += place not in self.rejects
@@ -230,7 +230,7 @@ class Intake:
             stage.add(pl.concat(pieces, how="diagonal").sort("number"))
         self.stage = stage
 
-    def _count(self) -> None:
+    def recount(self) -> None:
         for summary in (reader.summary for reader in self.readers):
             summary.kept = summary.pending = summary.excluded = 0
         for frame in self.stage.frames(["file", "is_claim", "is_repeat", "checked", "status"]):

@@ -112,10 +112,10 @@ def parse_mapping(pairs: list[str]) -> dict[str, str]:
     for pair in pairs:
         name, equals, spec = pair.partition("=")
         if not equals:
-            raise BadInput(f"--map takes FIELD=COLUMN, such as --map confidence=score, not {pair!r}.")
+            raise BadInput(f"A column is named as FIELD=COLUMN, such as confidence=score, not {pair!r}.")
         mapped = _field_named(name)
         if mapped in mapping:
-            raise BadInput(f"--map names {mapped} twice. For several columns, write --map {mapped}=A+B.")
+            raise BadInput(f"The {mapped} is named twice. For several columns, use --map {mapped}=A+B.")
         mapping[mapped] = spec.strip()
     return mapping
 
@@ -126,4 +126,4 @@ def _field_named(name: str) -> str:
             return known
     nearest = difflib.get_close_matches(name.lower(), names.FIELDS, n=1)
     hint = f"Did you mean {nearest[0]}?" if nearest else f"The fields are {', '.join(names.FIELDS)}."
-    raise BadInput(f"--map takes FIELD=COLUMN, and {name!r} is not a field. {hint}")
+    raise BadInput(f"In FIELD=COLUMN, {name!r} is not a field. {hint}")

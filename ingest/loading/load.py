@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from django.utils import timezone
 
@@ -17,7 +18,9 @@ from ingest.files.progress import Progress, no_progress
 from ingest.files.rows.stage import Entry
 from ingest.files.source import Source
 from ingest.files.summary import Summary
+from ingest.loading import choices
 from ingest.loading.copies import refuse_copies
+from ingest.loading.review import Review, review_files
 from ingest.loading.stored import Comparison, stored_holders, stored_words
 from ingest.origin import Origin
 from ingest.record import record_claims, record_outcomes
@@ -49,17 +52,28 @@ class Loaded:
         ]
 
 
-def load_files(
-    sources: Sequence[Source],
-    options: Options,
-    actor: str,
-    progress: Progress = no_progress,
-    rejects_path: Path | None = None,
-) -> Loaded:
-    """Store the files' claims. Running it again adds only what is missing.
+@dataclass
+class Plan:
+    """Files that were read and compared with the database. With nothing to load, it has no `intake`."""
 
-    Raises `BadInput` for a bad file or row, before anything is stored.
-    """
+    copies: list[str]
+    intake: Intake | None = None
+    reviews: list[Review] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+    contents: list[str] = field(default_factory=list)  # the digests, as if no version had been given
+
+    def lines(self) -> list[str]:
+        lines = list(self.copies)
+        for reader, review in zip(self.intake.readers if self.intake else [], self.reviews, strict=True):
+            remarks = [f"Against what is stored: {review.counts}.", review.warning, review.id_offer]
+            lines += [*reader.summary.lines(), *(f"  {each}" for each in remarks if each)]
+        bad_rows = self.intake.first_bad_rows() if self.intake else []
+        return [*lines, "Would leave out:", *bad_rows] if bad_rows else lines
+
+
+def plan_load(sources: Sequence[Source], options: Options, progress: Progress = no_progress) -> Plan:
+    """Read the files, and work out what storing them would add. Raises `BadInput` for a bad file or row."""
     distinct, copies = drop_copies(sources)
     digests = {source: _digest_with_options(digest, options) for source, digest in distinct.items()}
     # Files of one source count repeats of a row together, so none of them can be left out.
@@ -69,19 +83,35 @@ def load_files(
             copies.append(_already_loaded_note(source, earlier))
             del digests[source]
     if not digests:
-        return Loaded(copies=copies)
+        return Plan(copies)
     words = stored_words()
     intake = read_files(list(digests), options, words, progress, stored_holders())
-    Comparison(intake, words, timezone.now()).run(progress)
+    comparison = Comparison(intake, words, timezone.now())
+    comparison.run(progress)
+    intake.raise_if_unusable()
     contents = [_digest_with_options(distinct[source], _without_version(options)) for source in digests]
     if not options.allow_copy:
         refuse_copies(intake, list(digests.values()), contents)
+    reviews = review_files(intake, comparison.known)
+    return Plan(copies, intake, reviews, list(digests), list(digests.values()), contents)
+
+
+def store(
+    plan: Plan, actor: str, progress: Progress = no_progress, rejects_path: Path | None = None
+) -> Loaded:
+    """Store the files' claims. Planning and storing them again adds only what is missing."""
+    if (intake := plan.intake) is None:
+        return Loaded(copies=plan.copies)
     rejects = write_rejects(intake, rejects_path)
     summaries = [reader.summary for reader in intake.readers]
-    loads = _begin(summaries, list(digests.values()), actor)
+    for summary, review in zip(summaries, plan.reviews, strict=True):
+        if review.id_offer:
+            summary.notes.append(f"{review.id_offer} To change to that, delete this import first.")
+    loads = _begin(summaries, plan.digests, actor)
     _write(intake, loads, progress)
-    _finish(loads, summaries, contents, actor)
-    return Loaded(summaries, loads, copies, rejects)
+    chosen = [choices.to_summary(source, intake.options) for source in plan.sources]
+    _finish(loads, summaries, plan.contents, chosen, actor)
+    return Loaded(summaries, loads, plan.copies, rejects)
 
 
 def _digest_with_options(digest: str, options: Options) -> str:
@@ -174,17 +204,23 @@ def _concurrent_write_error(intake: Intake, batch: list[Entry], error: Rejected,
     )
 
 
-def _finish(loads: list[Load], summaries: list[Summary], contents: list[str], actor: str) -> None:
+def _finish(
+    loads: list[Load], summaries: list[Summary], contents: list[str], chosen: list[dict[str, Any]], actor: str
+) -> None:
     now = timezone.now()
     with storage.writing():
-        for load, summary, content in zip(loads, summaries, contents, strict=True):
+        for load, summary, content, choice in zip(loads, summaries, contents, chosen, strict=True):
             segment_ids = list(load.segments.values_list("pk", flat=True))
             load.finished_at = now
-            load.summary = summary.counts | {
-                "segments": len(segment_ids),
-                "claims": summary.kept - summary.waiting,
-                "remarks": [printable(remark) for remark in summary.remarks()],
-            }
+            load.summary = (
+                summary.counts
+                | choice
+                | {
+                    "segments": len(segment_ids),
+                    "claims": summary.kept - summary.waiting,
+                    "remarks": [printable(remark) for remark in summary.remarks()],
+                }
+            )
             if summary.versions:
                 load.summary |= {"versions": sorted(summary.versions), "content": content}
             load.save(update_fields=["finished_at", "summary"])

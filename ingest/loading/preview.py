@@ -1,27 +1,33 @@
 """Previews a file's first rows, and how they would be read, for the upload page."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 import polars as pl
+from django.utils import timezone
 
 from ingest.files.columns import names
 from ingest.files.columns.layout import Layout
 from ingest.files.formats.detect import open_table
-from ingest.files.formats.table import Chunk, Row
+from ingest.files.formats.table import Row
+from ingest.files.intake import Intake
 from ingest.files.options import Options
 from ingest.files.phrasing import SHOWN_CHARS
+from ingest.files.progress import no_progress
 from ingest.files.rows.reader import Reader
 from ingest.files.rows.stage import entries_of
 from ingest.files.rows.tally import Tally
 from ingest.files.source import Source
+from ingest.loading.review import Review, review_files
+from ingest.loading.stored import Comparison, stored_holders, stored_words
 from monitor.core.errors import BadInput
 from monitor.reporting import phrases
 
 SCANNED_ROWS = 5_000
 SHOWN_ROWS = 5
 SHOWN_COLUMNS = 60
+LEFT_OUT = "Skipped: it has no confidence, or repeats an earlier row."
 
 
 @dataclass
@@ -49,6 +55,8 @@ class Preview:
     is_export: bool = False
     readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    review: Review | None = None
+    is_whole: bool = True  # whether the review covers every row
     problem: str = ""
 
     @property
@@ -78,29 +86,39 @@ def preview(source: Source, options: Options) -> Preview:
         found.format, found.columns = table.format, table.columns
         found.rows = list(islice(table.rows(), SHOWN_ROWS))
         reader = Reader(source, table, options, Tally())
-        found.layout, found.is_export, found.notes = (
-            reader.layout,
-            reader.is_jsonl_export,
-            reader.summary.notes,
-        )
-        reader.scan()
-        for chunk in islice(table.chunks(), 1):
-            found.readings = _readings(reader, Chunk(chunk.frame.head(SHOWN_ROWS), chunk.keys))
+        found.layout, found.is_export = reader.layout, reader.is_jsonl_export
+        found.notes, found.is_whole = reader.summary.notes, len(table) < SCANNED_ROWS
+        # It goes on past bad rows, to count them all.
+        words = stored_words()
+        intake = Intake([reader], replace(options, skip_bad=True), words, stored_holders())
+        intake.read(no_progress)
+        comparison = Comparison(intake, words, timezone.now())
+        comparison.run(no_progress)
+        intake.recount()
+        found.review = review_files(intake, comparison.known)[0]
+        found.readings = _readings(intake, found.rows)
     except BadInput as error:
         found.problem = str(error)
     return found
 
 
-def _readings(reader: Reader, chunk: Chunk) -> list[Reading]:
-    frame, problems, _ = reader.parse(chunk)
-    entries = entries_of(frame.with_columns(number=pl.lit(0), file=pl.lit(0))) if frame.height else []
+def _readings(intake: Intake, rows: list[Row]) -> list[Reading]:
+    """Return how the first rows are read, and then the first refused rows below them."""
+    first = [
+        each
+        for frame in islice(intake.stage.frames(), 1)
+        for each in entries_of(frame.filter(pl.col("row") < len(rows)))
+    ]
+    refused = {
+        place.row: Reading(place.line, problem=f"Refused: {why}")
+        for place, why in sorted(intake.rejects.items())
+    }
     readings = []
-    for at, line in enumerate(chunk.lines):
-        drafts = [entry.draft for entry in entries if entry.place.row == at]
-        readings += [Reading(line, {"version": each.claim_version} | each.fields) for each in drafts] or [
-            Reading(line, problem=problems.get(at, "Skipped: no confidence."))
-        ]
-    return readings
+    for at, row in enumerate(rows):
+        drafts = [entry.draft for entry in first if entry.place.row == at]
+        own = [Reading(row.line, {"version": each.claim_version} | each.fields) for each in drafts]
+        readings += [refused.pop(at)] if at in refused else own or [Reading(row.line, problem=LEFT_OUT)]
+    return readings + list(refused.values())[:SHOWN_ROWS]
 
 
 def _short(text: str) -> str:

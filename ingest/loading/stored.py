@@ -1,6 +1,9 @@
 """Compares staged rows with the database, before anything is written."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
@@ -69,11 +72,22 @@ def stored_holders() -> Holders:
     return holders
 
 
+@dataclass
+class Known:
+    """The staged rows that have a stored claim's id: their numbers, and those claims' keys by import."""
+
+    entries: "array[int]" = field(default_factory=lambda: array("q"))
+    claims: "defaultdict[int | None, array[int]]" = field(
+        default_factory=lambda: defaultdict(lambda: array("q"))
+    )
+
+
 class Comparison:
     """Rejects the rows that contradict stored claims, and counts those that are already stored."""
 
     def __init__(self, intake: Intake, words: Words, now: datetime) -> None:
         self.intake, self.words, self.now = intake, words, now
+        self.known = Known()
         self.agents = dict(Agent.objects.values_list("name", "pk"))
         classes = Segment.objects.classes().values_list("agent__name", "class_name", "pk")
         self.segments = {(agent, name): pk for agent, name, pk in classes}
@@ -94,7 +108,6 @@ class Comparison:
             progress("Comparing", done, total)
             self._compare(batch)
             done += len(batch)
-        self.intake.raise_if_unusable()
 
     def _check_version_limit(self) -> None:
         for agent, versions in self.intake.versions.items():
@@ -117,6 +130,9 @@ class Comparison:
             if key not in known:
                 continue
             claim, added, ties = stored.get(key), len(histories.added), len(histories.ties)
+            if claim:
+                self.known.entries.append(entry.number)
+                self.known.claims[claim.load_id].append(claim.id)
             for check in record.checks() if isinstance(record, ExportedClaim) else [record]:
                 histories.add(key, check, 0)
             conflict = self._find_conflict(claim, record) or (

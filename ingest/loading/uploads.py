@@ -104,15 +104,19 @@ def run_waiting_upload() -> bool:
     if upload is None:
         return False
     # A server that is never sent a file does without Polars.
-    from ingest.loading.load import load_files  # noqa: PLC0415
+    from ingest.loading.load import plan_load, store  # noqa: PLC0415
 
     try:
         if upload.attempts > MAX_ATTEMPTS:
             raise BadInput(
                 f"Loading was interrupted {MAX_ATTEMPTS} times. Try again, or use `calibsite load`."
             )
-        sources, options = [source_of(upload)], Options.from_json(upload.options)
-        loaded = load_files(sources, options, upload.actor, _progress_saver(upload), upload.rejects_path)
+        progress = _progress_saver(upload)
+        plan = plan_load([source_of(upload)], Options.from_json(upload.options), progress)
+        if question := next((review.warning for review in plan.reviews), ""):
+            _if_still_leased(upload).update(state=UploadState.CHOOSING, failure=question)
+            return True
+        loaded = store(plan, upload.actor, progress, upload.rejects_path)
     except LeaseLost:
         log.info("Left upload %s to another worker", upload.pk)
     except BadInput as error:

@@ -1,4 +1,4 @@
-"""The options of `calibsite load`, as a form. Labels name the flags, since error messages do."""
+"""The options of `calibsite load`, as a form."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from django import forms
 
+from ingest.files.advice import reword
 from ingest.files.columns import names
 from ingest.files.options import DATE_ORDERS, Options, parse_mapping
 from monitor.core.errors import BadInput
@@ -27,6 +28,8 @@ LABELS = {
 SECOND_COLUMNS = {"outcome": ("Outcome: held where equal to", "=="), "id": ("Id: joined with", "+")}
 # A menu's value is "" for the guess, this prefix and a column's name, or the prefix alone for no column.
 CHOSEN = "="
+NO_COLUMN = "No column"
+FIELD_OF_FLAG = {"agent": "agent_name", "class": "class_name", "agent-version": "version", "tag": "tags"}
 
 
 def _text(label: str, help_text: str = "") -> forms.CharField:
@@ -40,38 +43,34 @@ class FileForm(forms.Form):
 
 
 class OptionsForm(forms.Form):
-    agent_name = _text("Name the agent (--agent)", "For every row, instead of a column or the file's name.")
-    class_name = _text("Name the class (--class)", "For every row, instead of a column.")
-    version = _text("Name the version (--agent-version)", "The prompt, model or release, for every row.")
-    scale = forms.FloatField(
-        label="Scale (--scale)", required=False, help_text="The value that means certain."
-    )
+    agent_name = _text("Name the agent", "For every row, instead of a column or the file's name.")
+    class_name = _text("Name the class", "For every row, instead of a column.")
+    version = _text("Name the version", "The prompt, model or release, for every row.")
+    scale = forms.FloatField(label="Scale", required=False, help_text="The value that means certain.")
     date_order = forms.ChoiceField(
-        label="Order in dates (--date-order)",
+        label="Order in dates",
         required=False,
         choices=[
             ("", "Detect"),
             *((order, f"{name.capitalize()} ({order})") for order, name in DATE_ORDERS.items()),
         ],
     )
-    sheet = _text("Sheet (--sheet)")
-    encoding = _text("Text encoding (--encoding)")
-    source = _text("Source (--source)", "Goes into the ids of rows with no id. A new name loads them as new.")
+    sheet = _text("Sheet")
+    encoding = _text("Text encoding")
+    source = _text("Source", "Goes into the ids of rows with no id. A new name loads them as new.")
     more = forms.CharField(
-        label="Other columns (--map)",
+        label="Other columns",
         help_text="One FIELD=COLUMN a line. confidence=A+B makes each column an agent.",
         required=False,
         max_length=VALUE_CHARS,
         widget=forms.Textarea({"rows": 2}),
     )
     tags = forms.MultipleChoiceField(
-        label="Keep as tags (--tag)", required=False, widget=forms.CheckboxSelectMultiple
+        label="Keep as tags", required=False, widget=forms.CheckboxSelectMultiple
     )
-    skip_bad = forms.BooleanField(label="Go on without bad rows (--skip-bad)", required=False)
-    correct = forms.BooleanField(label="Take changed outcomes as corrections (--correct)", required=False)
-    allow_copy = forms.BooleanField(
-        label="Load claims that are already there under another version (--allow-copy)", required=False
-    )
+    skip_bad = forms.BooleanField(label="Go on without bad rows", required=False)
+    correct = forms.BooleanField(label="Take changed outcomes as corrections", required=False)
+    allow_copy = forms.BooleanField(label="Load rows that look like stored claims", required=False)
 
     def __init__(self, data: Any, saved: Options, preview: Preview) -> None:
         super().__init__(data, initial=_initial(saved, preview.columns))
@@ -80,7 +79,7 @@ class OptionsForm(forms.Form):
         columns = [] if preview.is_export else preview.columns
         choices = [(CHOSEN + column, column) for column in columns]
         for name, label in LABELS.items() if columns else ():
-            first = [("", _guess(name, saved, preview)), (CHOSEN, "No column"), *choices]
+            first = [("", _guess(name, saved, preview)), (CHOSEN, NO_COLUMN), *choices]
             self.fields[f"map_{name}"] = forms.ChoiceField(label=label, choices=first, required=False)
             if name in SECOND_COLUMNS:
                 self.fields[f"map_{name}_2"] = forms.ChoiceField(
@@ -124,7 +123,7 @@ class OptionsForm(forms.Form):
                 allow_copy=given["allow_copy"],
             )
         except BadInput as error:
-            raise forms.ValidationError(str(error)) from error
+            raise forms.ValidationError(in_page_terms(str(error))) from error
 
     def _picked(self) -> dict[str, str]:
         """Return the `--map` values that the column menus stand for."""
@@ -138,6 +137,24 @@ class OptionsForm(forms.Form):
             if first:
                 mapping[name] = first.removeprefix(CHOSEN)
         return mapping
+
+
+def in_page_terms(message: str) -> str:
+    """Reword a message's flags as the fields of this form."""
+    return reword(message, _as_field)
+
+
+def _as_field(option: str, value: str | None) -> str:
+    mapped = option.removeprefix("map ")
+    if option == "map":
+        return "the menus"
+    if mapped == option:
+        found = OptionsForm.base_fields.get(FIELD_OF_FLAG.get(option) or option.replace("-", "_"))
+        label = found.label if found else f"--{option}"
+        return f"“{label}”" if not value or value.isupper() else f"“{label}” set to “{value}”"
+    if mapped not in LABELS or "==" in (value or "") or "+" in (value or ""):
+        return f"“{mapped}={value}” under “{OptionsForm.base_fields['more'].label}”"
+    return f"“{LABELS[mapped]}”" if value == "COLUMN" else f"“{LABELS[mapped]}” set to “{value or NO_COLUMN}”"
 
 
 def _guess(name: str, saved: Options, preview: Preview) -> str:

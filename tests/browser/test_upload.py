@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from calibsite.cli import main
 from tests.browser.checks import assert_accessible, assert_fits_a_phone, wait_for_charts
-from tests.support.files import workbook
+from tests.support.files import sheet, workbook
 from tests.support.shared import CASES
 
 
@@ -46,10 +46,33 @@ def test_upload_one_file_as_two_versions(page, site, tmp_path):
         page.get_by_role("button", name="Load", exact=True).click()
         expect(page.get_by_text("'v1'")).to_be_visible()
     page.goto(page.url.removesuffix("/progress"))
-    page.get_by_label("--allow-copy").check()
+    page.get_by_label("Load rows that look like stored claims").check()
     page.get_by_role("button", name="Load", exact=True).click()
     expect(page.get_by_text("as in 'q1@<b>v2'")).to_be_visible()
     assert [row["version"] for row in site.every("claims", agent="versioned")] == ["v1"] * 2 + ["<b>v2"] * 2
+
+
+def test_a_sheet_that_grew_keeps_its_choices_and_a_renamed_one_asks(page, site, tmp_path):
+    def send(name, rows):
+        (tmp_path / name).write_text(sheet(rows, seed=7))
+        page.goto("/upload")
+        page.get_by_label("File").set_input_files(tmp_path / name)
+        page.get_by_role("button", name="Look at the file").click()
+
+    send("tickets.csv", 20)
+    expect(page.get_by_text("ticket is different in every row")).to_be_visible()
+    page.get_by_label("Id", exact=True).select_option(label="ticket")
+    page.get_by_role("button", name="Load", exact=True).click()
+    expect(page.get_by_text("stored 20 as new")).to_be_visible()
+
+    send("tickets.csv", 30)
+    expect(page.get_by_label("Id", exact=True)).to_have_value("=ticket")
+    expect(page.get_by_text("10 new, 20 known, 0 changed")).to_be_visible()
+
+    send("tickets (1).csv", 30)
+    expect(page.get_by_role("alert")).to_contain_text("20 of the 30 new rows look like claims of import")
+    assert_accessible(page)
+    assert len(site.every("claims", agent="tickets")) == 20
 
 
 def test_the_html_report_draws_with_no_server(new_page, tmp_path):

@@ -5,6 +5,7 @@ import json
 from argparse import ArgumentParser
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import openpyxl
@@ -15,7 +16,7 @@ from ingest.export.selection import select
 from ingest.files.intake import read_files
 from ingest.files.options import add_file_arguments, options_from
 from ingest.files.source import open_sources
-from ingest.loading.load import load_files
+from ingest.loading.load import plan_load, store
 from ingest.offline.reports import build_reports
 from monitor.core.errors import BadInput
 
@@ -57,7 +58,8 @@ class Files:
         names, options = self._arguments(file, flags)
         options = replace(options, allow_copy=allow_copy)
         with open_sources(names) as sources:
-            loaded = load_files(sources, options, "test", rejects_path=self.folder / "rejects.csv", **more)
+            plan = plan_load(sources, options, **more)
+            loaded = store(plan, "test", rejects_path=self.folder / "rejects.csv", **more)
         return "\n".join(loaded.lines())
 
     def refusal(self, file, *flags, by=None):
@@ -107,3 +109,12 @@ def scores(report):
 def table(**columns):
     """Returns CSV with these columns."""
     return "".join(",".join(map(str, row)) + "\n" for row in [columns, *zip(*columns.values(), strict=True)])
+
+
+def sheet(rows, seed=0, notes=(), confidences=(0.6, 0.8, 0.9)):
+    """Returns the first rows of an endless sheet with no id column. `notes` are the rows that have one."""
+    chance, lines = Random(seed), ["ticket,confidence,outcome,note\n"]
+    for at in range(rows):
+        confidence = chance.choice(confidences)
+        lines.append(f"T-{at},{confidence},{chance.random() < confidence},{'checked' * (at in notes)}\n")
+    return "".join(lines)

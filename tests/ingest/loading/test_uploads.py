@@ -1,6 +1,7 @@
 """The upload pages, and the worker that loads an upload."""
 
 import html
+import re
 from datetime import timedelta
 
 import pytest
@@ -11,6 +12,7 @@ from ingest.loading import uploads
 from monitor.core import limits
 from monitor.models.ledger import Claim
 from monitor.models.uploads import Upload
+from tests.support.files import sheet
 
 LOG = b"confidence,outcome\n0.9,true\n0.6,false\n"
 
@@ -147,3 +149,42 @@ def test_a_file_that_was_cut_short_on_the_disk_is_not_loaded(member):
     Upload.objects.get().path.write_bytes(LOG.removesuffix(b"0.6,false\n"))
     uploads.run_waiting_upload()
     assert ("Upload it again" in Upload.objects.get().failure, Claim.objects.count()) == (True, 0)
+
+
+def test_rows_that_look_like_an_import_are_loaded_only_once_confirmed(member):
+    member.post(send(member, sheet(20).encode()), {"load": ""})
+    uploads.run_waiting_upload()
+    url = send(member, sheet(30).encode(), "renamed.csv")
+    assert "20 of the 30 new rows look like" in text_of(member, url)
+    member.post(url, {"load": ""})
+    uploads.run_waiting_upload()
+    assert "use “Load rows that look like stored claims”" in text_of(member, f"{url}/progress")
+    assert Claim.objects.count() == 20
+    member.post(url, {"load": "", "allow_copy": "on"})
+    uploads.run_waiting_upload()
+    assert Claim.objects.count() == 50
+
+
+def test_the_preview_marks_the_rows_that_will_be_refused(member):
+    member.post(send(member, b"id,confidence,outcome\na,0.9,1\n"), {"load": ""})
+    uploads.run_waiting_upload()
+    rows = ["a,0.9,0", "b,sure,1", *(f"c{at},0.5,{at % 2}" for at in range(8)), "d,0.5,maybe"]
+    shown = member.get(send(member, "\n".join(["id,confidence,outcome", *rows]).encode())).context["preview"]
+    assert [each.line for each in shown.readings if each.problem.startswith("Refused")] == [2, 3, 12]
+    assert shown.review.counts == "8 new, 0 known, 0 changed, 3 bad"
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (b"score,outcome\n0.4,1\n", "with “Confidence” set to “score”."),
+        (b"confidence,outcome\n4,1\n", "with “Scale” set to “5”,"),
+        (b"confidence,label\n0.4,x\n", "or use “Outcome” set to “No column” if"),
+        (b"probability,label,pred\n0.9,x,x\n", "“outcome=label==pred” under “Other columns”"),
+        (b"confidence,outcome,date\n0.4,1,03/04/2026\n", "“Order in dates” set to “dmy”"),
+    ],
+)
+def test_the_page_speaks_of_its_own_fields(member, content, advice):
+    shown = text_of(member, send(member, content))
+    assert advice in shown
+    assert not re.search(r"[ (]--[a-z]", shown)
