@@ -11,6 +11,8 @@ from monitor.models.ledger import News, Status
 
 # Among so many, an inversion's evidence can go from none to a warning.
 ALARMING_FAILURES = 5
+# A batch of this many claims is seldom the last.
+LARGE_BATCH = 500
 
 
 def announce(
@@ -40,6 +42,8 @@ def announce(
             so_far, written = writes.get(pk, (News.CLAIMS, 0))
             writes[pk] = so_far | news.get(record, News.CLAIMS), written + count
     freshness.mark_written(writes, now)
+    if is_live and len(records) >= LARGE_BATCH:
+        freshness.await_pause(writes, now)
 
     streams: list[tuple[int, arrivals.Stream]] = [(pk, "claims") for pk in {pk for pk, _ in new}]
     streams += [(pk, "outcomes") for pk in {key[0] for key, _, _ in histories.added}]

@@ -4,7 +4,7 @@ A write marks its segment for a check, in its own transaction, so no crash can c
 check marks it for a report in the same way. A broker only wakes the workers sooner.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -20,6 +20,8 @@ from monitor.models.snapshots import Snapshot
 
 # How far behind its claims a segment may be before its evidence is no longer relied on.
 TOLERATED_LAG = timedelta(minutes=2)
+# While large batches keep coming, a class's check waits for this pause in them, but only so long in all.
+BATCH_PAUSE, BATCH_PATIENCE = timedelta(seconds=1), timedelta(seconds=7)
 
 # Segments to refresh although no claim was written: those whose results were derived by an earlier release,
 # and the aggregate of an agent with no claims, which has no class to mark it.
@@ -51,6 +53,12 @@ def mark_written(writes: Mapping[int, tuple[News, int]], now: datetime) -> None:
     with connection.cursor() as cursor:
         cursor.executemany(f"UPDATE {Segment._meta.db_table} SET {changes} WHERE id = %s", rows)
     wake_job("refresh")
+
+
+def await_pause(segment_ids: Collection[int], now: datetime) -> None:
+    """Put off the checks of segments that a large batch has just marked, since the next would void them."""
+    waiting = Segment.with_versions.filter(pk__in=segment_ids, stale_since__gt=now - BATCH_PATIENCE)
+    waiting.filter(not_before__lt=now + BATCH_PAUSE).update(not_before=now + BATCH_PAUSE)
 
 
 def report_queued(now: datetime) -> dict[str, Any]:

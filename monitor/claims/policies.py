@@ -1,11 +1,11 @@
 """The policy in force: built-in values, overridden by the site's, then the agent's, then the class's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Literal
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet, Subquery
 
 from monitor.claims.segments import segments_of
 from monitor.db.compiled import compiled
@@ -95,7 +95,22 @@ def policy_for(segment: Segment) -> Policy:
 def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
     """Return each segment's policy by its id, in one query. All versions of a class share one."""
     segments = list(segments)
-    overrides = _overrides({segment.agent_id for segment in segments})
+    return _policies(segments, _overrides({segment.agent_id for segment in segments}))
+
+
+def with_overrides(segments: QuerySet[Segment]) -> QuerySet[Segment]:
+    """Have the query fetch what `annotated_policies` needs, which saves one of its own."""
+    site = PolicyOverride.objects.filter(segment=None).values("values")
+    return segments.annotate(own_values=F("policy_override__values"), site_values=Subquery(site))
+
+
+def annotated_policies(segments: Collection[Any]) -> dict[int, Policy]:
+    """As `policies_for`, for pooled segments from `with_overrides` that include their agent's aggregate."""
+    overrides: Overrides = {(each.agent_id, each.class_name): each.own_values or {} for each in segments}
+    return _policies(segments, overrides | {(None, None): each.site_values or {} for each in segments})
+
+
+def _policies(segments: Iterable[Segment], overrides: Overrides) -> dict[int, Policy]:
     return {
         segment.pk: combine(_by_level(overrides, segment.agent_id, segment.class_name).values())
         for segment in segments

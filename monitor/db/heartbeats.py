@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
-from monitor.db.compiled import compiled
 from monitor.models.snapshots import Heartbeat
 
 SWEEP = "sweep"
@@ -19,7 +18,10 @@ class WorkerStatus:
 
 
 def workers(now: datetime) -> WorkerStatus:
-    last_seen = next((at for (at,) in _last_run(SWEEP)), None)
+    return worker_status(next((at for (at,) in last_sweep()), None), now)
+
+
+def worker_status(last_seen: datetime | None, now: datetime) -> WorkerStatus:
     timeout = timedelta(seconds=settings.WORKER_SILENCE_SECONDS)
     return WorkerStatus(last_seen, alive=last_seen is not None and now - last_seen <= timeout)
 
@@ -39,6 +41,5 @@ def start_if_due(job: str, every: timedelta, now: datetime) -> bool:
     return bool(Heartbeat.objects.filter(job=job, at=heartbeat.at).update(at=now))
 
 
-@compiled
-def _last_run(job: str) -> QuerySet[Heartbeat, tuple[datetime]]:
-    return Heartbeat.objects.filter(job=job).values_list("at")
+def last_sweep() -> QuerySet[Heartbeat, tuple[datetime]]:
+    return Heartbeat.objects.filter(job=SWEEP).values_list("at")

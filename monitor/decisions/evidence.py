@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from monitor.alerts.queries import concerns
 from monitor.claims import freshness
-from monitor.claims.policies import Policy, policies_for
+from monitor.claims.policies import Policy, annotated_policies, policies_for, with_overrides
 from monitor.claims.segments import classes_of, contributors, find_segment, segments_of
 from monitor.claims.versions import find_lender
 from monitor.core.errors import Problem, Rejected
@@ -132,11 +132,17 @@ def _open_alerts(agent_id: int, class_names: list[str | None] | None) -> QuerySe
 
 
 @compiled
-def _segments_with_state(agent: str, class_names: list[str | None], version: str | None) -> QuerySet[Segment]:
+def _segments_with_state(agent: str, class_names: list[str | None], version: str | None) -> QuerySet[Any]:
+    """Select, in one query, all that a decision needs unless an alert is open."""
     wanted = segments_of(agent) if version is None else segments_of(agent) | segments_of(agent, version)
     if None not in class_names:
         wanted = wanted.filter(Q(class_name__in=class_names) | Q(class_name=None))
-    return wanted.select_related("decision_state__certification")
+    alerts = Alert.objects.filter(segment__agent=OuterRef("agent"), state=State.OPEN)
+    return (
+        with_overrides(wanted)
+        .annotate(has_alerts=Exists(alerts), swept_at=Subquery(heartbeats.last_sweep()))
+        .select_related("decision_state__certification")
+    )
 
 
 def evidence_for(
@@ -190,9 +196,9 @@ def read_evidence(
         for name, each in pooled.items():
             unseen = Segment(agent=each.agent, class_name=name, agent_version=version)
             segments.setdefault(name, unseen).pooled = each
-    policies = policies_for(pooled.values())
-    warnings = open_warnings(pooled[None], None if None in class_names else list(pooled))
-    workers_alive = heartbeats.workers(now).alive
+    whole, policies = pooled[None], annotated_policies(pooled.values())
+    warnings = open_warnings(whole, None if None in class_names else list(pooled)) if whole.has_alerts else []
+    workers_alive = heartbeats.worker_status(whole.swept_at, now).alive
 
     def evidence(segment: Segment) -> Evidence:
         sources, state = related if segment.is_whole else [segment], _state(segment)

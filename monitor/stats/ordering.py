@@ -155,7 +155,7 @@ def _null_distribution(by_bin: _Table, by_value: _Table, values: tuple[float, ..
     refresh runs it once, although the alert rules, the report and decisions each ask for the verdict.
     """
     margins = Margins(np.array(by_bin), np.array(by_value), np.array(values))
-    held, squares = map(running_totals, permuted_sums(margins))
+    held, squares = map(running_totals, permuted_sums(margins, PERMUTATIONS))
     per_bin = margins.by_bin.sum(axis=0)
     n, largest = running_totals(per_bin), np.full(PERMUTATIONS, -np.inf)
     for contrast in _testable_contrasts(per_bin):

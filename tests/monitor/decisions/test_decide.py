@@ -79,7 +79,7 @@ class TestATrustedClass:
 
     def test_it_reads_no_claim_and_writes_nothing(self, decide, django_assert_max_num_queries):
         decide(0.9)
-        with django_assert_max_num_queries(5) as captured:
+        with django_assert_max_num_queries(2) as captured:
             decide(0.9)
         assert all(
             query["sql"].startswith("SELECT") and "monitor_claim" not in query["sql"] for query in captured

@@ -95,8 +95,9 @@ def test_matched_moments_come_close_to_exact_permutations(kind, monkeypatch):
     else:
         series = tallied((0.9, 4950, 5000), (0.99, 8, 10))
     # With 9,999 permutations, chance alone moves so small a p by a third.
-    for module in (ordering, permutations):
-        monkeypatch.setattr(module, "PERMUTATIONS", 49_999)
+    monkeypatch.setattr(ordering, "PERMUTATIONS", 49_999)
+    # The cache would give the exact distribution twice.
+    monkeypatch.setattr(ordering, "_null_distribution", ordering._null_distribution.__wrapped__)
     exact = judge_ordering(series)
     monkeypatch.setattr(permutations, "MOST_EXACT_DRAWS", 0)
     matched = judge_ordering(series)
