@@ -16,8 +16,9 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 from django.utils import timezone
 
-from calibsite import background, celery, slow_process
+from calibsite import celery, slow_process
 from calibsite.http_server import HttpServer, reserve_connections
+from calibsite.job_process import fork_jobs
 from calibsite.tuning import tune_process
 from ingest import demo
 from monitor import tasks
@@ -56,14 +57,15 @@ def run(args: Namespace) -> None:
     if not settings.BROKER_URL:
         tasks.heartbeat()
     greeting = _build_greeting()
+    start_jobs = (lambda: None) if settings.BROKER_URL else fork_jobs(listener)
     if args.processes > 1:
         from calibsite.web_processes import WebProcesses  # noqa: PLC0415 (Windows has no gunicorn)
 
         print(greeting, flush=True)
-        WebProcesses(args.processes, listener, start_server, _start_jobs).run()
+        WebProcesses(args.processes, listener, start_server, start_jobs).run()
     else:
         server = start_server(listener)
-        _start_jobs()
+        start_jobs()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         print(greeting, flush=True)
         server.run()
@@ -96,11 +98,6 @@ def _start_server(application: WSGIHandler, max_connections: int, listener: sock
         # X-Forwarded-For is kept, and trusted only if the request has the proxy's secret.
         clear_untrusted_proxy_headers=False,
     )
-
-
-def _start_jobs() -> None:
-    if not settings.BROKER_URL:
-        background.start_threads()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -107,7 +107,8 @@ def with_overrides(segments: QuerySet[Segment]) -> QuerySet[Segment]:
 def annotated_policies(segments: Collection[Any]) -> dict[int, Policy]:
     """As `policies_for`, for pooled segments from `with_overrides` that include their agent's aggregate."""
     overrides: Overrides = {(each.agent_id, each.class_name): each.own_values or {} for each in segments}
-    return _policies(segments, overrides | {(None, None): each.site_values or {} for each in segments})
+    overrides[None, None] = next(iter(segments)).site_values or {}
+    return _policies(segments, overrides)
 
 
 def _policies(segments: Iterable[Segment], overrides: Overrides) -> dict[int, Policy]:
