@@ -25,15 +25,16 @@ def measure(run: Run) -> None:
     python = _install(run.folder / "checkout")
     with run.start("today") as today, run.start("release", python=python, processes=1) as release:
         sites = [today.site, release.site]
-        rounds, seconds, batches = (2, 1.0, 8) if run.quick else (5, 2.5, 32)
+        rounds, seconds, batches = (2, 1.0, 8) if run.quick else (3, 6.0, 40)
         compare = partial(_compare, run, sites)
         compare("batches", 0.85, "claims", rounds, partial(_batch_rate, batches))
         compare("decide from 8 clients", 3, "requests", rounds, partial(_request_rate, seconds, _decide))
         people = {site: sign_in(site) for site in sites}
-        people[today.site].request("/download?id=absent")  # the first slow read also starts its fork server
+        for _ in range(5 * run.processes):  # each process's first slow read also starts its fork server
+            people[today.site].request("/download?id=absent")
         for form in ("csv", "jsonl"):
             rate = partial(_export_rate, people, form, rounds * batches * BATCH)
-            compare(f"export as {form}", 3, "claims", 1 if run.quick else 2, rate)
+            compare(f"export as {form}", 3, "claims", 1 if run.quick else rounds, rate)
         compare(
             "single posts from 8 clients", 2, "claims", rounds, partial(_request_rate, seconds, _post_one)
         )

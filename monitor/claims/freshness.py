@@ -21,7 +21,7 @@ from monitor.models.snapshots import Snapshot
 # How far behind its claims a segment may be before its evidence is no longer relied on.
 TOLERATED_LAG = timedelta(minutes=2)
 # While large batches keep coming, a class's check waits for this pause in them, but only so long in all.
-BATCH_PAUSE, BATCH_PATIENCE = timedelta(seconds=1), timedelta(seconds=7)
+BATCH_PAUSE, BATCH_PATIENCE = timedelta(seconds=2), timedelta(seconds=6)
 
 # Segments to refresh although no claim was written: those whose results were derived by an earlier release,
 # and the aggregate of an agent with no claims, which has no class to mark it.

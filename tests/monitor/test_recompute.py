@@ -5,6 +5,7 @@ import pytest
 from django.utils import timezone
 
 from ingest.origin import Origin
+from ingest.write.news import LARGE_BATCH
 from monitor import recompute
 from monitor.claims import freshness, reports
 from monitor.claims.reports import compute_report
@@ -197,3 +198,14 @@ def test_results_of_an_earlier_format_are_recomputed_for_idle_agents_after_new_w
     drain(20), drain(30)
     assert (claims_seen("idle"), claims_seen("idle", None), drain(100)) == (1, 1, 0)
     assert stale() == [False] * 3
+
+
+def test_a_class_waits_for_a_pause_in_large_batches_but_not_for_ever():
+    checked = []
+    for second in range(10):
+        add_claims([{"confidence": 0.9}] * LARGE_BATCH, now=at(second))
+        add_claims([{"confidence": 0.9}], agent="other", now=at(second))
+        drain(second + 0.5)
+        checked.append(find_segment("bot", "default").stale_since is None)
+        assert second or claims_seen("other") == 1
+    assert checked.index(True) == 7

@@ -27,18 +27,28 @@ def site(tmp_path_factory):
         yield site
 
 
-def web_processes(site):
-    found = psutil.Process(site.server.pid).children()
-    return len(found) == 2 and all(each.num_threads() > REQUEST_THREADS for each in found) and found
+def started_processes(site):
+    """The jobs' process, which is forked first, and then the two web processes."""
+    found = sorted(
+        psutil.Process(site.server.pid).children(), key=lambda each: (each.create_time(), each.pid)
+    )
+    return len(found) == 3 and all(each.num_threads() > REQUEST_THREADS for each in found) and found
 
 
 def job_runner(site):
     """The one web process that has more threads than the other, which has only a stand-by for them."""
-    idle, running = sorted(wait_for(lambda: web_processes(site)), key=psutil.Process.num_threads)
-    return idle.num_threads() == REQUEST_THREADS + 2 < running.num_threads() and running
+    children = sorted(
+        filter(is_alive, psutil.Process(site.server.pid).children()), key=psutil.Process.num_threads
+    )
+    return (
+        len(children) == 2
+        and children[0].num_threads() == REQUEST_THREADS + 2 < children[1].num_threads() - 2
+        and children[1]
+    )
 
 
-def test_the_jobs_run_in_one_process_and_move_if_it_is_killed(site):
+def test_the_jobs_move_to_one_web_process_if_theirs_is_killed_and_on_if_that_is(site):
+    wait_for(lambda: started_processes(site))[0].kill()
     killed = wait_for(lambda: job_runner(site))
     killed.kill()
     wait_for(lambda: not killed.is_running() and job_runner(site), "a replacement")
@@ -101,9 +111,9 @@ def test_sigterm_stops_every_process_cleanly(site):
     assert site.server.log.read_text() == before
 
 
-def test_the_web_processes_end_if_gunicorn_is_killed(site):
+def test_every_process_ends_if_gunicorn_is_killed(site):
     site.serve("--processes", 2)
-    children = wait_for(lambda: web_processes(site))
+    children = wait_for(lambda: started_processes(site))
     site.kill_server()
     wait_for(lambda: not any(map(is_alive, children)), "the children to end")
 
