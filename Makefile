@@ -8,13 +8,16 @@ unexport PYTHONDONTWRITEBYTECODE
 # Its idle threads spin, on cores that the other tests need.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: run test test-quick test-postgres lint benchmarks
+.PHONY: run test test-quick test-system test-postgres lint benchmarks
 
 run: .venv/.installed
 	$(BIN)/calibsite serve --demo $(ARGS)
 
 test: .venv/.installed-dev
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --ignore tests/system $(ARGS)
+
+test-system: .venv/.installed-dev
+	$(PYTEST) tests/system $(ARGS)
 
 test-quick: .venv/.installed-dev
 	$(BIN)/pytest -n auto --dist loadgroup -q -m "not slow" --ignore tests/system --ignore tests/browser $(ARGS)

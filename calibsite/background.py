@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 
 from django.db import connection
 
+from ingest.housekeeping import retention
 from ingest.loading import uploads
 from monitor import tasks
+from monitor.core.current_project import in_project
 from monitor.db import storage
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ JOBS = {
     "deliver": Job(tasks.deliver, slots=4, idle_seconds=0.5),
     "upload": Job(uploads.run_waiting_upload, idle_seconds=1),
     "schedule": Job(tasks.keep_schedule, idle_seconds=5),
+    "retention": Job(retention.run_if_due, idle_seconds=5),
 }
 
 
@@ -62,7 +65,8 @@ def run(job: Job, idle_timeout: float) -> None:
 
 def _run_step(job: Job) -> bool:
     try:
-        return job.step()
+        with in_project(None):
+            return job.step()
     except Exception as error:
         if storage.is_outage(error):
             log.warning("Waiting for the database: %s", str(error).partition("\n")[0])

@@ -12,6 +12,8 @@ from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from calibsite import data_folder
+from monitor.accounts import projects
+from monitor.core.current_project import DEFAULT_PROJECT, in_project
 from monitor.db.backups import refuse_if_newer
 from monitor.db.storage import is_outage
 
@@ -20,15 +22,21 @@ log = logging.getLogger(__name__)
 LONGEST_WAIT_SECONDS = 10
 
 
-def run_migrated(command: Callable[[Namespace], int | None], args: Namespace, wait: bool = False) -> int:
-    """Apply any pending migrations, run the command, and return its exit code.
+def run_migrated(
+    command: Callable[[Namespace], int | None],
+    args: Namespace,
+    wait: bool = False,
+    project: str | None = None,
+) -> int:
+    """Apply any pending migrations, run the command in its project, and return its exit code.
 
     With `wait`, a database that is down is waited for, since a service may start before it does.
     """
     data_folder.prepare()
     try:
         _migrate(wait)
-        return command(args) or 0
+        with in_project(DEFAULT_PROJECT if project is None else projects.find(project).pk):
+            return command(args) or 0
     except DatabaseError as error:
         if not is_outage(error):
             raise

@@ -20,8 +20,13 @@ from monitor.core.errors import BadInput
 
 # A commit returns only once it is on disk. Checkpoints are rare so that they seldom delay writes.
 # Each thread has a cache of its own, so it stays small, and grows only to hold one batch's changes.
-SQLITE_PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_spill=8000"
+# Erased text is overwritten, and not left in free pages.
+SQLITE_PRAGMAS = (
+    "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20000; PRAGMA cache_spill=8000; "
+    "PRAGMA secure_delete=ON"
+)
 PROXY_SECRET_CHARS = 32
+ON, OFF = {"1", "true", "yes", "on"}, {"0", "false", "no", "off"}
 CERT_REQUIREMENTS = {"required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE"}
 SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 
@@ -31,7 +36,7 @@ def text(name: str, default: str = "") -> str:
 
 
 def flag(name: str) -> bool:
-    return text(name).lower() in {"1", "true", "yes", "on"}
+    return text(name).lower() in ON
 
 
 def count(name: str, default: int) -> int:
@@ -94,6 +99,24 @@ def proxy_user_header() -> str:
     if header and not proxy_secret():
         raise BadInput("CALIBSITE_PROXY_USER_HEADER needs CALIBSITE_PROXY_SECRET, or anyone could send it.")
     return header
+
+
+def oidc_issuer() -> str:
+    issuer = url("OIDC_ISSUER", "https", "http")
+    if issuer.startswith("http:") and urlsplit(issuer).hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise BadInput("CALIBSITE_OIDC_ISSUER must start with https://, unless it is on this host.")
+    if bool(issuer) != bool(text("OIDC_CLIENT_ID")):
+        raise BadInput(
+            "CALIBSITE_OIDC_ISSUER and CALIBSITE_OIDC_CLIENT_ID go together. Set both, or neither."
+        )
+    return issuer
+
+
+def password_sign_in() -> bool:
+    """Refuse a misspelling, which would leave passwords on, or off, in silence."""
+    if (value := text("PASSWORD_SIGN_IN", "1").lower()) not in ON | OFF:
+        raise BadInput(f"CALIBSITE_PASSWORD_SIGN_IN must be 0 or 1, not {value!r}.")
+    return value in ON
 
 
 def data_dir() -> Path:

@@ -19,7 +19,7 @@ def skip_browser_middleware(get_response: Handler) -> Handler:
         if not (has_key and request.path_info.startswith("/api/v1/")):
             return get_response(request)
         request.resolver_match = resolve(request.path_info)
-        response: HttpResponseBase = request.resolver_match.func(request)
+        response: HttpResponseBase = request.resolver_match.func(request, **request.resolver_match.kwargs)
         return response.render() if isinstance(response, SimpleTemplateResponse) else response
 
     return middleware

@@ -15,6 +15,14 @@ BROKER_URL = environment.broker_url()
 ALLOW_PRIVATE_TARGETS = environment.flag("ALLOW_PRIVATE_TARGETS")
 PROXY_SECRET = environment.proxy_secret()
 PROXY_USER_HEADER = environment.proxy_user_header()
+OIDC_ISSUER = environment.oidc_issuer()
+OIDC_CLIENT_ID, OIDC_CLIENT_SECRET = (
+    environment.text("OIDC_CLIENT_ID"),
+    environment.text("OIDC_CLIENT_SECRET"),
+)
+OIDC_GROUPS_CLAIM = environment.text("OIDC_GROUPS_CLAIM", "groups")
+OIDC_SCOPES = f"openid email profile {environment.text('OIDC_EXTRA_SCOPES')}".strip()
+PASSWORD_SIGN_IN = environment.password_sign_in()
 REQUESTS_PER_MINUTE = environment.count("REQUESTS_PER_MINUTE", limits.REQUESTS_PER_MINUTE)
 WORKER_SILENCE_SECONDS = environment.count("WORKER_SILENCE_SECONDS", 60)
 
@@ -46,6 +54,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "monitor.pages.projects.enter_project",
     "calibsite.key_requests.skip_browser_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "calibsite.error_handlers.explain_wrong_method",
@@ -54,6 +63,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "monitor.pages.team.proxy.trust_user_header",
     "monitor.pages.team.signin.RequireSignIn",
+    "monitor.pages.projects.RequireRole",
     "django.contrib.messages.middleware.MessageMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

@@ -9,10 +9,12 @@ from typing import Annotated, Any
 from django.utils import timezone
 from pydantic import Field, PlainValidator, TypeAdapter, ValidationError, WithJsonSchema, model_validator
 
+from ingest.housekeeping.text import erase_calls
 from ingest.origin import Origin
 from ingest.record import record_claims
 from ingest.schemas import ClaimIn
-from ingest.write import registry
+from ingest.write import claim_rows, registry
+from ingest.write.erased import find_erased
 from monitor.core import limits
 from monitor.core.errors import BadInput, Conflict, Problem, Rejected
 from monitor.core.values import Confidence, Identifier, Name, PastTimestamp, Schema, Tags, storable
@@ -124,9 +126,13 @@ def record_call(call: CallIn, agent: str, origin: Origin, now: datetime | None =
             raise Conflict([Problem(None, "id", f"{call.id!r} has another goal or transcript. {fix}")])
         called_at = existing.called_at if existing else call.called_at or now
         if existing is None:
-            _store_call(
-                audit, Call(agent_id=agent_id, external_id=call.id, digest=digest, called_at=called_at)
+            row, key = (
+                Call(agent_id=agent_id, external_id=call.id, digest=digest, called_at=called_at),
+                (agent_id, call.id),
             )
+            _store_call(audit, row)
+            if find_erased([key], claim_rows.find([key])):
+                erase_calls(row.agent, [call.id])
         claimed = _record_claim(call, agent, called_at, audit, origin, now)
     return CallRecorded(card_of(audit), created=existing is None or claimed)
 

@@ -152,7 +152,11 @@ def _as_result(entry: Outcome) -> precedence.Result:
 def _add_note(claim: Claim, latest: Outcome, reason: str, person: str, now: datetime) -> None:
     """Keep a reason, unless the person gave it with or since the latest outcome, as in a double click."""
     earlier: list[Outcome | ClaimNote] = [latest, *notes(claim).filter(received_at__gte=latest.received_at)]
-    if reason and not any((entry.sent_by, entry.reason) == (person, reason) for entry in earlier):
+    if (
+        reason
+        and claim.erased is None
+        and not any((entry.sent_by, entry.reason) == (person, reason) for entry in earlier)
+    ):
         claim.agent.claim_notes.create(
             external_id=claim.external_id, received_at=now, sent_by=person, reason=reason
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from ingest.origin import Origin
@@ -14,6 +14,7 @@ from ingest.schemas import ClaimIn, OutcomeIn
 from ingest.write import cases, claim_rows, draws, news, registry
 from ingest.write.claim_rows import NewClaim, Statement, StoredClaim
 from ingest.write.corrections import log_corrections
+from ingest.write.erased import claim_without_text, find_erased
 from ingest.write.histories import Histories, Key
 from monitor.claims import freshness
 from monitor.claims.policies import Policy, policies_for
@@ -22,7 +23,8 @@ from monitor.core.errors import Conflict, Forbidden, Problem, Rejected
 from monitor.core.times import to_microseconds
 from monitor.db import storage
 from monitor.db.compiled import compiled
-from monitor.models.ledger import Load, Outcome, Segment, Status
+from monitor.models.erasures import Erasure
+from monitor.models.ledger import Agent, Load, Outcome, Segment, Status
 from monitor.stats.series import tiebreak
 
 
@@ -57,9 +59,11 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
         agents = registry.lock_agents(set(names), synthetic)
         keys = [(agents[name], claim_id) for name, claim_id in zip(names, ids, strict=True)]
         stored = claim_rows.find(set(keys))
+        leftovers = _leftovers(list(agents.values()))
+        erased = find_erased(set(keys) if any(erasures for _, erasures in leftovers) else (), stored)
         # Only a stored claim, or an outcome that waits for one, has a history to read.
-        may_wait = len(keys) == 1 or _first_waiting_outcome(list(agents.values()))
-        histories = Histories(set(keys) if may_wait else stored, origin, now)
+        may_wait = any(waiting for waiting, _ in leftovers)
+        histories = Histories(set(keys) if may_wait else stored, origin, now, erased)
         statements, policies = _statements(keys, claims)
         new: dict[Key, NewClaim] = {}
         conflicts = []
@@ -71,6 +75,9 @@ def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | Non
                 histories.add(key, check, index)
         _raise_if_any(Conflict, conflicts or histories.ties)
 
+        new |= {
+            key: new[key]._replace(claim=claim_without_text(new[key].claim)) for key in erased & new.keys()
+        }
         displaced = _mark_repeats(new, origin, now)
         _draw_sample(new, policies, origin, now)
         _store(new, stored, histories, displaced)
@@ -89,7 +96,7 @@ def record_outcomes(
         agents = registry.lock_agents(set(names))
         keys = [(agents[name], outcome.id) for name, outcome in zip(names, outcomes, strict=True)]
         stored = claim_rows.find(set(keys))
-        histories = Histories(set(keys), origin, now)
+        histories = Histories(set(keys), origin, now, find_erased(set(keys), stored))
         for index, (key, outcome) in enumerate(zip(keys, outcomes, strict=True)):
             histories.add(key, outcome, index)
         _raise_if_any(Conflict, histories.ties)
@@ -100,8 +107,11 @@ def record_outcomes(
 
 
 @compiled
-def _first_waiting_outcome(agent_ids: list[int]) -> QuerySet[Outcome, tuple[int]]:
-    return Outcome.objects.filter(agent__in=agent_ids, waiting=True).values_list("agent")[:1]
+def _leftovers(agent_ids: list[int]) -> QuerySet[Agent, tuple[bool, bool]]:
+    """Select whether each agent has outcomes that wait, and ids that were erased. Most have neither."""
+    kinds = Outcome.objects.filter(waiting=True), Erasure.objects.all()
+    found = (Exists(rows.filter(agent=OuterRef("pk"))) for rows in kinds)
+    return Agent.objects.filter(pk__in=agent_ids).values_list(*found)
 
 
 def _mark_repeats(new: dict[Key, NewClaim], origin: Origin, now: datetime) -> dict[Key, bool]:

@@ -1,7 +1,10 @@
 """Django's configuration of the app."""
 
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
+from django.db.models.signals import post_migrate
 
 from monitor.claims.tags import register_sqlite_function
 
@@ -11,3 +14,4 @@ class MonitorConfig(AppConfig):
 
     def ready(self) -> None:
         connection_created.connect(register_sqlite_function)
+        post_migrate.connect(import_module("monitor.accounts.projects").restore_default, sender=self)

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q, QuerySet
 
 from monitor.claims import rollups
+from monitor.core.current_project import in_project
 from monitor.models.ledger import Segment
 from monitor.work import checks, leases, reports
 
@@ -21,6 +22,7 @@ DEBOUNCE, REST_FACTOR, WHOLE_PATIENCE = checks.DEBOUNCE, checks.REST_FACTOR, che
 BURST_CLAIMS, BURST_SPAN, BURST_PATIENCE, CANDIDATES = 100, timedelta(seconds=1), timedelta(), 25
 
 
+@in_project(None)
 def refresh_due(now: datetime) -> bool:
     """Refresh the most urgent due segment. Returns False if none could be taken.
 
@@ -37,9 +39,10 @@ def refresh_due(now: datetime) -> bool:
 
 def refresh(segment: Segment, now: datetime) -> None:
     """Judge the segment's alerts, then store its decision state and report. Raises `LostTurn`."""
-    checks.check(segment, now)
-    segment.report_version += 1  # as the check has just done
-    reports.store_report(segment, now)
+    with in_project(segment.agent.project_id):
+        checks.check(segment, now)
+        segment.report_version += 1  # as the check has just done
+        reports.store_report(segment, now)
 
 
 def due(now: datetime) -> QuerySet[Segment]:

@@ -1,15 +1,17 @@
 import gc
 import os
 from itertools import count
+from subprocess import CompletedProcess
 
 import pytest
 from django.conf import settings as django_settings
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
+from calibsite.cli import main
 from ingest import record
 from monitor.accounts.keys import create_key
-from monitor.models.access import Role, Scope, User
+from monitor.models.access import DEFAULT_SCOPES, Role, User
 from tests.support.server import Site
 from tests.support.services import Postgres, Redis
 
@@ -86,7 +88,7 @@ def with_key(db):
     """Makes a test client that sends a new key: `with_key("claims", agent_name="bot")`."""
 
     def make(*scopes, **options):
-        key = create_key("test", scopes or Scope.values, actor="test", **options)
+        key = create_key("test", scopes or DEFAULT_SCOPES, actor="test", **options)
         return JsonClient(headers={"Authorization": f"Bearer {key}"})
 
     return make
@@ -113,3 +115,17 @@ def signed_in(db):
 class JsonClient(Client):
     def post(self, path, data=None, content_type="application/json", **options):
         return super().post(path, data, content_type, **options)
+
+
+@pytest.fixture
+def command(db, capsys, monkeypatch):
+    """Runs `calibsite` in this process, on the test database."""
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
+    monkeypatch.setattr("django.setup", lambda: None)
+    monkeypatch.setattr("calibsite.database._migrate", lambda wait: None)
+
+    def run(*arguments):
+        capsys.readouterr()
+        return CompletedProcess(arguments, main(list(map(str, arguments))), *capsys.readouterr())
+
+    return run

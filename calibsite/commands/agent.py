@@ -1,16 +1,16 @@
 """`calibsite agent`: lists, archives and deletes agents, and deletes imports."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from django.utils import timezone
 
+from calibsite.confirmation import confirm
 from calibsite.tables import print_table
 from ingest.files.phrasing import printable
 from ingest.housekeeping import agents, confirmations, imports
 from monitor.accounts.audit_log import COMMAND_LINE
-from monitor.core.errors import BadInput
 from monitor.models.ledger import Agent, Load
+from monitor.models.visibility import visible
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
 def _list(args: Namespace) -> None:
     rows = [
         [agent.name, agent.claims.count(), "archived" if agent.archived_at else "active"]
-        for agent in Agent.objects.order_by("name")
+        for agent in visible(Agent.objects).order_by("name")
     ]
     print_table(["name", "claims", "state"], rows)
 
@@ -55,7 +55,7 @@ def _archive(args: Namespace) -> None:
 def _delete(args: Namespace) -> None:
     agent = agents.find_agent(args.name)
     if not args.yes:
-        _confirm(confirmations.agent_deletion_warning(agent))
+        confirm(confirmations.agent_deletion_warning(agent))
     print(
         printable(f"Deleted {agent}, with {confirmations.amounts(agents.delete_agent(agent, COMMAND_LINE))}.")
     )
@@ -64,7 +64,7 @@ def _delete(args: Namespace) -> None:
 def _list_imports(args: Namespace) -> None:
     rows = [
         [load.pk, load.source, load.started_at, load.actor, load.summary.get("rows", "unfinished")]
-        for load in Load.objects.order_by("pk")
+        for load in visible(Load.objects).order_by("pk")
     ]
     print_table(["id", "file", "loaded", "by", "rows"], rows)
 
@@ -72,16 +72,7 @@ def _list_imports(args: Namespace) -> None:
 def _delete_import(args: Namespace) -> None:
     load = imports.find_import(args.id)
     if not args.yes:
-        _confirm(confirmations.import_deletion_warning(load))
+        confirm(confirmations.import_deletion_warning(load))
     print(
         printable(f"Deleted {load}, with {confirmations.amounts(imports.delete_import(load, COMMAND_LINE))}.")
     )
-
-
-def _confirm(lines: list[str]) -> None:
-    warning = printable(" ".join(lines))
-    if not sys.stdin.isatty():
-        raise BadInput(f"{warning} Nothing was deleted: add --yes to confirm.")
-    print(f"{warning}\nType yes to confirm: ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() != "yes":
-        raise BadInput("Nothing was deleted.")

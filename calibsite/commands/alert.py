@@ -9,7 +9,6 @@ from calibsite.tables import print_table
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.alerts import actions
 from monitor.alerts.queries import WORST_FIRST, find_alerts
-from monitor.core.user_input import parse_end_time, parse_timestamp
 from monitor.models.alerts import Alert, State
 from monitor.notifications.messages import one_line
 
@@ -41,20 +40,9 @@ def run(args: Namespace) -> None:
     if args.action == "list":
         _list(args)
         return
-    alert, now = actions.find_alert(args.id), timezone.now()
-    match args.action:
-        case "acknowledge":
-            actions.acknowledge(alert, COMMAND_LINE, now)
-        case "comment":
-            actions.comment(alert, args.text, COMMAND_LINE, now)
-        case "silence":
-            actions.silence(alert, parse_end_time(args.until, now), COMMAND_LINE, now)
-        case "unsilence":
-            actions.unsilence(alert, COMMAND_LINE, now)
-        case "accept":
-            actions.accept(alert, COMMAND_LINE, now)
-        case "fixed":
-            actions.mark_fixed(alert, parse_timestamp(args.as_of) if args.as_of else now, COMMAND_LINE, now)
+    alert = actions.find_alert(args.id)
+    given = {name: getattr(args, name, None) or "" for name in ("text", "until", "as_of")}
+    actions.perform(alert, args.action, COMMAND_LINE, timezone.now(), **given)
     print(f"Alert {alert.pk} updated.")
 
 

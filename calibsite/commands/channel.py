@@ -10,6 +10,7 @@ from calibsite.tables import print_table
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.models.alerts import Severity
 from monitor.models.channels import Channel, ChannelKind, DeliveryState, Topic
+from monitor.models.visibility import visible
 from monitor.notifications import agent_filter, channels
 from monitor.notifications.messages import one_line
 from monitor.notifications.transports.email import NOT_CONFIGURED
@@ -68,7 +69,7 @@ def _add(args: Namespace) -> None:
 
 
 def _list(args: Namespace) -> None:
-    if listed := list(Channel.objects.order_by("pk")):
+    if listed := list(visible(Channel.objects).order_by("pk")):
         print_table(
             ["id", "channel", "agent", "min severity", "kinds", "health"], list(map(_format_row, listed))
         )

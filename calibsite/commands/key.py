@@ -8,14 +8,16 @@ from django.utils import timezone
 from calibsite.tables import print_table
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.accounts.keys import all_keys, create_key, find_key, revoke_key
-from monitor.models.access import ApiKey, Scope
+from monitor.models.access import DEFAULT_SCOPES, ApiKey
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     create = actions.add_parser("create", help="print a new key, once")
     create.add_argument("name")
-    create.add_argument("--scopes", default=",".join(Scope.values), help="default: %(default)s")
+    create.add_argument(
+        "--scopes", default=",".join(DEFAULT_SCOPES), help="default: %(default)s; also manage"
+    )
     create.add_argument("--agent", default="", help="the only agent that the key may write or read")
     create.add_argument("--scorer", action="store_true", help="count its outcomes as independent")
     create.set_defaults(handler=_create)

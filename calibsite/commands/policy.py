@@ -7,21 +7,21 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from django.utils import timezone
-
 from calibsite.tables import print_table
 from ingest.files.phrasing import printable
-from ingest.write.registry import find_or_create_segment
+from ingest.policies import change_policy
 from monitor.accounts.audit_log import COMMAND_LINE
-from monitor.claims.policies import SAMPLING, combine, overrides_by_level, source_of
+from monitor.claims.policies import overrides_by_level
 from monitor.claims.policy_history import describe_change, read_holds
-from monitor.claims.policy_settings import SETTINGS, find_cautions, parse_setting
+from monitor.claims.policy_settings import SETTINGS, describe_policy, find_cautions, parse_setting
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.core.user_input import read_text
 from monitor.core.values import shown
 from monitor.decisions import overrides
-from monitor.models.ledger import Claim, Segment
+from monitor.models.ledger import Claim
+from monitor.models.visibility import visible, visible_segments
+from monitor.reporting.phrases import segment_name
 
 SET_HELP = (
     "Other settings stay as they are. NAME= inherits again. A share is 0.05 or 5%. "
@@ -45,16 +45,14 @@ def run(args: Namespace) -> None:
     if class_name and not agent:
         raise BadInput("--class needs --agent.")
     lines = _set(agent, class_name, args.assignments) if args.action == "set" else []
-    levels = overrides_by_level(agent, class_name)
-    policy = combine(levels.values())
-    values = {name: getattr(policy, name) for name in SETTINGS} | {"max_error": policy.budget()}
+    levels, in_force = overrides_by_level(agent, class_name), describe_policy(agent, class_name)
     if args.json:
-        settings = {name: {"value": values[name], "source": source_of(name, levels)} for name in SETTINGS}
-        print(json.dumps({"agent": agent, "class": class_name, "settings": settings}, indent=2, default=dict))
+        print(json.dumps(in_force, indent=2))
     elif lines:
         print(*map(printable, lines), sep="\n")
     else:
-        rows = [[name, _format_value(name, values[name]), source_of(name, levels)] for name in SETTINGS]
+        settings = in_force["settings"].items()
+        rows = [[name, _format_value(name, each["value"]), each["source"]] for name, each in settings]
         print_table(["name", "value", "from"], rows)
     for note in [*_describe_new_name(agent, class_name), *find_cautions(levels.values())]:
         print(printable(note), file=sys.stderr)
@@ -75,10 +73,9 @@ def _read_name(text: str | None, flag: str) -> str | None:
 def _set(agent: str | None, class_name: str | None, assignments: Sequence[str]) -> list[str]:
     """Apply the assignments, and return the lines that say what changed."""
     with overrides.editing():
-        segment = find_or_create_segment(agent, class_name) if agent else None
-        subject = str(segment or "the site's defaults")
-        changes = _parse_assignments(assignments, overrides.override_of(segment))
-        change = overrides.update_override(segment, changes, COMMAND_LINE, timezone.now())
+        own = list(overrides_by_level(agent, class_name).values())[-1]
+        change = change_policy(agent, class_name, _parse_assignments(assignments, own), COMMAND_LINE)
+    subject = segment_name(agent, class_name) if agent else "the site's defaults"
     if change is None:
         return [f"Nothing changed in {subject}."]
     return [
@@ -103,24 +100,21 @@ def _parse_assignments(assignments: Sequence[str], own: Mapping[str, Any]) -> di
         merged = (changes.get("words", own.get("words")) or {}) | edits
         pairs = [f"{word} = {value}" for word, value in merged.items() if value != ""]
         changes["words"] = parse_setting("words", "\n".join(pairs))
-    if any(changes.get(name) for name in SAMPLING):
-        # Choosing one way to sample replaces the other.
-        changes = dict.fromkeys(SAMPLING) | changes
     return changes
 
 
 def _format_value(name: str, value: object) -> str:
-    if isinstance(value, bool) or value is None:
-        return str(value).lower()
-    return SETTINGS[name].format(value) if name == "words" else str(value)
+    if name in ("words", "retain_text_days"):
+        return SETTINGS[name].format(value)
+    return str(value).lower()
 
 
 def _describe_new_name(agent: str | None, class_name: str | None) -> list[str]:
     """Say that a name has no claims, and suggest the nearest that has, so that a typo is noticed."""
     if agent is None:
         return []
-    reported = Segment.objects.classes().with_claims()
-    if not Claim.objects.filter(agent__name=agent).exists():
+    reported = visible_segments().classes().with_claims()
+    if not visible(Claim.objects).filter(agent__name=agent).exists():
         kind, name, known = "agent", agent, set(reported.values_list("agent__name", flat=True))
     else:
         classes = reported.filter(agent__name=agent).values_list("class_name", flat=True)

@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
@@ -26,7 +27,7 @@ from monitor.accounts import one_time_links, people
 from monitor.accounts.keys import create_key
 from monitor.core import limits, links
 from monitor.core.errors import BadInput
-from monitor.models.access import Purpose, Scope
+from monitor.models.access import DEFAULT_SCOPES, Purpose
 
 REQUEST_THREADS = 8
 
@@ -57,7 +58,7 @@ def run(args: Namespace) -> None:
     if not settings.BROKER_URL:
         tasks.heartbeat()
     greeting = _build_greeting()
-    start_jobs = (lambda: None) if settings.BROKER_URL else fork_jobs(listener)
+    start_jobs: Callable[[], None] = (lambda: None) if settings.BROKER_URL else fork_jobs(listener)
     if args.processes > 1:
         from calibsite.web_processes import WebProcesses  # noqa: PLC0415 (Windows has no gunicorn)
 
@@ -129,7 +130,7 @@ def _build_greeting() -> str:
         link = links.absolute(one_time_links.path(Purpose.SIGN_IN, token))
         lines += ["Sign in (the link works once, within an hour):", f"  {link}"]
     if first_start:
-        key = create_key("first key", Scope.values, actor="first start")
+        key = create_key("first key", DEFAULT_SCOPES, actor="first start")
         lines += [
             "",
             "Your API key, shown only now:",

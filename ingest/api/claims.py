@@ -1,23 +1,29 @@
-"""POST /claims and /outcomes."""
+"""POST /claims and /outcomes, and DELETE /claims."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from ingest.api.group_commit import record_posted
+from ingest.housekeeping.agents import find_agent
+from ingest.housekeeping.erase import Erased, erase
 from ingest.origin import Origin
 from ingest.record import OutcomesRecorded, record_outcomes
 from ingest.schemas import ClaimIn, OutcomeIn
-from monitor.api.auth import key_of
+from monitor.api.auth import actor_of, key_of, required_agent
 from monitor.api.base import Endpoint
 from monitor.api.body import read_batch
 from monitor.api.claims import ClaimsList
 from monitor.api.openapi import documented
+from monitor.api.query import read_query
+from monitor.claims.query import Query
 from monitor.core import limits
+from monitor.core.errors import BadInput
+from monitor.core.values import Name
 from monitor.models.access import Scope
 
 
@@ -27,6 +33,17 @@ class ClaimsResponse(TypedDict):
     created: int
     duplicates: int
     ids: list[str]
+
+
+class EraseQuery(Query):
+    agent: Name | None = Field(None, description="A key that is bound to an agent may leave it out.")
+    id: list[Name] = Field(description="Repeat it for several.")
+    text_only: bool = Field(False, description="Keep the claims, and so every figure.")
+
+    @field_validator("id", mode="before")
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
 
 def origin_of(request: Request) -> Origin:
@@ -39,7 +56,8 @@ def _batch_of(row: Any) -> Any:
 
 
 class ClaimsEndpoint(ClaimsList):
-    scopes = {"GET": [Scope.READ], "POST": [Scope.CLAIMS]}
+    http_method_names = [*ClaimsList.http_method_names, "delete"]
+    scopes = {"GET": [Scope.READ], "POST": [Scope.CLAIMS], "DELETE": [Scope.MANAGE]}
 
     @documented(
         "Record claims",
@@ -53,6 +71,17 @@ class ClaimsEndpoint(ClaimsList):
         recorded = record_posted(read_batch(request, ClaimIn), origin_of(request))
         answer = ClaimsResponse(created=recorded.created, duplicates=recorded.duplicates, ids=recorded.ids)
         return Response(answer, 201 if recorded.created or recorded.new_outcomes else 200)
+
+    @documented(
+        "Erase claims, or only their text", query=EraseQuery, answers={200: Erased}, errors=[404, 413]
+    )
+    def delete(self, request: Request) -> Response:
+        """All are erased or, if an id is unknown, none. Sending one again does not bring its text back."""
+        query = read_query(request, EraseQuery)
+        if request.query_params.get("text_only") == "":
+            raise BadInput("text_only must be true or false.")
+        agent = find_agent(required_agent(request, query.agent))
+        return Response(asdict(erase(agent, set(query.id), actor_of(request), text_only=query.text_only)))
 
 
 class OutcomesEndpoint(Endpoint):

@@ -6,13 +6,14 @@ Nothing is delayed to make a group, and each request is answered only after the 
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db import connection, transaction
 
 from ingest.origin import Origin
 from ingest.record import ClaimsRecorded, record_claims
 from ingest.schemas import ClaimIn
+from monitor.core.current_project import current_project
 from monitor.db import storage
 
 
@@ -20,6 +21,7 @@ from monitor.db import storage
 class _Post:
     claim: ClaimIn
     origin: Origin
+    project: int = field(default_factory=current_project)
     recorded: ClaimsRecorded | None = None
 
 
@@ -39,7 +41,8 @@ def record_posted(claims: Sequence[ClaimIn], origin: Origin) -> ClaimsRecorded:
         if post.recorded:
             return post.recorded
         _writing.acquire()
-        group = [each for each in _waiting if each.origin == origin] if post in _waiting else []
+        alike = [each for each in _waiting if (each.origin, each.project) == (origin, post.project)]
+        group = alike if post in _waiting else []
         _waiting[:] = [each for each in _waiting if each not in group]
     try:
         if len(group) > 1:

@@ -10,11 +10,12 @@ from ingest.record import record_claims, record_outcomes
 from ingest.schemas import ExportedClaim, OutcomeIn
 from monitor.core.values import parse_rows
 from monitor.models.ledger import Agent
+from monitor.models.visibility import visible
 
 
 def add(now: datetime) -> int:
     """Add the demo agents, and return how many were new. An agent that already exists is left alone."""
-    taken = set(Agent.objects.filter(name__in=STORIES).values_list("name", flat=True))
+    taken = set(visible(Agent.objects).filter(name__in=STORIES).values_list("name", flat=True))
     missing = [name for name in STORIES if name not in taken]
     for name in missing:
         origin = Origin(sent_by="demo", bound_agent=name, synthetic=True)
@@ -25,7 +26,7 @@ def add(now: datetime) -> int:
 
 
 def remove(actor: object) -> int:
-    agents = list(Agent.objects.filter(synthetic=True))
+    agents = list(visible(Agent.objects).filter(synthetic=True))
     for agent in agents:
         delete_agent(agent, actor)
     return len(agents)

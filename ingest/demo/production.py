@@ -15,6 +15,7 @@ from monitor.decisions.budget import evaluate_budget
 from monitor.decisions.evidence import class_evidence
 from monitor.decisions.overrides import set_override
 from monitor.models.ledger import Agent
+from monitor.models.visibility import visible
 from monitor.stats.sampling import draw_probability, regime_of
 
 NAME, CLASS = "demo/production", "support"
@@ -27,7 +28,7 @@ COMPLAINTS = 0.25
 
 def add(now: datetime) -> bool:
     """Play the agent's days one by one, as the workers would have seen them. False if it already exists."""
-    if Agent.objects.filter(name=NAME).exists():
+    if visible(Agent.objects).filter(name=NAME).exists():
         return False
     random, start = Random(9), now - timedelta(days=DAYS + 1)
     # One transaction, so that no worker refreshes it halfway with today's date.

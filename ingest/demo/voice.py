@@ -11,6 +11,7 @@ from ingest.schemas import OutcomeIn
 from monitor.db import storage
 from monitor.models.calls import Finding, Flag
 from monitor.models.ledger import Agent
+from monitor.models.visibility import visible
 
 NAME = "demo/voice"
 CALLS = 240
@@ -46,7 +47,7 @@ QUESTIONS = [
 
 def add(now: datetime) -> bool:
     """Add the agent and its calls. Return False if it already exists."""
-    if Agent.objects.filter(name=NAME).exists():
+    if visible(Agent.objects).filter(name=NAME).exists():
         return False
     random, origin = Random(8), Origin(sent_by="demo", bound_agent=NAME, synthetic=True)
     outcomes = []
@@ -86,7 +87,7 @@ def _call(random: Random, new_prompt: bool) -> dict[str, Any]:
 
 
 def _review_older_flags(now: datetime) -> None:
-    older = Flag.objects.filter(call__agent__name=NAME, call__called_at__lt=now - 2 * PENDING_AGE)
+    older = visible(Flag.objects).filter(call__agent__name=NAME, call__called_at__lt=now - 2 * PENDING_AGE)
     for _, _, flat, is_true in QUESTIONS:
         finding = Finding.TRUE if is_true else Finding.INVENTED
         older.filter(sentence=flat).update(finding=finding, reviewed_by="demo", reviewed_at=now)

@@ -17,6 +17,7 @@ from monitor.core.errors import BadInput
 from monitor.db import storage
 from monitor.db.storage import Columns
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
+from monitor.models.visibility import visible
 
 BATCH_ROWS = 900
 CLAIM_FIELDS = (
@@ -50,7 +51,7 @@ class Selection:
 
     def claim_batches(self) -> Iterator[Batch]:
         """Yield claims in order of arrival. No query stays open, so a slow reader holds no lock."""
-        batches = _ids_by_batch(self.claims)
+        batches = storage.ids_in_batches(self.claims, BATCH_ROWS)
         classes = Segment.objects.values_list("pk", "agent__name", "class_name", "agent__synthetic")
         by_id = {pk: names for pk, *names in classes}
         for ids in batches:
@@ -66,7 +67,10 @@ class Selection:
                 )
 
     def waiting_batches(self) -> Iterator[Columns]:
-        batches, fields = _ids_by_batch(self.waiting), ("agent_id", "external_id", *CHECK_FIELDS)
+        batches, fields = (
+            storage.ids_in_batches(self.waiting, BATCH_ROWS),
+            ("agent_id", "external_id", *CHECK_FIELDS),
+        )
         names = dict(Agent.objects.values_list("pk", "name"))
         for ids in batches:
             if rows := storage.read_raw(
@@ -80,7 +84,7 @@ def select(
     agent: str | None, class_name: str | None, query: ClaimQuery = EVERYTHING, version: str | None = None
 ) -> Selection:
     """Select the claims of a class, of an agent or, with neither, of every agent; or of one version."""
-    claims, waiting = Claim.objects.all(), Outcome.objects.filter(waiting=True)
+    claims, waiting = visible(Claim.objects), visible(Outcome.objects).filter(waiting=True)
     if agent is not None:
         segment = find_segment(agent, class_name, version)
         claims, waiting = claims_of(segment), waiting.filter(agent=segment.agent)
@@ -90,12 +94,6 @@ def select(
         )
     is_narrower = class_name or version or query.parameters
     return Selection(query.apply(claims), waiting.none() if is_narrower else waiting, claims)
-
-
-def _ids_by_batch(rows: QuerySet[Any]) -> Iterator[list[int]]:
-    """Read the ids now, and return them in order, a batch at a time."""
-    ids = np.sort(storage.read_array(rows.order_by().values_list("id"), np.dtype([("id", "i8")]))["id"])
-    return (ids[start : start + BATCH_ROWS].tolist() for start in range(0, len(ids), BATCH_ROWS))
 
 
 def _separate(rows: list[tuple[Any, ...]]) -> tuple[Columns, Columns, list[range]]:

@@ -1,10 +1,7 @@
 """Archives and deletes agents."""
 
-from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
-import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
@@ -19,6 +16,7 @@ from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Agent, Load, Outcome
 from monitor.models.policies import PolicyOverride
 from monitor.models.snapshots import Snapshot
+from monitor.models.visibility import visible
 from monitor.notifications import outbox
 
 BATCH_ROWS = 5_000
@@ -34,7 +32,7 @@ def with_claim_counts() -> QuerySet[Agent]:
     aggregate = Snapshot.objects.filter(
         segment__agent=OuterRef("pk"), segment__class_name=None, segment__agent_version=None
     )
-    return Agent.objects.annotate(claim_count=Subquery(aggregate.values("claims"))).order_by("name")
+    return visible(Agent.objects).annotate(claim_count=Subquery(aggregate.values("claims"))).order_by("name")
 
 
 def set_archived(agent: Agent, archived: bool, actor: object, now: datetime) -> None:
@@ -77,7 +75,7 @@ def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
         Agent.objects.filter(pk=agent.pk, archived_at=None).update(archived_at=timezone.now())
         audit_log.record(actor, "agent.deleted", agent, **{f"{noun}s": n for noun, n in extent.items() if n})
     for rows in (agent.calls.all(), agent.claims.all(), agent.outcomes.all()):
-        for ids in _in_batches(rows):
+        for ids in storage.ids_in_batches(rows, BATCH_ROWS):
             with pacer.writing():
                 _suspend(agent)
                 rows.model.objects.filter(pk__in=ids).only("pk").delete()
@@ -100,13 +98,6 @@ def _suspend(agent: Agent) -> list[int]:
     invalidation.suspend(segment_ids, timezone.now())
     rollups.discard(segment_ids)
     return segment_ids
-
-
-def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
-    """Yield full batches of ids in order of arrival. The remainder is deleted with the agent's own row."""
-    ids = np.sort(storage.read_array(rows.values_list("pk"), np.dtype([("id", "i8")]))["id"])
-    for end in range(BATCH_ROWS, len(ids) + 1, BATCH_ROWS):
-        yield ids[end - BATCH_ROWS : end].tolist()
 
 
 def _delete_empty_imports(load_ids: list[int]) -> None:

@@ -1,32 +1,32 @@
 """Deletes an import, leaving the claims and outcomes as if its rows had never come."""
 
 from collections.abc import Callable, Collection, Sequence
-from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from ingest.housekeeping import invalidation
+from ingest.housekeeping.deletion import Deletion
 from ingest.origin import Origin
-from ingest.write import cases, claim_rows
+from ingest.write import claim_rows
 from ingest.write.claim_rows import StoredClaim
 from ingest.write.histories import Histories, Key
 from ingest.write.precedence import Result, effective, status_of
 from monitor.accounts import audit_log
-from monitor.claims import rollups
 from monitor.core.errors import BadInput, NotFound
-from monitor.core.times import to_microseconds
 from monitor.db import storage
 from monitor.db.pacing import Pacer
 from monitor.models.calls import Call
-from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment, Status
+from monitor.models.erasures import Erasure
+from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
+from monitor.models.visibility import visible
 
 BATCH_ROWS = 2_000
 
 
 def find_import(load_id: int) -> Load:
-    if load := Load.objects.filter(pk=load_id).first():
+    if load := visible(Load.objects).filter(pk=load_id).first():
         return load
     raise NotFound(f"There is no import {load_id}. `calibsite agent imports` lists them.")
 
@@ -49,7 +49,7 @@ def claims_that_stay(load: Load) -> int:
 
 def delete_import(load: Load, actor: object) -> dict[str, int]:
     """Delete the import and any class or agent that it leaves empty. Returns what was removed."""
-    extent, deletion = count_contents(load), _Deletion(load, actor)
+    extent, deletion = count_contents(load), _ImportDeletion(load, actor)
     with deletion.pacer.writing():
         if Load.objects.running(timezone.now()).filter(pk=load.pk).exists():
             raise BadInput(f"{load} is still being loaded. Delete it once that has ended.")
@@ -62,12 +62,11 @@ def delete_import(load: Load, actor: object) -> dict[str, int]:
     return extent
 
 
-class _Deletion:
+class _ImportDeletion(Deletion):
     def __init__(self, load: Load, actor: object) -> None:
-        self.load, self.actor, self.pacer = load, actor, Pacer()
-        self.reason = f"The import {load} was deleted, and its claims and outcomes no longer count."
-        self.agent_ids = set(load.segments.values_list("agent", flat=True))
-        self.suspended: set[int] = set()
+        reason = f"The import {load} was deleted, and its claims and outcomes no longer count."
+        super().__init__(actor, reason, set(load.segments.values_list("agent", flat=True)))
+        self.load, self.pacer = load, Pacer()
 
     def in_batches(self, rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], None]) -> None:
         """Remove rows in batches. No index leads to them, so each batch is found outside its transaction."""
@@ -85,21 +84,7 @@ class _Deletion:
         Outcome.objects.filter(pk__in=[pk for pk, load_id in history if load_id == self.load.pk]).delete()
         others = [(True, pk) for pk, load_id in history if load_id != self.load.pk]
         storage.update_rows(Outcome, ["waiting"], others)
-        self._invalidate(claims)
-        firsts = claims.filter(case_id__isnull=False, is_repeat=False)
-        emptied = {
-            (pk, version, str(case))
-            for pk, version, case in firsts.values_list("segment", "version", "case_id")
-        }
-        since = firsts.aggregate(at=Min("claimed_at"))["at"]
-        rollups.note_changes(claims)
-        claims.delete()
-        if emptied:
-            # The next claim of each case counts in its place.
-            origin = Origin(str(self.actor), load=self.load)
-            claim_rows.set_repeats(
-                cases.find_changes(emptied, to_microseconds(since)), origin, timezone.now()
-            )
+        self.delete_claims(claims)
 
     def remove_outcomes(self, outcomes: QuerySet[Outcome]) -> None:
         """Delete outcomes, and give each claim the best of those that it has left."""
@@ -113,55 +98,22 @@ class _Deletion:
             for key, claim in stored.items()
             if _counts_differently(claim, before.of(key), after.of(key))
         }
-        self._invalidate(Claim.objects.filter(pk__in=[claim.id for claim in changed.values()]))
+        self.invalidate(Claim.objects.filter(pk__in=[claim.id for claim in changed.values()]))
         claim_rows.update(changed, after)
 
     def finish(self) -> None:
         with self.pacer.writing():
             invalidation.lock_agents(self.agent_ids)
             now = timezone.now()
-            self._remove_empty_versions(now)
+            self.remove_empty_versions(now)
             segments = Segment.objects.filter(agent__in=self.agent_ids, policy_override=None)
             unused = segments.filter(~Exists(Claim.objects.filter(segment=OuterRef("pk"))))
-            self._remove(unused.classes().filter(loads=self.load), now)
+            self.remove_segments(unused.classes().filter(loads=self.load), now)
             Load.objects.filter(pk=self.load.pk).delete()
             emptied = list(_empty_agents(self.agent_ids).values_list("pk", flat=True))
-            self._remove(Segment.objects.filter(agent__in=emptied), now)
+            self.remove_segments(Segment.objects.filter(agent__in=emptied), now)
             Agent.objects.filter(pk__in=emptied).delete()
             invalidation.resume(self.suspended, now)
-
-    def _invalidate(self, claims: QuerySet[Claim]) -> None:
-        """Withdraw what was concluded from these claims. Call it before they change."""
-        now, earliest = timezone.now(), dict[int, datetime]()
-        scored = Min("claimed_at", filter=Q(status=Status.RESOLVED))
-        groups = claims.values_list("agent", "segment__class_name", "version").annotate(first=scored)
-        for agent_id, class_name, version, first in groups:
-            counted_in = Segment.with_versions.filter(
-                Q(class_name=class_name) | Q(class_name=None),
-                Q(agent_version=version) | Q(agent_version=None),
-                agent=agent_id,
-            )
-            for touched in counted_in.values_list("pk", flat=True):
-                self.suspended.add(touched)
-                if first:
-                    earliest[touched] = min(first, earliest.get(touched, first))
-        invalidation.suspend(self.suspended, now)
-        invalidation.recheck_alerts(earliest, self.reason)
-
-    def _remove_empty_versions(self, now: datetime) -> None:
-        versions = Segment.with_versions.filter(agent__in=self.agent_ids, pooled__isnull=False)
-        claims = Claim.objects.filter(segment=OuterRef("pooled"), version=OuterRef("agent_version"))
-        self._remove(versions.classes().filter(~Exists(claims)), now)
-        classes = versions.classes().filter(agent=OuterRef("agent"), agent_version=OuterRef("agent_version"))
-        self._remove(versions.wholes().filter(~Exists(classes)), now)
-        Segment.objects.filter(agent__in=self.agent_ids, has_versions=True, versions=None).update(
-            has_versions=False
-        )
-
-    def _remove(self, segments: QuerySet[Segment], now: datetime) -> None:
-        segment_ids = list(segments.values_list("pk", flat=True))
-        invalidation.suspend(segment_ids, now)
-        invalidation.remove_segments(segment_ids, self.reason, self.actor, now)
 
 
 def _counts_differently(claim: StoredClaim, before: Sequence[Result], after: Sequence[Result]) -> bool:
@@ -175,7 +127,7 @@ def _keys(rows: QuerySet[Claim] | QuerySet[Outcome]) -> set[Key]:
 
 def _empty_agents(agent_ids: Collection[int]) -> QuerySet[Agent]:
     kept = Segment.objects.filter(Q(class_name__isnull=False) | Q(policy_override__isnull=False))
-    holdings = (kept, Outcome.objects.all(), Call.objects.all())
+    holdings = (kept, Outcome.objects.all(), Call.objects.all(), Erasure.objects.all())
     return Agent.objects.filter(
         *(~Exists(rows.filter(agent=OuterRef("pk"))) for rows in holdings), pk__in=agent_ids
     )

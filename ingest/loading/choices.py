@@ -12,6 +12,7 @@ from ingest.files.phrasing import printable
 from ingest.files.source import Source
 from monitor.core.errors import BadInput
 from monitor.models.ledger import Load
+from monitor.models.visibility import visible
 
 CHECKED_ROWS = 1_000
 
@@ -34,7 +35,7 @@ def to_summary(source: Source, options: Options) -> dict[str, Any]:
 
 def recall(source: Source) -> Recalled | None:
     """Return the choices of the last import of this name, if it made any and they fit this file."""
-    load = Load.objects.filter(summary__name=printable(source.stem)).order_by("pk").last()
+    load = visible(Load.objects).filter(summary__name=printable(source.stem)).order_by("pk").last()
     if load is None or (options := Options.from_json(json.loads(load.summary["choices"]))) == Options():
         return None
     try:

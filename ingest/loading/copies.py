@@ -19,6 +19,7 @@ from ingest.write.claim_rows import StoredClaim
 from monitor.core.errors import BadInput
 from monitor.core.values import shown
 from monitor.models.ledger import Agent, Load
+from monitor.models.visibility import visible
 from monitor.reporting.phrases import count
 
 # Fewer rows than this may agree by chance.
@@ -35,9 +36,13 @@ def refuse_copies(intake: Intake, digests: Sequence[str], contents: Sequence[str
     for reader, digest, content in zip(intake.readers, digests, contents, strict=True):
         has_claims = reader.is_jsonl_export or "confidence" in reader.layout.columns
         # An earlier load with this digest was let through, so this one only completes it.
-        if not has_claims or not reader.summary.counts["new"] or Load.objects.filter(digest=digest).exists():
+        if (
+            not has_claims
+            or not reader.summary.counts["new"]
+            or visible(Load.objects).filter(digest=digest).exists()
+        ):
             continue
-        same_bytes = Load.objects.filter(Q(digest=content) | Q(summary__content=content))
+        same_bytes = visible(Load.objects).filter(Q(digest=content) | Q(summary__content=content))
         if earlier := same_bytes.filter(segments__isnull=False).order_by("pk").last():
             versions = earlier.summary.get("versions")
             how = f"as version {list_versions(versions)}" if versions else "with no version"
@@ -55,7 +60,7 @@ def _refuse_twins(intake: Intake) -> None:
 
     That is a log which was loaded or sent before it named its versions, and may have grown since.
     """
-    agents = dict(Agent.objects.values_list("name", "pk"))
+    agents = dict(visible(Agent.objects).values_list("name", "pk"))
     rows, met, twins = Counter[str](), Counter[str](), Counter[str]()
     for batch in intake.stage.batches(BATCH_ROWS):
         records = [entry.draft.validated() for entry in batch if not entry.is_repeat]

@@ -32,6 +32,7 @@ from monitor.db import storage
 from monitor.db.pacing import Pacer
 from monitor.models.access import AuditEntry
 from monitor.models.ledger import Claim, Load
+from monitor.models.visibility import visible
 
 BATCH_ROWS = 1_000
 DELETIONS = ("agent.deleted", "import.deleted")
@@ -131,7 +132,7 @@ def _without_version(options: Options) -> Options:
 
 def _find_intact_load(source: Source, digest: str) -> Load | None:
     """Find a finished load of the same bytes that left no rows out and has had no claims deleted."""
-    load = Load.objects.filter(digest=digest, finished_at__isnull=False).order_by("pk").last()
+    load = visible(Load.objects).filter(digest=digest, finished_at__isnull=False).order_by("pk").last()
     if load is None or load.summary["bad"] or load.segments.count() != load.summary["segments"]:
         return None
     # Its outcomes wait as id@version, and their claims may have come since under the plain id.
@@ -139,7 +140,7 @@ def _find_intact_load(source: Source, digest: str) -> Load | None:
         return None
     # Deleting another import also deletes the rows it shared with this one, which the counts cannot show.
     # So read the file again: under the same name its rows get the same ids, and cannot be doubled.
-    deletions = AuditEntry.objects.filter(action__in=DELETIONS, at__gte=load.started_at)
+    deletions = visible(AuditEntry.objects).filter(action__in=DELETIONS, at__gte=load.started_at)
     if replace(source, label=load.source).stem == printable(source.stem) and deletions.exists():
         return None
     remaining = Claim.objects.filter(segment__in=load.segments.all()).count()
@@ -158,7 +159,9 @@ def _begin(summaries: list[Summary], digests: list[str], actor: str) -> list[Loa
     """Create a `Load` for each file, or resume an unfinished one so that its undated rows share a time."""
     now = timezone.now()
     with storage.writing():
-        unfinished = {load.digest: load for load in Load.objects.filter(digest__in=digests, finished_at=None)}
+        unfinished = {
+            load.digest: load for load in visible(Load.objects).filter(digest__in=digests, finished_at=None)
+        }
         started_at = min((load.started_at for load in unfinished.values()), default=now)
         return [
             unfinished.get(digest)

@@ -16,6 +16,7 @@ from ingest.offline.claims import FIELDS, NO_TIME
 from monitor.core.times import to_microseconds
 from monitor.db import storage
 from monitor.models.ledger import Load
+from monitor.models.visibility import visible
 from monitor.stats.arrays import Flags
 
 IMPORTS = 20
@@ -34,7 +35,7 @@ Rows = NDArray[np.void]
 def find_lookalikes(stage: Stage, file: int, known: Known) -> dict[Load, int]:
     """Return each recent import that the file's new rows look like, with how many of them do."""
     new = _new_rows(stage, file, known)
-    recent = Load.objects.order_by("-pk")[:IMPORTS] if len(new) >= FEWEST_ROWS else []
+    recent = visible(Load.objects).order_by("-pk")[:IMPORTS] if len(new) >= FEWEST_ROWS else []
     return {load: n for load in recent if (n := count_alike(new, _other_claims(load, known)))}
 
 

@@ -19,13 +19,15 @@ from ingest.origin import Origin
 from ingest.schemas import ExportedClaim
 from ingest.write import claim_rows, registry
 from ingest.write.claim_rows import Statement, StoredClaim
+from ingest.write.erased import find_erased
 from ingest.write.histories import Histories
 from monitor.claims.policies import policies_for
 from monitor.core import limits
 from monitor.core.errors import TooLarge
 from monitor.core.values import shown
 from monitor.db import storage
-from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
+from monitor.models.ledger import Agent, Claim, Load, Outcome
+from monitor.models.visibility import visible, visible_segments
 
 BATCH_ROWS = 2_000
 
@@ -50,13 +52,17 @@ def stored_holders() -> Holders:
 
     @cache
     def find_agent(name: str) -> tuple[int | None, bool]:
-        pk = Agent.objects.filter(name=name).values_list("pk", flat=True).first()
-        return pk, Outcome.objects.filter(agent__name=name, waiting=True).exists()
+        pk = visible(Agent.objects).filter(name=name).values_list("pk", flat=True).first()
+        return pk, visible(Outcome.objects).filter(agent__name=name, waiting=True).exists()
 
     @cache
     def version_of(load_id: int | None) -> str | None:
         """An outcome has no version, but its file may have had. "" stands for one of several."""
-        summary = Load.objects.filter(pk=load_id).values_list("summary", flat=True).first() if load_id else {}
+        summary = (
+            visible(Load.objects).filter(pk=load_id).values_list("summary", flat=True).first()
+            if load_id
+            else {}
+        )
         versions = (summary or {}).get("versions", [None])
         return versions[0] if len(versions) == 1 else ""
 
@@ -88,8 +94,8 @@ class Comparison:
     def __init__(self, intake: Intake, words: Words, now: datetime) -> None:
         self.intake, self.words, self.now = intake, words, now
         self.known = Known()
-        self.agents = dict(Agent.objects.values_list("name", "pk"))
-        classes = Segment.objects.classes().values_list("agent__name", "class_name", "pk")
+        self.agents = dict(visible(Agent.objects).values_list("name", "pk"))
+        classes = visible_segments().classes().values_list("agent__name", "class_name", "pk")
         self.segments = {(agent, name): pk for agent, name, pk in classes}
 
     def run(self, progress: Progress) -> None:
@@ -111,7 +117,12 @@ class Comparison:
 
     def _check_version_limit(self) -> None:
         for agent, versions in self.intake.versions.items():
-            known = Segment.with_versions.wholes().filter(agent__name=agent).exclude(agent_version=None)
+            known = (
+                visible_segments(with_versions=True)
+                .wholes()
+                .filter(agent__name=agent)
+                .exclude(agent_version=None)
+            )
             if len(versions.union(known.values_list("agent_version", flat=True))) > limits.VERSIONS:
                 raise TooLarge(
                     f"The load would exceed the limit of {limits.VERSIONS:,} versions of an agent. "
@@ -125,7 +136,8 @@ class Comparison:
         keys = [(self.agents.get(record.agent or "", 0), record.id or "") for record in records]
         known = {key for key in keys if key[0]}
         stored = claim_rows.find(known)
-        histories = Histories(known, Origin("", corrects=self.intake.options.correct), self.now)
+        origin = Origin("", corrects=self.intake.options.correct)
+        histories = Histories(known, origin, self.now, find_erased(known, stored))
         for entry, record, key in zip(batch, records, keys, strict=True):
             if key not in known:
                 continue

@@ -16,10 +16,12 @@ from ingest.files.progress import Progress
 from ingest.files.source import Source, megabytes
 from monitor.claims import freshness
 from monitor.core import limits
+from monitor.core.current_project import in_project
 from monitor.core.errors import BadInput, TooLarge
 from monitor.db import storage
 from monitor.models.ledger import Agent
 from monitor.models.uploads import Upload, UploadState
+from monitor.models.visibility import visible
 
 if TYPE_CHECKING:
     from ingest.loading.load import Loaded
@@ -47,8 +49,7 @@ def save(file: UploadedFile, actor: object, now: datetime) -> Upload:
         raise TooLarge(
             f"The file is over the limit of {limit} for an upload. Gzip it, or use `calibsite load`."
         )
-    for old in Upload.objects.filter(created_at__lt=now - KEPT_FOR).exclude(state=UploadState.WAITING):
-        discard(old)
+    discard_idle(now - KEPT_FOR)
     upload = Upload(
         name=printable(file.name or "upload"), actor=str(actor), size=file.size or 0, created_at=now
     )
@@ -94,15 +95,27 @@ def discard(upload: Upload) -> None:
     """Remove the upload and its files, unless it is loading. Claims loaded from it stay."""
     idle = Upload.objects.filter(pk=upload.pk).exclude(state=UploadState.LOADING)
     if idle.delete()[0]:
-        upload.path.unlink(missing_ok=True)
-        upload.rejects_path.unlink(missing_ok=True)
+        upload.delete_files()
+
+
+def discard_idle(made_before: datetime) -> None:
+    """Remove the project's uploads from before then, unless they are queued or loading."""
+    for upload in (
+        visible(Upload.objects).filter(created_at__lt=made_before).exclude(state=UploadState.WAITING)
+    ):
+        discard(upload)
 
 
 def run_waiting_upload() -> bool:
     """Load one queued upload, or resume one whose worker died. Return False if there is none."""
     upload = _lease_next(timezone.now())
-    if upload is None:
-        return False
+    if upload is not None:
+        with in_project(upload.project_id):
+            _load(upload)
+    return upload is not None
+
+
+def _load(upload: Upload) -> None:
     # A server that is never sent a file does without Polars.
     from ingest.loading.load import plan_load, store  # noqa: PLC0415
 
@@ -115,7 +128,7 @@ def run_waiting_upload() -> bool:
         plan = plan_load([source_of(upload)], Options.from_json(upload.options), progress)
         if question := next((review.warning for review in plan.reviews), ""):
             _if_still_leased(upload).update(state=UploadState.CHOOSING, failure=question)
-            return True
+            return
         loaded = store(plan, upload.actor, progress, upload.rejects_path)
     except LeaseLost:
         log.info("Left upload %s to another worker", upload.pk)
@@ -130,7 +143,6 @@ def run_waiting_upload() -> bool:
     else:
         if _if_still_leased(upload).update(state=UploadState.DONE, result=_result(loaded)):
             upload.path.unlink(missing_ok=True)
-    return True
 
 
 def _lease_next(now: datetime) -> Upload | None:

@@ -12,6 +12,7 @@ from ingest.housekeeping import agents, confirmations, imports
 from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.ledger import Agent, Load
+from monitor.models.visibility import visible
 from monitor.pages.permissions import requires
 
 ROWS_PER_PAGE = 50
@@ -29,14 +30,14 @@ def agent_list(request: HttpRequest) -> HttpResponse:
 @requires(Role.ADMIN)
 @require_safe
 def import_list(request: HttpRequest) -> HttpResponse:
-    page = Paginator(Load.objects.order_by("-pk"), ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(visible(Load.objects).order_by("-pk"), ROWS_PER_PAGE).get_page(request.GET.get("page"))
     return render(request, "team/housekeeping_imports.html", {"page": page})
 
 
 @requires(Role.ADMIN)
 @require_POST
 def archive(request: HttpRequest, pk: int) -> HttpResponse:
-    agent, archived = get_object_or_404(Agent, pk=pk), "unarchive" not in request.POST
+    agent, archived = get_object_or_404(visible(Agent.objects), pk=pk), "unarchive" not in request.POST
     agents.set_archived(agent, archived, request.user, timezone.now())
     messages.success(request, f"{agent} is archived." if archived else f"{agent} is watched again.")
     return redirect("housekeeping")
@@ -45,7 +46,7 @@ def archive(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
 def delete_agent(request: HttpRequest, pk: int) -> HttpResponse:
-    agent = get_object_or_404(Agent, pk=pk)
+    agent = get_object_or_404(visible(Agent.objects), pk=pk)
     if _is_confirmed(request):
         extent = agents.delete_agent(agent, request.user)
         messages.success(request, f"Deleted {agent}, with {confirmations.amounts(extent)}.")
@@ -58,7 +59,7 @@ def delete_agent(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
 def delete_import(request: HttpRequest, pk: int) -> HttpResponse:
-    load = get_object_or_404(Load, pk=pk)
+    load = get_object_or_404(visible(Load.objects), pk=pk)
     if not _is_confirmed(request):
         return _confirmation_page(
             request, load, confirmations.import_deletion_warning(load), back="housekeeping-imports"

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from ingest import manual_outcomes
 from ingest.pages.outcome_form import OutcomeForm
-from ingest.pages.review import CLAIMS, claim_named_by, is_web_link, queue_url, review_page
+from ingest.pages.review import claim_named_by, is_web_link, queue_url, review_page, visible_claims
 from monitor.claims import handouts, sample
 from monitor.claims.segments import version_or_pooled
 from monitor.claims.slow_reads import slow_read
@@ -28,7 +28,7 @@ from monitor.stats.answers import agree
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def claim_page(request: HttpRequest, pk: int) -> HttpResponseBase:
-    claim = get_object_or_404(CLAIMS, pk=pk)
+    claim = get_object_or_404(visible_claims(), pk=pk)
     return _save(request, claim) if request.method == "POST" else _show(request, claim)
 
 
@@ -46,10 +46,10 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
     try:
         changed = manual_outcomes.record(claim, form.outcome(), request.user, timezone.now())
     except BadInput as error:
-        return _show(request, CLAIMS.get(pk=claim.pk), refused=True, problem=str(error))
+        return _show(request, visible_claims().get(pk=claim.pk), refused=True, problem=str(error))
     if in_queue:
         return redirect(queue_url(request, after=claim.pk))
-    if changed and CLAIMS.get(pk=claim.pk).status in (Status.VOLUNTEERED, Status.REPEAT):
+    if changed and visible_claims().get(pk=claim.pk).status in (Status.VOLUNTEERED, Status.REPEAT):
         messages.success(request, "Saved in its history. It changes no figure.")
     elif changed:
         messages.success(request, "Saved. The figures will update in a moment.")
@@ -123,7 +123,9 @@ def _pending_page(request: HttpRequest, segment: Segment | None, sample_url: str
     """Show the next pending claim, in order of arrival. Sorting by confidence would bias the curve."""
     pending, last = manual_outcomes.unsampled_pending(segment), claim_named_by(request, "after")
     remaining = pending.filter(pk__gt=last.pk) if last else pending
-    claim = CLAIMS.filter(pk=remaining.order_by("pk").values_list("pk", flat=True).first() or 0).first()
+    claim = (
+        visible_claims().filter(pk=remaining.order_by("pk").values_list("pk", flat=True).first() or 0).first()
+    )
     context = {
         "segment": segment,
         "agents": manual_outcomes.agents_with_unsampled_pending(),

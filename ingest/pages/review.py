@@ -1,5 +1,6 @@
 """The queue of a class that draws a sample: one drawn claim at a time, with nothing that could sway it."""
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils import timezone
@@ -10,9 +11,12 @@ from monitor.claims import handouts, sample
 from monitor.core.links import agent_url
 from monitor.models.access import User
 from monitor.models.ledger import Claim, Segment
+from monitor.models.visibility import visible
 from monitor.pages.frame import requested_segment
 
-CLAIMS = Claim.objects.select_related("agent", "segment__agent")
+
+def visible_claims() -> QuerySet[Claim]:
+    return visible(Claim.objects).select_related("agent", "segment__agent")
 
 
 def review_page(
@@ -22,7 +26,7 @@ def review_page(
     assert isinstance(request.user, User)
     now, segment, ids = timezone.now(), requested_segment(request), [one.pk for one in classes]
     claim = claim or _own_claim(request, "change")
-    claim = claim or CLAIMS.filter(pk=handouts.take_next(ids, request.user, now) or 0).first()
+    claim = claim or visible_claims().filter(pk=handouts.take_next(ids, request.user, now) or 0).first()
     everywhere = sample.sampled_classes(None, now) if segment else classes
     last = _own_claim(request, "after")
     context: dict[str, object] = {
@@ -57,7 +61,7 @@ def _own_claim(request: HttpRequest, parameter: str) -> Claim | None:
 
 def claim_named_by(request: HttpRequest, parameter: str) -> Claim | None:
     pk = request.GET.get(parameter, "")
-    return CLAIMS.filter(pk=int(pk)).first() if pk.isdecimal() and len(pk) < 19 else None
+    return visible_claims().filter(pk=int(pk)).first() if pk.isdecimal() and len(pk) < 19 else None
 
 
 def queue_url(request: HttpRequest, **extra: object) -> str:

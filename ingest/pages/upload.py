@@ -15,6 +15,7 @@ from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.uploads import Upload
+from monitor.models.visibility import visible
 from monitor.pages.permissions import requires
 from monitor.pages.submissions import submit_once
 
@@ -38,7 +39,7 @@ def start(request: HttpRequest) -> HttpResponse:
             return redirect("upload-file", upload.pk)
     context = {
         "form": form,
-        "uploads": Upload.objects.order_by("-pk")[:LISTED_UPLOADS],
+        "uploads": visible(Upload.objects).order_by("-pk")[:LISTED_UPLOADS],
         "limit": megabytes(limits.UPLOAD_BYTES),
     }
     return render(request, "upload/start.html", context, status=400 if form.errors else 200)
@@ -47,7 +48,7 @@ def start(request: HttpRequest) -> HttpResponse:
 @requires(Role.MEMBER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def columns(request: HttpRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(Upload, pk=pk)
+    upload = get_object_or_404(visible(Upload.objects), pk=pk)
     if not upload.is_editable:
         return redirect("upload-progress", pk)
     saved = Options.from_json(upload.options)
@@ -91,7 +92,7 @@ def _reword_preview(found: "Preview") -> None:
 @requires(Role.MEMBER)
 @require_safe
 def progress(request: HttpRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(Upload, pk=pk)
+    upload = get_object_or_404(visible(Upload.objects), pk=pk)
     remarks = list(map(in_page_terms, upload.result.get("remarks", [])))
     context = {"upload": upload, "failure": in_page_terms(upload.failure), "remarks": remarks}
     return render(request, "upload/progress.html", context)
@@ -100,14 +101,14 @@ def progress(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.MEMBER)
 @require_POST
 def discard(request: HttpRequest, pk: int) -> HttpResponse:
-    uploads.discard(get_object_or_404(Upload, pk=pk))
+    uploads.discard(get_object_or_404(visible(Upload.objects), pk=pk))
     return redirect("upload")
 
 
 @requires(Role.MEMBER)
 @require_safe
 def rejects(request: HttpRequest, pk: int) -> FileResponse:
-    upload = get_object_or_404(Upload, pk=pk)
+    upload = get_object_or_404(visible(Upload.objects), pk=pk)
     if not upload.rejects_path.is_file():
         raise Http404("This upload has no bad rows.")
     name = f"{Source(upload.name, upload.path).stem}.rejects.csv"

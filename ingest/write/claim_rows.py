@@ -62,6 +62,7 @@ class StoredClaim(NamedTuple):
     is_repeat: bool
     sample_rank: float | None
     version: str | None
+    erased: str | None
 
     @property
     def statement(self) -> Statement:

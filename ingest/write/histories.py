@@ -34,10 +34,15 @@ READ_COLUMNS = [
 
 
 class Histories:
-    """The outcomes of each claim in a batch. `added` are the new ones, and `ties` those refused."""
+    """The outcomes of each claim in a batch. `added` are the new ones, and `ties` those refused.
 
-    def __init__(self, keys: Collection[Key], origin: Origin, now: datetime) -> None:
-        self.origin, self.now = origin, now
+    An outcome of an `erased` claim loses its text first, and so is the duplicate of one that has lost it.
+    """
+
+    def __init__(
+        self, keys: Collection[Key], origin: Origin, now: datetime, erased: Container[Key] = ()
+    ) -> None:
+        self.origin, self.now, self._erased = origin, now, erased
         self.ties: list[Problem] = []
         self.added: list[Added] = []
         self._results: defaultdict[Key, list[Result]] = defaultdict(list)
@@ -50,6 +55,8 @@ class Histories:
     def add(self, key: Key, check: Check, index: int) -> None:
         """Add an outcome unless it is a duplicate or a tie. `index` is its row, for the error."""
         history = self._results[key]
+        if key in self._erased:
+            check = check.model_copy(update={"reason": None, "truth": None})
         offered = check.as_result(self.origin.independent)
         if offered.checked_at:  # only then does its arrival matter
             offered = offered._replace(received_at=min(offered.received_at or self.now, self.now))

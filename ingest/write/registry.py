@@ -11,6 +11,7 @@ from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.db.compiled import compiled
 from monitor.models.ledger import Agent, Segment
+from monitor.models.visibility import visible
 
 # A pooled segment's id, and a version.
 Record = tuple[int | None, str | None]
@@ -24,7 +25,7 @@ def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, i
     if len(names) == 1 and (ids := dict(_lock(list(names)))):
         return ids
     while True:  # goes round again only if an agent is deleted meanwhile
-        known = set(Agent.objects.filter(name__in=names).values_list("name", flat=True))
+        known = set(visible(Agent.objects).filter(name__in=names).values_list("name", flat=True))
         if new := sorted(names - known):
             _check_limit(Agent.objects.count() + len(new), "agents", "the agent")
             Agent.objects.bulk_create(
@@ -73,7 +74,7 @@ def find_or_create_segment(agent: str, class_name: str | None) -> Segment:
 @compiled
 def _lock(names: list[str]) -> QuerySet[Agent, tuple[str, int]]:
     # In order of name, so that two batches cannot deadlock.
-    locked = Agent.objects.filter(name__in=names).order_by("name").select_for_update(no_key=True)
+    locked = visible(Agent.objects).filter(name__in=names).order_by("name").select_for_update(no_key=True)
     return locked.values_list("name", "pk")
 
 

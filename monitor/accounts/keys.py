@@ -15,6 +15,7 @@ from monitor.core.errors import BadInput, NotFound
 from monitor.db import storage
 from monitor.db.compiled import compiled
 from monitor.models.access import ApiKey, Scope
+from monitor.models.visibility import visible
 
 KEY_MARK = "cs_"
 KEY_PREFIX_CHARS = 11
@@ -56,7 +57,7 @@ def create_key(
 
 def all_keys() -> QuerySet[ApiKey]:
     """Return every key: active ones first, then the newest first."""
-    return ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-pk")
+    return visible(ApiKey.objects).order_by(F("revoked_at").desc(nulls_first=True), "-pk")
 
 
 def find_key(given: str) -> ApiKey:

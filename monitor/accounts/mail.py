@@ -63,7 +63,8 @@ def _deliver_reset(link: SignInLink, token: str) -> None:
 
 def _compose(person: User, purpose: Purpose, token: str) -> EmailMessage:
     # Built from the configured address, since the sender of a request chooses its Host header.
-    context = {"person": person, "link": links.absolute(one_time_links.path(purpose, token))}
+    link = links.absolute(one_time_links.path(purpose, token))
+    context = {"person": person, "role": people.own_role(person), "link": link}
     body = render_to_string(f"team/{purpose}.txt", context)
     return EmailMessage(
         SUBJECTS[purpose], body, to=[person.email], headers={"Auto-Submitted": "auto-generated"}

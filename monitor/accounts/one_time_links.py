@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.urls import reverse
 
 from monitor.accounts.keys import digest
+from monitor.core.current_project import DEFAULT_PROJECT, in_project
 from monitor.models.access import Purpose, SignInLink, User
 
 LIFETIMES = {
@@ -43,6 +44,7 @@ def revoke_replaced(link: SignInLink) -> None:
         earlier.filter(purpose=Purpose.RESET).delete()
 
 
+@in_project(DEFAULT_PROJECT)  # an account belongs to no project
 def path(purpose: Purpose, token: str) -> str:
     return reverse("sign-in-link" if purpose == Purpose.SIGN_IN else "password-link", args=[token])
 

@@ -3,17 +3,21 @@
 import re
 import unicodedata
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db.models import Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from monitor.accounts import audit_log, one_time_links
+from monitor.core.current_project import DEFAULT_PROJECT, current_project
 from monitor.core.errors import BadInput, NotFound
 from monitor.db import storage
-from monitor.models.access import AuditEntry, Purpose, Role, User
+from monitor.models.access import AuditEntry, Membership, Purpose, Role, User
+from monitor.models.projects import Project
+from monitor.models.visibility import visible
 
 # The admin that a new installation begins with.
 OWNER = "owner"
@@ -25,6 +29,30 @@ LAST_VISIT_PRECISION = timedelta(hours=1)
 
 def everyone() -> QuerySet[User]:
     return User.objects.filter(is_active=True).order_by("username")
+
+
+def team() -> QuerySet[Any]:
+    """Return the project's people, each with their `own_role` in it. The default one lists everyone."""
+    if current_project() == DEFAULT_PROJECT:
+        return everyone().annotate(own_role=F("role"))
+    roles = visible(Membership.objects).filter(person=OuterRef("pk")).values("role")
+    return everyone().annotate(own_role=Subquery(roles)).filter(own_role__isnull=False)
+
+
+def own_role(person: User) -> str:
+    """Return the role that they were given in the current project, or "". A site admin needs none."""
+    if current_project() == DEFAULT_PROJECT:
+        return person.role
+    return visible(Membership.objects).filter(person=person).values_list("role", flat=True).first() or ""
+
+
+def describe_role(person: User) -> str:
+    """Say what role they now have. With several projects, say where, and what a site admin can do."""
+    role, names = own_role(person) or "none", dict(Project.objects.values_list("pk", "name"))
+    if len(names) == 1:
+        return f"The role of {person} is now {role}."
+    everywhere = " As a site admin, they manage every project." if person.is_site_admin else ""
+    return f"The role of {person} in {names[current_project()]} is now {role}.{everywhere}"
 
 
 def parse_username(text: str) -> str:
@@ -60,40 +88,58 @@ def first_admin() -> tuple[User, bool]:
 
 
 def an_admin_can_sign_in() -> bool:
-    """Whether some admin has a password or comes through the proxy, which never signs in the owner."""
+    """Whether some admin has a password or uses single sign-on, which never signs in the owner."""
     admins = everyone().filter(role=Role.ADMIN)
-    return any(each.has_usable_password() or (each.username != OWNER and each.has_joined) for each in admins)
+    has_password = settings.PASSWORD_SIGN_IN and any(each.has_usable_password() for each in admins)
+    return has_password or any(each.username != OWNER and each.has_joined for each in admins)
 
 
 def invite(name: str, role: str, actor: object, now: datetime) -> tuple[User, str]:
     """Invite someone, revoking any earlier link. Return the person and the new link's token."""
     name = parse_username(name)
     with storage.writing():
-        person, created = User.objects.get_or_create(username=name, defaults=_initial_fields(name, role))
+        person, created = User.objects.get_or_create(username=name, defaults=_initial_fields(name, ""))
         if not created:
             if person.is_active and person.has_joined:
                 raise BadInput(f"{person} has already joined. Change their role, or reset their password.")
-            if role != Role.ADMIN:
-                _check_an_admin_remains(person)
-            _save(person, **_initial_fields(name, role), is_active=True, last_login=None)
+            _check_may_have(person, role)
+            kept = person.role if person.is_active else ""
+            _save(person, **_initial_fields(name, kept), is_active=True, last_login=None)
+        _save_role(person, role)
         audit_log.record(actor, "person.invited", person, role=role)
         return person, one_time_links.issue(person, Purpose.INVITATION, now)
 
 
+def add(name: str, role: str, actor: object) -> User:
+    """Add someone whom single sign-on vouches for, with their role in the default project."""
+    person, created = User.objects.get_or_create(username=name, defaults=_initial_fields(name, role))
+    if created:
+        audit_log.record_for_site(actor, "person.joined", person, role=role)
+    return person
+
+
+def add_if_joined(name: str, role: str, actor: object) -> User | None:
+    """Give a role in this project to someone who has joined another, and so needs no invitation."""
+    person = everyone().filter(username=parse_username(name)).exclude(last_login=None).first()
+    if person is None or own_role(person):
+        return None
+    set_role(person, role, actor)
+    return person
+
+
 def set_role(person: User, role: str, actor: object, *, seen: str | None = None) -> None:
-    """Change a role. `seen` is the role that the actor's page showed; if it has changed since, refuse."""
+    """Change a role in the current project; "" is none. Refuse if it is not the one `seen` on a page."""
     with storage.writing():
-        if role != Role.ADMIN:
-            _check_an_admin_remains(person)
+        _check_may_have(person, role)
         lock(person)
-        if role != person.role:
-            if seen not in (None, person.role):
+        if role != (before := own_role(person)):
+            if seen not in (None, before):
                 raise BadInput(
-                    f"Nothing was saved. The role of {person} was changed to {person.role} after you "
+                    f"Nothing was saved. The role of {person} was changed to {before or 'none'} after you "
                     "opened this page. Choose again if you still want to change it."
                 )
-            audit_log.record(actor, "person.role_changed", person, role=audit_log.change(person.role, role))
-            _save(person, role=role)
+            audit_log.record(actor, "person.role_changed", person, role=audit_log.change(before, role))
+            _save_role(person, role)
 
 
 def remove(person: User, actor: object) -> None:
@@ -102,7 +148,8 @@ def remove(person: User, actor: object) -> None:
         _check_an_admin_remains(person)
         _save(person, is_active=False, password=make_password(None))
         one_time_links.revoke_all(person)
-        audit_log.record(actor, "person.removed", person, role=person.role)
+        person.memberships.all().delete()
+        audit_log.record_for_site(actor, "person.removed", person, role=person.role)
 
 
 def set_password(person: User, password: str) -> None:
@@ -111,13 +158,13 @@ def set_password(person: User, password: str) -> None:
     with storage.writing():
         _save(person, password=hashed)
         one_time_links.revoke_all(person)
-        audit_log.record(person, "person.password_set", person)
+        audit_log.record_for_site(person, "person.password_set", person)
 
 
 def set_email(person: User, email: str) -> None:
     if email != person.email:
         with storage.writing():
-            audit_log.record(
+            audit_log.record_for_site(
                 person, "person.email_changed", person, email=audit_log.change(person.email, email)
             )
             _save(person, email=email)
@@ -133,13 +180,15 @@ def issue_link(person: User, purpose: Purpose, actor: object, now: datetime) -> 
 
 
 def log_link_issued(person: User, purpose: Purpose, actor: object) -> None:
-    audit_log.record(actor, "person.link_issued", person, purpose=purpose.label.lower())
+    audit_log.record_for_site(actor, "person.link_issued", person, purpose=purpose.label.lower())
 
 
 def can_reset_by_email(person: User, now: datetime) -> bool:
     """Whether the person may ask for a reset link, which must not be a way around single sign-on."""
     if person.has_usable_password() or person.username == OWNER:
         return True
+    if person.identities.exists():
+        return False
     if settings.PROXY_USER_HEADER:
         # An open invitation already lets them choose a password. The first visit through the proxy ends it.
         return one_time_links.has_open_invitation(person, now)
@@ -158,11 +207,7 @@ def get_or_create_from_proxy(name: str, now: datetime) -> User:
     person = User.objects.filter(username=name).first()
     if person is None:
         with storage.writing():
-            person, created = User.objects.get_or_create(
-                username=name, defaults=_initial_fields(name, Role.VIEWER)
-            )
-            if created:
-                audit_log.record("proxy", "person.joined", person, role=person.role)
+            person = add(name, Role.VIEWER, "proxy")
     if not person.is_active:
         raise BadInput(f"{person} was removed from Calibsite, and must be invited again.")
     if person.last_login is None or now - person.last_login > LAST_VISIT_PRECISION:
@@ -174,6 +219,22 @@ def get_or_create_from_proxy(name: str, now: datetime) -> User:
 def lock(person: User) -> None:
     """Lock the person's row until the transaction ends, and read it again."""
     person.refresh_from_db(from_queryset=User.objects.select_for_update(no_key=True))
+
+
+def _save_role(person: User, role: str) -> None:
+    if current_project() == DEFAULT_PROJECT:
+        _save(person, role=role)
+    elif role:
+        Membership.objects.update_or_create(
+            project_id=current_project(), person=person, defaults={"role": role}
+        )
+    else:
+        visible(Membership.objects).filter(person=person).delete()
+
+
+def _check_may_have(person: User, role: str) -> None:
+    if current_project() == DEFAULT_PROJECT and role != Role.ADMIN:
+        _check_an_admin_remains(person)
 
 
 def _check_an_admin_remains(leaving: User) -> None:

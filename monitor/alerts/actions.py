@@ -1,6 +1,6 @@
 """What a person can do to an alert: acknowledge, comment, silence, accept or mark fixed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -13,16 +13,41 @@ from monitor.claims.segments import own_claims
 from monitor.core import limits
 from monitor.core.errors import BadInput, NotFound
 from monitor.core.times import MICROSECOND
-from monitor.core.user_input import read_text
+from monitor.core.user_input import parse_end_time, parse_timestamp, read_text
 from monitor.db import storage
 from monitor.models.alerts import Action, Alert, Kind, Resolution, Severity
 from monitor.models.ledger import Status
+from monitor.models.visibility import visible
 
 
 def find_alert(alert_id: int) -> Alert:
-    if alert := Alert.objects.select_related("segment__agent").filter(pk=alert_id).first():
+    if alert := visible(Alert.objects).select_related("segment__agent").filter(pk=alert_id).first():
         return alert
     raise NotFound(f"There is no alert {alert_id}.")
+
+
+def perform(
+    alert: Alert,
+    action: str,
+    actor: object,
+    now: datetime,
+    *,
+    text: str = "",
+    until: str = "",
+    as_of: str = "",
+) -> None:
+    """Do an action by its name, with its arguments as they were typed."""
+    known: dict[str, Callable[[], None]] = {
+        "acknowledge": lambda: acknowledge(alert, actor, now),
+        "comment": lambda: comment(alert, text, actor, now),
+        "silence": lambda: silence(alert, parse_end_time(until, now), actor, now),
+        "unsilence": lambda: unsilence(alert, actor, now),
+        "accept": lambda: accept(alert, actor, now),
+        "fixed": lambda: mark_fixed(alert, parse_timestamp(as_of) if as_of else now, actor, now),
+    }
+    if action not in known:
+        raise BadInput(f"The action must be one of {', '.join(known)}.")
+    known[action]()
 
 
 def acknowledge(alert: Alert, actor: object, now: datetime) -> None:

@@ -45,6 +45,8 @@ from monitor.stats.sampling import oversampling_scale
 
 # The most outcomes that are judged: those of the last claims to arrive.
 WINDOW = 10_000
+# The error rate that is shown is of so many, so that it follows a change.
+RECENT_ANSWERS = 500
 # The most claims, checked or not, that are read to see how many were checked.
 CHECKED_WINDOW = 100_000
 # With less than this share checked, and no sample, those that were may have been picked for being wrong.
@@ -197,6 +199,19 @@ def apply(segment: Segment, plan: Plan, now: datetime) -> None:
         opened = lifecycle.open_alert(segment, Kind.BUDGET, plan.content, now)
         newest = _newest_live(segment)
         Alert.objects.filter(pk=opened.pk).update(restart_at=min(newest or now, now) + MICROSECOND)
+
+
+def answered_error(pooled: Segment) -> Rate:
+    """Return the error rate of a class's latest checked answers, over its active versions."""
+    policy, parts = policy_for(pooled), [np.empty(0, _ROW)]
+    for record in [pooled, *(pooled.versions.filter(retired=False) if pooled.has_versions else [])]:
+        periods = _read_thresholds(record, _first_lender(record, policy))
+        if periods.start is not None:
+            trusting, span = policy.threshold_trusts_self_reports, (periods.start, EVER)
+            rows = _latest_own(pooled.pk, record.agent_version, *span, trusting=trusting, dtype=_ROW)
+            parts.append(_keep_answered(rows, periods).claims)
+    claims = np.sort(np.concatenate(parts), order="received_at")[-RECENT_ANSWERS:]
+    return Rate.of_values(1 - claims["outcome"], 1 / claims["probability"])
 
 
 def _newest_live(segment: Segment) -> datetime | None:

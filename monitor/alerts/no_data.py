@@ -11,6 +11,7 @@ from monitor.alerts.evidence import AlertContent
 from monitor.alerts.rules import cadence
 from monitor.claims import arrivals, freshness
 from monitor.claims.arrivals import HOUR, Stream
+from monitor.core.current_project import in_project
 from monitor.core.times import MICROSECOND
 from monitor.db import heartbeats, storage
 from monitor.models.alerts import Alert, Kind, Severity, SilenceCheck, State
@@ -43,7 +44,8 @@ def check_agents(now: datetime) -> None:
     alerted = Alert.objects.filter(kind=Kind.NO_DATA, state=State.OPEN).values("segment")
     due = watched.exclude(agent__silence_check__due_at__gt=now).exclude(pk__in=alerted)
     for aggregate in due.select_related("agent"):
-        _check_agent(aggregate, up_since, now)
+        with in_project(aggregate.agent.project_id):
+            _check_agent(aggregate, up_since, now)
 
 
 def has_ended(alert: Alert) -> bool:

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from monitor.alerts import lifecycle, no_data
 from monitor.claims import freshness
+from monitor.core.current_project import in_project
 from monitor.db import storage
 from monitor.models.alerts import Alert, Resolution, Severity, State
 from monitor.models.channels import Delivery, DeliveryState
@@ -17,6 +18,7 @@ REMIND_EVERY = timedelta(days=1)
 KEEP_DELIVERIES = timedelta(days=90)
 
 
+@in_project(None)
 def run(now: datetime) -> None:
     """Close the alerts of archived agents, end silences, send reminders, and look for missing data."""
     still_open = Alert.objects.filter(state=State.OPEN)
@@ -42,8 +44,8 @@ def run(now: datetime) -> None:
 
 def _for_each(alerts: QuerySet[Alert], act: Callable[[Alert, datetime], None], now: datetime) -> None:
     """Act on each alert in a transaction of its own, if it still matches once its segment is locked."""
-    for alert_id, segment_id in list(alerts.values_list("pk", "segment")):
-        with storage.writing():
+    for alert_id, segment_id, project in list(alerts.values_list("pk", "segment", "segment__agent__project")):
+        with storage.writing(), in_project(project):
             if freshness.lock_segment(segment_id) and (alert := alerts.filter(pk=alert_id).first()):
                 act(alert, now)
 

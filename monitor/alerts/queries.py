@@ -8,6 +8,7 @@ from django.db.models.functions import Coalesce, Least
 from monitor.claims.segments import contributors, pooled_pk
 from monitor.models.alerts import Action, Alert, AlertEvent, Kind, Resolution, Severity, State, rank
 from monitor.models.ledger import Segment
+from monitor.models.visibility import visible
 
 WORST_FIRST = Case(*(When(severity=severity, then=rank(severity)) for severity in Severity)).desc()
 
@@ -20,12 +21,14 @@ def find_alerts(**filters: str | None) -> QuerySet[Alert]:
         "version": "segment__agent_version",
     }
     wanted = {columns.get(name, name): value for name, value in filters.items() if value}
-    return Alert.objects.filter(**wanted).select_related("segment__agent")
+    return visible(Alert.objects).filter(**wanted).select_related("segment__agent")
 
 
 def open_alert_count() -> int:
     """Count the open warnings and critical alerts of the agents and versions that are in use."""
-    alerts = Alert.objects.filter(state=State.OPEN, segment__agent__archived_at=None, segment__retired=False)
+    alerts = visible(Alert.objects).filter(
+        state=State.OPEN, segment__agent__archived_at=None, segment__retired=False
+    )
     return alerts.exclude(severity=Severity.NOTICE).count()
 
 

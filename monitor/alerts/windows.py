@@ -19,6 +19,7 @@ from monitor.claims.series import as_series, columns_of, read_rows, row_type
 from monitor.core.times import from_microseconds, to_microseconds
 from monitor.db.compiled import compiled, compiled_array
 from monitor.models.ledger import Claim, Load, Segment, Status
+from monitor.models.visibility import visible_segments
 from monitor.stats import drift, inversion
 from monitor.stats.level import FEWEST_OUTCOMES
 from monitor.stats.series import Series
@@ -153,11 +154,11 @@ def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None, wei
 
 
 def fleet_size() -> int:
-    """Count the classes with enough outcomes to judge. It reads claims, since snapshots lag an import."""
+    """Count the project's classes that have enough outcomes. It reads claims, since snapshots lag a load."""
     # In the order of the index, or PostgreSQL may hope to come across them sooner in the table.
     scored = Claim.objects.filter(segment=OuterRef("pk"), status=Status.RESOLVED).order_by("claimed_at")
     enough = scored.values("segment")
-    watched = Segment.objects.classes().filter(agent__synthetic=False, agent__archived_at=None)
+    watched = visible_segments().classes().filter(agent__synthetic=False, agent__archived_at=None)
     judged = watched.alias(enough=Subquery(enough[FEWEST_OUTCOMES - 1 : FEWEST_OUTCOMES]))
     return max(judged.filter(enough__isnull=False).count(), 1)
 

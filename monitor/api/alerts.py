@@ -1,20 +1,25 @@
-"""The list of alerts."""
+"""The list of alerts, and the actions on one."""
 
 from datetime import datetime
 from typing import Literal, cast
 
+from django.utils import timezone
 from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
+from monitor.alerts import actions
 from monitor.alerts.queries import find_alerts
-from monitor.api.auth import resolve_agent
+from monitor.api.auth import actor_of, resolve_agent
 from monitor.api.base import Endpoint
+from monitor.api.body import read_one
 from monitor.api.openapi import documented, list_of
 from monitor.api.query import PageQuery, page_of, read_query
+from monitor.core.errors import NotFound
 from monitor.core.links import absolute
-from monitor.core.values import Name
+from monitor.core.values import Name, Schema
+from monitor.models.access import Scope
 from monitor.models.alerts import Alert
 
 AlertKind = Literal["inversion", "drift", "no_data", "budget"]
@@ -72,6 +77,26 @@ class AlertsEndpoint(Endpoint):
             version=query.version,
         )
         return page_of(request, query, alerts.defer("evidence"), _item)
+
+
+class AlertActionIn(Schema):
+    text: str = Field("", description="For comment.")
+    until: str = Field("", description="For silence: a time, or a duration such as 4h.")
+    as_of: str = Field("", description="For fixed: when the fix took effect. Now by default.")
+
+
+class AlertActionEndpoint(Endpoint):
+    scopes = {"POST": [Scope.MANAGE]}
+
+    @documented("Act on an alert", body=AlertActionIn, answers={200: AlertItem}, errors=[404])
+    def post(self, request: Request, pk: str, action: str) -> Response:
+        """The action is acknowledge, comment, silence, unsilence, accept or fixed. The body may be empty."""
+        given = read_one(request, AlertActionIn, may_be_empty=True).model_dump()
+        alerts = find_alerts(agent=resolve_agent(request, None)).filter(pk=int(pk))
+        if not (alert := alerts.first()):
+            raise NotFound(f"There is no alert {pk}.")
+        actions.perform(alert, action, actor_of(request), timezone.now(), **given)
+        return Response(_item(alerts.get()))
 
 
 def _item(alert: Alert) -> AlertItem:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -16,12 +17,21 @@ from rest_framework.throttling import BaseThrottle
 
 from monitor.accounts.keys import KEY_MARK, use_key
 from monitor.claims.segments import find_segment
+from monitor.core.current_project import current_project
 from monitor.core.errors import Problem, Rejected
-from monitor.models.access import ApiKey, Scope, User
+from monitor.models.access import DEFAULT_SCOPES, ApiKey, Role, Scope, User
 from monitor.models.ledger import Segment
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
+
+# What a signed-in person may do over the API.
+ROLE_SCOPES: dict[str, Sequence[str]] = {
+    "": [],
+    Role.VIEWER: [Scope.READ],
+    Role.MEMBER: DEFAULT_SCOPES,
+    Role.ADMIN: Scope.values,
+}
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -50,6 +60,11 @@ class PersonAuthentication(SessionAuthentication):
 
 def key_of(request: Request) -> ApiKey | None:
     return request.auth if isinstance(request.auth, ApiKey) else None
+
+
+def actor_of(request: Request) -> str:
+    """Name the caller, for the audit log."""
+    return str(key_of(request) or request.user)
 
 
 def may_see_draw(request: Request) -> bool:
@@ -100,7 +115,8 @@ class HasScope(IsSignedInOrHasKey):
             return True  # so that the response is 405
         wanted = view.scopes[method]
         if granted_scopes(request).isdisjoint(wanted):
-            need = f"a key with the scope {' or '.join(wanted)}" if key_of(request) else "the member role"
+            role = next(role for role, scopes in ROLE_SCOPES.items() if set(scopes) & set(wanted))
+            need = f"a key with the scope {' or '.join(wanted)}" if key_of(request) else f"the {role} role"
             raise PermissionDenied(f"This needs {need}.")
         return True
 
@@ -108,7 +124,7 @@ class HasScope(IsSignedInOrHasKey):
 def granted_scopes(request: Request) -> set[str]:
     if key := key_of(request):
         return set(key.scopes)
-    return set(Scope.values) if isinstance(request.user, User) and request.user.is_member else {Scope.READ}
+    return set(ROLE_SCOPES[request.user.role_in(current_project())] if isinstance(request.user, User) else ())
 
 
 class KeyRateThrottle(BaseThrottle):

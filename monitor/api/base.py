@@ -1,6 +1,7 @@
 """The base class of API views, and the helper that gives each its URL."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
@@ -9,7 +10,9 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from monitor.api.auth import key_of
 from monitor.api.body import limit_large_bodies
+from monitor.core.current_project import in_project
 from monitor.models.access import Scope
 
 
@@ -19,8 +22,13 @@ class Endpoint(APIView):
     scopes: Mapping[str, Sequence[Scope]] = {"GET": [Scope.READ]}
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        with limit_large_bodies(request):
+        with limit_large_bodies(request), ExitStack() as self._until_response:
             return super().dispatch(request, *args, **kwargs)
+
+    def perform_authentication(self, request: Request) -> None:
+        """A key acts in its own project, whatever the path says. A person acts in the path's."""
+        if key := key_of(request):
+            self._until_response.enter_context(in_project(key.project_id))
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[BaseRenderer, str]:
         """Ignore the `Accept` header, since each route has one format."""

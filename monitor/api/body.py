@@ -45,12 +45,17 @@ def read_batch(request: Request, schema: type[S]) -> list[S]:
     return parse_rows(schema, rows)
 
 
-def read_one(request: Request, schema: type[S]) -> S:
-    documents = _read_documents(request)
-    if len(documents) != 1:
-        raise BadInput("The body must be one JSON object.")
+def read_object(request: Request) -> dict[str, Any]:
+    match _read_documents(request):
+        case [dict(document)]:
+            return document
+    raise BadInput("The body must be one JSON object.")
+
+
+def read_one(request: Request, schema: type[S], *, may_be_empty: bool = False) -> S:
     try:
-        return schema.model_validate(documents[0])
+        is_empty = may_be_empty and not _content_length(request._request)
+        return schema.model_validate({} if is_empty else read_object(request))
     except ValidationError as error:
         raise Rejected(problems_in(error, schema, None)) from None
 

@@ -15,7 +15,10 @@ from monitor.api.query import PageQuery, VersionQuery, page_of, read_query
 from monitor.claims.listing import first_arrivals, with_volunteered
 from monitor.claims.query import ActionName, ClaimQuery, ClaimStatus
 from monitor.claims.slow_reads import slow_read
-from monitor.models.ledger import Claim, Segment
+from monitor.models.ledger import Claim
+from monitor.models.visibility import visible, visible_segments
+
+MERGED_CLASSES = 50
 
 
 class ClaimsQuery(PageQuery, ClaimQuery, VersionQuery):
@@ -63,16 +66,18 @@ class ClaimsList(Endpoint):
     @documented("List claims, in order of arrival", query=ClaimsQuery, answers={200: list_of(ClaimItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, ClaimsQuery)
-        claims, classes = Claim.objects.all(), Segment.objects.classes()
+        claims, classes = visible(Claim.objects), visible_segments().classes()
         if agent := resolve_agent(request, query.agent):
             claims, classes = claims.filter(agent__name=agent), classes.filter(agent__name=agent)
         if query.class_name:
             classes = classes.filter(class_name=query.class_name)
             claims = claims.filter(segment__in=classes)
         is_filtered = query.parameters or query.version
-        if (agent or query.class_name) and not is_filtered:
-            ids = first_arrivals(list(classes.values_list("pk", flat=True)), query.after, query.limit + 1)
-            claims = Claim.objects.filter(pk__in=ids)
+        class_ids = [] if is_filtered else list(classes.values_list("pk", flat=True))
+        # Among many classes, reading in order of id soon fills a page.
+        if not is_filtered and (agent or query.class_name or len(class_ids) <= MERGED_CLASSES):
+            ids = first_arrivals(class_ids, query.after, query.limit + 1)
+            claims = visible(Claim.objects).filter(pk__in=ids)
         # An agent's claim is found by its id at once. Any other filter may have to pass over them all.
         with slow_read(claims) if is_filtered and not (agent and query.id) else nullcontext():
             claims = claims.filter(version=query.version) if query.version else claims

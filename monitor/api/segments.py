@@ -17,6 +17,7 @@ from monitor.claims.freshness import STALE
 from monitor.claims.reports import without_the_draw
 from monitor.core.values import Name
 from monitor.models.ledger import Outcome, Segment
+from monitor.models.visibility import visible, visible_segments
 from monitor.reporting.shape import Counts, LevelVerdict, OrderingVerdict
 
 
@@ -51,8 +52,8 @@ class AgentsEndpoint(Endpoint):
     @documented("List agents", query=AgentsQuery, answers={200: list_of(AgentItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, AgentsQuery)
-        behind = Segment.with_versions.filter(STALE, agent=OuterRef("agent"))
-        waiting = Outcome.objects.filter(agent=OuterRef("agent"), waiting=True).values("agent")
+        behind = visible_segments(with_versions=True).filter(STALE, agent=OuterRef("agent"))
+        waiting = visible(Outcome.objects).filter(agent=OuterRef("agent"), waiting=True).values("agent")
         aggregates = _visible_segments(request, query).filter(class_name=None)
         aggregates = aggregates.annotate(
             behind=Exists(behind), waiting=Subquery(waiting.annotate(n=Count("*")).values("n"))
@@ -64,13 +65,13 @@ class SegmentsEndpoint(Endpoint):
     @documented("List each agent's classes", query=AgentsQuery, answers={200: list_of(SegmentItem)})
     def get(self, request: Request) -> Response:
         query = read_query(request, AgentsQuery)
-        behind = Segment.objects.filter(STALE, pk=OuterRef("pk"))
+        behind = visible_segments().filter(STALE, pk=OuterRef("pk"))
         classes = _visible_segments(request, query).exclude(class_name=None).annotate(behind=Exists(behind))
         return page_of(request, query, classes, partial(_segment_item, request))
 
 
 def _visible_segments(request: Request, query: AgentsQuery) -> QuerySet[Segment]:
-    segments = Segment.objects.select_related("agent", "snapshot")
+    segments = visible_segments().select_related("agent", "snapshot")
     agent = resolve_agent(request, query.agent)
     return segments.filter(agent__name=agent) if agent else segments
 

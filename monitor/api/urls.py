@@ -20,6 +20,11 @@ from monitor.api.base import route
 
 urlpatterns = [
     route("alerts", alerts.AlertsEndpoint),
+    re_path(
+        r"^api/v1/alerts/(?P<pk>[0-9]{1,18})/(?P<action>[a-z]+)/?$",
+        alerts.AlertActionEndpoint.as_view(),
+        name="api-alert-action",
+    ),
     route("breakdown", breakdown.BreakdownEndpoint),
     route("compare", compare.CompareEndpoint),
     route("threshold", decisions.ThresholdEndpoint),

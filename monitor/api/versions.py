@@ -16,7 +16,7 @@ from monitor.api.segments import Standing, describe_standing
 from monitor.claims.freshness import STALE
 from monitor.db.storage import consistent_read
 from monitor.decisions.version_list import ThresholdState, VersionFacts, read_versions
-from monitor.models.ledger import Segment
+from monitor.models.visibility import visible_segments
 
 
 class VersionsQuery(SegmentQuery, PageQuery):
@@ -52,7 +52,7 @@ class VersionsEndpoint(Endpoint):
         """List them in the order in which they reached the server."""
         query = read_query(request, VersionsQuery)
         pooled = resolve_segment(request, query.agent, query.class_name)
-        behind = Segment.with_versions.filter(
+        behind = visible_segments(with_versions=True).filter(
             STALE, agent=pooled.agent_id, agent_version=OuterRef("agent_version")
         )
         behind = behind if pooled.is_whole else behind.filter(pooled=pooled)

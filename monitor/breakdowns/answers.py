@@ -9,7 +9,7 @@ from monitor.breakdowns.sample import most_common, read_sample
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.shape import Breakdown
 from monitor.core import limits
-from monitor.stats.answers import normalised
+from monitor.stats.answers import ERASED, normalised
 from monitor.stats.arrays import Floats
 
 # For each group, the lowest rank among the candidates that the truth may have.
@@ -45,7 +45,7 @@ def by_candidate_rank(selection: Selection) -> Breakdown:
         if candidates and truth is not None:
             answer, considered = normalised(truth), [normalised(each) for each in candidates]
             ranks[answer][row] = considered.index(answer) + 1 if answer in considered else np.inf
-            if answer not in considered:
+            if answer not in considered and not answer.startswith(ERASED):
                 missing.append(answer)
                 spelling.setdefault(answer, truth.strip())
 

@@ -21,6 +21,8 @@ from monitor.models.ledger import Claim
 from monitor.stats.arrays import Floats, Ints
 
 OPTIONAL_FIELDS = ("tags", "views", "signals", "parts", "candidates", "truth", "verified")
+# Erasing these keeps which answers were equal.
+ERASED_FIELDS = ("views", "candidates", "truth")
 NEWEST_FIRST = ("-claimed_at", "-tiebreak")
 # One claim's fields can reach a few hundred kilobytes.
 FETCH_ROWS = 200
@@ -53,28 +55,38 @@ class Sample:
 
 
 def fields_in_use(selection: Selection) -> set[str]:
-    counts = _latest_claims(selection).aggregate(*map(Count, OPTIONAL_FIELDS))
-    return {field for field in OPTIONAL_FIELDS if counts[f"{field}__count"]}
+    kept = {name: Q(pattern__contains=f'"{name}": ') for name in ERASED_FIELDS}
+    counts = (
+        _latest_claims(selection)
+        .alias(pattern=Cast("erased", TextField()))
+        .aggregate(
+            **{
+                f"with_{name}": Count("pk", filter=Q((f"{name}__isnull", False)) | kept.get(name, Q()))
+                for name in OPTIONAL_FIELDS
+            }
+        )
+    )
+    return {name for name in OPTIONAL_FIELDS if counts[f"with_{name}"]}
 
 
 def read_sample(selection: Selection, *names: str) -> Sample:
     """Read the fields in `names`, stopping at the limit on claims or on characters."""
     texts = [Cast(name, TextField()) for name in names]
     rows = _latest_claims(selection).order_by(*NEWEST_FIRST)
-    rows_read = rows.values_list(*columns_of(_NUMBERS), *texts)
+    rows_read = rows.values_list(*columns_of(_NUMBERS), *texts, "erased")
     numbers, width = [], len(columns_of(_NUMBERS))
     fields: dict[str, list[Any]] = {name: [] for name in names}
     # Claims often have identical fields, which then share one parsed copy.
     parsed: dict[str, dict[str | None, Any]] = {name: {None: None} for name in names}
     chars_left = limits.BREAKDOWN_CHARS
     with storage.streaming():
-        for row in rows_read.iterator(FETCH_ROWS):
-            numbers.append(row[:width])
+        for *row, erased in rows_read.iterator(FETCH_ROWS):
+            numbers.append(tuple(row[:width]))
             for name, text in zip(names, row[width:], strict=True):
                 if text not in parsed[name]:
                     parsed[name][text] = text if name == "truth" else json.loads(text)
                     chars_left -= len(text)
-                fields[name].append(parsed[name][text])
+                fields[name].append(erased[name] if erased and name in erased else parsed[name][text])
             if chars_left < 0:
                 break
     read = np.array(numbers, dtype=_NUMBERS)

@@ -65,7 +65,8 @@ def fault_rates(agent: Agent) -> FaultRates | None:
 
 
 def reviews(agent: Agent) -> Reviews:
-    counts = dict(Flag.objects.filter(call__agent=agent).values_list("finding").annotate(Count("pk")))
+    flags = Flag.objects.filter(call__agent=agent).exclude(finding="", call__erased=True)
+    counts = dict(flags.values_list("finding").annotate(Count("pk")))
     invented, true = counts.get(Finding.INVENTED, 0), counts.get(Finding.TRUE, 0)
     return Reviews(counts.get("", 0), Rate.of(invented, invented + true))
 

@@ -18,8 +18,11 @@ class AlreadyReviewed(Exception):
 
 
 def flags_of(agent: Agent) -> QuerySet[Flag]:
+    """Return the flags that can still be read."""
     return (
-        Flag.objects.filter(call__agent=agent).select_related("call").defer("call__turns", "call__goal_facts")
+        Flag.objects.filter(call__agent=agent, call__erased=False)
+        .select_related("call")
+        .defer("call__turns", "call__goal_facts")
     )
 
 
@@ -64,4 +67,4 @@ def review(flag: Flag, finding: Finding | None, actor: object, now: datetime, se
             reviewed_at=now if finding else None,
         )
         subject = f"{flag.call.agent} / {flag.call}"
-        audit_log.record(actor, "call.reviewed", subject, value=flag.value, finding=finding)
+        audit_log.record(actor, "call.reviewed", subject, value=current.value, finding=finding)

@@ -11,6 +11,7 @@ from monitor.claims.segments import segments_of
 from monitor.db.compiled import compiled
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
+from monitor.models.visibility import visible
 from monitor.reporting.words import DEFAULT_WORDS
 
 GateRule = Literal["record", "proven"]
@@ -23,6 +24,8 @@ Overrides = dict[tuple[int | None, str | None], dict[str, Any]]
 MIN_BUDGET, MAX_BUDGET = 0.0001, 0.9999
 # What an override stores to remove an inherited `max_error_ceiling`.
 NO_CEILING = 1.0
+# And to remove an inherited `retain_text_days`.
+FOR_EVER = 0
 SAMPLING = {"reviews_per_day", "sample_rate"}
 
 
@@ -47,6 +50,8 @@ class Policy:
     threshold_trusts_self_reports: bool = True
 
     new_version: Literal["earn", "inherit"] = "earn"
+
+    retain_text_days: int | None = None
 
     gate_rule: GateRule = "record"
     gate_target: float = 0.95
@@ -81,6 +86,8 @@ class Policy:
         }
         if values.get("max_error_ceiling") == NO_CEILING:
             merged["max_error_ceiling"] = None
+        if values.get("retain_text_days") == FOR_EVER:
+            merged["retain_text_days"] = None
         return replace(self, **{**sampling, **values, **merged})
 
     def unknown_word_message(self, word: str) -> str:
@@ -100,7 +107,7 @@ def policies_for(segments: Iterable[Segment]) -> dict[int, Policy]:
 
 def with_overrides(segments: QuerySet[Segment]) -> QuerySet[Segment]:
     """Have the query fetch what `annotated_policies` needs, which saves one of its own."""
-    site = PolicyOverride.objects.filter(segment=None).values("values")
+    site = visible(PolicyOverride.objects).filter(segment=None).values("values")
     return segments.annotate(own_values=F("policy_override__values"), site_values=Subquery(site))
 
 
@@ -120,6 +127,10 @@ def _policies(segments: Iterable[Segment], overrides: Overrides) -> dict[int, Po
 
 def policy_for_new_class(agent: str) -> Policy:
     return combine(overrides_by_level(agent, None).values())
+
+
+def policy_for_new_agent() -> Policy:
+    return combine(overrides_by_level().values())
 
 
 def inherited_by(segment: Segment | None) -> Policy:
@@ -166,5 +177,5 @@ def _overrides(agent_ids: set[int]) -> Overrides:
 
 @compiled
 def _override_rows(agent_ids: set[int]) -> QuerySet[PolicyOverride, tuple[int | None, str | None, Any]]:
-    rows = PolicyOverride.objects.filter(Q(segment=None) | Q(segment__agent_id__in=agent_ids))
+    rows = visible(PolicyOverride.objects).filter(Q(segment=None) | Q(segment__agent_id__in=agent_ids))
     return rows.values_list("segment__agent_id", "segment__class_name", "values")

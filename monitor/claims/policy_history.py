@@ -12,6 +12,7 @@ from monitor.claims.policy_settings import SETTINGS, format_setting
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyChange, PolicyOverride
+from monitor.models.visibility import visible
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,13 @@ class Hold:
 
 def read_holds(agent: str | None = None) -> list[Hold]:
     """Return the holds on an agent, its classes and the site, widest first. With no agent, every hold."""
-    held = PolicyOverride.objects.filter(values__hold=True).select_related("segment__agent")
+    held = visible(PolicyOverride.objects).filter(values__hold=True).select_related("segment__agent")
     if agent is not None:
         held = held.filter(Q(segment=None) | Q(segment__agent__name=agent))
     # The site has no segment, and null equals nothing.
-    placings = PolicyChange.objects.annotate(target=Coalesce("segment", 0)).filter(changes__hold__to=True)
+    placings = (
+        visible(PolicyChange.objects).annotate(target=Coalesce("segment", 0)).filter(changes__hold__to=True)
+    )
     placed = placings.filter(target=Coalesce(OuterRef("segment"), 0)).order_by("-pk")[:1]
     rows = held.annotate(
         held_by=Coalesce(Subquery(placed.values("actor")), "changed_by"),
@@ -50,7 +53,7 @@ def changes_affecting(segment: Segment) -> QuerySet[PolicyChange]:
     if not segment.is_whole:
         related &= Q(segment=segment.pooled_pk) | Q(segment__class_name=None)
     site = Q(segment=None, at__gte=segment.agent.created_at)
-    return PolicyChange.objects.filter(related | site).select_related("segment")
+    return visible(PolicyChange.objects).filter(related | site).select_related("segment")
 
 
 def changes_during(alert: Alert) -> QuerySet[PolicyChange]:

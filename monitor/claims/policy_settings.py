@@ -8,8 +8,19 @@ from typing import Any
 
 from django import forms
 from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
-from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET, NO_CEILING, SAMPLING, Policy, combine
+from monitor.claims.policies import (
+    FOR_EVER,
+    MAX_BUDGET,
+    MIN_BUDGET,
+    NO_CEILING,
+    SAMPLING,
+    Policy,
+    combine,
+    overrides_by_level,
+    source_of,
+)
 from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.core.values import Confidence, shown
@@ -27,6 +38,16 @@ SWITCH_SPELLINGS = {
 _parse_confidence = TypeAdapter[float | str](Confidence).validate_python
 
 
+class SettingInForce(TypedDict):
+    value: Any
+    source: str
+
+
+PolicyInForce = TypedDict(
+    "PolicyInForce", {"agent": str | None, "class": str | None, "settings": dict[str, SettingInForce]}
+)
+
+
 class Setting(forms.Field):
     """One setting of a policy. Left empty, it cleans to None, which inherits."""
 
@@ -37,10 +58,40 @@ class Setting(forms.Field):
         """Format a value for a person to read."""
         return str(value)
 
+    def plain(self, value: Any) -> Any:
+        """Return a stored value as a file would give it."""
+        return value
+
 
 class Count(Setting, forms.IntegerField):
     def __init__(self, label: str, help_text: str, minimum: int, maximum: int) -> None:
         super().__init__(label, help_text, min_value=minimum, max_value=maximum)
+
+
+class Retention(Count):
+    """Days, or "forever". It refuses 0, which could mean either no limit or no text."""
+
+    widget = forms.TextInput
+
+    def clean(self, value: Any) -> Any:
+        if str(value or "").replace(" ", "").lower() in ("forever", "none"):
+            return FOR_EVER
+        try:
+            return super().clean(value)
+        except forms.ValidationError:
+            raise forms.ValidationError(f"Enter 1 to {MAX_AGE_DAYS:,} days, or forever.") from None
+
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return {"autocomplete": "off"}
+
+    def format(self, value: int | None) -> str:
+        return str(self.plain(value))
+
+    def plain(self, value: int | None) -> int | str:
+        return value or "forever"
+
+    def prepare_value(self, value: Any) -> Any:
+        return self.format(value) if isinstance(value, int) else value
 
 
 class Share(Setting, forms.FloatField):
@@ -81,6 +132,9 @@ class Ceiling(Percent):
 
     def format(self, value: float | None) -> str:
         return "none" if value is None or value == NO_CEILING else super().format(value)
+
+    def plain(self, value: float) -> float | str:
+        return "none" if value == NO_CEILING else value
 
 
 class Choice(Setting, forms.ChoiceField):
@@ -186,6 +240,12 @@ SETTINGS: dict[str, Setting] = {
         "earn",
         "inherit",
     ),
+    "retain_text_days": Retention(
+        "Keep text for, in days",
+        "Older claims lose their text, links, reasons, answers and transcripts for good. Every figure stays.",
+        1,
+        MAX_AGE_DAYS,
+    ),
     "gate_rule": Choice(
         "Rule",
         "With record, the hit rate must reach the target. With proven, its 95% lower bound must.",
@@ -227,6 +287,23 @@ def parse_setting(name: str, text: str) -> Any:
         return SETTINGS[name].clean(text)
     except forms.ValidationError as error:
         raise BadInput(f"{name} cannot be {shown(text)}. {' '.join(error.messages)}") from None
+
+
+def parse_value(name: str, value: Any) -> Any:
+    """As `parse_setting`, for a value from JSON or YAML."""
+    if name == "words" and isinstance(value, Mapping):
+        value = "\n".join(f"{word} = {number}" for word, number in value.items())
+    return parse_setting(name, "" if value is None else str(value))
+
+
+def describe_policy(agent: str | None, class_name: str | None) -> PolicyInForce:
+    """Return each value in force, and the level that it comes from."""
+    levels = overrides_by_level(agent, class_name)
+    policy = combine(levels.values())
+    values = {name: getattr(policy, name) for name in SETTINGS}
+    values |= {"max_error": policy.budget(), "words": dict(policy.words)}
+    settings = {name: SettingInForce(value=values[name], source=source_of(name, levels)) for name in SETTINGS}
+    return {"agent": agent, "class": class_name, "settings": settings}
 
 
 def format_setting(name: str, value: Any) -> str:

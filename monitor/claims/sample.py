@@ -11,6 +11,7 @@ from monitor.claims.policies import policies_for
 from monitor.core.errors import BadInput
 from monitor.core.times import MICROSECOND
 from monitor.models.ledger import DRAWN, Claim, Segment, Status
+from monitor.models.visibility import visible_segments
 
 DAY = timedelta(days=1)
 OFFERED_FOR = timedelta(days=30)
@@ -28,7 +29,7 @@ DAY_DRAWN = ExpressionWrapper(F("received_at") / (DAY // MICROSECOND), output_fi
 
 def classes_in(segment: Segment | None) -> QuerySet[Segment]:
     """Return the classes that a queue covers: those of a segment or, with None, of every active agent."""
-    classes = Segment.objects.classes()
+    classes = visible_segments().classes()
     if segment is None:
         return classes.filter(agent__archived_at=None)
     return (

@@ -12,6 +12,7 @@ from django.db.models.functions import Coalesce
 
 from monitor.core.errors import NotFound
 from monitor.models.ledger import Claim, Segment, SegmentQuerySet, Status
+from monitor.models.visibility import visible_segments
 
 # A write reads its clock before it waits its turn, so its claims can seem a little older than their version.
 LONGEST_WRITE = timedelta(hours=1)
@@ -26,7 +27,11 @@ def segments_of(agent: str, version: str | None = None) -> SegmentQuerySet:
     # No name holds a NUL, and PostgreSQL refuses even to look for one.
     if "\0" in agent + (version or ""):
         return Segment.with_versions.none()
-    return Segment.with_versions.filter(agent__name=agent, agent_version=version).select_related("agent")
+    return (
+        visible_segments(with_versions=True)
+        .filter(agent__name=agent, agent_version=version)
+        .select_related("agent")
+    )
 
 
 def find_segment(agent: str, class_name: str | None = None, version: str | None = None) -> Segment:

@@ -88,3 +88,11 @@ UPLOAD_BYTES = 256 * MEGABYTE
 TRANSCRIPT_BYTES = 2 * MEGABYTE
 # Values in one call. Each flag quotes its sentence, so this bounds the card and the memory.
 CALL_VALUES = 150_000
+
+# The menu lists them all, and a name must fit in a message's heading.
+PROJECTS = 500
+PROJECT_NAME_CHARS = 50
+# One transaction, and one entry in the audit log.
+ERASED_IDS = 500
+# A settings file is parsed in memory.
+CONFIG_BYTES = 4 * MEGABYTE

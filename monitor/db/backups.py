@@ -36,6 +36,7 @@ EXCLUDED = {
     "monitor.Rollup",
     "monitor.RollupMark",
     "monitor.ClaimChange",
+    "monitor.RetentionMark",
 }
 FILE_ALIAS = "backup"
 BATCH_ROWS = 5_000

@@ -16,6 +16,8 @@ from django.db.models import FloatField, QuerySet
 from django.db.models.query import ModelIterable, get_related_populators  # type: ignore[attr-defined]
 from numpy.typing import NDArray
 
+from monitor.core.current_project import chosen_project
+
 # A query is compiled for each length of list. Longer ones are rare, and are left to the ORM.
 MAX_VALUES = 32
 # Stand-ins count up from here, so that no constant in a query is taken for one.
@@ -32,7 +34,7 @@ def compiled(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
 
     Positional arguments are text, numbers, None, or lists or sets of those. `build` is called with stand-ins
     for them, so it may test one for None, and must otherwise only compare columns with it. Keyword arguments
-    reach it as they are, and the query is compiled once for each choice of them.
+    reach it as they are, and the query is compiled once for each choice of them, in each project.
     """
     compile_for = _compiler(build)
 
@@ -42,7 +44,9 @@ def compiled(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
         if len(values) > MAX_VALUES or any("\0" in value for value in values if isinstance(value, str)):
             return list(build(*arguments, **constants))
         database = connections[DEFAULT_DB_ALIAS]
-        return compile_for(database.vendor, _shape(arguments), **constants).run(database, values)
+        return compile_for(database.vendor, chosen_project(), _shape(arguments), **constants).run(
+            database, values
+        )
 
     return run
 
@@ -54,15 +58,15 @@ def compiled_array(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, NDArra
     @wraps(build)
     def run(*arguments: Any, **constants: Any) -> NDArray[np.void]:
         database = connections[DEFAULT_DB_ALIAS]
-        statement = compile_for(database.vendor, _shape(arguments), **constants)
+        statement = compile_for(database.vendor, chosen_project(), _shape(arguments), **constants)
         return statement.read_array(database, _flatten(arguments), constants["dtype"])
 
     return run
 
 
 def _compiler(build: Callable[..., QuerySet[Any, Any]]) -> Callable[..., "_Statement"]:
-    @lru_cache(maxsize=256)
-    def compile_for(vendor: str, shape: Shape, **constants: Any) -> _Statement:
+    @lru_cache(maxsize=2048)
+    def compile_for(vendor: str, project: int | None, shape: Shape, **constants: Any) -> _Statement:
         return _Statement(partial(build, **constants), shape)
 
     return compile_for

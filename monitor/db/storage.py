@@ -4,7 +4,7 @@ import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -31,6 +31,9 @@ FETCH_ROWS = 5_000
 
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
+
+# Both hold up other writers: a vacuum for about a second at this size, and a checkpoint while it waits.
+VACUUM_BYTES, CHECKPOINT_MILLISECONDS = 100 * 2**20, 2_000
 
 _sqlite_write_lock = threading.RLock()
 
@@ -99,6 +102,29 @@ def consistent_read() -> Iterator[None]:
         finally:
             if connection.connection and connection.connection.in_transaction:
                 connection.cursor().execute("RELEASE consistent_read")
+
+
+def purge_deleted() -> None:
+    """After the commit, clear what was deleted out of SQLite's files. PostgreSQL's vacuum sees to its own."""
+    if connection.vendor == "sqlite":
+        transaction.on_commit(_purge_sqlite)
+
+
+def _purge_sqlite() -> None:
+    # A reader may keep the log from being emptied. It is overwritten soon enough, so that is no failure.
+    with _sqlite_write_lock, connection.cursor() as cursor, suppress(OperationalError):
+        size = cursor.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()
+        if size[0] <= VACUUM_BYTES:
+            # `secure_delete` misses the copies that moving a row between pages has left.
+            cursor.execute("VACUUM")
+        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute(f"PRAGMA busy_timeout={CHECKPOINT_MILLISECONDS}")
+        try:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout={patience}")
 
 
 def as_json(value: object) -> str | None:
@@ -266,6 +292,12 @@ def read_raw(rows: models.QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
 def read_array(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> NDArray[np.void]:
     """Read a `values_list` of numbers into a record array, holding few Python objects at a time."""
     return np.fromiter(chain.from_iterable(_fetch_in_parts(rows)), dtype)
+
+
+def ids_in_batches(rows: models.QuerySet[Any, Any], size: int) -> Iterator[list[int]]:
+    """Read the rows' ids now, and return them in order, a batch at a time."""
+    ids = np.sort(read_array(rows.order_by().values_list("pk"), np.dtype([("id", "i8")]))["id"])
+    return (ids[start : start + size].tolist() for start in range(0, len(ids), size))
 
 
 def read_chunks(rows: models.QuerySet[Any, Any], dtype: np.dtype[np.void]) -> Iterator[NDArray[np.void]]:

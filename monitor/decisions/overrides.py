@@ -18,6 +18,7 @@ from monitor.db import storage
 from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Agent, Claim, Segment
 from monitor.models.policies import PolicyChange, PolicyOverride
+from monitor.models.visibility import visible, visible_segments
 from monitor.reporting.phrases import exact_percent
 
 
@@ -31,7 +32,7 @@ class StaleOverride(BadInput):
 
 def override_of(segment: Segment | None) -> dict[str, Any]:
     """Return the values set on a segment itself, or on the site for None."""
-    values = PolicyOverride.objects.filter(segment=segment).values_list("values", flat=True).first()
+    values = visible(PolicyOverride.objects).filter(segment=segment).values_list("values", flat=True).first()
     return values or {}
 
 
@@ -111,14 +112,14 @@ def set_override(
     """Replace every value set on a segment, unchecked. Returns the record of the change, if there was one."""
     with editing():
         # Lock the agents as a write does, so that no claim is stored meanwhile with a word's old number.
-        agents = Agent.objects.filter(pk=segment.agent_id) if segment else Agent.objects.all()
+        agents = Agent.objects.filter(pk=segment.agent_id) if segment else visible(Agent.objects)
         list(agents.order_by("name").select_for_update(no_key=True).values_list("pk"))
         previous = override_of(segment)
         if previous == values:
             return None
         classes = list(_classes_under(segment))
         before = policies_for(classes)
-        PolicyOverride.objects.filter(segment=segment).delete()
+        visible(PolicyOverride.objects).filter(segment=segment).delete()
         if values:
             PolicyOverride.objects.create(
                 segment=segment, values=values, changed_at=now, changed_by=str(actor)
@@ -175,13 +176,13 @@ def _remove_if_unused(segment: Segment, now: datetime) -> None:
     if not segment.is_whole and not segment.claims.exists() and unused.filter(pk=segment.pk).delete()[0]:
         freshness.interrupt(aggregate, now)
     agent = segment.agent
-    holdings = (agent.segments.exclude(class_name=None), agent.outcomes, agent.calls)
+    holdings = (agent.segments.exclude(class_name=None), agent.outcomes, agent.calls, agent.erasures)
     if not any(rows.exists() for rows in holdings) and unused.filter(pk=aggregate.pk).exists():
         Agent.objects.filter(pk=agent.pk).delete()
 
 
 def _classes_under(segment: Segment | None) -> QuerySet[Segment]:
-    classes = Segment.objects.classes()
+    classes = visible_segments().classes()
     if segment is None:
         return classes
     return classes.filter(agent_id=segment.agent_id) if segment.is_whole else classes.filter(pk=segment.pk)

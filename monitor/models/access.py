@@ -1,10 +1,14 @@
 """Models for access control: people, their sign-in links, API keys, sent forms, and the audit log."""
 
+from functools import cached_property
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
 
+from monitor.core.current_project import DEFAULT_PROJECT, current_project
 from monitor.core.limits import NAME_CHARS
+from monitor.models.projects import Project
 
 
 class Role(models.TextChoices):
@@ -19,19 +23,53 @@ class Scope(models.TextChoices):
     CLAIMS = "claims"
     OUTCOMES = "outcomes"
     READ = "read"
+    MANAGE = "manage"
+
+
+# `manage` is only ever given by name.
+DEFAULT_SCOPES = ["claims", "outcomes", "read"]
 
 
 class User(AbstractUser):
     """A person on the team. A removed one is kept as inactive, so that the proxy cannot add them again."""
 
-    role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
+    # In the default project, or empty for none. Its admins are the site admins, who manage every project.
+    role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER, blank=True)
 
     def has_role(self, least: str) -> bool:
-        return Role.values.index(self.role) >= Role.values.index(least)
+        """Whether they have at least this role in the current project."""
+        role = self.role_in(current_project())
+        return bool(role) and Role.values.index(role) >= Role.values.index(least)
+
+    def role_in(self, project: int) -> str:
+        """Return the role that applies in a project, or "" for none."""
+        return self.role if project == DEFAULT_PROJECT else self._roles.get(Project(pk=project), "")
+
+    @property
+    def projects(self) -> list[Project]:
+        """Those in which they have a role, by name."""
+        return list(self._roles)
+
+    @cached_property
+    def _roles(self) -> dict[Project, str]:
+        own = self.memberships.filter(project=models.OuterRef("pk")).values("role")
+        roles = {
+            each: self.role if each.is_default or self.is_site_admin else each.own
+            for each in Project.objects.annotate(own=models.Subquery(own)).order_by("name")
+        }
+        return {project: role for project, role in roles.items() if role}
+
+    @property
+    def is_site_admin(self) -> bool:
+        return self.role == Role.ADMIN
 
     @property
     def has_joined(self) -> bool:
         return self.last_login is not None
+
+    @property
+    def is_viewer(self) -> bool:
+        return self.has_role(Role.VIEWER)
 
     @property
     def is_member(self) -> bool:
@@ -40,6 +78,51 @@ class User(AbstractUser):
     @property
     def is_admin(self) -> bool:
         return self.has_role(Role.ADMIN)
+
+
+class Membership(models.Model):
+    """A person's role in a project other than the default one."""
+
+    project = models.ForeignKey(Project, models.CASCADE, default=current_project, related_name="+")
+    person = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person", "project"], name="one_role_per_project")]
+
+    def __str__(self) -> str:
+        return f"{self.person} as {self.role} of {self.project}"
+
+
+class GroupRole(models.Model):
+    """The role that a group of the identity provider gives in a project."""
+
+    project = models.ForeignKey(Project, models.CASCADE, default=current_project, related_name="+")
+    group = models.CharField(max_length=NAME_CHARS)
+    role = models.CharField(max_length=10, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "group"], name="one_role_per_group")]
+
+    def __str__(self) -> str:
+        return f"{self.group} as {self.role} of {self.project}"
+
+
+class Identity(models.Model):
+    """Who a person is to an OpenID Connect provider."""
+
+    issuer = models.TextField()
+    subject = models.TextField()
+    person = models.ForeignKey(User, models.CASCADE, related_name="identities")
+    # The ids of those in which a group gave them a role, which they lose if the mapping goes.
+    projects = models.JSONField(default=list)
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_person_per_subject")]
+
+    def __str__(self) -> str:
+        return f"{self.person} at {self.issuer}"
 
 
 class Purpose(models.TextChoices):
@@ -63,6 +146,7 @@ class SignInLink(models.Model):
 
 
 class ApiKey(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, default=current_project, related_name="keys")
     name = models.CharField(max_length=NAME_CHARS)
     # The first few characters, to tell keys apart. The rest is stored only as a hash.
     prefix = models.CharField(max_length=16)
@@ -108,6 +192,10 @@ class FormSubmission(models.Model):
 class AuditEntry(models.Model):
     """One change in the audit log. Actor and subject are text, so the entry stays when they are deleted."""
 
+    # Null once its project is deleted.
+    project = models.ForeignKey(
+        Project, models.SET_NULL, null=True, default=current_project, related_name="+"
+    )
     at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.TextField()
     action = models.CharField(max_length=40)

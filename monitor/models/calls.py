@@ -32,6 +32,7 @@ class Call(models.Model):
     goal_facts = models.JSONField()
     # Each is {"speaker", "text", "marks": [{"start", "end", "grade", "meaning"}]}.
     turns = models.JSONField()
+    erased = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "external_id"], name="one_call_per_id")]

@@ -5,8 +5,10 @@ from urllib.parse import urlsplit
 from django.db import models
 from django.urls import reverse
 
+from monitor.core.current_project import current_project
 from monitor.models.alerts import AlertEvent, Severity
 from monitor.models.ledger import Segment
+from monitor.models.projects import Project
 
 
 class ChannelKind(models.TextChoices):
@@ -37,6 +39,7 @@ class ChannelManager(models.Manager["Channel"]):
 class Channel(models.Model):
     """Where messages go. `target` is a URL or email addresses; `secret`, a signing secret or routing key."""
 
+    project = models.ForeignKey(Project, models.CASCADE, default=current_project, related_name="channels")
     kind = models.CharField(max_length=16, choices=ChannelKind)
     name = models.TextField(blank=True)
     target = models.TextField()

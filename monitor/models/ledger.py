@@ -7,17 +7,23 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+from monitor.core.current_project import current_project
 from monitor.core.limits import NAME_CHARS
 from monitor.core.times import EPOCH
 from monitor.models.fields import InstantField, OrderedJSONField
+from monitor.models.projects import Project
 from monitor.reporting.phrases import segment_name
 
 
 class Agent(models.Model):
-    name = models.CharField(max_length=NAME_CHARS, unique=True)
+    project = models.ForeignKey(Project, models.PROTECT, default=current_project, related_name="agents")
+    name = models.CharField(max_length=NAME_CHARS)
     synthetic = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     archived_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "project"], name="one_agent_per_name")]
 
     def __str__(self) -> str:
         return self.name
@@ -149,6 +155,7 @@ class Load(models.Model):
 
     LEASE = timedelta(seconds=30)
 
+    project = models.ForeignKey(Project, models.CASCADE, default=current_project, related_name="loads")
     source = models.TextField()
     digest = models.CharField(max_length=64, default="", db_index=True)
     actor = models.TextField(default="")
@@ -246,6 +253,8 @@ class Claim(models.Model):
     parts = models.JSONField(null=True)
     truth = models.TextField(null=True)  # noqa: DJ001
     text = models.TextField(default="")
+    # Null until its text is erased. Then its views, candidates and truth, with a number for each answer.
+    erased = OrderedJSONField(null=True)
 
     class Meta:
         constraints = [

@@ -25,6 +25,8 @@ class Snapshot(models.Model):
     ordering_verdict = models.CharField(max_length=20)
     level_verdict = models.CharField(max_length=20)
     gap = models.FloatField(null=True)
+    # See `monitor.decisions.gauges`.
+    gauges = models.JSONField(null=True)
 
     report = models.JSONField()
 

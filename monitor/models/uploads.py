@@ -7,6 +7,9 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from monitor.core.current_project import current_project
+from monitor.models.projects import Project
+
 
 class UploadState(models.TextChoices):
     CHOOSING = "choosing", "Not loaded yet"
@@ -17,6 +20,7 @@ class UploadState(models.TextChoices):
 
 
 class Upload(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, default=current_project, related_name="uploads")
     name = models.TextField()
     actor = models.TextField()
     # Names its files on disk, so that nothing a user typed is ever part of a path.
@@ -48,6 +52,10 @@ class Upload(models.Model):
     @property
     def rejects_path(self) -> Path:
         return self.path.with_suffix(".rejects")
+
+    def delete_files(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.rejects_path.unlink(missing_ok=True)
 
     @property
     def is_editable(self) -> bool:

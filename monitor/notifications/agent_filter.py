@@ -12,6 +12,7 @@ from monitor.core.errors import BadInput
 from monitor.core.user_input import read_text
 from monitor.models.channels import Channel
 from monitor.models.ledger import Agent
+from monitor.models.visibility import visible
 from monitor.reporting import phrases
 
 NAMES_SHOWN = 10
@@ -63,7 +64,9 @@ def overlap(first: Channel, second: Channel) -> bool:
 
 def watched_agents() -> list[str]:
     """Return the names of the agents that can send messages."""
-    return sorted(Agent.objects.filter(synthetic=False, archived_at=None).values_list("name", flat=True))
+    return sorted(
+        visible(Agent.objects).filter(synthetic=False, archived_at=None).values_list("name", flat=True)
+    )
 
 
 def matches(channel: Channel, agents: Sequence[str]) -> Matches:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.urls import reverse
 from django.utils import timezone
 
 from monitor.accounts import audit_log
@@ -19,9 +20,10 @@ from monitor.core.user_input import read_text
 from monitor.db import storage
 from monitor.models.alerts import Action, Alert, Severity, State
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState, Topic
+from monitor.models.visibility import visible
 from monitor.notifications import agent_filter, outbox
 from monitor.notifications.delivery import attempt, clock_from
-from monitor.notifications.messages import OPENING_TYPES, Message, message_of, new_message_id
+from monitor.notifications.messages import OPENING_TYPES, Message, message_of, new_message_id, with_project
 from monitor.notifications.transports import pagerduty, webhook
 from monitor.notifications.transports.outbound import validate_url
 
@@ -58,13 +60,13 @@ def default_severity(kind: str) -> str:
 
 
 def find_channel(channel_id: int) -> Channel:
-    if channel := Channel.objects.filter(pk=channel_id).first():
+    if channel := visible(Channel.objects).filter(pk=channel_id).first():
         return channel
     raise NotFound(f"There is no channel {channel_id}.")
 
 
 def broken_channels() -> list[Channel]:
-    return list(Channel.objects.exclude(broken_at=None).order_by("pk"))
+    return list(visible(Channel.objects).exclude(broken_at=None).order_by("pk"))
 
 
 def reaches_some_addresses(channel: Channel) -> bool:
@@ -74,17 +76,27 @@ def reaches_some_addresses(channel: Channel) -> bool:
 
 
 def add_channel(
-    kind: str, target: str, options: Options, actor: object, now: datetime, *, events_url: str = ""
+    kind: str,
+    target: str,
+    options: Options,
+    actor: object,
+    now: datetime,
+    *,
+    events_url: str = "",
+    secret: str = "",
 ) -> Channel:
-    """Add a channel. `target` is a URL, email addresses, or a PagerDuty key for `events_url`."""
+    """Add a channel. `target` is a URL, email addresses, or a PagerDuty key for `events_url`.
+
+    A webhook with no signing `secret` is given one.
+    """
     settings = _validate_options(kind, options)
     address = _validate_address(kind, target, events_url)
     with storage.writing():
-        if Channel.objects.count() >= limits.CHANNELS:
+        if visible(Channel.objects).count() >= limits.CHANNELS:
             raise BadInput(f"There are {limits.CHANNELS} channels already, which is the limit.")
         _refuse_duplicate(Channel(kind=kind, **address, **settings))
         if kind == ChannelKind.WEBHOOK:
-            address["secret"] = webhook.new_secret()
+            address["secret"] = webhook.parse_secret(secret) if secret else webhook.new_secret()
         channel = Channel.objects.create(kind=kind, created_at=now, **address, **settings)
         audit_log.record(actor, "channel.added", channel, **settings)
     return channel
@@ -101,6 +113,8 @@ def change_channel(
     actor: object,
     *,
     target: str = "",
+    events_url: str = "",
+    secret: str = "",
     seen: Mapping[str, Any] | None = None,
 ) -> None:
     """Change a channel. A new `target` keeps its log, its waiting messages and its signing secret.
@@ -108,22 +122,29 @@ def change_channel(
     `seen` holds the `editable_values` that the actor began with. Raises `StaleChannel` if they differ now.
     """
     settings, address = _validate_options(channel.kind, options), {}
-    if target.strip():
-        events_url = channel.target if channel.kind == ChannelKind.PAGERDUTY else ""
-        address = _validate_address(channel.kind, target, events_url)
+    if channel.kind == ChannelKind.PAGERDUTY and (target.strip() or events_url):
+        address = _validate_address(
+            channel.kind, target.strip() or channel.secret, events_url or channel.target
+        )
+    elif target.strip():
+        address = _validate_address(channel.kind, target, "")
+    if secret:
+        address["secret"] = webhook.parse_secret(secret)
     with storage.writing():
-        list(Channel.objects.filter(pk=channel.pk).select_for_update(no_key=True))
+        list(visible(Channel.objects).filter(pk=channel.pk).select_for_update(no_key=True))
         current = find_channel(channel.pk)
         changes = {name: value for name, value in settings.items() if value != getattr(current, name)}
         logged = dict(changes)
         is_repeat = all(getattr(current, name) == value for name, value in (settings | address).items())
         if seen not in (None, editable_values(current)) and not is_repeat:
             raise StaleChannel(current)
-        if address:
+        if any(getattr(current, name) != value for name, value in address.items()):
             changes |= address | {"disabled": False, "failures": 0, "paused_until": None}
-            logged["target"] = Channel(kind=channel.kind, target=address["target"]).redacted_target
+            logged["target"] = Channel(
+                kind=channel.kind, target=address.get("target", current.target)
+            ).redacted_target
         if changes:
-            Channel.objects.filter(pk=channel.pk).update(**changes)
+            visible(Channel.objects).filter(pk=channel.pk).update(**changes)
             # A new name alone changes nothing that is sent.
             if changes.keys() != {"name"}:
                 _refuse_duplicate(find_channel(channel.pk))
@@ -135,7 +156,11 @@ def remove_channel(channel: Channel, actor: object) -> None:
     is_email = channel.kind == ChannelKind.EMAIL
     target = channel.target if is_email else f"https://{urlsplit(channel.target).netloc}/"
     with storage.writing():
-        if Channel.objects.filter(pk=channel.pk).update(removed_at=timezone.now(), target=target, secret=""):
+        if (
+            visible(Channel.objects)
+            .filter(pk=channel.pk)
+            .update(removed_at=timezone.now(), target=target, secret="")
+        ):
             channel.deliveries.filter(event=None).delete()
             waiting = channel.deliveries.filter(state=DeliveryState.WAITING)
             waiting.update(state=DeliveryState.SKIPPED, answer="Not sent: the channel was removed")
@@ -149,11 +174,14 @@ def send_test(channel: Channel, actor: object, now: datetime) -> Delivery:
         at=outbox.timestamp(now),
         title="Test message",
         summary=f"This channel works. The test was sent by {actor}.",
-        path="/",
+        path=reverse("overview"),
     )
     # Failed until it is known to have arrived, so that no worker sends it as well.
     delivery = channel.deliveries.create(
-        type=message.type, message=message.to_json(), created_at=now, state=DeliveryState.FAILED
+        type=message.type,
+        message=with_project(message, channel).to_json(),
+        created_at=now,
+        state=DeliveryState.FAILED,
     )
     attempt(channel, [delivery], clock_from(now))
     return delivery
@@ -197,7 +225,7 @@ def _later_announcement(delivery: Delivery) -> list[Delivery]:
 
 def _repeat_successor(channel: Channel, ended: Alert, now: datetime) -> None:
     """If a newer alert of the same kind is open, repeat it, so that the channel does not think it ended."""
-    successor = Alert.objects.filter(segment=ended.segment_id, kind=ended.kind, state=State.OPEN)
+    successor = visible(Alert.objects).filter(segment=ended.segment_id, kind=ended.kind, state=State.OPEN)
     if (
         last := channel.deliveries.filter(event__alert__in=successor, type__in=OPENING_TYPES)
         .order_by("pk")
@@ -215,7 +243,7 @@ def _copy_for_resend(delivery: Delivery) -> Message:
 
 def _refuse_duplicate(channel: Channel) -> None:
     """Refuse a channel if another already sends some of the same agent's messages to the same place."""
-    others = Channel.objects.filter(kind=channel.kind).exclude(pk=channel.pk)
+    others = visible(Channel.objects).filter(kind=channel.kind).exclude(pk=channel.pk)
     for other in others:
         same_messages = set(other.topics) & set(channel.topics) and agent_filter.overlap(other, channel)
         if same_messages and _destination(other) == _destination(channel):

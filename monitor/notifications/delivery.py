@@ -17,8 +17,10 @@ from uuid import uuid4
 from django.conf import settings
 from django.db.models import Max, Min, Q, QuerySet
 
+from monitor.core.current_project import in_project
 from monitor.db import storage
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState
+from monitor.models.visibility import visible
 from monitor.notifications.messages import (
     FOLLOW_UP_TYPES,
     OPENING_TYPES,
@@ -71,7 +73,7 @@ def deliver_due(now: datetime) -> bool:
 
 
 def backlog() -> int:
-    return Delivery.objects.filter(state=DeliveryState.WAITING, channel__removed_at=None).count()
+    return visible(Delivery.objects).filter(state=DeliveryState.WAITING, channel__removed_at=None).count()
 
 
 def _available_channels(now: datetime) -> QuerySet[Channel]:
@@ -108,7 +110,8 @@ def _deliver(held: QuerySet[Channel], clock: Clock) -> None:
         return
     batch = _next_batch(channel, list(waiting.order_by("pk")[:BATCH_DELIVERIES]))
     if batch := _skip_superseded(_skip_orphaned_follow_ups(channel, batch)):
-        attempt(channel, batch, clock, heartbeat=renew)
+        with in_project(channel.project_id):
+            attempt(channel, batch, clock, heartbeat=renew)
 
 
 def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]:

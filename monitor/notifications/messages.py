@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from uuid import uuid4
 
+from monitor.core.current_project import DEFAULT_PROJECT
 from monitor.core.versioned import VersionedJson
-from monitor.models.channels import Delivery
+from monitor.models.channels import Channel, Delivery
 from monitor.reporting import phrases
 
 MessageType = Literal[
@@ -42,6 +43,7 @@ class Message(VersionedJson):
 
     Attributes:
         path: The dashboard page that it links to.
+        project: None for the default one.
         agents: The weekly email's table.
         paged_as: The severities at which PagerDuty was already paged for this alert, oldest first.
         reached: The email addresses that already have it, which a retry leaves out.
@@ -54,6 +56,7 @@ class Message(VersionedJson):
     path: str
     severity: str = "notice"
     kind: str | None = None
+    project: str | None = None
     agent: str | None = None
     class_name: str | None = None
     agent_version: str | None = None
@@ -80,10 +83,19 @@ class Message(VersionedJson):
     def heading(self) -> str:
         """'Warning: Inverted confidence in triage / disk', on one line."""
         if self.agent is None:
-            return one_line(self.title)
-        return one_line(
-            f"{self.title} in {phrases.segment_name(self.agent, self.class_name, self.agent_version)}"
-        )
+            return self.tagged(one_line(self.title))
+        subject = phrases.segment_name(self.agent, self.class_name, self.agent_version)
+        return self.tagged(one_line(f"{self.title} in {subject}"))
+
+    def tagged(self, heading: str) -> str:
+        """Put the project first, since staging's agents have the same names as production's."""
+        return f"[{self.project}] {heading}" if self.project else heading
+
+
+def with_project(message: Message, channel: Channel) -> Message:
+    return (
+        message if channel.project_id == DEFAULT_PROJECT else replace(message, project=channel.project.name)
+    )
 
 
 def digest_heading(messages: Sequence[Message]) -> str:
@@ -92,7 +104,7 @@ def digest_heading(messages: Sequence[Message]) -> str:
     parts = [
         phrases.count(labels.count(label), label, PLURALS[label]) for label in URGENCY if label in labels
     ]
-    return f"{phrases.count(len(messages), 'update')}: {phrases.listed(parts)}"
+    return messages[0].tagged(f"{phrases.count(len(messages), 'update')}: {phrases.listed(parts)}")
 
 
 def worst_first(messages: Sequence[Message]) -> list[Message]:

@@ -25,6 +25,7 @@ from monitor.notifications.messages import (
     MessageType,
     message_of,
     new_message_id,
+    with_project,
 )
 
 ANNOUNCED_AS: dict[str, MessageType] = {
@@ -200,7 +201,8 @@ def _open_incidents(segments: Collection[int] | QuerySet[Segment]) -> list[Deliv
 
 
 def _for_channel(channel: Channel, message: Message, event: AlertEvent | None) -> Message:
-    """For PagerDuty, add the severities that it was paged at, since each has an incident of its own."""
+    """Name the project. For PagerDuty, add the severities that it was paged at: each has its own incident."""
+    message = with_project(message, channel)
     if channel.kind != ChannelKind.PAGERDUTY or event is None:
         return message
     # Failed ones too: a send that timed out may still have opened an incident.
@@ -215,7 +217,8 @@ def _wants(channel: Channel, agent: Agent, topic: str, severity: str) -> bool:
 
 
 def _subscribers(agent: Agent, topic: str, severity: str) -> list[Channel]:
-    return [channel for channel in Channel.objects.order_by("pk") if _wants(channel, agent, topic, severity)]
+    channels = Channel.objects.filter(project=agent.project_id).order_by("pk")
+    return [channel for channel in channels if _wants(channel, agent, topic, severity)]
 
 
 def _opening_deliveries(alert: Alert) -> QuerySet[Delivery]:

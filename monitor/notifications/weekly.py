@@ -7,11 +7,13 @@ from typing import Any
 from django.db.models import Q
 from django.urls import reverse
 
+from monitor.core.current_project import in_project
 from monitor.core.links import absolute, segment_url
 from monitor.db import storage
 from monitor.models.alerts import Alert, Severity, State
 from monitor.models.channels import Channel, ChannelKind, Topic
 from monitor.models.snapshots import Snapshot
+from monitor.models.visibility import visible
 from monitor.notifications import agent_filter, outbox
 from monitor.notifications.messages import Message
 from monitor.reporting import phrases
@@ -28,7 +30,8 @@ def queue_due(now: datetime) -> None:
     due = Channel.objects.filter(kind=ChannelKind.EMAIL, created_at__lt=week_began)
     for channel in due.exclude(summarised_at__gte=week_began):
         if Topic.WEEKLY in channel.topics:
-            message, verdicts = _summarise(channel, now)
+            with in_project(channel.project_id):
+                message, verdicts = _summarise(channel, now)
             unsent = Channel.objects.filter(pk=channel.pk, summarised_at=channel.summarised_at)
             with storage.writing():
                 if unsent.update(summarised_at=now, summarised_verdicts=verdicts):
@@ -42,7 +45,7 @@ def _summarise(channel: Channel, now: datetime) -> tuple[Message, dict[str, Any]
         wanted &= Q(
             segment__agent__name__in=agent_filter.matches(channel, agent_filter.watched_agents()).names
         )
-    alerts = Alert.objects.filter(
+    alerts = visible(Alert.objects).filter(
         wanted, Q(state=State.OPEN, segment__retired=False) | Q(resolved_at__gte=since)
     )
     by_agent: dict[int, list[Alert]] = {}
@@ -50,9 +53,11 @@ def _summarise(channel: Channel, now: datetime) -> tuple[Message, dict[str, Any]
         by_agent.setdefault(alert.segment.agent_id, []).append(alert)
 
     rows, verdicts = [], {}
-    aggregates = Snapshot.objects.filter(
-        wanted, segment__class_name=None, segment__agent_version=None
-    ).select_related("segment__agent")
+    aggregates = (
+        visible(Snapshot.objects)
+        .filter(wanted, segment__class_name=None, segment__agent_version=None)
+        .select_related("segment__agent")
+    )
     with storage.streaming():
         for snapshot in aggregates.iterator(chunk_size=100):
             agent = snapshot.segment.agent

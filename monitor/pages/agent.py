@@ -22,6 +22,7 @@ from monitor.decisions.evidence import evidence_for
 from monitor.decisions.standing import Row, Standing, add_figures, standing_of, tone_of
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
+from monitor.models.visibility import visible
 from monitor.pages.examples import outcome_command
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import agent_frame
@@ -56,7 +57,7 @@ def agent(request: HttpRequest) -> HttpResponse:
     except BadInput as error:
         filters, problem = ReportOptions(), str(error)
     # The page polls, so it waits for the first snapshot and does not compute the same report beside it.
-    is_waiting = filters.is_default and not Snapshot.objects.filter(segment=segment).exists()
+    is_waiting = filters.is_default and not visible(Snapshot.objects).filter(segment=segment).exists()
     if is_waiting:
         freshness.want_report(segment)
     found = None if is_waiting else get_report(segment, filters)

@@ -1,8 +1,6 @@
 """The list of alerts, each alert's evidence and timeline, and what members can do about it."""
 
 import heapq
-from collections.abc import Callable
-from datetime import datetime
 from operator import attrgetter
 from typing import Any, cast
 
@@ -28,11 +26,10 @@ from monitor.claims.query import ClaimQuery
 from monitor.claims.versions import version_starts
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
-from monitor.core.user_input import parse_end_time, parse_timestamp
 from monitor.models.access import AuditEntry, Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
-from monitor.models.ledger import Segment
+from monitor.models.visibility import visible, visible_segments
 from monitor.pages.permissions import requires
 from monitor.pages.submissions import submit_once
 from monitor.reporting.phrases import points
@@ -67,19 +64,19 @@ def alert_list(request: HttpRequest) -> HttpResponse:
         "kinds": Kind.choices,
         "open": dict(in_use),
         "open_on_retired": still_open.filter(segment__retired=True).count(),
-        "has_versions": asked["version"] or Segment.objects.filter(has_versions=True).exists(),
-        "has_channels": Channel.objects.exists(),
+        "has_versions": asked["version"] or visible_segments().filter(has_versions=True).exists(),
+        "has_channels": visible(Channel.objects).exists(),
     }
     return render(request, "alerts/list.html", context)
 
 
 @require_safe
 def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
-    alert = Alert.objects.select_related("segment__agent").filter(pk=pk).first()
+    alert = visible(Alert.objects).select_related("segment__agent").filter(pk=pk).first()
     if alert is None:
         return _deleted_alert(request, pk)
     deliveries = Prefetch(
-        "deliveries", Delivery.objects.select_related("channel").defer("message").order_by("pk")
+        "deliveries", visible(Delivery.objects).select_related("channel").defer("message").order_by("pk")
     )
     events = alert.events.prefetch_related(deliveries).order_by("-pk")
     context = {
@@ -100,33 +97,24 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.MEMBER)
 @submit_once
 def act(request: HttpRequest, pk: int) -> HttpResponse:
-    alert = get_object_or_404(Alert, pk=pk)
+    alert = get_object_or_404(visible(Alert.objects), pk=pk)
+    given = {name: request.POST.get(name, "") for name in ("text", "until", "as_of")}
+    given["until"] = given["until"] or request.POST.get("length", "")
     try:
-        _action(request, alert, timezone.now())()
+        actions.perform(alert, request.POST.get("action", ""), request.user, timezone.now(), **given)
     except BadInput as error:
         messages.error(request, str(error))
     return redirect(alert)
 
 
-def _action(request: HttpRequest, alert: Alert, now: datetime) -> Callable[[], None]:
-    actor, given = request.user, request.POST
-    until, as_of = given.get("until") or given.get("length", ""), given.get("as_of")
-    known: dict[str, Callable[[], None]] = {
-        "acknowledge": lambda: actions.acknowledge(alert, actor, now),
-        "comment": lambda: actions.comment(alert, given.get("text", ""), actor, now),
-        "silence": lambda: actions.silence(alert, parse_end_time(until, now), actor, now),
-        "unsilence": lambda: actions.unsilence(alert, actor, now),
-        "accept": lambda: actions.accept(alert, actor, now),
-        "fixed": lambda: actions.mark_fixed(alert, parse_timestamp(as_of) if as_of else now, actor, now),
-    }
-    if given.get("action") not in known:
-        raise BadInput(f"The action must be one of {', '.join(known)}.")
-    return known[str(given["action"])]
-
-
 def _deleted_alert(request: HttpRequest, pk: int) -> HttpResponse:
     """Say what became of an alert that is gone, since messages still link to it."""
-    entry = AuditEntry.objects.filter(action="alert.deleted", subject=f"alert {pk}").order_by("pk").last()
+    entry = (
+        visible(AuditEntry.objects)
+        .filter(action="alert.deleted", subject=f"alert {pk}")
+        .order_by("pk")
+        .last()
+    )
     if entry is None:
         raise Http404(f"There is no alert {pk}.")
     return render(request, "alerts/deleted.html", {"pk": pk, "entry": entry})

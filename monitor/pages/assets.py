@@ -10,11 +10,13 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from monitor.charts.bundle import plotly_js, plotly_version
+from monitor.core.current_project import DEFAULT_PROJECT, in_project
 
 YEAR_SECONDS = 365 * 24 * 3600
 
 
 @cache
+@in_project(DEFAULT_PROJECT)
 def plotly_address() -> str:
     """Return the address of plotly.js. It holds the version, so a browser may cache the file for good."""
     return f"{reverse('plotly-js')}?v={plotly_version()}"

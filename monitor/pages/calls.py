@@ -18,7 +18,8 @@ from monitor.claims.slow_reads import slow_read
 from monitor.core.links import agent_url
 from monitor.models.access import Role
 from monitor.models.calls import CALL_CLASS, Call, Finding, Flag
-from monitor.models.ledger import Agent, Claim, Segment
+from monitor.models.ledger import Agent, Claim
+from monitor.models.visibility import visible, visible_segments
 from monitor.pages.examples import call_command
 from monitor.pages.frame import agent_frame, frame_for
 from monitor.pages.permissions import requires
@@ -73,12 +74,12 @@ def _figure(rates: FaultRates) -> Figure:
 
 @require_safe
 def one_call(request: HttpRequest, pk: int) -> HttpResponse:
-    call = get_object_or_404(reviewed_calls(get_object_or_404(Agent, calls=pk)), pk=pk)
+    call = get_object_or_404(reviewed_calls(get_object_or_404(visible(Agent.objects), calls=pk)), pk=pk)
     cleared = set(call.flags.filter(finding=Finding.TRUE).values_list("turn_index", "start"))
     reason = Reason(call.unclear_reason) if call.unclear_reason else None
-    claims = Claim.objects.filter(agent=call.agent, external_id=call.external_id)
+    claims = visible(Claim.objects).filter(agent=call.agent, external_id=call.external_id)
     context = {
-        "frame": frame_for(Segment.objects.wholes().get(agent=call.agent), tab="calls"),
+        "frame": frame_for(visible_segments().wholes().get(agent=call.agent), tab="calls"),
         "call": call,
         "summary": card.summary(Verdict(call.reviewed_verdict), reason),
         "turns": marking.marked_turns(call.turns, cleared),
@@ -99,7 +100,9 @@ def review_queue(request: HttpRequest) -> HttpResponse:
         else flags.filter(finding="").order_by("pk")
     )
     page = Paginator(flags, FLAGS_PER_PAGE).get_page(request.GET.get("page"))
-    turns = dict(Call.objects.filter(pk__in={flag.call_id for flag in page}).values_list("pk", "turns"))
+    turns = dict(
+        visible(Call.objects).filter(pk__in={flag.call_id for flag in page}).values_list("pk", "turns")
+    )
     context = {
         "frame": frame_for(segment, tab="calls"),
         "reviews": reviews(segment.agent),
@@ -116,7 +119,7 @@ def review_queue(request: HttpRequest) -> HttpResponse:
 @require_POST
 @requires(Role.MEMBER)
 def review_flag(request: HttpRequest, pk: int) -> HttpResponse:
-    flag = get_object_or_404(Flag.objects.select_related("call__agent").defer("call__turns"), pk=pk)
+    flag = get_object_or_404(visible(Flag.objects).select_related("call__agent").defer("call__turns"), pk=pk)
     choice = request.POST.get("finding")
     if choice not in ("waiting", *Finding.values):
         return HttpResponseBadRequest("The finding must be true, invented or waiting.")

@@ -17,6 +17,7 @@ from monitor.core.errors import BadInput
 from monitor.models.access import Role
 from monitor.models.alerts import Severity
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState, Topic
+from monitor.models.visibility import visible
 from monitor.notifications import agent_filter, channels
 from monitor.notifications.messages import message_of
 from monitor.pages.permissions import requires
@@ -85,9 +86,13 @@ class ChannelForm(forms.Form):
 
 @require_safe
 def channel_list(request: HttpRequest) -> HttpResponse:
-    listed = Channel.objects.order_by("pk").annotate(
-        last_sent_at=Max("deliveries__attempted_at", filter=Q(deliveries__state__in=DELIVERED)),
-        waiting=Count("deliveries", filter=Q(deliveries__state=DeliveryState.WAITING)),
+    listed = (
+        visible(Channel.objects)
+        .order_by("pk")
+        .annotate(
+            last_sent_at=Max("deliveries__attempted_at", filter=Q(deliveries__state__in=DELIVERED)),
+            waiting=Count("deliveries", filter=Q(deliveries__state=DeliveryState.WAITING)),
+        )
     )
     agents = agent_filter.watched_agents()
     rows = [(channel, agent_filter.matches(channel, agents)) for channel in listed]
@@ -97,7 +102,7 @@ def channel_list(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def channel_page(request: HttpRequest, pk: int) -> HttpResponse:
-    channel = get_object_or_404(Channel, pk=pk)
+    channel = get_object_or_404(visible(Channel.objects), pk=pk)
     page = Paginator(channel.deliveries.order_by("-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "channel": channel,
@@ -143,7 +148,7 @@ def add(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @requires(Role.ADMIN)
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    channel, seen = get_object_or_404(Channel, pk=pk), parse_seen(request)
+    channel, seen = get_object_or_404(visible(Channel.objects), pk=pk), parse_seen(request)
     form, conflict = ChannelForm(request.POST if request.method == "POST" else None, channel), ""
     if form.is_valid():
         target = form.cleaned_data["target"]
@@ -170,7 +175,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.ADMIN)
 @submit_once
 def send_test(request: HttpRequest, pk: int) -> HttpResponse:
-    channel = get_object_or_404(Channel, pk=pk)
+    channel = get_object_or_404(visible(Channel.objects), pk=pk)
     delivery = channels.send_test(channel, request.user, timezone.now())
     if delivery.state == DeliveryState.SENT:
         messages.success(request, f"The test was delivered: {delivery.answer}")
@@ -182,7 +187,7 @@ def send_test(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 @requires(Role.ADMIN)
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
-    channels.remove_channel(get_object_or_404(Channel, pk=pk), request.user)
+    channels.remove_channel(get_object_or_404(visible(Channel.objects), pk=pk), request.user)
     messages.success(request, "The channel was removed.")
     return redirect("channels")
 
@@ -191,7 +196,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.ADMIN)
 @submit_once
 def resend(request: HttpRequest, pk: int) -> HttpResponse:
-    delivery = get_object_or_404(Delivery, pk=pk, channel__removed_at=None)
+    delivery = get_object_or_404(visible(Delivery.objects), pk=pk, channel__removed_at=None)
     try:
         channels.resend(delivery, request.user, timezone.now())
     except BadInput as error:

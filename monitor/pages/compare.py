@@ -21,6 +21,7 @@ from monitor.decisions.standing import tone_of
 from monitor.models.alerts import Alert, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
+from monitor.models.visibility import visible, visible_segments
 from monitor.pages.filters import read_filters
 from monitor.pages.picker import pick_two
 from monitor.stats.level import FEWEST_OUTCOMES
@@ -44,7 +45,7 @@ SIDE_PARAMETERS = (
 @require_safe
 def agents(request: HttpRequest) -> HttpResponse:
     """Rank agents from their snapshots. Claims are read only when two agents are chosen to compare."""
-    scored = Snapshot.objects.filter(
+    scored = visible(Snapshot.objects).filter(
         resolved__gt=0, segment__agent__archived_at=None, segment__agent_version=None
     )
     classes = sorted(filter(None, scored.values_list("segment__class_name", flat=True).distinct()))
@@ -89,7 +90,7 @@ def _rank(row: dict[str, Any]) -> tuple[bool, float]:
 
 
 def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    segments = Segment.objects.select_related("agent").in_bulk([row["segment"] for row in snapshots])
+    segments = visible_segments().select_related("agent").in_bulk([row["segment"] for row in snapshots])
     alerts = _worst_alerts(segments.values())
     return {
         segments[row["segment"]].agent.name: {
@@ -129,8 +130,8 @@ def groups(request: HttpRequest) -> HttpResponse:
             (letter, side, [tag for tag in side.getlist("tag") if tag] or [""])
             for letter, side in sides.items()
         ],
-        "agents": Agent.objects.order_by("name").values_list("name", flat=True),
-        "has_versions": Segment.objects.filter(has_versions=True).exists(),
+        "agents": visible(Agent.objects).order_by("name").values_list("name", flat=True),
+        "has_versions": visible_segments().filter(has_versions=True).exists(),
         "comparison": comparison,
         "problem": problem,
     }

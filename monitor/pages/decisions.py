@@ -24,6 +24,7 @@ from monitor.decisions.evidence import Evidence, read_evidence
 from monitor.decisions.gate import Gate, current_gate
 from monitor.models.decisions import Certification, DecisionEvent
 from monitor.models.ledger import Segment
+from monitor.models.visibility import visible
 from monitor.pages.examples import load_command
 from monitor.pages.frame import agent_frame
 from monitor.stats.threshold import Cut
@@ -124,9 +125,11 @@ def _certification_row(certification: Certification) -> CertificationRow:
 
 def _history(request: HttpRequest, segment: Segment) -> dict[str, Any]:
     """Return a page of the decision events and policy changes that concern a segment, newest first."""
-    events = DecisionEvent.objects.filter(
-        segment__agent=segment.agent, segment__agent_version=segment.agent_version
-    ).select_related("segment")
+    events = (
+        visible(DecisionEvent.objects)
+        .filter(segment__agent=segment.agent, segment__agent_version=segment.agent_version)
+        .select_related("segment")
+    )
     events = events if segment.is_whole else events.filter(segment=segment)
     sources: list[QuerySet[Any]] = [events, changes_affecting(segment)]
     first, second = (

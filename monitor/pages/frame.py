@@ -15,6 +15,7 @@ from monitor.alerts.queries import open_alert_count
 from monitor.claims import freshness
 from monitor.claims.policy_history import Hold, read_holds
 from monitor.claims.segments import all_claims, find_segment, segments_of
+from monitor.core.current_project import current_project
 from monitor.core.errors import NotFound
 from monitor.core.links import segment_url
 from monitor.db import heartbeats
@@ -22,6 +23,7 @@ from monitor.decisions.troubles import Trouble, troubles_under
 from monitor.models.access import Role, User
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
+from monitor.models.visibility import visible, visible_segments
 from monitor.notifications.channels import broken_channels, reaches_some_addresses
 from monitor.reporting import phrases
 
@@ -104,6 +106,14 @@ def section_links(request: HttpRequest, sections: Sequence[Section]) -> list[Lin
         for section in sections
         if isinstance(user, User) and user.has_role(section.role)
     ]
+
+
+def project_links(person: User) -> list[Link]:
+    """Return the projects that a person can switch between. Someone with only one never sees the idea."""
+    links = [
+        Link(each.name, each.get_absolute_url(), each.pk == current_project()) for each in person.projects
+    ]
+    return links if len(links) > 1 else []
 
 
 @dataclass(frozen=True)
@@ -201,7 +211,9 @@ class AgentFrame:
     @property
     def pools_unversioned(self) -> bool:
         """Whether it pools its only version with claims that have none. It goes by the stored counts."""
-        counts = Snapshot.objects.filter(segment__in=[self.pooled, *self.versions]).order_by("segment")
+        counts = (
+            visible(Snapshot.objects).filter(segment__in=[self.pooled, *self.versions]).order_by("segment")
+        )
         return len(claims := list(counts.values_list("claims", flat=True))) == 2 and claims[0] > claims[1]
 
     @cached_property
@@ -237,7 +249,9 @@ def in_all_versions(segment: Segment | None) -> str:
 
 def redirect_unless_removed(segment: Segment | None, page: str) -> HttpResponse:
     """Redirect to a page about a segment, or to the policies if it was removed with its policy."""
-    return redirect(page if segment is None or Segment.objects.filter(pk=segment.pk).exists() else "policies")
+    return redirect(
+        page if segment is None or visible_segments().filter(pk=segment.pk).exists() else "policies"
+    )
 
 
 def agent_frame(request: HttpRequest) -> AgentFrame:
@@ -250,8 +264,10 @@ def agent_frame(request: HttpRequest) -> AgentFrame:
 
 def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) -> AgentFrame:
     """Return the frame around one of a segment's tabs. `kept` are the parameters that its links carry."""
-    counts = Segment.with_versions.filter(pk=segment.pk).values_list(
-        "snapshot__claims", "snapshot__resolved", Exists(segment.agent.calls.all())
+    counts = (
+        visible_segments(with_versions=True)
+        .filter(pk=segment.pk)
+        .values_list("snapshot__claims", "snapshot__resolved", Exists(segment.agent.calls.all()))
     )
     claims, resolved, has_calls = counts.first() or (0, 0, False)
     has_data = {

@@ -11,7 +11,8 @@ from django.views.decorators.http import require_safe
 
 from monitor.claims.policy_history import read_holds
 from monitor.decisions.standing import AgentRows, Row, Trust, add_figures, by_agent, read_rows
-from monitor.models.ledger import Agent, Segment
+from monitor.models.ledger import Agent
+from monitor.models.visibility import visible, visible_segments
 from monitor.pages.examples import first_claim_command
 from monitor.pages.frame import Holding
 from monitor.reporting import phrases
@@ -32,7 +33,7 @@ TRUST_LABELS = {
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
     search, show = request.GET.get("q", "").strip(), request.GET.get("show", "")
-    segments = Segment.objects.filter(agent__archived_at__isnull=show != ARCHIVED)
+    segments = visible_segments().filter(agent__archived_at__isnull=show != ARCHIVED)
     agents = by_agent(read_rows(segments, timezone.now()))
     tally = Counter(agent.worst.trust for agent in agents)
     page = Paginator(_filter_agents(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
@@ -45,7 +46,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "finding": "" if show == ARCHIVED else _summary_sentence(tally),
         "choices": [(trust, label, tally[trust]) for trust, label in TRUST_LABELS.items() if tally[trust]],
         "agent_count": len(agents),
-        "archived_count": Agent.objects.exclude(archived_at=None).count(),
+        "archived_count": visible(Agent.objects).exclude(archived_at=None).count(),
         "has_demo": any(agent.head.synthetic for agent in agents),
         "has_own": any(_has_own_data(row) for agent in agents for row in agent.rows),
         "holds": holds,

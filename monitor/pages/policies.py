@@ -20,6 +20,7 @@ from monitor.decisions.overrides import StaleOverride, override_of, set_budget, 
 from monitor.models.access import Role
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
+from monitor.models.visibility import visible
 from monitor.pages.frame import holding_for, in_all_versions, redirect_unless_removed, requested_segment
 from monitor.pages.permissions import referring_page, requires
 from monitor.pages.policy_form import NAMES, PolicyForm
@@ -100,7 +101,7 @@ def _show_conflict(
 def _show(
     request: HttpRequest, segment: Segment | None, form: PolicyForm, seen: dict[str, Any], conflict: str = ""
 ) -> HttpResponse:
-    overrides = PolicyOverride.objects.exclude(segment=None).select_related("segment__agent")
+    overrides = visible(PolicyOverride.objects).exclude(segment=None).select_related("segment__agent")
     if segment:
         overrides = overrides.filter(segment__agent=segment.agent).exclude(segment=segment)
     overrides = overrides.order_by("segment__agent__name", "segment_id")
@@ -110,7 +111,7 @@ def _show(
         "form": form,
         "seen": json.dumps(seen),
         "conflict": conflict,
-        "own": PolicyOverride.objects.filter(segment=segment).first(),
+        "own": visible(PolicyOverride.objects).filter(segment=segment).first(),
         "overrides": page,
         "rows": [(override, _format_settings(override.values, override.values)) for override in page],
         "cautions": find_cautions(levels_of(segment).values()),

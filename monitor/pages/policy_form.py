@@ -30,6 +30,10 @@ SECTIONS = {
         "The record that the agent needs before it may act with no review.",
         tuple(name for name in SETTINGS if name.startswith("gate_")),
     ),
+    "Retention": (
+        "Names, ids, versions and tags are kept, and so is the track record.",
+        ("retain_text_days",),
+    ),
     "Confidence words": ("For agents that state a word in place of a number.", ("words",)),
 }
 NAMES = [name for _, names in SECTIONS.values() for name in names]

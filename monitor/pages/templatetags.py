@@ -33,6 +33,7 @@ from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyChange
 from monitor.pages import assets, frame, submissions
 from monitor.pages.paired import comparison_view
+from monitor.pages.permissions import current_person
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
 from monitor.reporting.selection import CAUSE_UNKNOWN, sampling_command
@@ -166,6 +167,11 @@ def pagination(context: RequestContext, page: "Page[Any]") -> dict[str, Any]:
 @register.simple_tag(takes_context=True)
 def main_links(context: RequestContext) -> list[frame.Link]:
     return frame.section_links(context.request, frame.SECTIONS)
+
+
+@register.simple_tag(takes_context=True)
+def project_links(context: RequestContext) -> list[frame.Link]:
+    return frame.project_links(current_person(context.request))
 
 
 @register.simple_tag(takes_context=True)

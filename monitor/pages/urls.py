@@ -17,7 +17,7 @@ from monitor.pages import (
     versions,
     why,
 )
-from monitor.pages.team import account, audit, keys, people, signin
+from monitor.pages.team import account, audit, keys, oidc, people, signin
 
 urlpatterns = [
     path("agent", agent.agent, name="agent"),
@@ -57,6 +57,8 @@ urlpatterns = [
     path("people/<int:pk>/remove", people.remove, name="people-remove"),
     path("sign-in", signin.SignIn.as_view(), name="sign-in"),
     path("sign-in/<str:token>", signin.follow_link, name="sign-in-link"),
+    path("oidc/start", oidc.start, name="oidc-start"),
+    path("oidc/callback", oidc.callback, name="oidc-callback"),
     path("sign-out", signin.sign_out, name="sign-out"),
     path("password", signin.forgotten_password, name="password-forgotten"),
     path("password/<str:token>", signin.choose_password, name="password-link"),

@@ -18,6 +18,7 @@ from monitor.decisions.standing import Row, add_figures, read_rows
 from monitor.decisions.version_list import VersionFacts, read_versions
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
+from monitor.models.visibility import visible, visible_segments
 from monitor.pages.frame import AgentFrame, agent_frame
 
 VERSIONS_PER_PAGE = 25
@@ -53,7 +54,9 @@ def _list_context(pooled: Segment, query: QueryDict) -> dict[str, Any]:
     found = pooled.versions.filter(agent_version__icontains=search).select_related("agent")
     page = Paginator(found.order_by("retired", "-pk"), VERSIONS_PER_PAGE).get_page(query.get("page"))
     shown = list(page)
-    rows = read_rows(Segment.with_versions.filter(pk__in=[one.pk for one in shown]), timezone.now())
+    rows = read_rows(
+        visible_segments(with_versions=True).filter(pk__in=[one.pk for one in shown]), timezone.now()
+    )
     add_figures(rows)
     by_id = {row.id: row for row in rows}
     return {
@@ -96,7 +99,7 @@ def _chosen_pair(frame: AgentFrame, query: QueryDict) -> tuple[Segment, Segment]
 def _pair_context(frame: AgentFrame, baseline: Segment, candidate: Segment) -> dict[str, Any]:
     pair = baseline, candidate
     require_finished_imports(*pair)
-    stored = Snapshot.objects.filter(segment__in=pair, resolved__gt=0)
+    stored = visible(Snapshot.objects).filter(segment__in=pair, resolved__gt=0)
     bins = dict(stored.values_list("segment", "report__bins"))
     curves = [(str(one.agent_version), bins[one.pk]) for one in pair if one.pk in bins]
     return {

@@ -30,6 +30,7 @@ from monitor.core.errors import BadInput
 from monitor.db.storage import consistent_read
 from monitor.decisions.troubles import agents_alerts
 from monitor.models.ledger import Segment
+from monitor.models.visibility import visible_segments
 from monitor.pages.filters import read_filters
 from monitor.pages.frame import Link, agent_frame
 from monitor.pages.picker import Picker, pick_two
@@ -81,7 +82,7 @@ def _findings(selection: Selection, query: QueryDict) -> Context:
     segment = selection.segment
     alerts = [
         alert
-        for alert in agents_alerts(Segment.objects.filter(pk=segment.pooled_pk))
+        for alert in agents_alerts(visible_segments().filter(pk=segment.pooled_pk))
         if concerns(alert, segment) and (segment.is_whole or not alert.segment.is_whole)
     ]
     contrast = report["ordering"]["contrast"]

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# An answer whose text was erased is this and a number, which no stored answer can be.
+ERASED = "\0"
+
 
 def normalised(answer: str) -> str:
     return answer.strip().casefold()

@@ -11,6 +11,7 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from monitor.alerts import detection
 from monitor.claims import freshness, rollups, versions
 from monitor.claims.segments import classes_of, pooled_pk
+from monitor.core.current_project import in_project
 from monitor.db import storage
 from monitor.db.compiled import compiled
 from monitor.decisions import refresh as decisions
@@ -107,7 +108,7 @@ def check_next(
             if time.monotonic() - started > BATCH_SECONDS:
                 CHECKS.give_back(segment, news=F("news").bitor(segment.news))
                 continue
-            with CHECKS.noting_failure(segment):
+            with CHECKS.noting_failure(segment), in_project(segment.agent.project_id):
                 result = _assess(segment, now, is_routine(segment))
                 if result.carried:
                     carried.append(result)

@@ -8,6 +8,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from monitor.claims import freshness, rollups
 from monitor.claims.reports import compute_report
 from monitor.claims.segments import class_ids, classes_of
+from monitor.core.current_project import in_project
+from monitor.decisions.gauges import figures_to_store
 from monitor.decisions.track_record import read_track_record, save_track_record
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -36,7 +38,7 @@ def outdated(now: datetime) -> QuerySet[Segment]:
 def report_next(segments: QuerySet[Segment], now: datetime) -> bool:
     """Take the first of these segments and store its report. Returns False if none could be taken."""
     for segment in REPORTS.take(segments.select_related("agent", "pooled"), now):
-        with REPORTS.working_on(segment, now):
+        with REPORTS.working_on(segment, now), in_project(segment.agent.project_id):
             store_report(segment, now)
         return True
     return False
@@ -53,11 +55,12 @@ def store_report(segment: Segment, now: datetime) -> None:
             rollups.catch_up(segment.pooled_pk)
         report, series = compute_report(segment, now=now)
         record = read_track_record(segment, series).to_json()
+    gauges = figures_to_store(segment, report)
     is_loading = checks.running_load_ends(segment, now) is not None
 
     seconds = time.monotonic() - started
     with REPORTS.fenced(segment) as current:
-        _save_snapshot(segment, report, now, seconds)
+        _save_snapshot(segment, report, gauges, now, seconds)
         if not is_loading:
             save_track_record(segment, record)
         is_quiet = current.version == segment.version or segment.report_wanted
@@ -86,7 +89,9 @@ def _reusable_only_class(segment: Segment) -> Segment | None:
     return usable.select_related("snapshot", "decision_state").first()
 
 
-def _save_snapshot(segment: Segment, report: Report, now: datetime, seconds: float) -> None:
+def _save_snapshot(
+    segment: Segment, report: Report, gauges: dict[str, float], now: datetime, seconds: float
+) -> None:
     Snapshot(
         segment=segment,
         format=Snapshot.FORMAT,
@@ -98,5 +103,6 @@ def _save_snapshot(segment: Segment, report: Report, now: datetime, seconds: flo
         ordering_verdict=report["ordering"]["verdict"],
         level_verdict=report["level"]["verdict"],
         gap=report["level"]["gap"],
+        gauges=gauges,
         report=report,
     ).save()

@@ -36,6 +36,7 @@ CORRECTION = {
     "truth": "y",
     "reason": "half",
 }
+SECOND_PROJECT = "projects: {staging: {policy: {retain_text_days: 36500}, groups: {team: member}}}"
 IN_THE_SHELL = """
 from django.utils import timezone
 from monitor.accounts.keys import digest
@@ -54,6 +55,10 @@ def fill(site, form):
     site.run("channel", "add", "webhook", "http://127.0.0.1/hook", "--agent", "absent")
     site.run("user", "invite", "member@example.com")
     site.run("load", CASES / "triage-70.csv")
+    (site.folder / "config.yml").write_text(SECOND_PROJECT)
+    site.run("config", "apply", "config.yml")
+    site.run("user", "role", "member@example.com", "admin", "--project", "staging")
+    site.run("load", CASES / "triage-70.csv", "--project", "staging")
     site.serve()
     upload_a_ledger(site)
     others = [
@@ -64,6 +69,9 @@ def fill(site, form):
     others.append({"id": "declined", "abstained": True, "confidence": None})
     site.post("claims", [EVERY_FIELD, *({"agent": "équipe/bot", "confidence": 0.5} | row for row in others)])
     site.post("outcomes", [{"agent": "équipe/bot", "id": name} | CORRECTION for name in ("full", "waiting")])
+    site.post("claims", [EVERY_FIELD | {"id": name} for name in ("erased", "deleted")])
+    site.run("erase", "--agent", "équipe/bot", "--id", "erased", "--text-only", "--yes")
+    site.run("erase", "--agent", "équipe/bot", "--id", "deleted", "--yes")
     site.post("calls", {"agent": "voice", "id": 1, "goal": "It is $45.", "transcript": "BOT: It is $50."})
     with site.client(site.create_key("--scorer")) as scorer:
         steady = [row | {"agent": "steady"} for row in tallied((0.6, 20, 30), (0.95, 130, 130))]

@@ -11,7 +11,7 @@ from ingest.export.selection import select
 from ingest.export.writers import WRITERS
 from ingest.files.options import Options
 from ingest.files.source import Source
-from ingest.loading.load import load_files
+from ingest.loading.load import plan_load, store
 from ingest.origin import Origin
 from ingest.write.precedence import Result, admit, effective
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment
@@ -175,7 +175,7 @@ def test_a_wrong_clock_loses_no_correction_even_after_an_export(db, tmp_path, co
     assert (counted(), recorded.outranked) == (("resolved", 0, True), int(message[0]))
     (path := tmp_path / "export").write_text("".join(WRITERS["jsonl"](select(None, None))))
     Agent.objects.all().delete()
-    load_files([Source(path.name, path)], Options(), "grace")
+    store(plan_load([Source(path.name, path)], Options()), "grace")
     assert counted() == ("resolved", 0, True)
 
 
@@ -192,7 +192,7 @@ def test_the_correction_still_counts_after_an_export_and_a_load(db, tmp_path, fo
     add_outcomes([AHEAD | {"id": "waiting"}], now=MARCH)
     (path := tmp_path / "export").write_text("".join(WRITERS[form](select(None, None))))
     Agent.objects.all().delete()
-    load_files([Source(path.name, path)], Options(), "grace")
+    store(plan_load([Source(path.name, path)], Options()), "grace")
     assert counted() == ("resolved", 0, True)
 
 

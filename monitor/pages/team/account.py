@@ -1,11 +1,13 @@
 """The page where a person changes their own password and email address."""
 
+from django.conf import settings
 from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from monitor.accounts import people
+from monitor.core.current_project import current_project
 from monitor.pages.permissions import current_person
 from monitor.pages.team.forms import EmailForm, NewPasswordForm
 from monitor.pages.team.proxy import is_signed_in_by_proxy
@@ -14,10 +16,12 @@ from monitor.pages.team.signin import LINK_FOLLOWED_AT, recently_used_link
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def account(request: HttpRequest) -> HttpResponse:
-    if is_signed_in_by_proxy(request):
-        # A password would be a way around the proxy.
-        return render(request, "team/account.html")
     person = current_person(request)
+    context: dict[str, object] = {"role": person.role_in(current_project())}
+    is_vouched_for = person.identities.exists() and not person.has_usable_password()
+    if is_signed_in_by_proxy(request) or is_vouched_for or not settings.PASSWORD_SIGN_IN:
+        # A password would be a way around single sign-on.
+        return render(request, "team/account.html", context)
     needs_password = person.has_usable_password() and not recently_used_link(request)
     request_to_check = request if needs_password else None
     password = NewPasswordForm(
@@ -41,5 +45,7 @@ def account(request: HttpRequest) -> HttpResponse:
         people.set_email(person, email.cleaned_data["email"])
         messages.success(request, "Your email address is saved.")
     else:
-        return render(request, "team/account.html", {"password_form": password, "email_form": email})
+        return render(
+            request, "team/account.html", context | {"password_form": password, "email_form": email}
+        )
     return redirect("account")

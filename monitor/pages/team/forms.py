@@ -24,6 +24,7 @@ SCOPE_CHOICES = [
     (Scope.CLAIMS, "claims: record what an agent claims"),
     (Scope.OUTCOMES, "outcomes: record and correct how claims turned out"),
     (Scope.READ, "read: reports, decisions, alerts and metrics"),
+    (Scope.MANAGE, "manage: change policies, act on alerts and erase claims. Never give it to an agent"),
 ]
 
 
@@ -106,13 +107,9 @@ class ForgottenPasswordForm(forms.Form):
     email = forms.EmailField(label="Email address", max_length=EMAIL_CHARS)
 
 
-class RoleForm(forms.Form):
+class InvitationForm(forms.Form):
+    name = forms.CharField(label="Email or name", help_text="What they sign in with.")
     role = forms.ChoiceField(choices=ROLE_CHOICES, initial=Role.MEMBER, widget=forms.RadioSelect)
-
-
-class InvitationForm(RoleForm):
-    name = forms.CharField(label="Email or name", help_text="They will sign in with it.")
-    field_order = ["name"]
 
 
 class KeyForm(forms.Form):

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from monitor.accounts.keys import all_keys, create_key, find_key, revoke_key
 from monitor.core.errors import BadInput
 from monitor.models.access import ApiKey, Role
+from monitor.models.visibility import visible
 from monitor.pages.permissions import requires
 from monitor.pages.submissions import explain_repeat, submit_once
 from monitor.pages.team.forms import KeyForm
@@ -50,7 +51,7 @@ def keys(request: HttpRequest) -> HttpResponse:
 @requires(Role.ADMIN)
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
-    key = get_object_or_404(ApiKey, pk=pk)
+    key = get_object_or_404(visible(ApiKey.objects), pk=pk)
     revoke_key(key, request.user, timezone.now())
     messages.success(request, f"The {key} no longer works.")
     return redirect("keys")

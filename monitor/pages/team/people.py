@@ -1,5 +1,7 @@
 """The page that invites people, changes their roles and removes them."""
 
+from typing import Any
+
 from django.conf import settings
 from django.contrib import messages
 from django.db.models import Max, Q
@@ -12,11 +14,12 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from monitor.accounts import mail, one_time_links, people
 from monitor.core import links
+from monitor.core.current_project import DEFAULT_PROJECT, current_project, in_project
 from monitor.core.errors import BadInput
 from monitor.models.access import Purpose, Role, User
-from monitor.pages.permissions import requires
+from monitor.pages.permissions import current_person, requires
 from monitor.pages.submissions import explain_repeat, submit_once
-from monitor.pages.team.forms import InvitationForm, RoleForm
+from monitor.pages.team.forms import InvitationForm
 
 
 @requires(Role.ADMIN)
@@ -27,12 +30,13 @@ def people_page(request: HttpRequest) -> HttpResponse:
     form = InvitationForm(request.POST or None)
     if form.is_valid():
         try:
-            return _invite(request, **form.cleaned_data)
+            return _add(request, **form.cleaned_data)
         except BadInput as error:
             form.add_error("name", str(error))
     return _render_page(request, form)
 
 
+@in_project(DEFAULT_PROJECT)  # so that only a site admin may
 @requires(Role.ADMIN)
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -51,18 +55,21 @@ def new_link(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.ADMIN)
 @require_POST
 def change_role(request: HttpRequest, pk: int) -> HttpResponse:
-    person, form = get_object_or_404(people.everyone(), pk=pk), RoleForm(request.POST)
+    person, role = get_object_or_404(people.team(), pk=pk), request.POST.get("role")
     try:
-        if not form.is_valid():
+        if role not in dict(_role_choices(request)):
             raise BadInput(f"A role is one of {', '.join(Role.values)}.")
-        people.set_role(person, form.cleaned_data["role"], request.user, seen=request.POST.get("seen"))
+        people.set_role(person, str(role), request.user, seen=request.POST.get("seen"))
     except BadInput as error:
         messages.error(request, str(error))
         return redirect("people")
-    messages.success(request, f"The role of {person} is now {person.role}.")
-    return redirect("overview" if person == request.user and not person.is_admin else "people")
+    messages.success(request, people.describe_role(person))
+    if person != request.user or person.is_admin:
+        return redirect("people")
+    return redirect("overview" if person.has_role(Role.VIEWER) else "/")
 
 
+@in_project(DEFAULT_PROJECT)  # so that only a site admin may
 @requires(Role.ADMIN)
 @require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
@@ -73,6 +80,27 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
     except BadInput as error:
         messages.error(request, str(error))
     return redirect("people")
+
+
+def _add(request: HttpRequest, name: str, role: str) -> HttpResponse:
+    """Give someone a role. Only a site admin may invite, since whoever holds the link holds the account."""
+    if not (person := people.add_if_joined(name, role, request.user)):
+        if current_person(request).is_site_admin:
+            return _invite(request, name, role)
+        raise BadInput(
+            "Nobody of that name can be added: they are here already, or have never signed in. "
+            "A site admin can invite them."
+        )
+    messages.success(request, people.describe_role(person))
+    return redirect("people")
+
+
+def _role_choices(request: HttpRequest) -> list[tuple[str, Any]]:
+    if current_project() != DEFAULT_PROJECT:
+        return [*Role.choices, ("", "No access")]
+    if len(current_person(request).projects) == 1:
+        return Role.choices
+    return [*Role.choices[:-1], (Role.ADMIN, "Site admin"), ("", "No access")]
 
 
 def _invite(request: HttpRequest, name: str, role: str) -> HttpResponse:
@@ -99,5 +127,11 @@ def _show_link(
 
 def _render_page(request: HttpRequest, form: InvitationForm, **extra: object) -> HttpResponse:
     is_open = Q(sign_in_links__purpose=Purpose.INVITATION, sign_in_links__expires_at__gt=timezone.now())
-    team = people.everyone().annotate(invited_until=Max("sign_in_links__expires_at", filter=is_open))
-    return render(request, "team/people.html", {"people": team, "roles": Role.choices, "form": form, **extra})
+    team = people.team().annotate(invited_until=Max("sign_in_links__expires_at", filter=is_open))
+    context = {
+        "people": team.order_by("username").prefetch_related("memberships__project"),
+        "roles": _role_choices(request),
+        "is_default": current_project() == DEFAULT_PROJECT,
+        "form": form,
+    }
+    return render(request, "team/people.html", context | extra)

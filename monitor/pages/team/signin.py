@@ -1,6 +1,7 @@
 """The pages for signing in and out, accepting an invitation and resetting a password."""
 
 import time
+from typing import Any
 
 from django.conf import settings
 from django.contrib import auth, messages
@@ -42,10 +43,21 @@ class SignIn(LoginView):
     template_name = "team/sign_in.html"
     form_class = SignInForm
 
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        ways = {"has_oidc": bool(settings.OIDC_ISSUER), "has_passwords": settings.PASSWORD_SIGN_IN}
+        return super().get_context_data(**kwargs, **ways)
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return (
+            super().post(request, *args, **kwargs)
+            if settings.PASSWORD_SIGN_IN
+            else _passwords_are_off(request)
+        )
+
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         person = form.get_user()
         assert isinstance(person, User)
-        return _sign_in(self.request, person, self.get_success_url())
+        return start_session(self.request, person, self.get_success_url())
 
 
 def recently_used_link(request: HttpRequest) -> bool:
@@ -58,9 +70,8 @@ def recently_used_link(request: HttpRequest) -> bool:
 def follow_link(request: HttpRequest, token: str) -> HttpResponse:
     link = one_time_links.find(token, timezone.now(), Purpose.SIGN_IN)
     if link and one_time_links.consume(link):
-        response = _sign_in(
-            request, link.user, reverse("account" if link.user.has_usable_password() else "overview")
-        )
+        may_have_lost_it = settings.PASSWORD_SIGN_IN and link.user.has_usable_password()
+        response = start_session(request, link.user, reverse("account" if may_have_lost_it else "overview"))
         request.session[LINK_FOLLOWED_AT] = time.time()
         return response
     if request.user.is_authenticated:
@@ -76,6 +87,8 @@ def choose_password(request: HttpRequest, token: str) -> HttpResponse:
     """Set a password from a link. Only a POST uses the link up, since chat and mail apps preview links."""
     if is_signed_in_by_proxy(request):
         return redirect("overview")
+    if not settings.PASSWORD_SIGN_IN:
+        return _passwords_are_off(request)
     link = one_time_links.find(token, timezone.now(), Purpose.INVITATION, Purpose.RESET)
     if link is None:
         return render(request, "team/link_gone.html", status=410)
@@ -83,7 +96,7 @@ def choose_password(request: HttpRequest, token: str) -> HttpResponse:
     if form.is_valid() and one_time_links.consume(link):
         people.set_password(link.user, form.cleaned_data["new_password"])
         messages.success(request, f"Your password is set. From now on, sign in as {link.user}.")
-        return _sign_in(request, link.user, reverse("overview"))
+        return start_session(request, link.user, reverse("overview"))
     context = {"form": form, "person": link.user, "invited": link.purpose == Purpose.INVITATION}
     return render(request, "team/choose_password.html", context)
 
@@ -91,6 +104,8 @@ def choose_password(request: HttpRequest, token: str) -> HttpResponse:
 @login_not_required
 @require_http_methods(["GET", "HEAD", "POST"])
 def forgotten_password(request: HttpRequest) -> HttpResponse:
+    if not settings.PASSWORD_SIGN_IN:
+        return _passwords_are_off(request)
     form = ForgottenPasswordForm(request.POST or None)
     if settings.EMAIL_CONFIGURED and form.is_valid():
         mail.send_resets(form.cleaned_data["email"], timezone.now())
@@ -109,7 +124,12 @@ def sign_out(request: HttpRequest) -> HttpResponse:
     return redirect("sign-in")
 
 
-def _sign_in(request: HttpRequest, person: User, destination: str) -> HttpResponse:
+def _passwords_are_off(request: HttpRequest) -> HttpResponse:
+    messages.info(request, "Passwords are turned off here.")
+    return redirect("sign-in")
+
+
+def start_session(request: HttpRequest, person: User, destination: str) -> HttpResponse:
     # Nothing else deletes expired sessions.
     request.session.clear_expired()
     auth.login(request, person, backend="django.contrib.auth.backends.ModelBackend")

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from ingest.files.options import Options
 from ingest.files.source import Source
-from ingest.loading.load import load_files
+from ingest.loading.load import plan_load, store
 from monitor.notifications import channels
 from tests.support.receivers import PagerDutyReceiver, WebhookReceiver
 
@@ -18,7 +18,9 @@ def load(tmp_path):
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)
-        (loaded,) = load_files([Source(path.name, path)], Options(agent=agent, **options), "grace").loads
+        (loaded,) = store(
+            plan_load([Source(path.name, path)], Options(agent=agent, **options)), "grace"
+        ).loads
         return loaded
 
     return run

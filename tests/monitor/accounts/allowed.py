@@ -14,18 +14,21 @@ class Allowed(NamedTuple):
     reviewers_only: bool = False
 
 
-EVERY_ROLE, EVERY_SCOPE = ("viewer", "member", "admin"), ("claims", "outcomes", "read")
+EVERY_ROLE, EVERY_SCOPE = ("viewer", "member", "admin"), ("claims", "outcomes", "read", "manage")
 
 ANYONE = Allowed(EVERY_ROLE, EVERY_SCOPE, anonymous=True)
 VIEWER = Allowed(EVERY_ROLE)
 MEMBER = Allowed(("member", "admin"))
 ADMIN = Allowed(("admin",))
 READ = VIEWER._replace(scopes=("read",))
+MANAGE = ADMIN._replace(scopes=("manage",))
 AUTHENTICATED = VIEWER._replace(scopes=EVERY_SCOPE)
 
 OPEN = {
     "healthz": {"GET": ANYONE},
     "readyz": {"GET": ANYONE},
+    "oidc-start": {"GET": ANYONE},
+    "oidc-callback": {"GET": ANYONE},
     "sign-in": {"GET": ANYONE, "POST": ANYONE},
     "sign-in-link": {"GET": ANYONE},
     "sign-out": {"POST": ANYONE},
@@ -35,15 +38,17 @@ OPEN = {
 API = {
     "api-agents": {"GET": READ},
     "api-alerts": {"GET": READ},
+    "api-alert-action": {"POST": MANAGE},
     "api-breakdown": {"GET": READ},
     "api-compare": {"GET": READ},
     "api-calls": {"POST": MEMBER._replace(scopes=("claims",))},
-    "api-claims": {"GET": READ, "POST": MEMBER._replace(scopes=("claims",))},
+    "api-claims": {"GET": READ, "POST": MEMBER._replace(scopes=("claims",)), "DELETE": MANAGE},
     "api-decide": {"POST": VIEWER._replace(scopes=("claims", "read"))},
     "api-docs": {"GET": AUTHENTICATED},
     "api-earned": {"GET": VIEWER._replace(scopes=("claims", "read"))},
     "api-gate": {"GET": READ},
     "api-outcomes": {"POST": MEMBER._replace(scopes=("outcomes",))},
+    "api-policy": {"GET": MANAGE, "PATCH": MANAGE},
     "api-report": {"GET": READ},
     "api-sample": {"GET": MEMBER._replace(scopes=("read", "outcomes"), reviewers_only=True)},
     "api-schema": {"GET": AUTHENTICATED},

@@ -13,12 +13,14 @@ from django.utils import timezone
 from monitor import tasks
 from monitor.accounts import one_time_links, people
 from monitor.accounts.keys import create_key, find_key, revoke_key
+from monitor.core.current_project import DEFAULT_PROJECT, in_project
 from monitor.models.access import ApiKey, Purpose, User
 from monitor.models.alerts import Alert
 from monitor.models.calls import Call, Flag
 from monitor.models.channels import Delivery
 from monitor.models.ledger import Agent, Claim, Load
 from monitor.models.uploads import Upload
+from monitor.models.visibility import visible
 from monitor.notifications import channels
 from tests.support.records import add_claims, refresh_all
 from tests.support.timeline import MILD
@@ -54,13 +56,20 @@ class Caller(NamedTuple):
 
 
 class World:
-    def __init__(self, webhook_url):
-        now = timezone.now()
-        self.client, self.credentials = Client(), {}
+    """The default project's has a second agent, whose data is marked. Any other has only `OWN`."""
+
+    def __init__(self, webhook_url, project=DEFAULT_PROJECT):
+        self.client, self.credentials, self.project = Client(), {}, project
+        with in_project(project):
+            self._fill(webhook_url, timezone.now())
+
+    def _fill(self, webhook_url, now):
         channel = channels.add_channel("webhook", webhook_url, channels.Options(), "test", now)
         add_claims(MILD, agent=OWN)
-        add_claims([{"id": f"{SECRET}{i}", **row} for i, row in enumerate(MILD)], agent=OTHER, class_=SECRET)
-        add_claims([{"confidence": 0.9}], agent=OWN)
+        if self.project == DEFAULT_PROJECT:
+            marked = [{"id": f"{SECRET}{i}", **row} for i, row in enumerate(MILD)]
+            add_claims(marked, agent=OTHER, class_=SECRET)
+        add_claims([{"id": "pending", "confidence": 0.9}], agent=OWN)
         add_claims([{"confidence": 0.9, "version": name} for name in ("v1", "v2")], agent=OWN)
         self.client.post(
             reverse("api-calls"),
@@ -70,25 +79,25 @@ class World:
         )
         refresh_all()
         tasks.heartbeat()
-        colleague = User.objects.create(username="colleague")
+        colleague = self._person(f"colleague-{self.project}", "viewer")
         self.upload = Upload.objects.create(name="results.csv", actor="test")
         self.arguments = {
-            "alert": Alert.objects.filter(segment__agent__name=OWN).first().pk,
-            "call": Call.objects.get().pk,
-            "call-flag": Flag.objects.get().pk,
+            "alert": visible(Alert.objects).filter(segment__agent__name=OWN).first().pk,
+            "call": visible(Call.objects).get().pk,
+            "call-flag": visible(Flag.objects).get().pk,
             "channel": channel.pk,
-            "claim": Claim.objects.first().pk,
-            "delivery": Delivery.objects.first().pk,
-            "housekeeping": Agent.objects.get(name=OWN).pk,
+            "claim": visible(Claim.objects).first().pk,
+            "delivery": visible(Delivery.objects).first().pk,
+            "housekeeping": visible(Agent.objects).get(name=OWN).pk,
             "housekeeping-delete-import": Load.objects.create(source="old.csv", finished_at=now).pk,
-            "key": ApiKey.objects.first().pk,
+            "key": visible(ApiKey.objects).first().pk,
             "password-link": one_time_links.issue(colleague, Purpose.RESET, now),
             "people": colleague.pk,
             "sign-in-link": one_time_links.issue(colleague, Purpose.SIGN_IN, now),
             "upload": self.upload.pk,
         }
 
-    def request(self, caller, method, route, agent=OWN, body=None):
+    def request(self, caller, method, route, agent=OWN, body=None, path=None):
         """Send a request, and roll back its changes. The response's `writes` lists its SQL writes."""
         cookies, headers = self._credentials(caller)
         self.client.cookies = SimpleCookie(cookies)
@@ -96,6 +105,10 @@ class World:
             self._write_upload_files()
         named = {"agent": agent} if agent else {}
         options = {"headers": headers, "query_params": named | QUERIES.get(route.name, {})}
+        if method == "DELETE":
+            options["query_params"] |= {"id": "pending", "text_only": "true"}
+        if method == "PATCH":
+            options |= {"data": '{"max_error": 0.1}', "content_type": "application/json"}
         if method == "POST" and route.name in BODIES:
             data = json.dumps(body or BODIES[route.name] | named)
             options = {"headers": headers, "data": data, "content_type": "application/json"}
@@ -107,17 +120,26 @@ class World:
             return execute(sql, *rest)
 
         with transaction.atomic(), connection.execute_wrapper(record_writes):
-            response = self.client.generic(method, self._path(route), **options)
+            response = self.client.generic(method, path or self.path(route), **options)
             response.body, response.writes = response.getvalue().decode(), writes
+            response.route = route.name
             transaction.set_rollback(True)
         return response
 
-    def _path(self, route):
-        if not route.pattern.regex.groups:
-            return reverse(route.name)
-        return reverse(
-            route.name, args=[self.arguments.get(route.name) or self.arguments[route.name.split("-")[0]]]
-        )
+    def path(self, route, ids_of=None):
+        """Return a route's path in this project, with the ids of this world or of another."""
+        known, arguments = (ids_of or self).arguments, []
+        if route.name == "api-alert-action":
+            arguments = [known["alert"], "acknowledge"]
+        elif route.pattern.regex.groups:
+            arguments = [known.get(route.name) or known[route.name.split("-")[0]]]
+        with in_project(self.project):
+            return reverse(route.name, args=arguments)
+
+    def _person(self, name, role):
+        person = User.objects.create(username=name, role="")
+        people.set_role(person, role, "test")
+        return person
 
     def _write_upload_files(self):
         self.upload.path.parent.mkdir(exist_ok=True)
@@ -126,16 +148,14 @@ class World:
 
     def _credentials(self, caller):
         if caller not in self.credentials:
-            self.credentials[caller] = (self._session(caller), self._key(caller))
+            with in_project(self.project):
+                self.credentials[caller] = (self._session(caller), self._key(caller))
         return self.credentials[caller]
 
     def _session(self, caller):
         if not caller.role:
             return {}
-        person, browser = (
-            User.objects.create(username=f"p{len(self.credentials)}", role=caller.role),
-            Client(),
-        )
+        person, browser = self._person(f"p{self.project}-{len(self.credentials)}", caller.role), Client()
         browser.force_login(person, backend="django.contrib.auth.backends.ModelBackend")
         if caller.revoked:
             people.remove(person, "test")

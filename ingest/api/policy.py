@@ -1,0 +1,69 @@
+"""GET and PATCH /policy."""
+
+from typing import Any
+
+from pydantic import Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from ingest.policies import change_policy
+from monitor.api.auth import actor_of, resolve_agent
+from monitor.api.base import Endpoint
+from monitor.api.body import read_object
+from monitor.api.openapi import documented
+from monitor.api.query import read_query
+from monitor.claims.policy_settings import SETTINGS, PolicyInForce, describe_policy, parse_value
+from monitor.claims.query import Query
+from monitor.core.errors import BadInput, Problem, Rejected
+from monitor.core.values import Name
+from monitor.models.access import Scope
+
+CHANGES = {
+    "type": "object",
+    "properties": {name: {"description": setting.help_text} for name, setting in SETTINGS.items()},
+    "additionalProperties": False,
+}
+
+
+class PolicyQuery(Query):
+    agent: Name | None = Field(
+        None, description="Without it, the project's defaults, or a bound key's agent."
+    )
+    class_name: Name | None = Field(None, alias="class")
+
+
+class PolicyEndpoint(Endpoint):
+    http_method_names = ["get", "head", "patch"]
+    scopes = {"GET": [Scope.MANAGE], "PATCH": [Scope.MANAGE]}
+
+    @documented("The policy in force", query=PolicyQuery, answers={200: PolicyInForce})
+    def get(self, request: Request) -> Response:
+        return Response(describe_policy(*_subject(request)))
+
+    @documented(
+        "Change a policy",
+        query=PolicyQuery,
+        body=CHANGES,
+        example={"max_error": 0.03, "reviews_per_day": 20},
+        answers={200: PolicyInForce},
+    )
+    def patch(self, request: Request) -> Response:
+        """Other settings stay as they are. Null inherits again. All is saved, or nothing."""
+        agent, class_name = _subject(request)
+        change_policy(agent, class_name, _parse(read_object(request)), actor_of(request))
+        return Response(describe_policy(agent, class_name))
+
+
+def _subject(request: Request) -> tuple[str | None, str | None]:
+    if request.query_params.get("agent") == "" or request.query_params.get("class") == "":
+        # An unset variable in a script must not change the policy of every agent.
+        raise BadInput("The agent and the class must not be blank. Leave one out for a wider policy.")
+    query = read_query(request, PolicyQuery)
+    agent = resolve_agent(request, query.agent)
+    if query.class_name and not agent:
+        raise Rejected([Problem(None, "agent", "is required with a class.")])
+    return agent, query.class_name
+
+
+def _parse(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: parse_value(name, value) for name, value in given.items()}

@@ -1,0 +1,20 @@
+"""Projects, which keep teams and environments apart."""
+
+from django.db import models
+
+from monitor.core.current_project import DEFAULT_PROJECT, home_of
+from monitor.core.limits import PROJECT_NAME_CHARS
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=PROJECT_NAME_CHARS, unique=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return home_of(self.pk)
+
+    @property
+    def is_default(self) -> bool:
+        return self.pk == DEFAULT_PROJECT
