@@ -40,8 +40,22 @@ def calib(agent):
         pl.DataFrame(COLUMNS),
         COLUMNS | {"correct": np.array([1, np.nan, 0])},
         pl.DataFrame(COLUMNS).to_dicts(),
+        pd.DataFrame(COLUMNS).to_dict(),
+        dict(pd.DataFrame(COLUMNS).convert_dtypes()),
+        pd.DataFrame(COLUMNS).astype({"p": "float32"}),
+        pl.DataFrame(COLUMNS).cast({"p": pl.Float32}),
     ],
-    ids=["pandas", "nullable", "polars", "arrays", "records"],
+    ids=[
+        "pandas",
+        "nullable",
+        "polars",
+        "arrays",
+        "records",
+        "keyed",
+        "series",
+        "pandas single",
+        "polars single",
+    ],
 )
 def test_each_kind_of_frame_is_stored_once(calib, data):
     first, again = (calib.record(data, **NAMED, tags=["prompt"]) for _ in range(2))
@@ -51,6 +65,18 @@ def test_each_kind_of_frame_is_stored_once(calib, data):
         (0.9, None, {}),
         (0.6, 0, {"prompt": "b"}),
     ]
+
+
+def test_series_in_different_orders_are_not_paired_by_position(calib):
+    frame = pd.DataFrame(COLUMNS)
+    with pytest.raises(ValueError, match="differ in their order"):
+        calib.record({"confidence": frame["p"][::-1], "outcome": frame["correct"]})
+
+
+def test_the_threshold_counts_what_was_just_recorded(either):
+    either.record({"confidence": [0.95] * 100, "outcome": [True] * 100})
+    threshold = either.threshold(max_error=0.1, wait=60)
+    assert (threshold["stale"], threshold["n"] + threshold["self_reported"] >= 100) == (False, True)
 
 
 def test_equal_rows_of_two_frames_are_two_claims(calib):

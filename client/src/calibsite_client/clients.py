@@ -228,9 +228,18 @@ class Client(_BaseClient):
         agent: str | None = None,
         version: Version = None,
         max_error: float | None = None,
+        wait: float = GATE_WAIT,
     ) -> Json:
-        """Return the threshold for an error budget, as the API gives it. Raises Refused or Unavailable."""
-        return self._connection.ask(self._threshold_request(class_name, agent, version, max_error))
+        """Return the threshold for an error budget, as the API gives it. Raises Refused or Unavailable.
+
+        Waits up to `wait` seconds for the server to count what was just recorded, and is then `stale`.
+        """
+        self._send_recorded()
+        deadline = time.monotonic() + wait
+        request = self._threshold_request(class_name, agent, version, max_error)
+        while (answer := self._connection.ask(request)).get(STALE) and time.monotonic() < deadline:
+            time.sleep(GATE_POLL)
+        return answer
 
     def report(
         self,
@@ -435,9 +444,17 @@ class AsyncClient(_BaseClient):
         agent: str | None = None,
         version: Version = None,
         max_error: float | None = None,
+        wait: float = GATE_WAIT,
     ) -> Json:
         """Async version of Client.threshold."""
-        return await self._connection.ask(self._threshold_request(class_name, agent, version, max_error))
+        await self._send_recorded()
+        deadline = time.monotonic() + wait
+        request = self._threshold_request(class_name, agent, version, max_error)
+        while True:
+            answer = await self._connection.ask(request)
+            if not answer.get(STALE) or time.monotonic() >= deadline:
+                return answer
+            await asyncio.sleep(GATE_POLL)
 
     async def report(
         self,

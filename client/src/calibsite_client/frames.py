@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from calibsite_client.errors import Refused
@@ -69,15 +70,43 @@ def claim_requests(data: Any, columns: Mapping[str, Columns], defaults: Json) ->
 
 def _records(data: Any) -> list[Mapping[str, Any]]:
     if hasattr(data, "to_dicts"):  # Polars
-        return list(data.to_dicts())
+        return _rows({each.name: _values(each) for each in data.get_columns()})
     if hasattr(data, "reset_index"):  # pandas
         named = [name for name in data.index.names if name and name not in data.columns]
-        return list((data.reset_index(named) if named else data).to_dict("records"))
+        frame = data.reset_index(named) if named else data
+        return _rows({name: _values(values) for name, values in frame.items()})
     if isinstance(data, Mapping):
-        return [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
+        _check_order(data)
+        return _rows({name: _values(values) for name, values in data.items()})
     if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
         return list(data)
     raise TypeError("record() takes a DataFrame, a dict of columns or a list of records.")
+
+
+def _rows(columns: Mapping[str, list[Any]]) -> list[Mapping[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _values(column: Any) -> list[Any]:
+    if isinstance(column, Mapping):
+        return list(column.values())
+    if str(getattr(column, "dtype", "")).lower() == "float32":
+        # By its text, single precision's 0.7 stays 0.7, and does not fall into the bin below.
+        singles = column.to_numpy() if hasattr(column, "to_numpy") else column
+        return [None if _is_empty(each) else float(str(each)) for each in singles]
+    return list(column.to_list() if hasattr(column, "to_list") else column)
+
+
+def _check_order(columns: Mapping[str, Any]) -> None:
+    """Columns pair by position, where pandas would pair them by index. Refuse them if the two differ."""
+    indexed = [(name, list(values.keys())) for name, values in columns.items() if hasattr(values, "keys")]
+    for (first, ours), (second, theirs) in pairwise(indexed):
+        are_dicts = isinstance(columns[first], Mapping) or isinstance(columns[second], Mapping)
+        if ours != theirs and (are_dicts or set(ours) == set(theirs)):
+            raise ValueError(
+                f"The indexes of {first!r} and {second!r} differ in their order or their keys. Pass a "
+                "DataFrame to pair rows by index, or arrays to pair them by position."
+            )
 
 
 def _choose_columns(present: set[str], named: Mapping[str, Columns]) -> dict[str, str | Sequence[str]]:
@@ -111,8 +140,12 @@ def _claim(record: Mapping[str, Any], chosen: Mapping[str, str | Sequence[str]])
 
 def _cell(record: Mapping[str, Any], column: str) -> Any:
     value = record.get(column)
-    # NaN and NaT are the values that differ from themselves. An array compares by element.
-    return None if not hasattr(value, "__len__") and value != value else value
+    return None if _is_empty(value) else value
+
+
+def _is_empty(value: Any) -> bool:
+    # NaN and NaT differ from themselves. An array compares by element, and pandas' NA has no truth value.
+    return type(value).__name__ == "NAType" or (not hasattr(value, "__len__") and bool(value != value))
 
 
 def _batches(claims: Iterator[Json]) -> Iterator[list[Json]]:
