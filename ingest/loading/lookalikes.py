@@ -1,13 +1,14 @@
 """Finds the earlier imports whose claims a file's "new" rows look like.
 
 A renamed file, a respelled header, another id column or a note in a cell gives a row another id. Its
-confidence, time and outcome stay, and so does its place among the other rows. Those are what is compared, so
-that imports from any release are found.
+confidence, time and outcome stay, and so does its place among the other rows, unless the sheet was sorted.
+Those are what is compared, so that imports from any release are found.
 """
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.special import bdtr
 
 from ingest.files.rows.stage import Stage
 from ingest.files.rows.tally import Hashes
@@ -28,6 +29,8 @@ RUN_LENGTHS = (1, 2, 4, 8, 16)
 DISTINCT_RUNS = 0.99
 # Of the smaller side, this share must be in matching runs. Of their outcomes, this share must agree.
 MATCHING_ROWS, AGREEING_OUTCOMES = 0.8, 0.9
+# Rows in another order are alike only if unrelated ones would agree so well less often than this.
+RESORTED_CHANCE = 1e-6
 ROW = np.dtype([("number", "i8"), ("time", "i8"), ("confidence", "f8"), ("outcome", "f8")])
 Rows = NDArray[np.void]
 
@@ -96,8 +99,30 @@ def count_alike(new: Rows, old: Rows) -> int:
         if all(len(np.unique(each)) >= DISTINCT_RUNS * len(each) for each in runs):
             _, here, there = np.intersect1d(*runs, return_indices=True)
             alike = len(np.unique(here[:, None] + np.arange(length)))
-            return alike if alike >= MATCHING_ROWS * size and _outcomes_agree(new[here], old[there]) else 0
-    return 0
+            if alike >= MATCHING_ROWS * size and _outcomes_agree(new[here], old[there]):
+                return alike
+            break
+    return size if _is_resorted(new, old, is_dated) else 0
+
+
+def _is_resorted(new: Rows, old: Rows, is_dated: bool) -> bool:
+    """Whether one side holds all of the other's rows, in any order, and chance could not explain that."""
+    both = np.concatenate(sorted((new, old), key=len))
+    size = min(len(new), len(old))
+    keys = pl.DataFrame(
+        {"confidence": both["confidence"], "time": both["time"] * is_dated, "outcome": both["outcome"]}
+    )
+    _, kinds, totals = np.unique(
+        keys.fill_nan(None).hash_rows().to_numpy(), return_inverse=True, return_counts=True
+    )
+    if (np.bincount(kinds[:size], minlength=len(totals)) > totals // 2).any():
+        return False
+    # Were the rows dealt to the sides at random, this is how often the smaller would get at most half of each
+    # kind. The divisor is the chance that it gets as many rows as it has.
+    share = size / len(both)
+    log_chance = np.log(bdtr(totals // 2, totals, share)).sum()
+    log_chance -= np.log(bdtr(size, len(both), share) - bdtr(size - 1, len(both), share))
+    return bool(log_chance < np.log(RESORTED_CHANCE))
 
 
 def _runs(keys: Hashes, length: int) -> Hashes:

@@ -121,3 +121,12 @@ def test_a_unique_column_is_offered_as_the_id_only_while_taking_it_doubles_nothi
     assert "With --map id=ticket" in load(sheet(20), "--dry-run")
     assert "delete this import first" in load(sheet(20))
     assert "--map id=ticket" not in load(sheet(25), "--dry-run")
+
+
+def test_a_sheet_that_was_sorted_and_renamed_is_recognised(load):
+    levels = [each / 100 for each in range(50, 100)]
+    load(sheet(200, confidences=levels))
+    header, *rows = sheet(300, confidences=levels).splitlines(keepends=True)
+    rows.sort(key=lambda row: row.split(",")[1])
+    assert "200 of the 300 new rows look like" in load("".join([header, *rows]), "--dry-run", name="copy.csv")
+    assert "look like" not in load(sheet(300, seed=1, confidences=levels), "--dry-run", name="other.csv")
