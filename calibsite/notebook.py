@@ -153,6 +153,8 @@ def _options(arguments: Mapping[str, Any]) -> Options:
             raise TypeError(f"{name!r} is not a field of a claim, or an option: {', '.join(READING)}.")
         elif value is None or isinstance(value, str):
             mapping[field] = value or ""
+        elif type(value) is int:
+            mapping[field] = str(value)
         elif isinstance(value, list | tuple) and all(isinstance(each, str) for each in value):
             mapping[field] = ("==" if field == "outcome" else "+").join(value)
         else:

@@ -148,3 +148,22 @@ def test_the_example_notebook_runs_and_shows_its_results_inline(tmp_path):
     pages = [each for each in shown if "<iframe" in each["text/html"]]
     assert ["Reliability diagram" in each["text/html"] for each in pages] == [True, True]
     assert "overconfident" in pages[0]["text/plain"].lower()
+
+
+@pytest.mark.parametrize(
+    ("data", "named"),
+    [
+        (pd.DataFrame(COLUMNS).to_dict(), NAMED),
+        ({name: np.array(values)[:, None] for name, values in COLUMNS.items()}, NAMED),
+        (pd.DataFrame(np.c_[COLUMNS["p"], COLUMNS["right"]]), {"confidence": 0, "outcome": 1}),
+    ],
+    ids=["keyed", "column vectors", "numbered"],
+)
+def test_columns_may_be_keyed_upright_or_numbered(data, named):
+    assert scores(calibsite.report(data, **named).reports[0]) == (40, 0.75, 0.165, 0.7)
+
+
+def test_series_in_different_orders_are_not_paired_by_position():
+    frame = pd.DataFrame(COLUMNS)
+    with pytest.raises(calibsite.BadInput, match="differ in their order"):
+        calibsite.report({"confidence": frame["p"][::-1], "outcome": frame["right"]})

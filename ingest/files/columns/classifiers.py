@@ -6,7 +6,7 @@ Judged on whether the prediction was right, the first looks inverted: the surest
 import numpy as np
 
 from ingest.files.columns import names
-from ingest.files.columns.evidence import Evidence, mean_where, predicts
+from ingest.files.columns.evidence import MIN_ROWS, Evidence, mean_where, predicts
 from ingest.files.columns.layout import OTHER_SHAPES, Layout
 from ingest.files.phrasing import list_names, map_flag
 from ingest.files.values import outcomes
@@ -17,6 +17,13 @@ from monitor.core.values import shown
 ENDS_HOLD, ENDS_LEAD = 0.7, 0.1
 # A classifier is sure of "no" in at least this share of its rows.
 LOW_SHARE = 0.1
+
+
+def offset_message(file: str, columns: list[str]) -> str:
+    return (
+        f"{file}: of {list_names(columns)}, one seems to number its classes from 0 and the other from 1. "
+        f"Number them alike. {OTHER_SHAPES}"
+    )
 
 
 class ClassifierCheck:
@@ -30,6 +37,8 @@ class ClassifierCheck:
 
     def run(self) -> None:
         is_compared = len(self.given) == 2
+        if is_compared and self.evidence.are_offset(*self.given):
+            raise BadInput(offset_message(self.table.label, self.given))
         if is_compared and not self.evidence.share_labels(*self.given):
             raise BadInput(
                 f"{self.table.label}: {list_names(self.given)} are never equal, so they seem to name their "
@@ -41,6 +50,7 @@ class ClassifierCheck:
                 if is_compared or self._says_if_right(column, positive):
                     self._turn_into_confidence(column, positive)
                 return
+        self._check_implied_prediction()
         if not names.has_word(self.confidence, names.SURENESS_WORDS):
             self._check_ends()
         self._note_prediction(predicted)
@@ -63,6 +73,20 @@ class ClassifierCheck:
         is_event = names.has_word(outcome, names.EVENTS) or names.is_true_label(outcome)
         is_positive = evidence.has_label(predicted, positive)
         return mean_where(held, ~is_positive) > 0.5 and not (is_event and mean_where(held, is_positive) < 0.5)
+
+    def _check_implied_prediction(self) -> None:
+        """Look for an outcome that holds exactly where the number, rounded, equals a label."""
+        stated, held = self.stated, self.held
+        for label in filter(self.evidence.is_binary, filter(names.is_true_label, self.layout.unused)):
+            true = self.evidence.outcomes(outcomes.Results(self.table, label))
+            rows = ~np.isnan(stated + held + true) & (stated != 0.5)
+            has_both = min(held[rows & (true == each)].sum() for each in (0, 1)) >= MIN_ROWS
+            if has_both and (held == (true == (stated > 0.5)))[rows].all():
+                raise BadInput(
+                    f"{self.table.label}: claims hold exactly where {shown(self.confidence)}, rounded, "
+                    f"equals {shown(label)}. So it is the probability of one class, and no confidence in a "
+                    f"prediction. Judge it with {map_flag('outcome', label)}."
+                )
 
     def _check_ends(self) -> None:
         """With no prediction to go by, look for claims that hold most where the number is near 0 or 1."""

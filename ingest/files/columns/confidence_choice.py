@@ -36,6 +36,9 @@ class ConfidenceChoice:
         offers = self._plausible([each for each in numbers if each not in classes or len(classes) == 2])
         named = [each for each in offers if names.has_word(each, names.CONFIDENCE_WORDS)]
         texts = [each for each in layout.unused if self._states_confidences(each)]
+        # The end of an interval, or a change, is named after a confidence without being one.
+        if len(named) == 1 and len(offers) > 1 and names.has_word(named[0], names.BOUND_WORDS):
+            offers.remove(named.pop())
         if len(named) == 1 and not texts and self._is_clear(named[0]):
             note = f"{named[0]} was taken as the confidence, by its name and values."
             return layout.take("confidence", named, note)
@@ -89,7 +92,11 @@ class ConfidenceChoice:
                 f"{list_names(list(classes))} add up to 1. If a column holds the true class, spelled as in "
                 "their names, name it with --map outcome=COLUMN."
             )
-        if 1 < len(offers) <= MAX_JOINED and not (classes or texts):
+        # Joined confidences share one outcome, which those with a prediction of their own do not.
+        has_own = any(
+            names.is_prediction_of(column, each) for column in self.layout.unused for each in offers
+        )
+        if 1 < len(offers) <= MAX_JOINED and not (classes or texts or has_own):
             parts.append(f"{map_flag('confidence', '+'.join(offers))} makes each an agent.")
         if "id" in self.layout.columns and not (offers or classes):
             parts.append("For a file of outcomes alone, use --map confidence= .")

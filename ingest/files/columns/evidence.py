@@ -20,7 +20,7 @@ from ingest.files.values.confidence import (
     shares,
 )
 from ingest.files.values.outcomes import Equal, OutcomeReader, label_key
-from ingest.files.values.parsing import Parsing, flags, map_distinct
+from ingest.files.values.parsing import Parsing, flags, map_distinct, numbers
 from monitor.reporting.words import DEFAULT_WORDS
 from monitor.stats.arrays import Flags, Floats
 
@@ -69,7 +69,27 @@ class Evidence:
 
     def share_labels(self, first: str, second: str) -> bool:
         equal = self.outcomes(Equal(self.table, first, second))
-        return bool((equal == 0).sum() < MIN_ROWS or (equal == 1).any())
+        return bool((equal == 0).sum() < MIN_ROWS or (equal == 1).any()) and not self.are_offset(
+            first, second
+        )
+
+    def are_offset(self, first: str, second: str) -> bool:
+        """Whether one column numbers its classes from 0 and the other from 1."""
+        low, high = sorted((numbers(self.rows[each]) for each in (first, second)), key=_smallest)
+        return bool(
+            (_smallest(low), _smallest(high)) == (0, 1)
+            and (low == 0).sum() >= MIN_ROWS // 2
+            and np.nanmax(high) == np.nanmax(low) + 1
+            and (high == low + 1).sum() > max((high == low).sum(), MIN_ROWS)
+        )
+
+    def splits(self, confidence: str, held: Floats) -> bool:
+        """Whether these outcomes hold exactly where the confidence is above some value."""
+        stated = self.stated(confidence)
+        high, low = (stated[(held == each) & ~np.isnan(stated)] for each in (1, 0))
+        return min(len(high), len(low)) >= MIN_ROWS and bool(
+            low.max() <= high.min() and low.min() < high.max()
+        )
 
     def labels(self, column: str, limit: int = MAX_LABELS) -> list[str]:
         """Return the column's distinct values, each in its first spelling."""
@@ -154,6 +174,10 @@ class Evidence:
                 whole += [group] if len(sums) and is_whole.mean() >= 0.9 else []
         # The longest shared part of the names leaves the classes' own.
         return min(whole, key=lambda group: (-len(group), sum(map(len, group.values()))), default={})
+
+
+def _smallest(values: Floats) -> float:
+    return float(values.min(initial=np.inf, where=~np.isnan(values)))
 
 
 def association(stated: Floats, outcomes: Floats) -> float:

@@ -64,6 +64,9 @@ class _Matcher:
         def is_open(name: str) -> bool:
             return not (name in mapping or name in layout.columns or name in layout.questions)
 
+        is_by_name = "outcome" in layout.columns and not (
+            "outcome" in mapping or "outcome" in self.table.roles or self.table.verbatim
+        )
         if is_open("confidence"):
             ConfidenceChoice(layout, self.evidence, "outcome" in mapping).choose()
         if not (confidences := layout.columns.get("confidence")):
@@ -77,6 +80,8 @@ class _Matcher:
             choice.pair("outcome" in mapping)
         if is_open("outcome"):
             choice.choose()
+        elif is_by_name and len(confidences) == 1 and not layout.classes:
+            choice.doubt()
         if shared := [each for each in confidences if each in layout.columns_for("outcome")]:
             raise BadInput(f"{self.file}: {shown(shared[0])} cannot be both the confidence and the outcome.")
         if len(confidences) == 1 and "outcome" in layout.columns and not layout.positive:

@@ -64,6 +64,7 @@ NOT_CONFIDENCE_WORDS = _keys(
     "time interval ci count id outcome accuracy acc"
 )
 AGGREGATE_WORDS = _keys("avg mean sum total cumulative min")
+BOUND_WORDS = _keys("low lower lo high upper hi diff delta margin gap change")
 VERDICT_WORDS = _keys("correct correctness acc accuracy")
 OUTCOME_WORDS = (EVENTS | VERDICT_WORDS) | _keys(
     "right held pass passed success successful resolution won win hit grade verdict judge judged judgment "
@@ -111,7 +112,7 @@ def is_log_probability(name: str) -> bool:
 
 
 def is_true_label(name: str) -> bool:
-    is_answer = key(name) in ("y", "labels", "correctanswer", "correctlabel", "answerkey")
+    is_answer = key(name) in _keys("y y_test labels human_label correct_answer correct_label answer_key")
     return key(name) in TRUE_LABELS or is_answer or has_word(name, TRUTH_WORDS)
 
 
@@ -146,6 +147,13 @@ def is_outcome_of(name: str, confidence: str) -> bool:
         list(words(confidence)),
         [word for word in words(confidence) if word not in CONFIDENCE_WORDS],
     )
+
+
+def is_prediction_of(name: str, confidence: str) -> bool:
+    """Whether the two are named as one model's: a_pred and a_confidence."""
+    own = [word for word in words(name) if word not in PREDICTION_WORDS]
+    stem = [word for word in words(confidence) if word not in CONFIDENCE_WORDS]
+    return is_prediction(name) and name != confidence and own == stem and bool(own)
 
 
 def candidates(field: str, columns: Iterable[str]) -> list[str]:

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ingest.files.columns import names
+from ingest.files.columns.classifiers import offset_message
 from ingest.files.columns.evidence import CLEAR, MIN_ROWS, VERY_CLEAR, Evidence, association, predicts
 from ingest.files.columns.layout import MAX_OFFERS, Layout
 from ingest.files.phrasing import list_names, map_flag
@@ -15,6 +16,8 @@ from ingest.files.values import cells, outcomes
 from monitor.core.errors import BadInput
 from monitor.core.values import shown
 from monitor.stats.arrays import Floats
+
+NO_LABEL = frozenset({"-1", "-100"})
 
 
 class Candidate(NamedTuple):
@@ -62,13 +65,21 @@ class OutcomeChoice:
             layout.questions["outcome"] = "only some of these confidences have an outcome. Read each alone."
 
     def choose(self) -> None:
-        true, predicted = names.label_columns(self.layout.unused)
+        true, predicted = self._label_columns()
+        own = [
+            each for each in predicted if any(names.is_prediction_of(each, one) for one in self.confidences)
+        ]
+        if true and len(self.confidences) > 1 and any(map(self._may_be_confidence_in, own)):
+            self.layout.questions["outcome"] = (
+                "these confidences are in different predictions. Read each alone."
+            )
+            return
         if len(true) == len(predicted) == len(self.confidences) == 1:
             self._take_labels(true[0], predicted[0])
             if "outcome" in self.layout.columns:
                 return
         # Beside a prediction, a label is no outcome, unless the confidence cannot be in that prediction.
-        compared = [each for each in predicted[:MAX_OFFERS] if self._may_be_confidence_in(each)]
+        compared = [each for each in (own or predicted)[:MAX_OFFERS] if self._may_be_confidence_in(each)]
         found = self._candidates([each for each in self.layout.unused if not (compared and each in true)])
         if len(found) == 1 and found[0].is_clear and not (true and predicted):
             column = found[0].column
@@ -77,12 +88,74 @@ class OutcomeChoice:
             )
         else:
             pairs = [
-                each for each in product(true[:MAX_OFFERS], compared) if self.evidence.share_labels(*each)
+                each
+                for each in product(true[:MAX_OFFERS], compared)
+                if self.evidence.share_labels(*each) and (own or not self._is_anothers(each[1]))
             ]
             self._ask([*map("==".join, pairs), *(each.spec for each in found)], bool(true))
 
+    def doubt(self) -> None:
+        """Ask about an outcome that only its name chose, if the values point to another."""
+        layout, evidence = self.layout, self.evidence
+        column = layout.columns["outcome"][0]
+        if not evidence.is_binary(column):
+            return
+        held = evidence.outcomes(outcomes.Results(self.table, column))
+        is_vague = names.key(column) in names.EVENTS | names.LESS_USUAL_NAMES["outcome"]
+        if evidence.splits(self.confidence, held):
+            why = f"holds exactly where {self.confidence} is high, as the model's own answer would"
+            rivals = self._rivals(column, CLEAR)
+        elif is_vague and abs(self._rise(held)) < CLEAR:
+            why = f"has no bearing on {self.confidence}"
+            rivals = self._rivals(column, VERY_CLEAR)
+        else:
+            return
+        if rivals:
+            ways = " or ".join(map_flag("outcome", each) for each in rivals[:MAX_OFFERS])
+            layout.questions["outcome"] = (
+                f"{column} is named like the outcome, but {why}. The values point to {ways}. If {column} "
+                "does say whether each claim held, name it as the outcome."
+            )
+
+    def _rivals(self, column: str, rise: float) -> list[str]:
+        """Return the other readings of the outcome that rise with the confidence by at least this much."""
+        evidence, unused = self.evidence, self.layout.unused
+        found = [
+            each.spec
+            for each in self._candidates(unused)
+            if each.is_named and each.is_binary and each.rise >= rise
+            if not evidence.splits(
+                self.confidence, evidence.outcomes(outcomes.Results(self.table, each.column))
+            )
+        ]
+        return found or [
+            f"{column}=={other}"
+            for other in filter(evidence.is_binary, unused)
+            if (names.is_true_label(other) or names.is_prediction(other))
+            and self._may_be_confidence_in(other)
+            and not evidence.is_constant(other)
+            and self._rise(evidence.outcomes(outcomes.Equal(self.table, column, other))) >= VERY_CLEAR
+        ]
+
+    def _label_columns(self) -> tuple[list[str], list[str]]:
+        true, predicted = names.label_columns(self.layout.unused)
+        # Beside "true_label", a plain "label" is the prediction, as Hugging Face's pipelines name it.
+        if len(true) == 2 and not predicted:
+            plain, other = sorted(true, key=lambda each: names.key(each) != "label")
+            equal = self.evidence.outcomes(outcomes.Equal(self.table, plain, other))
+            if names.key(plain) == "label" and (equal == 0).any() and (equal == 1).any():
+                return [other], [plain]
+        return true, predicted
+
+    def _is_anothers(self, predicted: str) -> bool:
+        """Whether the prediction goes with a confidence column that is not being read."""
+        others = [each for each in self.layout.unused if names.has_word(each, names.CONFIDENCE_WORDS)]
+        return any(names.is_prediction_of(predicted, each) for each in others)
+
     def _take_labels(self, true: str, predicted: str) -> None:
         layout, confidence = self.layout, self.confidence
+        if self._may_be_confidence_in(predicted) and self.evidence.are_offset(true, predicted):
+            raise BadInput(offset_message(self.table.label, [true, predicted]))
         if not self.evidence.share_labels(true, predicted):
             return
         if positive := self.evidence.positive_class(confidence, predicted):
@@ -101,6 +174,18 @@ class OutcomeChoice:
             and "confidence" in confidence.casefold()
         ):
             layout.take("outcome", [true, predicted])
+            self._ask_if_unlabelled(true, predicted)
+
+    def _ask_if_unlabelled(self, true: str, predicted: str) -> None:
+        """Data sets mark a row that has no label with a negative number. Compared, it would always fail."""
+        given, guessed = (
+            set(map(outcomes.label_key, self.evidence.labels(each))) for each in (true, predicted)
+        )
+        if "0" in given and (marks := (given - guessed) & NO_LABEL):
+            self.layout.questions["outcome"] = (
+                f"{true} has {min(marks)}, which {predicted} never has. If that marks a row with no label, "
+                "empty those cells. If it is a class, name both columns as the outcome: --map outcome=A==B."
+            )
 
     def _may_be_confidence_in(self, predicted: str) -> bool:
         """Between two labels, confidence in the one predicted is over a half."""

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, time
+from itertools import pairwise
 from typing import Any
 
 import narwhals as nw
@@ -53,6 +54,7 @@ def read_data(data: Data) -> Table:
     if isinstance(content, list | tuple):
         return table_of("records", data.label, enumerate(map(_as_record, content), start=1))
     if isinstance(content, Mapping):
+        _check_order(content, data.label)
         columns = {str(name): _as_series(values) for name, values in content.items()}
         if len(sizes := set(map(len, columns.values()))) != 1:
             raise BadInput(f"The columns of {data.label} must have one length, not {sorted(sizes)}.")
@@ -62,6 +64,18 @@ def read_data(data: Data) -> Table:
         frame = nw.from_native(content.reset_index(), eager_only=True)
     columns = {str(each.name): _as_series(each.to_native()) for each in frame.iter_columns()}
     return _table_of("DataFrame", data.label, _slices(columns, len(frame)))
+
+
+def _check_order(columns: Mapping[Any, Any], label: str) -> None:
+    """Columns pair by position, where pandas would pair them by index. Refuse them if the two differ."""
+    indexed = [(name, list(values.keys())) for name, values in columns.items() if hasattr(values, "keys")]
+    for (first, ours), (second, theirs) in pairwise(indexed):
+        are_dicts = isinstance(columns[first], Mapping) or isinstance(columns[second], Mapping)
+        if ours != theirs and (are_dicts or set(ours) == set(theirs)):
+            raise BadInput(
+                f"The indexes of {first!r} and {second!r} in {label} differ in their order or keys. "
+                "Pass a DataFrame to pair rows by index, or arrays to pair them by position."
+            )
 
 
 def _as_frame(data: Data) -> "nw.DataFrame[Any]":
@@ -87,6 +101,10 @@ def _as_series(values: Any) -> pl.Series:
             values = column.to_numpy()
         else:
             values = [None if null else value for value, null in zip(column.to_list(), is_null, strict=True)]
+    if isinstance(values, Mapping):
+        values = list(values.values())
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return pl.Series(values, nan_to_null=True)
     if isinstance(values, str) or not isinstance(values, Iterable):

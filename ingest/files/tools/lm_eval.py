@@ -82,7 +82,7 @@ def _claim(model: str, task: str, sample: Any) -> Any:
         "id": f"{task}:{sample.get('doc_id')}".lstrip(":"),
         "doc_id": sample.get("doc_id"),
         # A fraction is the probability given to all true answers, which is not whether the top one held.
-        "confidence": _confidence(sample) if outcome in (0, 1, "", None) else "",
+        "confidence": _confidence(sample) if outcome in (0, 1, "0", "1", "0.0", "1.0", "", None) else "",
         "outcome": outcome,
     }
 

@@ -129,6 +129,11 @@ class ConfidenceColumn:
     def finish_scan(self, file: str) -> list[str]:
         """Decide the scale, and return notes for the summary. Raises `BadInput` if it is ambiguous."""
         notes = [f"The confidence was taken from the text in {self.name}."] if self._in_text else []
+        if self._is_log and self._largest and names.words(self.name)[0] in ("neg", "negative"):
+            raise BadInput(
+                f"{file}, column {shown(self.name)}: a negative log-probability falls as the confidence "
+                "rises. Change its sign, and name the column logprob."
+            )
         # A column that is named for log-probabilities may hold their exponentials.
         self._is_log &= "negative" in self._seen or not self._largest
         if self._is_log:
@@ -142,7 +147,7 @@ class ConfidenceColumn:
         if "negative" in seen and not self._largest:
             raise BadInput(
                 f"{where}: no value is above 0, and {seen['negative']} is below. If they are "
-                "log-probabilities, put logprob in the column's name."
+                "log-probabilities to base e, put logprob in the column's name."
             )
         above_one = seen.get("percent") or seen.get("rating")
         if above_one is None:

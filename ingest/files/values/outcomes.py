@@ -1,10 +1,13 @@
 """Parses outcomes: from a column of results, or from whether a prediction equals its label."""
 
+from collections.abc import Set
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
+from ingest.files.columns import names
 from ingest.files.formats.table import Table
 from ingest.files.spool import original_text
 from ingest.files.values import cells
@@ -21,6 +24,9 @@ from monitor.stats.arrays import Flags, Floats
 
 # More spellings than this, and a column is not one of yes and no.
 MAX_SPELLINGS = 12
+MAX_CLASSES = 1_000
+# What programs write for a missing label. The other words for "empty", such as "none", are often classes.
+NO_LABEL = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "pending", "tbd"})
 
 
 class Outcomes(NamedTuple):
@@ -65,16 +71,19 @@ class Equal:
         self.columns = first, second
         are_booleans = all(is_yes_or_no(_known(table, column)) for column in self.columns)
         self.label = _boolean_label if are_booleans else cells.canonicalize
+        self._no_label = _no_label(table, first, second), _no_label(table, second, first)
 
     def parse(self, parsing: Parsing) -> Outcomes:
         first, second = (
-            map_distinct(parsing.chunk[column], self._label, pl.String) for column in self.columns
+            map_distinct(parsing.chunk[column], partial(self._label, no_label), pl.String)
+            for column, no_label in zip(self.columns, self._no_label, strict=True)
         )
         equal = first == second
         return Outcomes(flags(equal.is_not_null()), equal.cast(pl.Float64).to_numpy())
 
-    def _label(self, cell: str) -> str | None:
-        return self.label(original_text(cell)) if cell else None
+    def _label(self, no_label: Set[str], cell: str) -> str | None:
+        label = self.label(original_text(cell)) if cell else None
+        return None if label in no_label else label
 
 
 class IsLabel:
@@ -122,6 +131,13 @@ def is_yes_or_no(labels: list[str]) -> bool:
 def _boolean_label(cell: str) -> str:
     text = cells.canonicalize(cell)
     return "1" if text in cells.YES else "0" if text in cells.NO or text == "-1" else text
+
+
+def _no_label(table: Table, column: str, other: str) -> Set[str]:
+    """Return the cells that mean "no label" in a column of true labels. A predicted one is a class."""
+    if not (names.is_true_label(column) or (names.is_prediction(other) and not names.is_prediction(column))):
+        return frozenset()
+    return NO_LABEL - set(map(cells.canonicalize, table.distinct(other, MAX_CLASSES)))
 
 
 def _known(table: Table, column: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Files in the layouts that people have give their right result, and no suggestion leads to a wrong one."""
 
+import json
 import re
 import shlex
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from monitor.core.errors import BadInput
-from tests.support.files import scores, table
+from tests.support.files import jsonl, scores, table
 from tests.support.shared import CASES
 
 FILES = CASES / "files"
@@ -54,7 +55,7 @@ def follow(files, file, flags=(), depth=3):
     except BadInput as error:
         said = str(error)
     for suggestion in set(SUGGESTION.findall(said)) if depth else ():
-        if "COLUMN" not in suggestion and shlex.split(suggestion)[-1] not in flags:
+        if not re.search("COLUMN|A==B", suggestion) and shlex.split(suggestion)[-1] not in flags:
             yield from follow(files, file, (*flags, *shlex.split(suggestion)), depth - 1)
 
 
@@ -130,7 +131,20 @@ COIN = np.arange(200) % 2
         ({"neutral": COIN, "elo_prob1": P, "elo_prob2": NOT_P, "result1": LABEL}, [B]),
         ({"prediction": PREDICTED, "answer": LABEL, "confidence": TOP}, [B_AS_CONFIDENCE]),
         ({"confidence": TOP, "parse_success": COIN, "judge": IS_RIGHT}, [B_AS_CONFIDENCE]),
+        ({"y_test": LABEL, "y_pred": P}, [B]),
+        ({"label": LABEL, "correct": IS_RIGHT, "confidence": P}, [B]),
+        ({"label": LABEL + 1, "pred": PREDICTED, "probability": P}, [B]),
+        ({"label": PREDICTED, "true_label": LABEL, "score": TOP}, [B_AS_CONFIDENCE]),
+        ({"label": PREDICTED, "true_label": LABEL, "probability": P}, [B]),
+        ({"conf_low": P / 2, "estimate": P, "outcome": LABEL}, [B]),
+        # The column that is named like the outcome is something else.
+        ({"result": PREDICTED, "label": LABEL, "probability": P}, [B]),
+        ({"result": PREDICTED, "expected": LABEL, "confidence": TOP}, [B_AS_CONFIDENCE]),
+        ({"observed": LABEL, "predicted": PREDICTED, "confidence": TOP}, [B_AS_CONFIDENCE]),
+        ({"success": COIN * 0 + 1, "exact_match": IS_RIGHT, "confidence": TOP}, [B_AS_CONFIDENCE]),
+        ({"passed": TOP > 0.7, "judge": IS_RIGHT, "confidence": TOP}, [B_AS_CONFIDENCE]),
         # These have no right reading.
+        ({"label": LABEL + 1, "pred": PREDICTED, "confidence": TOP}, []),
         ({"correct": IS_RIGHT, "probability": P}, []),
         ({"confidence": TOP, "is_error": 1 - IS_RIGHT, "accepted": TOP > 0.7, "done": COIN * 0 + 1}, []),
         ({"confidence": TOP, "label": LABEL}, []),
@@ -142,6 +156,37 @@ COIN = np.arange(200) % 2
 )
 def test_a_classifier_is_read_rightly_or_not_at_all(files, columns, right):
     assert set(follow(files, files.write(table(**columns)))) - {PENDING} == set(right)
+
+
+def test_each_model_is_judged_by_its_own_prediction(files):
+    content = table(
+        label=LABEL, a_pred=PREDICTED, a_conf=TOP, b_pred=1 - PREDICTED, b_conf=TOP * 0 + 0.5 + COIN / 10
+    )
+    assert "a_conf+b_conf" not in files.refusal(content)
+    assert "Read each alone" in files.refusal(content, "--map=confidence=a_conf+b_conf")
+    assert set(follow(files, content, ("--map", "confidence=a_conf"))) - {PENDING} == {B_AS_CONFIDENCE}
+
+
+def test_an_outcome_that_is_named_is_not_doubted(files):
+    content = table(result=PREDICTED, label=LABEL, probability=P)
+    assert files.read(content, "--map=outcome=result").column("outcome") == list(PREDICTED)
+
+
+@pytest.mark.parametrize(("predicted", "outcomes"), [("a", [1, 0, None]), ("NA", [1, 0, 1])])
+def test_a_missing_label_is_pending_unless_it_is_a_class(files, predicted, outcomes):
+    content = table(label=["a", "b", "NA"], pred=["a", "null", predicted], confidence=[0.9] * 3)
+    assert files.read(content).column("outcome") == outcomes
+
+
+def test_a_number_that_marks_unlabelled_rows_is_asked_about(files):
+    content = table(label=np.where(COIN, LABEL, -1), pred=PREDICTED, confidence=TOP)
+    assert "label has -1, which pred never has" in files.refusal(content)
+    assert not list(follow(files, content))
+
+
+def test_a_negative_log_probability_is_no_confidence(files):
+    content = table(neg_logprob=-np.log(TOP), correct=IS_RIGHT)
+    assert "Change its sign" in files.refusal(content, "--map=confidence=neg_logprob")
 
 
 def test_a_third_label_is_pointed_out(files):
@@ -192,3 +237,8 @@ def test_skipping_is_not_suggested_for_outcomes_that_outnumber_the_failures(file
     assert "10 outcomes that cannot be read, and only 1 that failed" in message
     assert "--skip-bad" not in message
     assert len(files.read(content, "--skip-bad").claims) == 20
+
+
+def test_a_harness_metric_may_be_text(files):
+    samples = map(json.loads, (FILES / "lm-eval-samples.jsonl").read_text().splitlines())
+    assert results(files, jsonl(each | {"acc": str(each["acc"])} for each in samples)) == [A]
