@@ -5,11 +5,13 @@ The threads of one Python process take turns. A busy fleet's checks would take h
 
 import logging
 import os
+import select
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.db import connections
 
@@ -29,7 +31,7 @@ def fork_jobs(listener: socket.socket) -> Callable[[], None]:
     connections.close_all()  # a connection must not be shared across a fork
     # Nothing is sent. A read returns when the other side has ended, however that came about.
     ours, theirs = socket.socketpair()
-    if os.fork() == 0:
+    if (child := os.fork()) == 0:
         try:
             ours.close()
             listener.close()
@@ -41,8 +43,12 @@ def fork_jobs(listener: socket.socket) -> Callable[[], None]:
     theirs.close()
 
     def take_over() -> None:
+        was_running = not select.select([ours], [], [], 0)[0]
         ours.recv(1)
-        log.warning("The process of the background jobs has ended. A web process runs them from now on.")
+        with suppress(ChildProcessError):  # under gunicorn, its parent is the master
+            os.waitpid(child, 0)
+        if was_running:  # otherwise they come from another web process
+            log.warning("The process of the background jobs has ended. A web process runs them from now on.")
         background.start_threads()
 
     return lambda: threading.Thread(target=take_over, name="stand-by", daemon=True).start()

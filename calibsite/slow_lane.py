@@ -29,7 +29,10 @@ def run_slow_reads_apart(get_response: Handler) -> Handler:
             return get_response(request)
         with refusing_slow_reads() as watch:
             response = get_response(request)
-        if not (watch.found_slow_read and _places.acquire(blocking=False)):
+        if not watch.found_slow_read:
+            return response
+        if not _places.acquire(blocking=False):
+            vars(response)["_has_been_logged"] = True  # Django would log it as an error, like an outage
             return response
         answer = slow_process.answer_in_child if settings.SLOW_READS_IN_CHILD else answer_here
         parts = _in_turn(answer(request))

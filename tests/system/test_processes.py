@@ -1,7 +1,9 @@
 """`serve --processes 2`, and the child processes of slow reads. The tests share a server, in order."""
 
+import json
 import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -12,8 +14,10 @@ import pytest
 from calibsite.commands.serve import REQUEST_THREADS
 from calibsite.slow_process import NICENESS
 from monitor.core import limits
+from tests.support.receivers import SlackReceiver
 from tests.support.server import Site
 from tests.support.services import wait_for
+from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.skipif(psutil.WINDOWS, reason="Windows runs one web process")
 
@@ -121,3 +125,27 @@ def test_every_process_ends_if_gunicorn_is_killed(site):
 def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_an_alert_goes_out_while_batches_never_let_go_of_sqlite(new_site):
+    stop, batch = threading.Event(), [{"confidence": 0.9}] * 2_000
+
+    def flood(name):
+        body = json.dumps([row | {"agent": name} for row in batch])
+        with new_site.client() as client:
+            while not stop.is_set():
+                client.post("/api/v1/claims", content=body).raise_for_status()
+
+    with SlackReceiver() as slack, ThreadPoolExecutor(3) as pool:
+        new_site.run("channel", "add", "slack", slack.url)
+        new_site.serve()
+        floods = [pool.submit(flood, name) for name in "abc"]
+        try:
+            wait_for(lambda: len(new_site.get("agents")["results"]) == 3)
+            new_site.post(
+                "claims", [row | {"agent": "inverted"} for row in tallied((0.6, 90, 100), (0.95, 20, 100))]
+            )
+            assert "inverted" in str(slack.wait_for(1, timeout=90))
+        finally:
+            stop.set()
+    assert [each.result() for each in floods] == [None] * 3

@@ -203,7 +203,7 @@ def test_old_versions_cost_nothing(bot, monkeypatch, django_assert_num_queries):
     monkeypatch.setattr(recompute, "refresh", lambda one, now: refreshed.append(one) or refresh(one, now))
     bot.live(claims(1), version="v1").policy(max_error=0.1).settle()
     assert {each.agent_version for each in refreshed} == {"v1", None}
-    with django_assert_num_queries(4):
+    with django_assert_num_queries(1):
         bot.decide(version="v1")
 
 
