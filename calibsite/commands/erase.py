@@ -1,8 +1,10 @@
 """`calibsite erase`: deletes given claims, or only their text."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 
 from calibsite.confirmation import confirm
+from ingest.files.phrasing import printable
 from ingest.housekeeping import agents, erase
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.core import limits
@@ -37,3 +39,6 @@ def run(args: Namespace) -> None:
         print(f"Erased the text of {phrases.count(done.text_erased, 'claim')}.")
     else:
         print(f"Deleted {phrases.count(done.deleted, 'claim')}.")
+    if done.other_versions:
+        kept = f"The same rows in other versions still have their text: {' '.join(done.other_versions)}"
+        print(printable(kept), file=sys.stderr)

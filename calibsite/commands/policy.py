@@ -4,12 +4,11 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from calibsite.tables import print_table
 from ingest.files.phrasing import printable
-from ingest.policies import change_policy
+from ingest.policies import change_policy, describe_new_name
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.claims.policies import overrides_by_level
 from monitor.claims.policy_history import describe_change, read_holds
@@ -19,8 +18,6 @@ from monitor.core.errors import BadInput
 from monitor.core.user_input import read_text
 from monitor.core.values import shown
 from monitor.decisions import overrides
-from monitor.models.ledger import Claim
-from monitor.models.visibility import visible, visible_segments
 from monitor.reporting.phrases import segment_name
 
 SET_HELP = (
@@ -54,7 +51,7 @@ def run(args: Namespace) -> None:
         settings = in_force["settings"].items()
         rows = [[name, _format_value(name, each["value"]), each["source"]] for name, each in settings]
         print_table(["name", "value", "from"], rows)
-    for note in [*_describe_new_name(agent, class_name), *find_cautions(levels.values())]:
+    for note in [*describe_new_name(agent, class_name), *find_cautions(levels.values())]:
         print(printable(note), file=sys.stderr)
     for hold in read_holds(agent or ""):
         if class_name is None or hold.covers(agent or "", class_name):
@@ -107,19 +104,3 @@ def _format_value(name: str, value: object) -> str:
     if name in ("words", "retain_text_days"):
         return SETTINGS[name].format(value)
     return str(value).lower()
-
-
-def _describe_new_name(agent: str | None, class_name: str | None) -> list[str]:
-    """Say that a name has no claims, and suggest the nearest that has, so that a typo is noticed."""
-    if agent is None:
-        return []
-    reported = visible_segments().classes().with_claims()
-    if not visible(Claim.objects).filter(agent__name=agent).exists():
-        kind, name, known = "agent", agent, set(reported.values_list("agent__name", flat=True))
-    else:
-        classes = reported.filter(agent__name=agent).values_list("class_name", flat=True)
-        kind, name, known = "class", class_name or "", set(map(str, classes))
-    if not name or name in known:
-        return []
-    hint = "".join(f" Did you mean {nearest!r}?" for nearest in get_close_matches(name, known, n=1))
-    return [f"The {kind} {name!r} has sent no claim yet. This policy will apply from its first.{hint}"]

@@ -44,6 +44,9 @@ def _invite(args: Namespace) -> None:
         )
         return
     person, token = people.invite(args.name, args.role, COMMAND_LINE, timezone.now())
+    if not person.may_have_password:
+        print(people.describe_role(person), people.NEEDS_NO_LINK, file=sys.stderr)
+        return
     print(links.absolute(one_time_links.path(Purpose.INVITATION, token)), flush=True)
     mailed = mail.send_invitation(person, token)
     print(f"This link lets {person} join. It works once, within 7 days. {mailed}".strip(), file=sys.stderr)

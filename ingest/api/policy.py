@@ -6,13 +6,20 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ingest.policies import change_policy
-from monitor.api.auth import actor_of, resolve_agent
+from ingest.policies import change_policy, describe_new_name
+from monitor.api.auth import actor_of, bound_agent, resolve_agent
 from monitor.api.base import Endpoint
 from monitor.api.body import read_object
 from monitor.api.openapi import documented
 from monitor.api.query import read_query
-from monitor.claims.policy_settings import SETTINGS, PolicyInForce, describe_policy, parse_value
+from monitor.claims.policies import overrides_by_level
+from monitor.claims.policy_settings import (
+    SETTINGS,
+    PolicyInForce,
+    describe_policy,
+    find_cautions,
+    parse_value,
+)
 from monitor.claims.query import Query
 from monitor.core.errors import BadInput, Problem, Rejected
 from monitor.core.values import Name
@@ -32,26 +39,38 @@ class PolicyQuery(Query):
     class_name: Name | None = Field(None, alias="class")
 
 
+class PolicyResponse(PolicyInForce):
+    """`notes` say if the agent or class has sent no claim, which may be a typo, or a setting is idle."""
+
+    notes: list[str]
+
+
 class PolicyEndpoint(Endpoint):
     http_method_names = ["get", "head", "patch"]
     scopes = {"GET": [Scope.MANAGE], "PATCH": [Scope.MANAGE]}
 
-    @documented("The policy in force", query=PolicyQuery, answers={200: PolicyInForce})
+    @documented("The policy in force", query=PolicyQuery, answers={200: PolicyResponse})
     def get(self, request: Request) -> Response:
-        return Response(describe_policy(*_subject(request)))
+        return _respond(request, *_subject(request))
 
     @documented(
         "Change a policy",
         query=PolicyQuery,
         body=CHANGES,
         example={"max_error": 0.03, "reviews_per_day": 20},
-        answers={200: PolicyInForce},
+        answers={200: PolicyResponse},
     )
     def patch(self, request: Request) -> Response:
         """Other settings stay as they are. Null inherits again. All is saved, or nothing."""
         agent, class_name = _subject(request)
         change_policy(agent, class_name, _parse(read_object(request)), actor_of(request))
-        return Response(describe_policy(agent, class_name))
+        return _respond(request, agent, class_name)
+
+
+def _respond(request: Request, agent: str | None, class_name: str | None) -> Response:
+    notes = describe_new_name(agent, class_name, may_name_agents=not bound_agent(request))
+    notes += find_cautions(overrides_by_level(agent, class_name).values())
+    return Response({**describe_policy(agent, class_name), "notes": notes})
 
 
 def _subject(request: Request) -> tuple[str | None, str | None]:

@@ -108,7 +108,10 @@ def _apply_groups(wanted: dict[str, str], changes: Changes) -> None:
 
 def _prune_project(project: Project, changes: Changes) -> None:
     changes.project = project.name
-    if project.pk == DEFAULT_PROJECT or not changes.may_remove("the project"):
+    if project.pk == DEFAULT_PROJECT:
+        return
+    if not changes.prune:
+        changes.note("the project is not in the file. --prune would delete it, unless it holds data.")
         return
     try:
         with transaction.atomic(), in_project(project.pk):
@@ -119,4 +122,4 @@ def _prune_project(project: Project, changes: Changes) -> None:
     except BadInput:
         changes.note("the project is not in the file, but it holds data, so it stays as it is.")
     else:
-        changes.add("delete the project")
+        changes.add("delete the project, with its keys, channels, policies and roles")

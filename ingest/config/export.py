@@ -15,15 +15,15 @@ from monitor.notifications.transports import pagerduty
 
 
 def export_config() -> str:
-    projects = {}
+    projects, variables = {}, set[str]()
     with storage.consistent_read():
         for project in Project.objects.order_by("name"):
             with in_project(project.pk):
-                projects[project.name] = _project(project.name)
+                projects[project.name] = _project(project.name, variables)
     return yaml.safe_dump({"projects": projects}, sort_keys=False, allow_unicode=True)
 
 
-def _project(name: str) -> dict[str, Any]:
+def _project(name: str, variables: set[str]) -> dict[str, Any]:
     written: dict[str, Any] = {}
     for (agent, class_name), values in stored.policies().items():
         place = written.setdefault("agents", {}).setdefault(agent, {}) if agent else written
@@ -31,16 +31,25 @@ def _project(name: str) -> dict[str, Any]:
         place["policy"] = {
             each: setting.plain(values[each]) for each, setting in SETTINGS.items() if each in values
         }
-    channels = {key: _channel(f"{name} {key}", channel) for key, channel in stored.channels().items()}
+    channels = {
+        key: _channel(channel, _variable(f"{name} {key}", channel, variables))
+        for key, channel in stored.channels().items()
+    }
     return written | {
         key: each for key, each in (("channels", channels), ("groups", stored.groups())) if each
     }
 
 
-def _channel(name: str, channel: Channel) -> dict[str, Any]:
-    # The id keeps two names apart whose letters a variable cannot hold.
-    words = re.findall(r"[A-Z0-9]+", name.upper()) + ([] if name.isascii() else [str(channel.pk)])
-    variable = "_".join(["CHANNEL", *words])
+def _variable(name: str, channel: Channel, taken: set[str]) -> str:
+    """Name a channel's secret. Two that shared a variable would get each other's messages."""
+    variable = "_".join(["CHANNEL", *re.findall(r"[A-Z0-9]+", name.upper())])
+    if {variable, f"{variable}_SECRET"} & taken:
+        variable += f"__{channel.pk}"
+    taken |= {variable, f"{variable}_SECRET"}
+    return variable
+
+
+def _channel(channel: Channel, variable: str) -> dict[str, Any]:
     is_elsewhere = channel.kind == ChannelKind.PAGERDUTY and channel.target != pagerduty.EVENTS_URL
     written = {
         "kind": channel.kind,

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from django.db.models import Value
+from django.db.models.functions import Concat, Left, Length
 from django.utils import timezone
 
 from ingest.housekeeping import invalidation, text
@@ -22,10 +24,14 @@ DELETED = "Some claims were erased, and no longer count."
 
 @dataclass(frozen=True)
 class Erased:
-    """How many claims lost their text, or were deleted. An id that was deleted before counts as neither."""
+    """How many claims lost their text, or were deleted. An id that was deleted before counts as neither.
+
+    `other_versions` are the ids of the same rows in other versions, which still have their text.
+    """
 
     text_erased: int
     deleted: int
+    other_versions: list[str]
 
 
 def check_ids(agent: Agent, ids: Collection[str]) -> None:
@@ -47,8 +53,10 @@ def erase(agent: Agent, ids: Collection[str], actor: object, *, text_only: bool 
         claims = agent.claims.filter(external_id__in=ids)
         count = claims.count()
         text.erase_text(agent, ids)
+        # Apart from the claim, which may yet be deleted with its import and loaded again.
+        text.remember_erased(agent, ids)
+        twins = _in_other_versions(agent, ids)
         if not text_only:
-            text.remember_erased(agent, ids)
             agent.calls.filter(external_id__in=ids).delete()
             agent.outcomes.filter(external_id__in=ids).delete()
             deletion = Deletion(actor, DELETED, {agent.pk})
@@ -61,4 +69,16 @@ def erase(agent: Agent, ids: Collection[str], actor: object, *, text_only: bool 
     # Which of them hold these rows is not known.
     uploads.discard_idle(timezone.now())
     storage.purge_deleted()
-    return Erased(count, 0) if text_only else Erased(0, count)
+    return Erased(count, 0, twins) if text_only else Erased(0, count, twins)
+
+
+def _in_other_versions(agent: Agent, ids: Collection[str]) -> list[str]:
+    """Return the ids under which a load stored the same rows again, for other versions: `id@version`."""
+    classes = agent.segments.filter(has_versions=True, class_name__isnull=False)
+    loaded = Claim.objects.filter(
+        segment__in=classes, version__isnull=False, load__isnull=False, erased__isnull=True
+    )
+    twins = loaded.alias(given=Left("external_id", Length("external_id") - Length("version") - 1)).filter(
+        given__in=ids, external_id__endswith=Concat(Value("@"), "version")
+    )
+    return sorted(twins.values_list("external_id", flat=True))

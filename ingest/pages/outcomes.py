@@ -53,7 +53,7 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
         messages.success(request, "Saved in its history. It changes no figure.")
     elif changed:
         messages.success(request, "Saved. The figures will update in a moment.")
-    elif form.cleaned_data["reason"]:
+    elif form.cleaned_data["reason"] and claim.erased is None:
         messages.success(request, "It already had that outcome. Your reason was added to its history.")
     else:
         messages.success(request, "Nothing changed: it already had that outcome.")

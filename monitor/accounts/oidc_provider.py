@@ -28,7 +28,7 @@ def _explaining_failure() -> Iterator[None]:
     try:
         yield
     except (AuthlibBaseError, JoseError, RequestException) as error:
-        log.warning("Single sign-on failed: %r", error)
+        log.warning("Single sign-on failed: %r", str(error))
         if isinstance(error, RequestException):
             cause = "The provider is not responding. Try again, or ask an admin for `calibsite login-link`."
         elif isinstance(error, MismatchingStateError):

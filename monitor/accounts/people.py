@@ -15,12 +15,13 @@ from monitor.accounts import audit_log, one_time_links
 from monitor.core.current_project import DEFAULT_PROJECT, current_project
 from monitor.core.errors import BadInput, NotFound
 from monitor.db import storage
-from monitor.models.access import AuditEntry, Membership, Purpose, Role, User
+from monitor.models.access import AuditEntry, GroupRole, Membership, Purpose, Role, User
 from monitor.models.projects import Project
 from monitor.models.visibility import visible
 
 # The admin that a new installation begins with.
 OWNER = "owner"
+NEEDS_NO_LINK = "They sign in by single sign-on, so there is no link to pass on."
 USERNAME_CHARS = 150  # the width of Django's column
 PLAIN_NAME = re.compile(r"\w[\w.@+-]*")
 # Recording every visit through a proxy would add a write to every page.
@@ -49,10 +50,14 @@ def own_role(person: User) -> str:
 def describe_role(person: User) -> str:
     """Say what role they now have. With several projects, say where, and what a site admin can do."""
     role, names = own_role(person) or "none", dict(Project.objects.values_list("pk", "name"))
-    if len(names) == 1:
-        return f"The role of {person} is now {role}."
-    everywhere = " As a site admin, they manage every project." if person.is_site_admin else ""
-    return f"The role of {person} in {names[current_project()]} is now {role}.{everywhere}"
+    sentences = [f"The role of {person} is now {role}."]
+    if len(names) > 1:
+        sentences = [f"The role of {person} in {names[current_project()]} is now {role}."]
+        if person.is_site_admin:
+            sentences.append("As a site admin, they manage every project.")
+    if visible(GroupRole.objects).exists():
+        sentences.append("Groups decide the roles here, so their next single sign-on may change it.")
+    return " ".join(sentences)
 
 
 def parse_username(text: str) -> str:
@@ -187,7 +192,7 @@ def can_reset_by_email(person: User, now: datetime) -> bool:
     """Whether the person may ask for a reset link, which must not be a way around single sign-on."""
     if person.has_usable_password() or person.username == OWNER:
         return True
-    if person.identities.exists():
+    if not person.may_have_password:
         return False
     if settings.PROXY_USER_HEADER:
         # An open invitation already lets them choose a password. The first visit through the proxy ends it.

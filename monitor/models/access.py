@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
@@ -58,6 +59,11 @@ class User(AbstractUser):
             for each in Project.objects.annotate(own=models.Subquery(own)).order_by("name")
         }
         return {project: role for project, role in roles.items() if role}
+
+    @property
+    def may_have_password(self) -> bool:
+        """False if passwords are off, or if a first one would be a way around the identity provider."""
+        return settings.PASSWORD_SIGN_IN and (self.has_usable_password() or not self.identities.exists())
 
     @property
     def is_site_admin(self) -> bool:

@@ -7,7 +7,7 @@ from monitor.models.ledger import Agent, Segment
 
 
 class Erasure(models.Model):
-    """An id whose text was erased, and which has no claim to say so. If sent again, it keeps no text."""
+    """An id that was erased by request, or with no claim to say so. If sent again, it keeps no text."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="erasures", db_index=False)
     external_id = models.CharField(max_length=NAME_CHARS)

@@ -1,7 +1,5 @@
 """Single sign-on and projects, in a browser and against a real provider."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
@@ -31,17 +29,7 @@ def company(tmp_path_factory):
 
 @pytest.fixture
 def visitor(new_page, company):
-    page = new_page(base_url=company.url)
-    # The provider's own page asks for a stylesheet from the internet.
-    page.route("**/oauth2/authorize?*", without_links)
-    return page
-
-
-def without_links(route):
-    response = route.fetch(max_redirects=0)
-    route.fulfill(
-        response=response, body=re.sub(r"<link[^>]*>", '<link rel="icon" href="data:,">', response.text())
-    )
+    return new_page(base_url=company.url)
 
 
 @pytest.fixture(scope="module")

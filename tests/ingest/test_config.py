@@ -151,3 +151,19 @@ def test_the_manuals_example_applies(apply, monkeypatch):
     add_claims([{"confidence": 0.9}])
     assert apply(example).returncode == 0
     assert Project.objects.count() == 3
+
+
+def test_no_two_channels_share_a_variable(export, command):
+    for project, name in [("a", "b alerts"), ("a-b", "alerts"), ("a-b", "#alerts"), ("a-b", "alerts secret")]:
+        command("project", "create", project)
+        command(
+            "channel",
+            "add",
+            "webhook",
+            f"https://example.com/{len(name)}",
+            "--name",
+            name,
+            "--project",
+            project,
+        )
+    assert len(set(re.findall(r"CHANNEL_\w+", export()))) == 8

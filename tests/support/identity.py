@@ -1,7 +1,9 @@
 """A real OpenID Connect provider on loopback."""
 
+import re
 from contextlib import contextmanager
 
+import flask
 import httpx
 from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
 from oidc_provider_mock import run_server_in_thread
@@ -27,6 +29,13 @@ class Provider:
 @contextmanager
 def provider(monkeypatch, port=0):
     monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
+    # Its sign-in page would fetch a stylesheet from the internet.
+    render, no_icon = flask.render_template, '<link rel="icon" href="data:,">'
+    monkeypatch.setattr(
+        flask,
+        "render_template",
+        lambda *name, **given: re.sub("<link[^>]*>", no_icon, render(*name, **given)),
+    )
     with run_server_in_thread(port, require_nonce=True) as server:
         started = Provider(server.server_port)
         _adapt_to_authlib(monkeypatch, started)

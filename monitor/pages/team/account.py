@@ -1,6 +1,5 @@
 """The page where a person changes their own password and email address."""
 
-from django.conf import settings
 from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -18,8 +17,7 @@ from monitor.pages.team.signin import LINK_FOLLOWED_AT, recently_used_link
 def account(request: HttpRequest) -> HttpResponse:
     person = current_person(request)
     context: dict[str, object] = {"role": person.role_in(current_project())}
-    is_vouched_for = person.identities.exists() and not person.has_usable_password()
-    if is_signed_in_by_proxy(request) or is_vouched_for or not settings.PASSWORD_SIGN_IN:
+    if is_signed_in_by_proxy(request) or not person.may_have_password:
         # A password would be a way around single sign-on.
         return render(request, "team/account.html", context)
     needs_password = person.has_usable_password() and not recently_used_link(request)

@@ -24,7 +24,7 @@ SCOPE_CHOICES = [
     (Scope.CLAIMS, "claims: record what an agent claims"),
     (Scope.OUTCOMES, "outcomes: record and correct how claims turned out"),
     (Scope.READ, "read: reports, decisions, alerts and metrics"),
-    (Scope.MANAGE, "manage: change policies, act on alerts and erase claims. Never give it to an agent"),
+    (Scope.MANAGE, "manage: change policies, act on alerts and erase claims. Not for an agent"),
 ]
 
 

@@ -16,7 +16,8 @@ from monitor.accounts import mail, one_time_links, people
 from monitor.core import links
 from monitor.core.current_project import DEFAULT_PROJECT, current_project, in_project
 from monitor.core.errors import BadInput
-from monitor.models.access import Purpose, Role, User
+from monitor.models.access import GroupRole, Purpose, Role, User
+from monitor.models.visibility import visible
 from monitor.pages.permissions import current_person, requires
 from monitor.pages.submissions import explain_repeat, submit_once
 from monitor.pages.team.forms import InvitationForm
@@ -46,6 +47,9 @@ def new_link(request: HttpRequest, pk: int) -> HttpResponse:
         # The link is shown at this address, so a browser may come back to it.
         return redirect("people")
     person = get_object_or_404(people.everyone(), pk=pk)
+    if not person.may_have_password:
+        messages.error(request, f"{person} signs in by single sign-on, and so gets no link.")
+        return redirect("people")
     if not person.has_joined:
         return _invite(request, person.username, person.role)
     token = people.issue_link(person, Purpose.RESET, request.user, timezone.now())
@@ -105,6 +109,9 @@ def _role_choices(request: HttpRequest) -> list[tuple[str, Any]]:
 
 def _invite(request: HttpRequest, name: str, role: str) -> HttpResponse:
     person, token = people.invite(name, role, request.user, timezone.now())
+    if not person.may_have_password:
+        messages.success(request, f"{people.describe_role(person)} {people.NEEDS_NO_LINK}")
+        return redirect("people")
     return _show_link(request, person, Purpose.INVITATION, token, mail.send_invitation(person, token))
 
 
@@ -132,6 +139,7 @@ def _render_page(request: HttpRequest, form: InvitationForm, **extra: object) ->
         "people": team.order_by("username").prefetch_related("memberships__project"),
         "roles": _role_choices(request),
         "is_default": current_project() == DEFAULT_PROJECT,
+        "has_groups": visible(GroupRole.objects).exists(),
         "form": form,
     }
     return render(request, "team/people.html", context | extra)

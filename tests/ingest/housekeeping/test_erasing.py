@@ -20,7 +20,7 @@ from monitor.claims import rollup_repair
 from monitor.claims.segments import find_segment
 from monitor.db.backups import back_up
 from monitor.models.calls import Call, Finding, Flag
-from monitor.models.ledger import Claim
+from monitor.models.ledger import Claim, Load
 from monitor.models.uploads import Upload
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.timeline import MILD, alerts
@@ -175,6 +175,18 @@ def test_a_vague_or_mistaken_request_erases_nothing(with_key, query, status):
     add_claims([claim(0)])
     assert with_key("manage").delete(f"/api/v1/claims?{query}").status_code == status
     assert Claim.objects.get().text
+
+
+def test_other_versions_are_named_and_an_erasure_outlives_its_import(command, tmp_path):
+    (file := tmp_path / "bot.csv").write_text("id,v,confidence,text\np1,v1,0.9,hush\np1,v2,0.8,hush\n")
+    add_claims([{"confidence": 0.5}])
+    command("load", file, "--map", "version=v")
+    erase = ("erase", "--agent", "bot", "--text-only", "--yes", "--id")
+    assert "still have their text: p1@v2" in command(*erase, "p1").stderr
+    assert command(*erase, "p1@v2").stderr == ""
+    command("agent", "delete-import", Load.objects.get().pk, "--yes")
+    command("load", file, "--map", "version=v")
+    assert (Claim.objects.count(), where_text_is()) == (3, [])
 
 
 def test_a_script_must_confirm(command):

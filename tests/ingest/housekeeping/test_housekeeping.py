@@ -204,7 +204,7 @@ def test_every_link_in_the_messages_about_a_deleted_agent_still_opens(hook, sign
 def test_a_revocation_sent_while_the_agent_is_being_deleted_links_to_the_overview(hook, monkeypatch):
     add_claims(tallied((0.99, 20, 20)))
     refresh_all()
-    monkeypatch.setattr(agents, "_in_batches", lambda rows: deliver() or [])
+    monkeypatch.setattr(agents.storage, "ids_in_batches", lambda *_: deliver() or [])
     agents.delete_agent(Agent.objects.get(), "grace")
     last = hook.messages[-1]["data"]
     assert (last["title"], urlsplit(last["url"]).path) == ("Autonomy revoked", "/")

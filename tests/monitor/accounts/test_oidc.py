@@ -121,17 +121,21 @@ def test_it_returns_only_to_a_page_of_this_site(idp, wanted, reached):
     assert sign_in(idp, "1", f"/oidc/start?next={wanted}").arrived.url == reached
 
 
-def test_someone_from_the_provider_cannot_get_a_password(idp):
-    client = sign_in(idp, "1", **GRACE)
+def test_someone_from_the_provider_is_not_offered_a_password_and_cannot_get_one(idp, signed_in):
+    set_group_role("team", "viewer", "test")
+    client = sign_in(idp, "1", groups=["team"], **GRACE)
+    assert "Set a password" not in client.get("/").text
+    assert "/password/" not in signed_in("admin").post(f"/people/{client.person.pk}/link", follow=True).text
     client.post("/account", dict.fromkeys(["new_password", "new_password_again"], "a long new phrase"))
-    person = User.objects.get()
+    person = User.objects.get(pk=client.person.pk)
     assert (person.has_usable_password(), people.can_reset_by_email(person, timezone.now())) == (False, False)
 
 
 def test_with_passwords_off_only_a_sign_in_link_is_another_way_in(settings, client, command):
-    settings.PASSWORD_SIGN_IN = False
     User.objects.create_user("ada", password="a long old phrase", role="admin")
     invitation = command("user", "invite", "new").stdout.strip()
+    settings.PASSWORD_SIGN_IN = False
+    assert command("user", "invite", "newer").stdout == ""
     assert 'type="password"' not in client.get("/sign-in").text
     client.post("/sign-in", {"username": "ada", "password": "a long old phrase"})
     client.post(

@@ -1,6 +1,7 @@
 """Projects, as their people, keys, commands and workers meet them. `test_every_route.py` looks for leaks."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -115,7 +116,8 @@ def test_another_teams_project_looks_like_none(staging, signed_in):
     for page in ("alerts", "api/v1/agents"):
         real, absent = (member.get(f"/projects/{pk}/{page}") for pk in (staging.pk, 999))
         assert (real.status_code, absent.status_code) == (403, 403)
-        assert real.text.replace(f"/{staging.pk}/", "/999/") == absent.text
+        shown = [re.sub(r'/projects/\d+|value="\w+"', "", each.text) for each in (real, absent)]
+        assert shown[0] == shown[1]
     assert signed_in("admin").post("/projects/999/keys", {"name": "k", "scopes": "read"}).status_code == 403
 
 

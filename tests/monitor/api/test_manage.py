@@ -67,3 +67,9 @@ def test_an_alert_is_acted_on(manager):
     assert [each.status_code for each in refused] == [400, 400, 400]
     assert manager.post(f"{url}/fixed", {}).json()["resolution"] == "fixed"
     assert manager.post(f"{url}0/fixed", {}).status_code == 404
+
+
+def test_a_mistyped_agent_is_pointed_out(manager, with_key):
+    add_claims(MILD, agent="triage")
+    assert "Did you mean 'triage'?" in patch(manager, "agent=Triage", {"hold": True}).json()["notes"][0]
+    assert "'triage'" not in with_key("manage", agent_name="triage2").get("/api/v1/policy").text
