@@ -23,7 +23,7 @@ test-quick: .venv/.installed-dev
 	$(BIN)/pytest -n auto --dist loadgroup -q -m "not slow" --ignore tests/system --ignore tests/browser $(ARGS)
 
 test-postgres: .venv/.installed-dev
-	CALIBSITE_TEST_POSTGRES=1 $(PYTEST) -m "database and not simulation" $(ARGS)
+	CALIBSITE_TEST_POSTGRES=1 $(PYTEST) -m "database and not simulation and not one_database" $(ARGS)
 
 # The checks load Django's settings, which must not touch the developer's own data folder.
 lint: export CALIBSITE_DATA_DIR := .venv/lint-data

@@ -52,6 +52,7 @@ def claims_of(name):
 
 
 @pytest.mark.parametrize("name", STORIES)
+@pytest.mark.one_database
 def test_an_agent_gets_the_verdicts_and_alerts_that_its_name_promises(name):
     aggregate = find_segment(name)
     alerts = Alert.objects.filter(segment__agent=aggregate.agent).values_list("kind", "severity")

@@ -66,6 +66,7 @@ def all_that_is_decided():
         (2, {"max_unchecked": 30}, [None, "v1"]),
     ],
 )
+@pytest.mark.one_database
 def test_a_full_check_finds_nothing_that_the_routine_ones_skipped(seed, policy, versions):
     PolicyOverride.objects.create(values={"max_error": 0.2} | policy, changed_at=START, changed_by="test")
     random, pending, routine = Random(seed), [], 0

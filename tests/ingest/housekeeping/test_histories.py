@@ -156,6 +156,7 @@ def test_a_recovery_stands_through_a_small_correction_and_falls_to_one_that_disp
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.one_database
 def test_in_a_random_history_an_inversion_that_stands_always_has_an_open_alert(history, seed):
     rng, steps = random.Random(seed), []
 

@@ -89,6 +89,7 @@ def test_the_table_lists_exactly_the_routes_that_exist():
     assert sorted(str(route.name) for route in routes()) == sorted(TABLE)
 
 
+@pytest.mark.one_database
 def test_every_caller_gets_what_the_table_allows_and_no_more(world):
     wrong = []
     for route in routes():
@@ -184,6 +185,7 @@ def test_no_adapter_reads_a_projects_rows_except_through_visible():
     assert found == ["rollups.py"]  # it repairs the whole installation
 
 
+@pytest.mark.one_database
 def test_every_write_needs_a_csrf_token(world):
     world.client.handler.enforce_csrf_checks = True
     for route in routes():
@@ -192,6 +194,7 @@ def test_every_write_needs_a_csrf_token(world):
             assert (response.status_code, response.writes) == (403, []), (method, route.name)
 
 
+@pytest.mark.one_database
 def test_every_get_has_the_strict_csp_no_inline_code_and_no_writes(world):
     for route in routes():
         response = world.request(ADMIN, "GET", route)

@@ -163,6 +163,7 @@ def test_a_drift_that_begins_with_a_change_in_checking_is_selective(time):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_an_inversion_across_classes_is_selective_too(time):
     rows = complained_about(drawn(1_600, healthy))
     time.post([row | {"class": f"c{index % 40}"} for index, row in enumerate(rows)])

@@ -129,6 +129,7 @@ def all_that_an_agent_sees(agent, number):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_first_draw", [False, True])
+@pytest.mark.one_database
 def test_an_agents_key_sees_no_difference_between_a_drawn_claim_and_an_undrawn_one(api, is_first_draw):
     start_sampling(sample_rate=0 if is_first_draw else 0.5, max_error=0.2)
     add_with_draws({f"old{at}": at % 4 / 5 for at in range(120)}, tags={"probe": 1})
