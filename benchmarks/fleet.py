@@ -99,9 +99,8 @@ class Fleet:
             case = {"agent": agent, "class": class_name, "confidence": 0.99}
             seen.reasons[json.loads(connection.request("/api/v1/decide", case))["reason"]] += 1
 
-        def read_lag(connection: Connection, _: int) -> None:
-            lines = connection.request("/metrics").decode().splitlines()
-            seen.lags += [float(one.split()[1]) for one in lines if one.startswith("calibsite_refresh_lag")]
+        def read_lag(*_: object) -> None:
+            seen.lags.append(self.site.api.get("/readyz").json()["lag_seconds"])
 
         def plant(connection: Connection, _: int) -> None:
             name = self._sound.pop()
