@@ -25,15 +25,15 @@ def lock_agents(names: Set[str], synthetic: Collection[str] = ()) -> dict[str, i
     if len(names) == 1 and (ids := dict(_lock(list(names)))):
         return ids
     while True:  # goes round again only if an agent is deleted meanwhile
-        known = set(visible(Agent.objects).filter(name__in=names).values_list("name", flat=True))
+        known = {name for (name,) in _known(list(names))}
         if new := sorted(names - known):
             _check_limit(Agent.objects.count() + len(new), "agents", "the agent")
             Agent.objects.bulk_create(
                 [Agent(name=name, synthetic=name in synthetic) for name in new], ignore_conflicts=True
             )
         ids = dict(_lock(list(names)))
-        aggregates = [Segment(agent_id=ids[name]) for name in new if name in ids]
-        Segment.objects.bulk_create(aggregates, ignore_conflicts=True)
+        if aggregates := [Segment(agent_id=ids[name]) for name in new if name in ids]:
+            Segment.objects.bulk_create(aggregates, ignore_conflicts=True)
         if len(ids) == len(names):
             return ids
 
@@ -69,6 +69,11 @@ def find_or_create_segment(agent: str, class_name: str | None) -> Segment:
     if class_name is not None:
         find_segments({(agent_id, class_name)})
     return find_segment(agent, class_name)
+
+
+@compiled
+def _known(names: list[str]) -> QuerySet[Agent, tuple[str]]:
+    return visible(Agent.objects).filter(name__in=names).values_list("name")
 
 
 @compiled

@@ -23,8 +23,8 @@ from django.db.backends.utils import CursorWrapper
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
-# Below this, setting up a COPY costs more than it saves.
-COPY_FROM_ROWS = 20
+# psycopg parses an INSERT anew each time once it has over 50 parameters, which costs more than a COPY.
+COPY_FROM_ROWS = 2
 # Rows in one INSERT. SQLite releases the GIL for each statement, and a busy thread is slow to return it.
 ROWS_PER_PART = 250
 FETCH_ROWS = 5_000
@@ -74,6 +74,12 @@ def lock_name(name: str) -> None:
     """
     if connection.vendor == "postgresql":
         connection.cursor().execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [name])
+
+
+def limit_lock_waits(seconds: float) -> None:
+    """Make this write transaction fail if a row stays locked for so long. SQLite locks no rows."""
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SET LOCAL lock_timeout = %s", [round(seconds * 1000)])
 
 
 def streaming() -> AbstractContextManager[None]:
