@@ -28,7 +28,8 @@ def format_csv_columns(columns: Iterable[Sequence[object]]) -> str:
     """Format columns as `format_csv` does rows. It is faster, since it escapes each distinct cell once."""
     escaped = []
     for column in columns:
-        changed = {cell: safe for cell in set(column) if (safe := _escape_cell(cell)) is not cell}
+        texts = [cell for cell in set(column) if isinstance(cell, str)]
+        changed: dict[object, str] = {text: escape_formula(text) for text in filter(FORMULA.match, texts)}
         escaped.append([changed.get(cell, cell) for cell in column] if changed else column)
     return _write(zip(*escaped, strict=True))
 
