@@ -99,7 +99,7 @@ class Fleet:
             case = {"agent": agent, "class": class_name, "confidence": 0.99}
             seen.reasons[json.loads(connection.request("/api/v1/decide", case))["reason"]] += 1
 
-        def read_lag(*_: object) -> None:
+        def read_lag(connection: Connection, _: int) -> None:
             seen.lags.append(self.site.api.get("/readyz").json()["lag_seconds"])
 
         def plant(connection: Connection, _: int) -> None:

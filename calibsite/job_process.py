@@ -16,6 +16,7 @@ from contextlib import suppress
 from django.db import connections
 
 from calibsite import background
+from calibsite.tuning import let_requests_go_first
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ def fork_jobs(listener: socket.socket) -> Callable[[], None]:
             ours.close()
             listener.close()
             signal.signal(signal.SIGINT, signal.SIG_IGN)
+            let_requests_go_first()
             background.start_threads()
             theirs.recv(1)
         finally:

@@ -1,7 +1,11 @@
-"""Tunes the interpreter for a process with many threads."""
+"""Tunes a process with many threads."""
 
 import gc
+import os
 import sys
+
+# A process at this level gets a third as much of a contested core as one at 0.
+BACKGROUND_NICENESS = 5
 
 
 def tune_process() -> None:
@@ -11,3 +15,9 @@ def tune_process() -> None:
     # A batch makes thousands of objects and no cycles, so collecting after every 700 is wasted.
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+def let_requests_go_first() -> None:
+    """Lower this process's priority. Checks that wait merge into fewer, and requests that wait do not."""
+    if sys.platform != "win32":
+        os.nice(BACKGROUND_NICENESS)

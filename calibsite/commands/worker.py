@@ -6,7 +6,7 @@ from pathlib import Path
 from celery.signals import task_postrun
 
 from calibsite import celery
-from calibsite.tuning import tune_process
+from calibsite.tuning import let_requests_go_first, tune_process
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     celery.require_broker()
     tune_process()
+    let_requests_go_first()
     if args.alive_file:
         task_postrun.connect(lambda **_: args.alive_file.touch(), weak=False)
     celery.wake_workers_on_writes()

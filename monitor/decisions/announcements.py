@@ -8,6 +8,7 @@ from monitor.claims.versions import active_versions
 from monitor.decisions import coverage
 from monitor.decisions.budget import evaluate_budget
 from monitor.decisions.evidence import Evidence
+from monitor.decisions.gate import Gate
 from monitor.decisions.verdict import Verdict
 from monitor.models.alerts import Severity
 from monitor.models.decisions import Change, DecisionEvent, DecisionState
@@ -57,6 +58,12 @@ def announce_threshold(
         )
         state.threshold_trouble, state.threshold_troubled_at = "", None
     return None
+
+
+def announce_gate(state: DecisionState, gate: Gate, now: datetime) -> None:
+    if gate.eligible != state.eligible:
+        record_change(state.segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
+    state.eligible = gate.eligible
 
 
 def announce_coverage(state: DecisionState, recent: coverage.Coverage, floor: float, now: datetime) -> None:

@@ -11,7 +11,7 @@ from monitor.claims import freshness
 from monitor.claims.policies import Policy, policy_for
 from monitor.claims.versions import find_lender
 from monitor.decisions import certifications, coverage, routine
-from monitor.decisions.announcements import announce_coverage, announce_threshold, record_change
+from monitor.decisions.announcements import announce_coverage, announce_gate, announce_threshold
 from monitor.decisions.counted import Counted
 from monitor.decisions.evidence import Evidence, evidence_in_refresh, is_inverted, open_warnings
 from monitor.decisions.gate import judge
@@ -20,7 +20,7 @@ from monitor.decisions.streak import Streak, read_streak
 from monitor.decisions.track_record import NO_RECORD, evidence_starts
 from monitor.decisions.verdict import NO_OUTCOMES, Verdict, judge_threshold
 from monitor.models.alerts import Alert, Kind, Resolution
-from monitor.models.decisions import Certification, Change, DecisionState, ThresholdStatus
+from monitor.models.decisions import Certification, DecisionState, ThresholdStatus
 from monitor.models.ledger import Segment
 
 RECERTIFIED = "Later claims have certified a threshold again."
@@ -91,7 +91,8 @@ def assess(segment: Segment, now: datetime) -> Assessment:
 
 def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None:
     """Store the state, in a transaction that has locked the segment. Returns when it next expires."""
-    state = DecisionState.objects.filter(segment=segment).first() or DecisionState(segment=segment)
+    state = DecisionState.objects.filter(segment=segment).first() or DecisionState()
+    state.segment = segment
     threshold, own = found.threshold, [alert for alert in found.warnings if alert.segment_id == segment.pk]
     # The report brings the track record. Until it does, an inversion must not be smoothed away.
     if state.void or not state.track_record:
@@ -116,9 +117,7 @@ def apply(segment: Segment, found: Assessment, now: datetime) -> datetime | None
 
     evidence = evidence_in_refresh(segment, found.policy, state, found.warnings, now)
     gate = judge(found.streak, found.policy, evidence.warnings, now, evidence.blocker)
-    if gate.eligible != state.eligible:
-        record_change(segment, Change.GRANTED if gate.eligible else Change.REVOKED, gate.message, now)
-    state.eligible = gate.eligible
+    announce_gate(state, gate, now)
     if threshold.recent:
         announce_coverage(state, threshold.recent, found.policy.min_coverage, now)
     expiries = [threshold.renew_at, found.revisit_at, gate.expires_at if gate.eligible else None]

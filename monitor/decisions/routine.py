@@ -6,12 +6,15 @@ matter: its room. The gate has no room. It is judged again on every outcome, as 
 """
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from monitor.claims.policies import policy_for
 from monitor.db import storage
+from monitor.decisions.announcements import announce_gate
 from monitor.decisions.evidence import evidence_in_refresh, open_warnings
-from monitor.decisions.gate import is_open
+from monitor.decisions.gate import is_open, judge
 from monitor.decisions.streak import Streak, read_streak
+from monitor.models.alerts import Alert
 from monitor.models.decisions import DecisionState
 from monitor.models.ledger import News, Segment
 
@@ -37,25 +40,43 @@ def has_room(segment: Segment, now: datetime) -> bool:
     return segment.is_whole or segment.version - state.version <= room
 
 
-def carry_over(segment: Segment, now: datetime) -> DecisionState | None:
-    """Return the state, unsaved, of a segment that `has_room`. None if it needs a full check after all."""
+class Carried(NamedTuple):
+    """A state that is still to be saved. If its gate opens or closes, `move_gate` must follow."""
+
+    state: DecisionState
+    gate_moves: bool
+
+
+def carry_over(segment: Segment, now: datetime) -> Carried | None:
+    """Return the new state of a segment that `has_room`. None if it needs a full check after all."""
     state, policy = segment.decision_state, policy_for(segment)
-    if open_warnings(segment, None if segment.is_whole else [segment.class_name]):
+    if _open_warnings(segment):
         return None
     evidence = evidence_in_refresh(segment, policy, state, [], now)
     if evidence.loan or evidence.stopped_version:
         return None
     streak = read_streak(segment, policy) if segment.news else Streak.from_json(state.streak)
-    if state.eligible != (is_open(streak, policy, now) and not evidence.blocker):
-        return None
-    if state.eligible:
+    if is_eligible := is_open(streak, policy, now) and not evidence.blocker:
         state.room_until = min(filter(None, [state.room_until, streak.expiry(policy)]))
     writes = segment.version - state.version
     if not segment.is_whole:
         state.room -= writes
         state.room_for_outcomes -= writes if segment.news else 0
     state.version, state.streak = segment.version, streak.to_json()
-    return state
+    return Carried(state, is_eligible != state.eligible)
+
+
+def move_gate(segment: Segment, now: datetime) -> None:
+    """Judge the gate on the carried streak, and announce it, in a transaction that has locked the segment."""
+    state, policy = segment.decision_state, policy_for(segment)
+    evidence = evidence_in_refresh(segment, policy, state, _open_warnings(segment), now)
+    gate = judge(Streak.from_json(state.streak), policy, evidence.warnings, now, evidence.blocker)
+    announce_gate(state, gate, now)
+    storage.save_fields([state], ["eligible"])
+
+
+def _open_warnings(segment: Segment) -> list[Alert]:
+    return open_warnings(segment, None if segment.is_whole else [segment.class_name])
 
 
 def save(states: list[DecisionState]) -> None:

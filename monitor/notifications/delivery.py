@@ -19,6 +19,7 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from monitor.core.current_project import in_project
 from monitor.db import storage
+from monitor.db.compiled import compiled
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.visibility import visible
 from monitor.notifications.messages import (
@@ -82,6 +83,8 @@ def _available_channels(now: datetime) -> QuerySet[Channel]:
 
 def _due_channels(now: datetime) -> list[int]:
     """Return the channels with something to send, healthy ones first: dead ones take a timeout each."""
+    if not _any_waiting():
+        return []
     queues = (
         Delivery.objects.filter(state=DeliveryState.WAITING, channel__in=_available_channels(now))
         .values("channel", "channel__kind", "channel__failures")
@@ -94,6 +97,11 @@ def _due_channels(now: datetime) -> list[int]:
         if not TRANSPORTS[queue["channel__kind"]].digests
         or now >= min(queue["last"] + DIGEST_QUIET, queue["first"] + DIGEST_MAX_WAIT)
     ]
+
+
+@compiled
+def _any_waiting() -> QuerySet[Delivery, tuple[int]]:
+    return Delivery.objects.filter(state=DeliveryState.WAITING).values_list("pk")[:1]
 
 
 def _deliver(held: QuerySet[Channel], clock: Clock) -> None:

@@ -16,7 +16,6 @@ from monitor.db import storage
 from monitor.db.compiled import compiled
 from monitor.decisions import refresh as decisions
 from monitor.decisions import routine
-from monitor.models.decisions import DecisionState
 from monitor.models.ledger import Load, News, Segment
 from monitor.notifications import outbox
 from monitor.work.leases import CHECKS
@@ -53,7 +52,7 @@ class _Result:
     segment: Segment
     revisits: list[datetime | None] = field(default_factory=list)
     assessed: decisions.Assessment | None = None
-    carried: DecisionState | None = None
+    carried: routine.Carried | None = None
     is_eventful: bool = False
     seconds: float = 0.0
 
@@ -104,13 +103,13 @@ def check_next(
         return []
     started, carried = time.monotonic(), []
     with CHECKS.renewing(taken, now):
-        for segment in taken:
+        for place, segment in enumerate(taken):
             if time.monotonic() - started > BATCH_SECONDS:
-                CHECKS.give_back(segment, news=F("news").bitor(segment.news))
-                continue
+                _give_back(taken[place:])
+                break
             with CHECKS.noting_failure(segment), in_project(segment.agent.project_id):
                 result = _assess(segment, now, is_routine(segment))
-                if result.carried:
+                if result.carried and not result.carried.gate_moves:
                     carried.append(result)
                 else:
                     _store(result, now)
@@ -118,6 +117,11 @@ def check_next(
         for is_whole in (False, True):
             _store_together([each for each in carried if each.segment.is_whole == is_whole], now)
     return taken
+
+
+def _give_back(segments: Sequence[Segment]) -> None:
+    for news in {each.news for each in segments}:
+        CHECKS.give_back([each for each in segments if each.news == news], news=F("news").bitor(news))
 
 
 def check(segment: Segment, now: datetime) -> None:
@@ -148,9 +152,9 @@ def _assess(segment: Segment, now: datetime, is_routine: bool) -> _Result:
                 detection.apply(segment, alerts, now)
             segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
     _roll_up(segment, is_routine)
-    if is_routine and not result.is_eventful and (state := routine.carry_over(segment, now)):
-        result.carried = state
-        result.revisits.append(state.room_until)
+    if is_routine and not result.is_eventful and (carried := routine.carry_over(segment, now)):
+        result.carried = carried
+        result.revisits.append(carried.state.room_until)
     elif is_routine and not segment.news:
         return _assess(segment, now, is_routine=False)
     else:
@@ -182,6 +186,8 @@ def _store(result: _Result, now: datetime) -> None:
     with CHECKS.fenced(segment) as current:
         if result.assessed:
             result.revisits.append(decisions.apply(segment, result.assessed, now))
+        elif result.carried and result.carried.gate_moves:
+            routine.move_gate(segment, now)
         _finish([(result, current)], now)
     if result.is_eventful and segment.pooled_id:
         # After the commit, since a pooled segment's check locks in the other order.
@@ -227,7 +233,7 @@ def _finish(results: Sequence[tuple[_Result, Segment]], now: datetime) -> None:
         # An alert links to the report, so somebody is about to look.
         row.report_wanted |= result.is_eventful
     storage.save_fields([row for _, row in results], FINISHED)
-    routine.save([result.carried for result, _ in results if result.carried])
+    routine.save([result.carried.state for result, _ in results if result.carried])
     _mark_aggregates([result for result, row in results if not row.is_whole], now)
 
 

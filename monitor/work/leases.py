@@ -89,13 +89,22 @@ class Queue:
                 raise LostTurn
             yield current
 
-    def give_back(self, segment: Segment, **changes: Any) -> None:
-        """End the lease of a segment whose work was not begun."""
-        before = self.columns(
-            attempts=self._read(segment, "attempts"), not_before=getattr(segment, f"{self.prefix}not_before")
-        )
+    def give_back(self, segments: Sequence[Segment], **changes: Any) -> None:
+        """End the leases of segments whose work was not begun."""
+        due_at = max(getattr(each, f"{self.prefix}not_before") for each in segments)
+        before = self.columns(attempts=F(f"{self.prefix}attempts") - 1, not_before=due_at)
+        self._update_held(segments, Q(), **before, **changes)
+
+    def _update_held(self, segments: Sequence[Segment], only: Q, **changes: Any) -> None:
+        """Update the rows together, and then each that a writer had locked: one lock cannot deadlock."""
         with storage.writing():
-            self.held(segment).update(**before, **changes)
+            unlocked = self.held(*segments).select_for_update(no_key=True, skip_locked=True)
+            free = set(unlocked.values_list("pk", flat=True))
+            Segment.with_versions.filter(only, pk__in=free).update(**changes)
+        for each in segments:
+            if each.pk not in free:
+                with storage.writing():
+                    self.held(each).filter(only).update(**changes)
 
     @contextmanager
     def working_on(self, segment: Segment, now: datetime) -> Iterator[None]:
@@ -124,9 +133,7 @@ class Queue:
                 until = now + timedelta(seconds=time.monotonic() - started) + LEASE
                 running = self.columns(attempts__gt=0, not_before__lt=until)
                 try:
-                    for each in segments:  # one lock at a time cannot deadlock
-                        with storage.writing():
-                            self.held(each).filter(**running).update(**self.columns(not_before=until))
+                    self._update_held(segments, Q(**running), **self.columns(not_before=until))
                 except Error as error:
                     log.warning("Could not renew a lease: %s", str(error).partition("\n")[0])
                 finally:

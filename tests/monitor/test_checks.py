@@ -174,3 +174,14 @@ def test_the_usual_delay_is_not_swayed_by_the_quick_outcomes_of_the_latest_claim
         ids = add_claims([{"confidence": 0.9}] * n, now=at(start)).ids
         add_outcomes([{"id": each, "outcome": True} for each in ids], now=at(start + delay))
     assert missing.usual_delay(find_segment("bot", "default")) == timedelta(seconds=1000)
+
+
+def test_a_routine_check_closes_a_gate_and_says_so():
+    strict = {"gate_rule": "proven", "gate_target": 0.98}
+    PolicyOverride.objects.create(values=strict, changed_at=START, changed_by="test")
+    add_claims(SOUND, now=at(0))
+    work(10), work(20)
+    add_claims(tallied((0.95, 0, 1)), now=at(30))
+    assert not work(40) | work(50)
+    assert not DecisionState.objects.filter(eligible=True).exists()
+    assert DecisionEvent.objects.filter(change="revoked").count() == 2
