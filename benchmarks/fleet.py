@@ -31,8 +31,8 @@ SET_UPS = {"sqlite": 1, "postgres": 2}
 ROUND_SECONDS = 20
 WRITERS, DECISIONS_A_SECOND, PLANT_EVERY = 8, 10, 10
 ALERT_SECONDS = 10
-# A decision is stale at two minutes. A step of the search is too short for that, so it is held to this lag.
-STEP_SECONDS, STEP_LAG, STEP_GROWTH = 40, 30, 1.5
+# A decision is stale at two minutes, so a step of the search must be longer.
+STEP_SECONDS, STEP_GROWTH = 150, 1.5
 KEPT_UP = 0.95
 
 Name = tuple[str, str]
@@ -154,7 +154,7 @@ def find_limit(fleet: Fleet, rate: float, steps: int, board: Scoreboard) -> None
         seen = fleet.load(rate := rate * STEP_GROWTH, STEP_SECONDS)
         faults = {
             "the writes": seen.rate < KEPT_UP * rate,
-            "the checks": max(seen.lags) > STEP_LAG or seen.reasons["stale"],
+            "the checks": seen.reasons["stale"] > 0,
             "an alert": max(seen.delays) > ALERT_SECONDS,
         }
         late = [what for what, is_late in faults.items() if is_late]

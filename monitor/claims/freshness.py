@@ -50,8 +50,7 @@ def mark_written(writes: Mapping[int, tuple[News, int]], now: datetime) -> None:
     rows = [(claims, int(news), since, pk) for pk, (news, claims) in sorted(writes.items())]
     # In SQL, since it is part of every post and the ORM takes longer to build it than it does to run.
     changes = "version = version + %s, news = news | %s, stale_since = COALESCE(stale_since, %s)"
-    with connection.cursor() as cursor:
-        cursor.executemany(f"UPDATE {Segment._meta.db_table} SET {changes} WHERE id = %s", rows)
+    storage.execute_for_each(f"UPDATE {Segment._meta.db_table} SET {changes} WHERE id = %s", rows)
     wake_job("refresh")
 
 

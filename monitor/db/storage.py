@@ -218,8 +218,16 @@ def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
     if rows:
         table, key = model._meta.db_table, model._meta.pk.column
         changes = ", ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
-        with connection.cursor() as cursor:
-            cursor.executemany(f"UPDATE {table} SET {changes} WHERE {key} = %s", rows)
+        execute_for_each(f"UPDATE {table} SET {changes} WHERE {key} = %s", rows)
+
+
+def execute_for_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Run a statement for each row, in order. psycopg's pipeline costs more than it saves for one."""
+    with connection.cursor() as cursor:
+        if len(rows) == 1:
+            cursor.execute(sql, rows[0])
+        else:
+            cursor.executemany(sql, rows)
 
 
 def save_fields(instances: Sequence[models.Model], names: Sequence[str]) -> None:

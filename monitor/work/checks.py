@@ -1,7 +1,7 @@
 """The safety queue: brings a segment's alerts, threshold and gate up to date. It reads bounded windows."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -37,7 +37,7 @@ LONGEST_BUSY_REST = timedelta(seconds=5)
 LONGEST_WHOLE_REST = timedelta(seconds=20)
 # So many routine checks are taken, and stored, in one transaction. Any other counts as several.
 BATCH, FULL_COST = 40, 5
-# What is not begun by then goes back to the queue, for the sake of more urgent news and idle workers.
+# After this much work, the rest of a batch goes back to the queue, for the sake of idle workers.
 BATCH_SECONDS = 2.0
 FINISHED = (
     *("stale_since", "news", "revisit_at", "window_marks", "not_before", "attempts", "failure"),
@@ -101,10 +101,10 @@ def check_next(
 
     if not (taken := CHECKS.take(queue, now, most, cost, news=0)):
         return []
-    started, carried = time.monotonic(), []
+    must_end, carried = _batch_timer(taken, now), []
     with CHECKS.renewing(taken, now):
         for place, segment in enumerate(taken):
-            if time.monotonic() - started > BATCH_SECONDS:
+            if must_end():
                 _give_back(taken[place:])
                 break
             with CHECKS.noting_failure(segment), in_project(segment.agent.project_id):
@@ -117,6 +117,27 @@ def check_next(
         for is_whole in (False, True):
             _store_together([each for each in carried if each.segment.is_whole == is_whole], now)
     return taken
+
+
+def _batch_timer(taken: Sequence[Segment], now: datetime) -> Callable[[], bool]:
+    """Return a test of whether a batch has done its share of work, or is keeping an alarm waiting.
+
+    Work is time on a core. By the clock, a busy machine would end batches early, and so add to its own load.
+    """
+    began, worked_from, looked_at = time.monotonic(), time.thread_time(), time.monotonic()
+
+    def must_end() -> bool:
+        nonlocal looked_at
+        if time.thread_time() - worked_from > BATCH_SECONDS:
+            return True
+        if time.monotonic() - looked_at < BATCH_SECONDS:
+            return False
+        looked_at = time.monotonic()
+        within_reach = Q(not_before__lte=now + timedelta(seconds=looked_at - began))
+        alarmed = Segment.with_versions.classes().filter(news__gte=News.ALARM, stale_since__isnull=False)
+        return alarmed.filter(within_reach | Q(pk__in=[each.pk for each in taken])).exists()
+
+    return must_end
 
 
 def _give_back(segments: Sequence[Segment]) -> None:

@@ -1,7 +1,9 @@
 """The safety queue: what a check may skip, what it reads, and whose turn it is."""
 
 from datetime import timedelta
+from itertools import count
 from random import Random
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -185,3 +187,12 @@ def test_a_routine_check_closes_a_gate_and_says_so():
     assert not work(40) | work(50)
     assert not DecisionState.objects.filter(eligible=True).exists()
     assert DecisionEvent.objects.filter(change="revoked").count() == 2
+
+
+@pytest.mark.parametrize(("news", "ends"), [(SOUND[:1], False), (INVERTED, True)])
+def test_a_batch_that_waits_for_a_core_ends_early_only_for_an_alarm(monkeypatch, news, ends):
+    add_claims(news, now=at(0))
+    monkeypatch.setattr(
+        checks, "time", SimpleNamespace(monotonic=count(0, 5).__next__, thread_time=lambda: 0)
+    )
+    assert checks._batch_timer([], at(10))() == ends
