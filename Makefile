@@ -8,12 +8,15 @@ unexport PYTHONDONTWRITEBYTECODE
 # Its idle threads spin, on cores that the other tests need.
 export OPENBLAS_NUM_THREADS := 1
 
+# Without Node, the tests of the TypeScript client and of Node's exporters skip.
+NODE_MODULES := $(if $(shell command -v npm),client-js/node_modules/.installed tests/node/node_modules/.installed)
+
 .PHONY: run test test-quick test-system test-postgres lint benchmarks
 
 run: .venv/.installed
 	$(BIN)/calibsite serve --demo $(ARGS)
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev $(NODE_MODULES)
 	$(PYTEST) --ignore tests/system $(ARGS)
 
 test-system: .venv/.installed-dev
@@ -27,15 +30,20 @@ test-postgres: .venv/.installed-dev
 
 # The checks load Django's settings, which must not touch the developer's own data folder.
 lint: export CALIBSITE_DATA_DIR := .venv/lint-data
-lint: .venv/.installed-dev
+lint: .venv/.installed-dev $(NODE_MODULES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
+	$(if $(NODE_MODULES),cd client-js && npm run --silent lint)
 
 benchmarks: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+%/node_modules/.installed: %/package-lock.json
+	cd $* && npm ci --silent --no-audit --no-fund --ignore-scripts
+	@touch $@
 
 .venv/.installed-dev: EXTRA := dev
 .venv/.installed .venv/.installed-dev: pyproject.toml uv.lock

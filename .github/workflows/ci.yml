@@ -28,6 +28,9 @@ jobs:
         with:
           fetch-depth: 0 # the install checks clone this checkout
           persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
       - uses: mamba-org/setup-micromamba@v2
       - run: git config --system --add safe.directory '*'
       - run: bash .ci/run

@@ -13,6 +13,7 @@ from calibsite_client import AsyncClient, Client
 from calibsite_client.cli.main import main
 from tests.client.projects import Project
 from tests.client.scripted_server import ScriptedServer
+from tests.support.node import project_with_the_client
 from tests.support.server import Site
 
 
@@ -113,3 +114,9 @@ def connect(request):
     yield lambda url, **options: made.append(request.param(url, "key", agent="a", **options)) or made[-1]
     for client in made:
         client.close()
+
+
+@pytest.fixture(scope="package")
+def node_project(site, tmp_path_factory):
+    """A folder outside the checkout, with the TypeScript client installed. One worker builds it: `site`'s."""
+    return project_with_the_client(tmp_path_factory.mktemp("node-project"))

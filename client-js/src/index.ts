@@ -1,0 +1,3 @@
+export { Client } from "./client.js";
+export { CalibsiteError } from "./errors.js";
+export type * from "./types.js";
