@@ -15,7 +15,7 @@ from monitor.pages.security import Handler
 
 
 def _wants_json(request: HttpRequest) -> bool:
-    return request.path_info.startswith(("/api/", "/metrics"))
+    return request.path_info.startswith(("/api/", "/v1/", "/metrics"))
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -16,7 +16,7 @@ def skip_browser_middleware(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         has_key = request.META.get("HTTP_AUTHORIZATION", "").startswith(f"Bearer {KEY_MARK}")
-        if not (has_key and request.path_info.startswith("/api/v1/")):
+        if not (has_key and request.path_info.startswith(("/api/v1/", "/v1/"))):
             return get_response(request)
         request.resolver_match = resolve(request.path_info)
         response: HttpResponseBase = request.resolver_match.func(request, **request.resolver_match.kwargs)

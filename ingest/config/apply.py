@@ -11,6 +11,7 @@ from ingest.config.changes import Changes
 from ingest.config.channels import apply_channels
 from ingest.config.nodes import Node, read_document
 from ingest.config.stored import Subject
+from ingest.otlp import settings as otlp
 from ingest.policies import change_policy
 from monitor.accounts import projects, single_sign_on
 from monitor.claims.policy_history import describe_change
@@ -50,7 +51,7 @@ def _create(name: str, changes: Changes) -> Project:
 
 
 def _apply_project(node: Node, changes: Changes) -> None:
-    given = node.fields("policy", "agents", "channels", "groups")
+    given = node.fields("policy", "agents", "channels", "groups", "opentelemetry")
     wanted, existing = dict(_policies_in(given)), stored.policies()
     for subject in sorted(wanted.keys() | existing.keys(), key=lambda each: (each[0] or "", each[1] or "")):
         with (policy := wanted.get(subject) or Node(None, node.file, node.line)).blamed():
@@ -59,6 +60,7 @@ def _apply_project(node: Node, changes: Changes) -> None:
     _apply_groups(
         {name: each.choice(Role.values) for name, each in given["groups"].entries().items()}, changes
     )
+    _apply_opentelemetry(given["opentelemetry"].fields(*otlp.SETTINGS), changes)
 
 
 def _policies_in(project: dict[str, Node]) -> Iterator[tuple[Subject, Node]]:
@@ -104,6 +106,17 @@ def _apply_groups(wanted: dict[str, str], changes: Changes) -> None:
         if role != existing.get(name):
             single_sign_on.set_group_role(name, role, changes.actor)
             changes.add(f"group {name}: {existing.get(name, 'no role')} -> {role or 'no role'}")
+
+
+def _apply_opentelemetry(given: dict[str, Node], changes: Changes) -> None:
+    wanted, existing = {}, otlp.read_settings()
+    for name, node in given.items():
+        with node.blamed():
+            values = otlp.parse_setting(name, [each.text() for each in node.items()])
+        if values or (name in existing and changes.may_remove(f"{name} in the OpenTelemetry settings")):
+            wanted[name] = values
+    for name, old, new in otlp.change_settings(wanted, changes.actor):
+        changes.add(f"opentelemetry: {name}: {old or 'default'} -> {new or 'default'}")
 
 
 def _prune_project(project: Project, changes: Changes) -> None:

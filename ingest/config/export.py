@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from ingest.config import stored
+from ingest.otlp import settings as otlp
 from monitor.claims.policy_settings import SETTINGS
 from monitor.core.current_project import in_project
 from monitor.db import storage
@@ -35,9 +36,10 @@ def _project(name: str, variables: set[str]) -> dict[str, Any]:
         key: _channel(channel, _variable(f"{name} {key}", channel, variables))
         for key, channel in stored.channels().items()
     }
-    return written | {
-        key: each for key, each in (("channels", channels), ("groups", stored.groups())) if each
-    }
+    chosen = otlp.read_settings()
+    mapping = {each: chosen[each][0] if len(chosen[each]) == 1 else chosen[each] for each in sorted(chosen)}
+    sections = {"channels": channels, "groups": stored.groups(), "opentelemetry": mapping}
+    return written | {key: each for key, each in sections.items() if each}
 
 
 def _variable(name: str, channel: Channel, taken: set[str]) -> str:

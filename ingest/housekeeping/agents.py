@@ -74,7 +74,7 @@ def delete_agent(agent: Agent, actor: object) -> dict[str, int]:
         # So that what is left raises no alert, should this be cut short.
         Agent.objects.filter(pk=agent.pk, archived_at=None).update(archived_at=timezone.now())
         audit_log.record(actor, "agent.deleted", agent, **{f"{noun}s": n for noun, n in extent.items() if n})
-    for rows in (agent.calls.all(), agent.claims.all(), agent.outcomes.all()):
+    for rows in (agent.calls.all(), agent.claims.all(), agent.outcomes.all(), agent.trace_links.all()):
         for ids in storage.ids_in_batches(rows, BATCH_ROWS):
             with pacer.writing():
                 _suspend(agent)

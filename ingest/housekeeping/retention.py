@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from ingest.housekeeping import invalidation, text
 from ingest.loading import uploads
+from ingest.otlp import arrivals
 from monitor.claims.policies import policies_for, policy_for_new_agent
 from monitor.core.current_project import in_project
 from monitor.db import heartbeats, storage
@@ -32,6 +33,7 @@ def run_if_due() -> bool:
 
 
 def sweep(now: datetime) -> None:
+    arrivals.discard_old(now)
     limited = PolicyOverride.objects.filter(values__has_key="retain_text_days")
     erased = 0
     for project in set(limited.values_list("project", flat=True)):

@@ -86,6 +86,7 @@ def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) ->
         "claim": claim,
         "record": record,
         "has_link": is_web_link(claim.url),
+        "trace": claim.agent.trace_links.filter(external_id=claim.external_id).exclude(span="").first(),
         "tags": [_tag_link(record, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
         "views": [(name, answer, is_truth(answer)) for name, answer in (claim.views or {}).items()],
         "views_agree": agree((claim.views or {}).values()),

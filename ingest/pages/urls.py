@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from ingest.pages import download, housekeeping, outcomes, upload
+from ingest.pages import download, housekeeping, otlp, outcomes, upload
 
 urlpatterns = [
     path("download", download.download, name="download"),
@@ -14,6 +14,7 @@ urlpatterns = [
     path(
         "housekeeping/imports/<int:pk>/delete", housekeeping.delete_import, name="housekeeping-delete-import"
     ),
+    path("opentelemetry", otlp.opentelemetry, name="opentelemetry"),
     path("claims/<int:pk>", outcomes.claim_page, name="claim"),
     path("queue", outcomes.queue, name="queue"),
     path("upload", upload.start, name="upload"),

@@ -36,8 +36,8 @@ ROLE_SCOPES: dict[str, Sequence[str]] = {
 
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey] | None:
-        scheme, _, secret = request._request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
-        if scheme.lower() != "bearer":
+        scheme, _, credentials = request._request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        if (secret := self.read_secret(scheme.lower(), credentials)) is None:
             return None
         if not secret.strip().startswith(KEY_MARK) and request._request.user.is_authenticated:
             return None  # a proxy has added a token of its own to a signed-in person's request
@@ -45,6 +45,9 @@ class KeyAuthentication(BaseAuthentication):
         if key is None:
             raise AuthenticationFailed("The key is unknown or revoked.")
         return AnonymousUser(), key
+
+    def read_secret(self, scheme: str, credentials: str) -> str | None:
+        return credentials if scheme == "bearer" else None
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

@@ -45,8 +45,8 @@ def read_batch(request: Request, schema: type[S]) -> list[S]:
     return parse_rows(schema, rows)
 
 
-def read_object(request: Request) -> dict[str, Any]:
-    match _read_documents(request):
+def read_object(request: Request, max_depth: int = limits.JSON_DEPTH) -> dict[str, Any]:
+    match _read_documents(request, max_depth):
         case [dict(document)]:
             return document
     raise BadInput("The body must be one JSON object.")
@@ -60,16 +60,16 @@ def read_one(request: Request, schema: type[S], *, may_be_empty: bool = False) -
         raise Rejected(problems_in(error, schema, None)) from None
 
 
-def _read_documents(request: Request) -> list[Any]:
+def _read_documents(request: Request, max_depth: int = limits.JSON_DEPTH) -> list[Any]:
     if _is_large(request._request):
-        return _large_body_parser.submit(_parse_documents, request).result()
-    return _parse_documents(request)
+        return _large_body_parser.submit(_parse_documents, request, max_depth).result()
+    return _parse_documents(request, max_depth)
 
 
-def _parse_documents(request: Request) -> list[Any]:
+def _parse_documents(request: Request, max_depth: int) -> list[Any]:
     """Parse the JSON documents in the body. Content-Type is ignored, since `curl -d` always says "form"."""
-    raw = _read_bytes(request)
-    _check_structure(raw)
+    raw = read_bytes(request)
+    _check_structure(raw, max_depth)
     try:
         return _decode(raw.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -102,7 +102,7 @@ def _check_field_count(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _read_bytes(request: Request) -> bytes:
+def read_bytes(request: Request) -> bytes:
     too_large = f"exceeds the limit of {limits.BODY_BYTES // limits.MEGABYTE} MB. Send smaller batches."
     if _content_length(request._request) > limits.BODY_BYTES:
         raise TooLarge(f"The body {too_large}")
@@ -148,12 +148,12 @@ def _gunzip(raw: bytes, max_bytes: int) -> bytes:
         raise BadInput(f"The body is not valid gzip: {error}.") from None
 
 
-def _check_structure(raw: bytes) -> None:
+def _check_structure(raw: bytes, max_depth: int) -> None:
     """Check the depth and the number of values from the punctuation outside strings, without parsing."""
     unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw else raw
     punctuation = unescaped.translate(None, NOT_STRUCTURE)
     openings = punctuation.count(b"[") + punctuation.count(b"{")
-    if openings <= limits.JSON_DEPTH and len(punctuation) <= limits.JSON_VALUES:
+    if openings <= max_depth and len(punctuation) <= limits.JSON_VALUES:
         return
     in_string, depth, values = np.False_, 0, 0
     # A part at a time, since the arrays take several times its size.
@@ -164,8 +164,8 @@ def _check_structure(raw: bytes) -> None:
         opens = (marks == ord("[")) | (marks == ord("{"))
         closes = (marks == ord("]")) | (marks == ord("}"))
         steps = (opens.view(np.int8) - closes.view(np.int8))[opens | closes]
-        if depth + steps.cumsum().max(initial=0) > limits.JSON_DEPTH:
-            raise BadInput(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
+        if depth + steps.cumsum().max(initial=0) > max_depth:
+            raise BadInput(f"The body is nested deeper than the limit of {max_depth} levels.")
         depth += int(steps.sum())
         values += int(np.count_nonzero(opens | (marks == ord(","))))
         if values > limits.JSON_VALUES:

@@ -9,6 +9,7 @@ from monitor.api import (
     compare,
     decisions,
     earned,
+    key,
     metrics,
     probes,
     report,
@@ -31,6 +32,7 @@ urlpatterns = [
     route("decide", decisions.DecideEndpoint),
     route("earned", earned.EarnedEndpoint),
     route("gate", decisions.GateEndpoint),
+    route("key", key.KeyEndpoint),
     re_path(r"^api/schema/?$", SpectacularAPIView.as_view(), name="api-schema"),
     re_path(
         r"^api/docs/?$",

@@ -8,6 +8,10 @@ BODY_BYTES = 16 * MEGABYTE
 BATCH_ROWS = 10_000
 # A claim needs three levels, and a call transcript six.
 JSON_DEPTH = 32
+# OTLP takes ten levels to reach an attribute, and four for each level of its value.
+OTLP_DEPTH = 100
+# Attributes in one OpenTelemetry setting, each of which is tried on every claim.
+OTLP_PATHS = 20
 # Values in one body, 100 for each claim of a full batch. Parsed, each takes far more memory than its text.
 JSON_VALUES = 1_000_000
 # Fields of one JSON object; a claim has about twenty.

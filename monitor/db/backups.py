@@ -31,6 +31,7 @@ EXCLUDED = {
     "axes",  # failed sign-in attempts
     "monitor.FormSubmission",  # only stops a browser from sending a form twice
     "monitor.Handout",  # which reviewer has which claim open
+    "monitor.TraceArrival",  # what came in the last day
     "monitor.Heartbeat",  # with these, every agent would seem to have sent no data since the backup
     # Rebuilt from the claims. They rely on ids never being used twice, which a restore does not promise.
     "monitor.Rollup",

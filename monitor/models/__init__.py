@@ -13,6 +13,7 @@ from monitor.models import (
     rollups,
     sampling,
     snapshots,
+    traces,
     uploads,
 )
 
@@ -29,5 +30,6 @@ __all__ = [
     "rollups",
     "sampling",
     "snapshots",
+    "traces",
     "uploads",
 ]

@@ -8,6 +8,8 @@ from monitor.core.limits import PROJECT_NAME_CHARS
 
 class Project(models.Model):
     name = models.CharField(max_length=PROJECT_NAME_CHARS, unique=True)
+    # Which spans, attributes and evaluation count: see `ingest.otlp.settings`.
+    otlp = models.JSONField(default=dict)
 
     def __str__(self) -> str:
         return self.name

@@ -13,6 +13,7 @@ from monitor.models.decisions import DecisionEvent
 from monitor.models.ledger import Agent, Claim, Load, Outcome, Segment, SegmentQuerySet
 from monitor.models.policies import PolicyChange, PolicyOverride
 from monitor.models.snapshots import Snapshot
+from monitor.models.traces import TraceArrival, TraceLink, WaitingEvaluation
 from monitor.models.uploads import Upload
 
 M = TypeVar("M", bound=Model)
@@ -27,12 +28,14 @@ OWNED = (
     Membership,
     PolicyChange,
     PolicyOverride,
+    TraceArrival,
     Upload,
+    WaitingEvaluation,
 )
 # How each model reaches its project.
 PATHS: dict[type[Model], str] = {
     **dict.fromkeys(OWNED, "project"),
-    **dict.fromkeys((Segment, Call), "agent__project"),
+    **dict.fromkeys((Segment, Call, TraceLink), "agent__project"),
     **dict.fromkeys((Alert, DecisionEvent, Snapshot), "segment__agent__project"),
     Flag: "call__agent__project",
     Delivery: "channel__project",

@@ -8,9 +8,37 @@ from django.http import HttpRequest
 from monitor.claims.query import claims_of
 from monitor.models.ledger import Segment, Status
 
+PYTHON = """\
+from calibsite_client import Client
 
-def first_claim_command(request: HttpRequest) -> str:
-    return _curl(request, "claims", {"agent": "my-agent", "confidence": 0.9, "outcome": True})
+with Client(URL, agent="my-agent") as calib:  # reads CALIBSITE_KEY
+    calib.outcome(calib.claim(0.9), True)"""
+TYPESCRIPT = """\
+import { Client } from "calibsite-client";
+
+const calib = new Client({ url: URL, agent: "my-agent" }); // reads CALIBSITE_KEY
+calib.outcome(calib.claim(0.9), true);
+await calib.close();"""
+
+
+def ways_in(request: HttpRequest) -> dict[str, str]:
+    """Return what sends a first claim, by each way in."""
+    address = json.dumps(_address(request))
+    return {
+        "curl": _curl(request, "claims", {"agent": "my-agent", "confidence": 0.9, "outcome": True}),
+        "python": PYTHON.replace("URL", address),
+        "typescript": TYPESCRIPT.replace("URL", address),
+        "opentelemetry": exporter_settings(request),
+    }
+
+
+def exporter_settings(request: HttpRequest) -> str:
+    settings = {
+        "ENDPOINT": shlex.quote(_address(request)),
+        "PROTOCOL": "http/protobuf",
+        "HEADERS": '"Authorization=Bearer%20$CALIBSITE_KEY"',
+    }
+    return "\n".join(f"export OTEL_EXPORTER_OTLP_{name}={value}" for name, value in settings.items())
 
 
 def outcome_command(request: HttpRequest, segment: Segment) -> str | None:
@@ -34,6 +62,10 @@ def load_command(version: Segment) -> str:
 def call_command(request: HttpRequest, agent_name: str) -> str:
     call = {"id": "call-1", "goal": "The copay is $45.", "transcript": "BOT: I think it is $45."}
     return _curl(request, "calls", {"agent": agent_name, **call})
+
+
+def _address(request: HttpRequest) -> str:
+    return request.build_absolute_uri("/").removesuffix("/")
 
 
 def _curl(request: HttpRequest, route: str, body: dict[str, object]) -> str:

@@ -49,6 +49,7 @@ class Section:
 SETTINGS = (
     Section("Channels", "channels", ("channel", "deliver")),
     Section("Policies", "policies", ("polic",)),
+    Section("OpenTelemetry", "opentelemetry", ("opentelemetry",)),
     Section("Keys", "keys", ("key",), Role.ADMIN),
     Section("People", "people", ("people", "person", "invit"), Role.ADMIN),
     Section("Housekeeping", "housekeeping", ("housekeeping",), Role.ADMIN),

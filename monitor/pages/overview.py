@@ -13,7 +13,7 @@ from monitor.claims.policy_history import read_holds
 from monitor.decisions.standing import AgentRows, Row, Trust, add_figures, by_agent, read_rows
 from monitor.models.ledger import Agent
 from monitor.models.visibility import visible, visible_segments
-from monitor.pages.examples import first_claim_command
+from monitor.pages.examples import ways_in
 from monitor.pages.frame import Holding
 from monitor.reporting import phrases
 
@@ -51,7 +51,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "has_own": any(_has_own_data(row) for agent in agents for row in agent.rows),
         "holds": holds,
         "holding": Holding(None, [], [hold for hold in holds if hold.segment is None]),
-        "first_claim": first_claim_command(request),
+        "ways_in": ways_in(request),
         "agents": shown,
         "page": page,
         "search": search,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.otlp import evaluation, span, traces
 from tests.support.server import Site
 from tests.support.shared import CASES
 from tests.support.stored import Format, answers_of
@@ -37,6 +38,7 @@ CORRECTION = {
     "reason": "half",
 }
 SECOND_PROJECT = "projects: {staging: {policy: {retain_text_days: 36500}, groups: {team: member}}}"
+TRACED = "projects: {default: {opentelemetry: {confidence: final_result.confidence}}}"
 IN_THE_SHELL = """
 from django.utils import timezone
 from monitor.accounts.keys import digest
@@ -61,6 +63,10 @@ def fill(site, form):
     site.run("load", CASES / "triage-70.csv", "--project", "staging")
     site.serve()
     upload_a_ledger(site)
+    (site.folder / "config.yml").write_text(TRACED)
+    site.run("config", "apply", "config.yml")
+    traced = span(1, {"final_result": '{"confidence": 0.8}'}, events=[evaluation(1)])
+    site.api.post("/v1/traces", json=traces(traced, span(2, {}, events=[evaluation(0)]))).raise_for_status()
     others = [
         {"id": "pending"},
         {"id": "unchecked", "outcome": None},

@@ -47,6 +47,7 @@ API = {
     "api-docs": {"GET": AUTHENTICATED},
     "api-earned": {"GET": VIEWER._replace(scopes=("claims", "read"))},
     "api-gate": {"GET": READ},
+    "api-key": {"GET": AUTHENTICATED},
     "api-outcomes": {"POST": MEMBER._replace(scopes=("outcomes",))},
     "api-policy": {"GET": MANAGE, "PATCH": MANAGE},
     "api-report": {"GET": READ},
@@ -56,6 +57,8 @@ API = {
     "api-threshold": {"GET": READ},
     "api-versions": {"GET": READ},
     "metrics": {"GET": READ._replace(bound_keys=False)},
+    "otlp-logs": {"POST": MEMBER._replace(scopes=("outcomes",))},
+    "otlp-traces": {"POST": MEMBER._replace(scopes=("claims", "outcomes"))},
 }
 PAGES = {
     "account": {"GET": VIEWER, "POST": VIEWER},
@@ -89,6 +92,7 @@ PAGES = {
     "housekeeping-imports": {"GET": ADMIN},
     "key-revoke": {"POST": ADMIN},
     "keys": {"GET": ADMIN, "POST": ADMIN},
+    "opentelemetry": {"GET": VIEWER, "POST": ADMIN},
     "overview": {"GET": VIEWER},
     "people": {"GET": ADMIN, "POST": ADMIN},
     "people-link": {"GET": ADMIN, "POST": ADMIN},

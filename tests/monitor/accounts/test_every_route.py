@@ -117,6 +117,8 @@ def test_a_bound_key_neither_reads_nor_writes_another_agent(world):
                 path = reverse(route.name, args=[theirs.pk, "acknowledge"])
                 assert world.request(BOUND, method, route, path=path).status_code == 404
                 continue
+            if route.name.startswith("otlp-"):
+                continue  # every span is taken as the key's own agent's, which test_spans.py checks
             if allowed.scopes != EVERY_SCOPE:  # the rest say nothing about any agent
                 assert classify(named) == "refused", route.name
             if allowed.scopes and allowed.scopes != EVERY_SCOPE:

@@ -22,6 +22,7 @@ from monitor.models.ledger import Agent, Claim, Load
 from monitor.models.uploads import Upload
 from monitor.models.visibility import visible
 from monitor.notifications import channels
+from tests.support.otlp import evaluation, span, traces
 from tests.support.records import add_claims, refresh_all
 from tests.support.timeline import MILD
 
@@ -37,6 +38,8 @@ BODIES = {
     "api-claims": {"confidence": 0.9},
     "api-decide": {"confidence": 0.9},
     "api-outcomes": {"id": "new", "outcome": True},
+    "otlp-logs": {"resourceLogs": []},
+    "otlp-traces": traces(span(9, {"calibsite.confidence": 0.9}), service=OWN),
 }
 QUERIES = {
     "api-breakdown": {"by": "class"},
@@ -76,6 +79,13 @@ class World:
             BODIES["api-calls"] | {"agent": OWN, "id": "first"},
             "application/json",
             headers=self._credentials(Caller(scopes=("claims",)))[1],
+        )
+        marked = SECRET if self.project == DEFAULT_PROJECT else "step"
+        self.client.post(
+            reverse("otlp-traces"),
+            traces(span(1, {}, name=marked, events=[evaluation(1)]), service=marked),
+            "application/json",
+            headers=self._credentials(Caller(scopes=("outcomes",)))[1],
         )
         refresh_all()
         tasks.heartbeat()

@@ -29,6 +29,7 @@ OPERATIONS = [
     *(("GET", name) for name in ["agents", "alerts", "breakdown", "claims", "gate", "report", "segments"]),
     ("GET", "compare"),
     ("GET", "earned"),
+    ("GET", "key"),
     ("GET", "policy"),
     ("PATCH", "policy"),
     ("DELETE", "claims"),

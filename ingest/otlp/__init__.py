@@ -1,0 +1,1 @@
+"""Takes claims and outcomes from OpenTelemetry: `wire` decodes, `reading` chooses, and `store` records."""
