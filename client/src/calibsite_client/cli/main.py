@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from calibsite_client.cli import compare, decisions, receipts, records
+from calibsite_client.cli import compare, decisions, mcp, receipts, records
 from calibsite_client.cli.common import CANNOT, complain, exit_code
 from calibsite_client.errors import CalibsiteError
 from calibsite_client.outbox import log
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "and the agent's version from CALIBSITE_AGENT_VERSION.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (records, decisions, compare, receipts):
+    for group in (records, decisions, compare, receipts, mcp):
         group.add_to(commands)
     args = parser.parse_args(argv)
     return run_as_command(lambda: args.run(args))

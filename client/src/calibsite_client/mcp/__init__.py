@@ -1,0 +1,1 @@
+"""The MCP server behind `calibctl mcp`. It needs the `mcp` extra."""
