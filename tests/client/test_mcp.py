@@ -42,7 +42,7 @@ def test_an_agent_records_decides_and_reads_its_own_record(site, agent, monkeypa
     site.post("claims", [row | {"agent": agent} for row in tallied((0.95, 100, 100))])
     site.settle()
     monkeypatch.setenv("CALIBSITE_KEY", site.create_key("--scopes", "claims", "--agent", agent))
-    offered, (record, sure, clash, made, again, percent, foreign, graded) = call_all(
+    offered, (record, sure, clash, made, again, percent, foreign, graded, misspelt) = call_all(
         over_stdio(),
         ("read_track_record", {}),
         ("decide", {"confidence": 0.95, "id": "a", "text": "Yes."}),
@@ -51,8 +51,11 @@ def test_an_agent_records_decides_and_reads_its_own_record(site, agent, monkeypa
         ("record_claim", {"confidence": 85}),
         ("record_claim", {"confidence": 0.6, "agent": "other"}),
         ("record_outcome", {"id": "a", "outcome": True}),
+        ("decide", {"confidence": 0.95, "class": "refunds"}),
         mode="legacy",
     )
+    assert "decide has no argument 'class'. It takes confidence, class_name," in misspelt
+    assert {each.input_schema["additionalProperties"] for each in offered.values()} == {False}
     assert (set(offered), offered["decide"].annotations.read_only_hint) == (FOR_AGENTS, False)
     assert [(one["low"], one["n"]) for one in record["untrusted_data"]["bins"] if one["n"]] == [(0.95, 100)]
     assert (sure["action"], clash["action"], clash["reason"]) == ("answer", "escalate", "refused")
