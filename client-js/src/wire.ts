@@ -39,6 +39,8 @@ function toJsonValue(this: Json, name: string, value: unknown): unknown {
   if (isInvalidDate || (typeof value === "number" && !Number.isFinite(value))) {
     throw new TypeError(`${name} is ${isInvalidDate ? "an invalid date" : String(value)}.`);
   }
+  // `slice` can cut an emoji in half, and the server would refuse the whole row.
+  if (typeof value === "string") return value.replace(/\p{Surrogate}/gu, "\uFFFD");
   if (value instanceof Map) return Object.fromEntries(value);
   return typeof value === "bigint" ? String(value) : value;
 }

@@ -111,6 +111,13 @@ test("what JSON would change in silence is dropped, and nothing throws", async (
   assert.deepEqual([await client.flush(), client.dropped, requests], [true, 4, []]);
 });
 
+test("half an emoji does not cost the claim", async (context) => {
+  const { client, stored } = await connect(context, () => STORED);
+  client.claim(0.9, { text: "😀 😀".slice(0, 4) });
+  await client.flush();
+  assert.equal(stored[0].text, "😀 \uFFFD");
+});
+
 test("a full buffer drops new rows, warns once, and takes rows again when it has room", async (context) => {
   const { client, ids, warnings } = await connect(context, () => STORED, { bufferBytes: 200 });
   for (const id of "abcde") client.claim(0.9, { id });
