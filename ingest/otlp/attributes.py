@@ -32,6 +32,15 @@ class Attributes:
         ]
         return sorted(found, key=len)
 
+    def obstacle_to(self, path: str) -> str | None:
+        """Say why a path gives no value, if the attribute that it starts in is there but cannot be used."""
+        for name in (each for each in attribute_names(path) if each in self._values):
+            if (value := self._read(name)) in (None, ""):
+                return f"Its {name} is empty."
+            if name != path and not _children(value):
+                return f"Its {name} is not a JSON object, so {path} cannot be read. Was it cut short?"
+        return None
+
     def _find(self, path: str) -> Any:
         for name in (each for each in attribute_names(path) if each in self._values):
             value = self._read(name)
@@ -66,7 +75,8 @@ def _plain(value: AnyValue) -> Any:
 
 def _parse_json(text: str) -> Any:
     with suppress(ValueError, RecursionError):
-        return json.loads(text)
+        # Models often put their JSON in a Markdown code fence.
+        return json.loads(text.strip().strip("`").removeprefix("json"))
     return text
 
 

@@ -89,7 +89,7 @@ class Reader:
         for entry in entries:
             if entry.resource is not resource:
                 resource = entry.resource
-                service = str(Attributes(resource).first("service.name") or "")
+                service = _stored_text(Attributes(resource).first("service.name") or "", limits.NAME_CHARS)
             self.items.append(item := Item(service, entry.name, entry))
             if self._may_count(entry):
                 try:
@@ -107,13 +107,16 @@ class Reader:
             return str(error)
         if isinstance(record, LogRecord):
             return f"It is not a {EVENT}."
-        if self._is_claim(attributes := Attributes(record.attributes)):
+        attributes, paths = Attributes(record.attributes), self._paths("confidence")
+        if attributes.first(*paths) is not None:
             return "It has a confidence, but is not one of the spans named in the settings."
+        if obstacle := next(filter(None, map(attributes.obstacle_to, paths)), None):
+            return obstacle
         found = [path for path in attributes.paths_naming("confidence") if path != NOT_A_PROBABILITY]
         hint = f" It has {', '.join(found[:SUGGESTIONS])}, which could be set as the confidence." * bool(
             found
         )
-        return f"It has no {' or '.join(self._paths('confidence'))}.{hint}"
+        return f"It has no {' or '.join(paths)}.{hint}"
 
     def _may_count(self, entry: Entry) -> bool:
         return (
@@ -134,7 +137,7 @@ class Reader:
         response = _response_of(own)
         for event in (each for each in record.events if each.name == EVENT):
             self._read_event(item, Attributes(event.attributes), span, response, event.time_unix_nano)
-        is_claim = self._is_claim(own) and entry.name in self.settings.get("spans", [entry.name])
+        is_claim = self._is_claim(entry.name, own)
         # OpenInference puts a later evaluation on a span of its own, with one link to its target.
         target = _span_of(record.links[0]) if len(record.links) == 1 and not is_claim else span
         for prefix in _openinference_prefixes(entry):
@@ -147,8 +150,11 @@ class Reader:
     def _paths(self, name: str) -> list[str]:
         return [f"calibsite.{name}", *self.settings.get(name, ()), *USUAL.get(name, ())]
 
-    def _is_claim(self, own: Attributes) -> bool:
-        return own.first(*self._paths("confidence")) is not None or own.first("calibsite.abstained") is True
+    def _is_claim(self, name: str, own: Attributes) -> bool:
+        """A span that was marked for Calibsite counts whatever its name, so one team's fix stops no other."""
+        is_named = name in self.settings.get("spans", [name])
+        paths = self._paths("confidence") if is_named else ["calibsite.confidence"]
+        return own.first(*paths) is not None or own.first("calibsite.abstained") is True
 
     def _claim(self, attributes: Attributes, span: str, record: Span) -> ClaimIn:
         if not self.may_send_claims:
@@ -163,7 +169,7 @@ class Reader:
         row |= {name: _as_text(row[name]) for name in ("agent", "class") if name in row}
         row |= {"agent": self.origin.bound_agent} if self.origin.bound_agent else {}
         if "text" in row:
-            row["text"] = _as_text(row["text"])[: limits.TEXT_CHARS]
+            row["text"] = _stored_text(row["text"], limits.TEXT_CHARS)
         if isinstance(row.get("outcome"), str):
             row["outcome"] = _parse_outcome(row["outcome"])
         tags = {path: attributes.first(path) for path in self.settings.get("tags", ())}
@@ -200,7 +206,7 @@ class Reader:
                 raise BadInput(
                     f"It names no claim. Send it in the claim's span context, or with {RESPONSE_ID}."
                 )
-            reason = None if explanation is None else _as_text(explanation)[: limits.TEXT_CHARS]
+            reason = None if explanation is None else _stored_text(explanation, limits.TEXT_CHARS)
             row = {"outcome": _outcome_of(score, label), "checked_at": _time(time), "reason": reason}
             check = _validate(Check, row | {"checked_by": self.evaluation})
         except BadInput as error:
@@ -250,7 +256,7 @@ def _span_of(record: Span | Span.Link | LogRecord) -> str:
 
 
 def _response_of(attributes: Attributes) -> str:
-    return storable_part(_as_text(attributes.first(RESPONSE_ID) or ""), limits.NAME_CHARS)
+    return _stored_text(attributes.first(RESPONSE_ID) or "", limits.NAME_CHARS)
 
 
 def _time(nanoseconds: int) -> datetime | None:
@@ -261,5 +267,9 @@ def _as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else as_text(value)
 
 
+def _stored_text(value: Any, max_chars: int) -> str:
+    return storable_part(_as_text(value), max_chars)
+
+
 def _as_tag(value: Any) -> Any:
-    return _as_text(value)[: limits.VALUE_CHARS] if isinstance(value, str | dict | list) else value
+    return _stored_text(value, limits.VALUE_CHARS) if isinstance(value, str | dict | list) else value

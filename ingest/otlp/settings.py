@@ -34,7 +34,8 @@ SETTINGS = {
         "A span that has it is a claim. Such as final_result.confidence or output.value.confidence.",
     ),
     "spans": Setting(
-        "Only spans named", "For when a parent span repeats its child's output, and both would be claims."
+        "Only spans named",
+        "For a parent span that repeats its child's output. It limits Confidence above, for every agent.",
     ),
     "agent": Setting(
         "Agent", "Otherwise gen_ai.agent.name, then service.name. A key's own agent comes first."

@@ -12,8 +12,7 @@ from ingest.otlp import arrivals
 from ingest.otlp.settings import SETTINGS, as_text, change_settings, parse_setting, read_settings
 from monitor.core.errors import BadInput
 from monitor.models.access import Role
-from monitor.models.traces import Handling, WaitingEvaluation
-from monitor.models.visibility import visible
+from monitor.models.traces import Handling
 from monitor.pages.examples import exporter_settings
 from monitor.pages.permissions import current_person, requires
 
@@ -65,12 +64,11 @@ def _save(request: HttpRequest) -> HttpResponse:
 
 def _show(request: HttpRequest, form: SettingsForm, status: int = 200) -> HttpResponse:
     rows = sorted(
-        arrivals.latest(), key=lambda row: (Handling.values.index(row.handling), row.service, row.name)
+        arrivals.current(), key=lambda row: (Handling.values.index(row.handling), row.service, row.name)
     )
     context = {
         "form": form,
         "rows": [(row, TONES.get(Handling(row.handling), "muted")) for row in rows],
-        "waiting": visible(WaitingEvaluation.objects).count(),
         "exporter_settings": exporter_settings(request),
     }
     return render(request, "otlp/opentelemetry.html", context, status=status)

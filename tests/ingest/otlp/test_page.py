@@ -30,14 +30,52 @@ def test_it_says_what_came_and_why_but_shows_no_value(api, signed_in):
         ("refused", "bot", "answer", 1),
         ("claim", "bot", "answer", 2),
         ("outcome", "judge", "evaluation correctness", 1),
-        ("waiting", "judge", "evaluation correctness", 2),
+        ("waiting", "judge", "evaluation correctness", 1),
         ("ignored", "bot", "<b>run</b>", 0),
         ("ignored", "judge", "", 0),
         ("ignored", "judge", "evaluation tone", 0),
     ]
-    for said in ["85 is above 1", "It has output.value.confidence, which could", "claim: 1.", "&lt;b&gt;run"]:
+    for said in ["85 is above 1", "It has output.value.confidence, which could", "&lt;b&gt;run"]:
         assert said in page.text
     assert "private" not in page.text
+
+
+def reasons(handling):
+    return sorted((row.count, row.reason) for row in arrivals.current() if row.handling == handling)
+
+
+def test_each_cause_of_refusal_has_one_row(api):
+    for values in ([85, True], [90, "quite", "very"]):
+        api.post(
+            "/v1/traces", traces(*(span(n, {"calibsite.confidence": v}) for n, v in enumerate(values, 1)))
+        )
+    causes = ("must be a number", "not a known word", "90 is above 1")
+    found = [[count for count, reason in reasons("refused") if cause in reason] for cause in causes]
+    assert found == [[1], [2], [2]]
+
+
+def test_what_no_longer_waits_or_is_ignored_leaves_the_list(api):
+    output = {"output.value": '{"confidence": 0.8}'}
+    api.post("/v1/logs", logs(evaluation(1, of=2)))
+    api.post("/v1/traces", traces(span(1, output)))
+    assert sorted(row.handling for row in arrivals.current()) == ["ignored", "waiting"]
+    change_settings({"confidence": ["output.value.confidence"]}, "test")
+    api.post("/v1/traces", traces(span(2, output)))
+    assert sorted(row.handling for row in arrivals.current()) == ["claim", "outcome"]
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"),
+    [
+        ({"calibsite.confidence": ""}, "Its calibsite.confidence is empty."),
+        ({"output.value": '{"confidence": 0.8, "answer": "cut'}, "Its output.value is not a JSON object"),
+        ({"output.value": '{"answer": 1}'}, "It has no calibsite.confidence or output.value.confidence."),
+    ],
+)
+def test_an_ignored_span_is_told_what_stood_in_the_way(api, given, reason):
+    change_settings({"confidence": ["output.value.confidence"]}, "test")
+    api.post("/v1/traces", traces(span(1, given)))
+    assert reasons("ignored")[0][1].startswith(reason)
 
 
 def test_names_that_hold_ids_crowd_out_nothing_else(api):

@@ -96,15 +96,20 @@ def test_a_setting_reaches_a_confidence_inside_json(api, path, plain):
 
 def test_a_parent_that_repeats_its_child_can_be_left_out_and_a_claim_links_to_its_trace(api, signed_in):
     url = 'https://traces.example.com/?q={"id":"{trace_id}"}&span={span_id}'
-    change_settings({"spans": ["child"], "trace_url": [url], "tags": ["gen_ai.request.model"]}, "test")
-    send(
-        api,
-        span(1, SURE | {"calibsite.id": "x", "gen_ai.request.model": "m"}, "child"),
-        span(2, SURE, "parent"),
-    )
+    change_settings({"spans": ["child"], "confidence": ["p"], "trace_url": [url], "tags": ["model"]}, "test")
+    send(api, span(1, {"p": 0.9, "calibsite.id": "x", "model": "m"}, "child"), span(2, {"p": 0.9}, "parent"))
     link = f'https://traces.example.com/?q={{"id":"{TRACE}"}}&span=0000000000000001'
-    assert listed(api, "url", "tags") == [(link, {"gen_ai.request.model": "m"})]
+    assert listed(api, "url", "tags") == [(link, {"model": "m"})]
     assert f"<code>{TRACE}</code>" in signed_in().get(f"/claims/{Claim.objects.get().pk}").text
+    send(api, span(3, SURE, "another team's"))
+    assert Claim.objects.count() == 2
+
+
+def test_a_models_output_is_read_in_a_code_fence_and_no_character_in_it_loses_the_claim(api):
+    change_settings({"confidence": ["out.p"], "text": ["out.a"], "tags": ["out.a"]}, "test")
+    fenced = f"```json\n{json.dumps({'p': 0.8, 'a': chr(0) + 'hi' + chr(0xD83D)})}\n```\n"
+    assert send(api, span(1, {"out": fenced})) == {}
+    assert listed(api, "confidence", "text", "tags") == [(0.8, "hi?", {"out.a": "hi?"})]
 
 
 @pytest.mark.parametrize(
