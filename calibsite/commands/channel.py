@@ -10,6 +10,7 @@ from calibsite.tables import print_table
 from monitor.accounts.audit_log import COMMAND_LINE
 from monitor.models.alerts import Severity
 from monitor.models.channels import Channel, ChannelKind, DeliveryState, Topic
+from monitor.models.projects import project_flag
 from monitor.models.visibility import visible
 from monitor.notifications import agent_filter, channels
 from monitor.notifications.messages import one_line
@@ -65,7 +66,7 @@ def _add(args: Namespace) -> None:
     _print_matches([channel])
     if _lacks_mail_server(channel):
         print(NOT_CONFIGURED, file=sys.stderr)
-    print(f"Try it with `calibsite channel test {channel.pk}`.", file=sys.stderr)
+    print(f"Try it with `calibsite channel test {channel.pk}{project_flag()}`.", file=sys.stderr)
 
 
 def _list(args: Namespace) -> None:

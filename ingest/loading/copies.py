@@ -19,6 +19,7 @@ from ingest.write.claim_rows import StoredClaim
 from monitor.core.errors import BadInput
 from monitor.core.values import shown
 from monitor.models.ledger import Agent, Load
+from monitor.models.projects import project_flag
 from monitor.models.visibility import visible
 from monitor.reporting.phrases import count
 
@@ -48,7 +49,7 @@ def refuse_copies(intake: Intake, digests: Sequence[str], contents: Sequence[str
             how = f"as version {list_versions(versions)}" if versions else "with no version"
             found = f"is identical to {earlier.source}, whose claims were loaded {how}."
             # The rows that it repeated belong to an import before it.
-            alone = f"import {earlier.pk} (`calibsite agent delete-import {earlier.pk}`)"
+            alone = f"import {earlier.pk} (`calibsite agent delete-import {earlier.pk}{project_flag()}`)"
             advice = ADVICE.format(THEIR_IMPORTS if earlier.summary.get("repeated") else alone)
             raise BadInput(printable(f"{reader.source.label} {found} {advice}"))
     if any(reader.summary.qualified for reader in intake.readers):

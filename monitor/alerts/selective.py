@@ -14,6 +14,7 @@ from monitor.claims.policies import policy_for
 from monitor.claims.segments import Reader, own_claims
 from monitor.models.alerts import Alert, Severity, State, rank
 from monitor.models.ledger import Segment
+from monitor.models.projects import project_flag
 from monitor.models.snapshots import Snapshot
 from monitor.reporting.selection import CAUSE_UNKNOWN, describe_selection, sampling_command
 from monitor.reporting.shape import Report
@@ -94,7 +95,8 @@ def mark_selective(content: AlertContent, checked_sentence: str, agent: str) -> 
     """
     summary = (
         f"{content.summary} {checked_sentence} {CAUSE_UNKNOWN} "
-        f"To find out, start a review sample on the Policies page, or run: {sampling_command(agent)}"
+        f"To find out, start a review sample on the Policies page, or run: "
+        f"{sampling_command(agent)}{project_flag()}"
     )
     return replace(
         content,

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from monitor.core.current_project import DEFAULT_PROJECT, home_of
+from monitor.core.current_project import DEFAULT_PROJECT, current_project, home_of
 from monitor.core.limits import PROJECT_NAME_CHARS
 
 
@@ -20,3 +20,9 @@ class Project(models.Model):
     @property
     def is_default(self) -> bool:
         return self.pk == DEFAULT_PROJECT
+
+
+def project_flag() -> str:
+    """Return the end of a suggested command, without which it would act in the default project."""
+    project = current_project()
+    return "" if project == DEFAULT_PROJECT else f" --project {Project.objects.get(pk=project)}"

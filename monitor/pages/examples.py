@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from monitor.claims.query import claims_of
 from monitor.models.ledger import Segment, Status
+from monitor.models.projects import project_flag
 
 PYTHON = """\
 from calibsite_client import Client
@@ -24,7 +25,9 @@ await calib.close();"""
 def ways_in(request: HttpRequest) -> dict[str, str]:
     """Return what sends a first claim, by each way in."""
     address = json.dumps(_address(request))
+    create_key = f"calibsite key create my-agent --scopes claims,outcomes,read{project_flag()}"
     return {
+        "key": f'export CALIBSITE_KEY="$({create_key})"',
         "curl": _curl(request, "claims", {"agent": "my-agent", "confidence": 0.9, "outcome": True}),
         "python": PYTHON.replace("URL", address),
         "typescript": TYPESCRIPT.replace("URL", address),
@@ -34,11 +37,12 @@ def ways_in(request: HttpRequest) -> dict[str, str]:
 
 def exporter_settings(request: HttpRequest) -> str:
     settings = {
-        "ENDPOINT": shlex.quote(_address(request)),
-        "PROTOCOL": "http/protobuf",
-        "HEADERS": '"Authorization=Bearer%20$CALIBSITE_KEY"',
+        "EXPORTER_OTLP_ENDPOINT": shlex.quote(_address(request)),
+        "EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "EXPORTER_OTLP_HEADERS": '"Authorization=Bearer%20$CALIBSITE_KEY"',
+        "SERVICE_NAME": "my-agent",
     }
-    return "\n".join(f"export OTEL_EXPORTER_OTLP_{name}={value}" for name, value in settings.items())
+    return "\n".join(f"export OTEL_{name}={value}" for name, value in settings.items())
 
 
 def outcome_command(request: HttpRequest, segment: Segment) -> str | None:
@@ -56,7 +60,7 @@ def load_command(version: Segment) -> str:
     flags = [
         f"{flag}{'=' if name.startswith('-') else ' '}{shlex.quote(name)}" for flag, name in given.items()
     ]
-    return f"calibsite load FILE {' '.join(flags)}"
+    return f"calibsite load FILE {' '.join(flags)}{project_flag()}"
 
 
 def call_command(request: HttpRequest, agent_name: str) -> str:

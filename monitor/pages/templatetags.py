@@ -31,6 +31,7 @@ from monitor.decisions.standing import Row
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyChange
+from monitor.models.projects import project_flag
 from monitor.pages import assets, frame, submissions
 from monitor.pages.paired import comparison_view
 from monitor.pages.permissions import current_person
@@ -232,7 +233,7 @@ def selective_caution(
         "where": caution.segment if named or is_one_of_several else None,
         "cause_unknown": CAUSE_UNKNOWN,
         "reviews": REVIEWS_TO_REPLACE,
-        "command": sampling_command(segment.agent.name),
+        "command": sampling_command(segment.agent.name) + project_flag(),
     }
 
 
@@ -264,6 +265,12 @@ def submission_token() -> str:
 def copy(text: str) -> str:
     button = '<button type="button" class="small" data-copy>Copy</button>'
     return format_html('<div class="copy"><pre><code>{}</code></pre>{}</div>', text, mark_safe(button))
+
+
+@register.simple_tag
+def copy_command(arguments: str) -> str:
+    """As `copy`, for a `calibsite` command that acts in this page's project."""
+    return copy(f"calibsite {arguments}{project_flag()}")
 
 
 @register.simple_block_tag

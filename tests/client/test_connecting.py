@@ -82,17 +82,20 @@ def test_the_mcp_settings_start_a_server(api, site, tmp_path):
     assert stored(api) == [("triage", 0.9, None)]
 
 
-def test_the_empty_overview_offers_snippets_that_work(api, site, node_project):
+def test_the_empty_overview_offers_snippets_that_work(api, site, node_project, monkeypatch):
     with httpx.Client(base_url=site.url, follow_redirects=True, trust_env=False) as browser:
         browser.get(re.search(r"/sign-in/\S+", site.run("login-link").stdout)[0])
         projects = re.findall(r'href="(/projects/\d+/)"[^>]*>\s*([^<\s]+)', browser.get("/account").text)
         page = browser.get(
             next(path for path, name in projects if name == os.environ["CALIBSITE_PROJECT"])
         ).text
-    _, curl, python, typescript, exporter, _ = map(
+    monkeypatch.delenv("CALIBSITE_PROJECT")  # the snippets must name it themselves
+    monkeypatch.delenv("CALIBSITE_KEY")
+    key, curl, python, typescript, exporter, load = map(
         html.unescape, re.findall(r"<pre><code>(.*?)</code>", page, re.S)
     )
+    (node_project / "results.csv").write_text("agent,confidence,outcome\nmy-agent,0.9,1\n")
     traced = next(each for each in blocks("OpenTelemetry") if each[0] == "python")
-    named = ("sh", f"{exporter}\nexport OTEL_SERVICE_NAME=my-agent")
-    run([("sh", curl), ("python", python), ("ts", typescript), named, traced], node_project)
-    assert stored(api) == [("my-agent", 0.9, 1)] * 4
+    shell = [("sh", each) for each in (key, curl, load, exporter)]
+    run([*shell, ("python", python), ("ts", typescript), traced], node_project)
+    assert stored(api) == [("my-agent", 0.9, 1)] * 5

@@ -12,6 +12,8 @@ from django.utils import timezone
 from ingest.loading import uploads
 from monitor import recompute
 from monitor.accounts import audit_log, people, projects
+from monitor.alerts.evidence import AlertContent
+from monitor.alerts.selective import mark_selective
 from monitor.alerts.windows import fleet_size
 from monitor.claims.segments import find_segment
 from monitor.core.current_project import in_project
@@ -106,7 +108,8 @@ def test_the_fleet_behind_a_critical_alert_is_the_projects_own(staging):
 def test_someone_with_one_project_lands_in_it_and_sees_no_menu(staging, signed_in):
     grace = person_of(staging, "viewer")
     landed = grace.get("/", follow=True)
-    assert (landed.redirect_chain[-1][0], "staging" in landed.text) == (f"/projects/{staging.pk}/", False)
+    prose = landed.text.replace("--project staging", "")  # a command would be wrong without it
+    assert (landed.redirect_chain[-1][0], "staging" in prose) == (f"/projects/{staging.pk}/", False)
     assert "staging" not in signed_in("member").get("/").text
     assert f'href="/projects/{staging.pk}/"' in signed_in("admin").get("/").text
 
@@ -205,3 +208,15 @@ def test_a_project_is_deleted_only_once_its_agents_are(staging, command, with_ke
 def test_background_work_cannot_fall_into_the_default_project():
     with in_project(None), pytest.raises(RuntimeError, match="must enter a project"):
         find_segment("bot")
+
+
+def test_a_suggested_command_acts_in_the_project_that_suggested_it(staging):
+    admin = person_of(staging, "admin")
+    for page in ("", "channels", "upload"):
+        commands = re.findall(
+            r"<pre><code>[^<]*?(calibsite [^<)]*)", admin.get(f"/projects/{staging.pk}/{page}").text
+        )
+        assert {each.endswith(" --project staging") for each in commands} == {True}
+    with in_project(staging.pk):
+        marked = mark_selective(AlertContent("warning", "", {}, None), "", "bot")
+    assert marked.summary.endswith("--agent bot reviews_per_day=50 --project staging")
