@@ -41,6 +41,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     add_figures([row for agent in shown for row in agent.rows])
     holds = read_holds()
     selective = next((row.id for agent in shown for row in agent.rows if row.is_selective), None)
+    has_own = any(_has_own_data(row) for agent in agents for row in agent.rows)
     context = {
         "selective": selective and segments.filter(pk=selective).first(),
         "finding": "" if show == ARCHIVED else _summary_sentence(tally),
@@ -48,10 +49,10 @@ def overview(request: HttpRequest) -> HttpResponse:
         "agent_count": len(agents),
         "archived_count": visible(Agent.objects).exclude(archived_at=None).count(),
         "has_demo": any(agent.head.synthetic for agent in agents),
-        "has_own": any(_has_own_data(row) for agent in agents for row in agent.rows),
+        "has_own": has_own,
         "holds": holds,
         "holding": Holding(None, [], [hold for hold in holds if hold.segment is None]),
-        "ways_in": ways_in(request),
+        "ways_in": None if has_own else ways_in(request),
         "agents": shown,
         "page": page,
         "search": search,
