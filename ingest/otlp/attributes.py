@@ -34,15 +34,18 @@ class Attributes:
 
     def obstacle_to(self, path: str) -> str | None:
         """Say why a path gives no value, if the attribute that it starts in is there but cannot be used."""
-        for name in (each for each in attribute_names(path) if each in self._values):
+        for name in self._starts_of(path):
             if (value := self._read(name)) in (None, ""):
                 return f"Its {name} is empty."
             if name != path and not _children(value):
                 return f"Its {name} is not a JSON object, so {path} cannot be read. Was it cut short?"
         return None
 
+    def _starts_of(self, path: str) -> list[str]:
+        return [name for name in attribute_names(path) if name in self._values]
+
     def _find(self, path: str) -> Any:
-        for name in (each for each in attribute_names(path) if each in self._values):
+        for name in self._starts_of(path):
             value = self._read(name)
             for step in path.removeprefix(name).split(".")[1:]:
                 value = _children(value).get(step)

@@ -113,10 +113,8 @@ class Reader:
         if obstacle := next(filter(None, map(attributes.obstacle_to, paths)), None):
             return obstacle
         found = [path for path in attributes.paths_naming("confidence") if path != NOT_A_PROBABILITY]
-        hint = f" It has {', '.join(found[:SUGGESTIONS])}, which could be set as the confidence." * bool(
-            found
-        )
-        return f"It has no {' or '.join(paths)}.{hint}"
+        hint = f" It has {', '.join(found[:SUGGESTIONS])}, which could be set as the confidence."
+        return f"It has no {' or '.join(paths)}.{hint if found else ''}"
 
     def _may_count(self, entry: Entry) -> bool:
         return (
@@ -217,7 +215,7 @@ class Reader:
 
 def storable_part(text: str, max_chars: int) -> str:
     """Return as much of a sender's text as a database can store."""
-    return text[:max_chars].encode(errors="replace").decode().replace("\0", "")
+    return cells.storable_text(text[:max_chars])
 
 
 def _outcome_of(score: Any, label: Any) -> Any:

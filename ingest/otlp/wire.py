@@ -14,6 +14,7 @@ from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from pydantic.alias_generators import to_camel
 
 from monitor.core.errors import BadInput
 
@@ -81,7 +82,7 @@ def from_protobuf(body: bytes, signal: Signal) -> Iterator[Entry]:
 
 
 def from_json(request: Json, signal: Signal) -> Iterator[Entry]:
-    groups, scopes, records, name = map(_camel_case, [*signal.levels, signal.name_field])
+    groups, scopes, records, name = map(to_camel, [*signal.levels, signal.name_field])
     if signal.levels[0] in request:
         raise BadInput(f"OTLP's JSON has keys in lowerCamelCase, such as {groups}.")
     for group in _objects(request, groups):
@@ -98,11 +99,6 @@ def from_json(request: Json, signal: Signal) -> Iterator[Entry]:
 
 def _same(record: M) -> M:
     return record
-
-
-def _camel_case(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.title, rest))
 
 
 def _objects(parent: Json, key: str) -> list[Json]:

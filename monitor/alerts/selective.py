@@ -95,7 +95,7 @@ def mark_selective(content: AlertContent, checked_sentence: str, agent: str) -> 
     """
     summary = (
         f"{content.summary} {checked_sentence} {CAUSE_UNKNOWN} "
-        f"To find out, start a review sample on the Policies page, or run: "
+        "To find out, start a review sample on the Policies page, or run: "
         f"{sampling_command(agent)}{project_flag()}"
     )
     return replace(

@@ -140,3 +140,8 @@ def canonicalize(cell: str) -> str:
         if value is not None:
             return str(int(value)) if value.is_integer() else f"{value:.9g}"
     return " ".join(text.split())
+
+
+def storable_text(text: str) -> str:
+    """Drop NULs and replace each half of a surrogate pair, since a database can store neither."""
+    return text.replace("\x00", "").encode(errors="replace").decode()

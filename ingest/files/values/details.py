@@ -23,10 +23,6 @@ MAX_CHARS = dict.fromkeys(("text", "reason", "verification_reason"), limits.TEXT
 )
 
 
-def _parse_text(cell: str) -> str:
-    return cell.replace("\x00", "").encode(errors="replace").decode()
-
-
 def _unless_missing(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     return lambda cell: None if cells.is_missing(cell) else parse(cell)
 
@@ -69,7 +65,7 @@ def _parse_tag(cell: str) -> str | int | float | bool:
         with suppress(ValueError):
             if cell[-1].isdigit() and str(kind(cell)) == cell:
                 return kind(cell)
-    return cells.normalize_name(_parse_text(cell))
+    return cells.normalize_name(cells.storable_text(cell))
 
 
 def _parse_signal(cell: str) -> float | str:
@@ -80,7 +76,7 @@ def _parse_signal(cell: str) -> float | str:
 
 # A parser that returns None leaves the field out.
 PARSERS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(MAX_CHARS, _parse_text),
+    **dict.fromkeys(MAX_CHARS, cells.storable_text),
     **dict.fromkeys(("tags", "views", "signals", "parts"), _unless_missing(_json_parser(dict, '{"a": 1}'))),
     "candidates": _unless_missing(_json_parser(list, '["a", "b"]')),
     **dict.fromkeys(
@@ -93,11 +89,11 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "confidence_word": cells.fold_keyword,
 }
 # In Calibsite's own export, "no" and "NA" are reasons like any other.
-VERBATIM_PARSERS = PARSERS | {"excluded": _parse_text, "confidence_word": _parse_text}
+VERBATIM_PARSERS = PARSERS | {"excluded": cells.storable_text, "confidence_word": cells.storable_text}
 # For a map with a column for each key, such as tags.model.
 MEMBER_PARSERS: dict[str, Callable[[str], Any]] = {
     "tags": _parse_tag,
-    "views": _parse_text,
+    "views": cells.storable_text,
     "signals": _unless_missing(_parse_signal),
     "parts": _unless_missing(cells.parse_score),
 }

@@ -46,7 +46,7 @@ class StrictServer(MCPServer):
         ]
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        taken = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}
+        taken = {tool.name: tool.input_schema["properties"] for tool in await super().list_tools()}
         if name in taken and (unknown := arguments.keys() - taken[name]):
             raise ToolError(f"{name} has no argument {min(unknown)!r}. It takes {', '.join(taken[name])}.")
         return await super().call_tool(name, arguments, context)
