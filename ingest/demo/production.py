@@ -14,7 +14,7 @@ from monitor.db import storage
 from monitor.decisions.budget import evaluate_budget
 from monitor.decisions.evidence import class_evidence
 from monitor.decisions.overrides import set_override
-from monitor.models.ledger import Agent
+from monitor.models.ledger import Agent, Segment
 from monitor.models.visibility import visible
 from monitor.stats.sampling import draw_probability, regime_of
 
@@ -43,6 +43,9 @@ def add(now: datetime) -> bool:
         recompute.refresh(find_segment(NAME, CLASS), start)
         for days_ago in range(DAYS, -1, -1):
             _play_day(random, now - timedelta(days=days_ago), days_ago)
+        # Work that was queued on the played days would make the workers look days behind.
+        segments = Segment.with_versions.filter(agent=find_segment(NAME).agent)
+        segments.update(stale_since=now, report_stale_since=now)
     return True
 
 

@@ -1,5 +1,7 @@
 """Each demo agent gets the verdict, the alerts and the panels that its name promises."""
 
+from datetime import timedelta
+
 import pytest
 from django.db import transaction
 from django.utils import timezone
@@ -10,6 +12,7 @@ from monitor.breakdowns import coverage
 from monitor.breakdowns.build import breakdown
 from monitor.breakdowns.selection import Selection
 from monitor.breakdowns.suspects import rank_suspects
+from monitor.claims import freshness
 from monitor.claims.comparison import compare_segments
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
@@ -41,9 +44,10 @@ EXPECTED = {
 def seeded(django_db_setup, django_db_blocker):
     """Seeded once, in a transaction that is rolled back after the last test."""
     with django_db_blocker.unblock(), transaction.atomic():
-        demo.add(timezone.now())
+        demo.add(now := timezone.now())
+        lags = freshness.lag(now), freshness.report_lag(now)
         refresh_all()
-        yield
+        yield lags
         transaction.set_rollback(True)
 
 
@@ -60,6 +64,10 @@ def test_an_agent_gets_the_verdicts_and_alerts_that_its_name_promises(name):
         name
     ]
     assert aggregate.agent.synthetic
+
+
+def test_the_played_days_do_not_make_the_workers_look_behind(seeded):
+    assert seeded == (timedelta(), timedelta())
 
 
 def test_each_class_of_the_class_mix_rises():
