@@ -30,7 +30,7 @@ def refresh() -> bool:
 def check() -> bool:
     """Bring the alerts and decisions of the most urgent segments up to date."""
     now = timezone.now()
-    taken = checks.check_next(checks.due(now), now, checks.BATCH)
+    taken = checks.check_next(checks.due(now).exclude(checks.gathering(now)), now, checks.BATCH)
     if 0 < len(taken) < checks.BATCH // checks.FULL_COST:
         # Taking and storing a batch costs as much as several routine checks, so the next is left to fill.
         time.sleep(max((now + checks.DEBOUNCE - timezone.now()).total_seconds(), 0))

@@ -22,6 +22,9 @@ from monitor.work.leases import CHECKS
 
 # Writes that come close together become one check.
 DEBOUNCE = timedelta(seconds=0.3)
+# A few more outcomes seldom change the verdict on so many claims, and theirs is the costly check. So such a
+# class gathers its ordinary writes for longer.
+LARGE_CLASS, GATHERING = 1_000, timedelta(seconds=3)
 # An aggregate waits this long for its classes, and a pooled segment for its versions. On a busy agent they
 # may never catch up.
 WHOLE_PATIENCE = timedelta(seconds=5)
@@ -68,10 +71,17 @@ def due(now: datetime) -> QuerySet[Segment]:
     )
 
 
+def gathering(now: datetime) -> Q:
+    """Match the due classes that the workers leave for a little longer."""
+    is_large = Q(class_name__isnull=False, version__gte=LARGE_CLASS)
+    return is_large & Q(news__lt=News.OTHER, stale_since__gt=now - GATHERING)
+
+
 def are_behind(now: datetime) -> bool:
     """Whether some class has waited, for want of a worker, longer than a batch may take."""
     waiting = Segment.with_versions.classes().filter(not_before__lte=now, failure="")
-    return waiting.filter(stale_since__lt=now - timedelta(seconds=BATCH_SECONDS)).exists()
+    then = now - timedelta(seconds=BATCH_SECONDS)
+    return waiting.filter(~gathering(then), stale_since__lt=then).exists()
 
 
 def most_urgent_first(segments: QuerySet[Segment], now: datetime) -> QuerySet[Segment]:

@@ -151,6 +151,21 @@ def test_the_most_urgent_go_first_and_none_waits_for_ever():
     assert [each.class_name for each in queue] == ["burst", "old", "failed", "held"]
 
 
+@pytest.mark.parametrize(
+    ("history", "failures", "waits"),
+    [(checks.LARGE_CLASS, 1, True), (checks.LARGE_CLASS, 5, False), (checks.LARGE_CLASS // 5, 1, False)],
+)
+def test_only_a_large_class_gathers_its_ordinary_writes(history, failures, waits):
+    add_claims(tallied((0.95, history, history)), now=at(0))
+    work(10)
+    add_claims(tallied((0.95, 0, failures)), now=at(100))
+
+    def is_left(seconds):
+        return Segment.objects.filter(checks.gathering(at(seconds))).exists()
+
+    assert (is_left(102.5), checks.are_behind(at(104)), is_left(103.5)) == (waits, not waits, False)
+
+
 def test_what_a_batch_has_no_time_for_goes_back_as_it_was(monkeypatch):
     add_claims(SOUND, now=at(0))
     work(10)

@@ -1,4 +1,5 @@
-from contextlib import suppress
+from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import pytest
 from django.db import connection
@@ -56,3 +57,19 @@ def test_postgresql_has_a_server_side_cursor_only_while_streaming():
     assert count_open_cursors() == 0
     with storage.streaming():
         assert count_open_cursors() == 1
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite's check costs nothing")
+@pytest.mark.django_db(transaction=True)
+def test_a_connection_that_has_just_passed_its_health_check_is_not_asked_again(monkeypatch):
+    clock, asked = SimpleNamespace(now=1e12), []
+    monkeypatch.setattr("monitor.db.postgresql.base.time", SimpleNamespace(monotonic=lambda: clock.now))
+    with closing(connection.copy()) as own:
+        own.settings_dict |= {"CONN_HEALTH_CHECKS": True, "CONN_MAX_AGE": None}
+        own.connect()
+        own.is_usable = lambda: not asked.append(clock.now - 1e12)
+        for seconds in (0, 0.125, 1):
+            clock.now = 1e12 + seconds
+            own.close_if_unusable_or_obsolete()  # as each request does
+            own.cursor().execute("SELECT 2")
+    assert asked == [0, 1]
