@@ -1,12 +1,12 @@
-"""Records an outcome that a signed-in person sets or corrects."""
+"""Records an outcome that a signed-in person sets, corrects or takes back."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from ingest.origin import Origin
-from ingest.record import record_outcomes
+from ingest.record import record_outcomes, withdraw_outcomes
 from ingest.schemas import OutcomeIn
 from ingest.write import precedence, registry
 from monitor.accounts import audit_log
@@ -19,10 +19,13 @@ from monitor.db import storage
 from monitor.models.access import User
 from monitor.models.ledger import Claim, ClaimNote, Outcome, Segment
 
+# For this long a person may take their own outcome back. After it, a result can only be corrected.
+UNDO_FOR = timedelta(days=1)
+
 
 @dataclass(frozen=True)
 class ManualOutcome:
-    """What the person entered. `seen` is what `count_seen` gave for the page that they submitted."""
+    """What the person entered. `seen` is what `last_seen` gave for the page that they submitted."""
 
     outcome: float | None
     seen: int
@@ -53,9 +56,31 @@ def _reviews(claim: Claim) -> QuerySet[Outcome]:
     return history(claim).filter(independent=True, volunteered=False)
 
 
-def count_seen(claim: Claim) -> int:
-    """Count the outcomes that a person must have seen before saving. A reviewer is shown no complaint."""
-    return (history(claim) if claim.sample_rank is None else _reviews(claim)).count()
+def last_seen(claim: Claim) -> int:
+    """Return the id of the latest outcome that a person must have seen before saving, or 0."""
+    return _shown(claim).values_list("pk", flat=True).first() or 0
+
+
+def _shown(claim: Claim) -> QuerySet[Outcome]:
+    """A reviewer is shown no complaint."""
+    return history(claim) if claim.sample_rank is None else _reviews(claim)
+
+
+def undoable(claim: Claim, person: User, now: datetime) -> QuerySet[Outcome]:
+    """Return the person's own recent outcomes, unless someone else has given one since."""
+    own = Q(sent_by=str(person), load=None, received_at__gt=now - UNDO_FOR)
+    theirs = _shown(claim).exclude(own).values_list("pk", flat=True).first() or 0
+    return history(claim).filter(own, pk__gt=theirs)
+
+
+def draft_reason(claim: Claim, person: User) -> str:
+    """Return the reason that the person saved before choosing a result."""
+    drafts = _drafts(claim, person) if outcome_to_replace(claim, person) is None else notes(claim).none()
+    return drafts.values_list("reason", flat=True).first() or ""
+
+
+def _drafts(claim: Claim, person: User) -> QuerySet[ClaimNote]:
+    return notes(claim).filter(sent_by=str(person))
 
 
 def is_hand_picked(claim: Claim, person: User) -> bool:
@@ -113,11 +138,15 @@ def record(claim: Claim, given: ManualOutcome, person: User, now: datetime) -> b
         if current and current.independent and _has_same_content(current, given):
             _add_note(claim, history(claim)[0], given.reason, str(person), now)
             return False
-        if count_seen(claim) != given.seen:
-            raise BadInput("Another outcome came in after you opened this page. Read it, then save again.")
+        _require_seen(claim, given.seen, person)
+        if current and current.value is not None and given.outcome is None:
+            _withdraw(claim, person, now)
+            current, volunteered = outcome_to_replace(claim, person), is_hand_picked(claim, person)
         corrects = current is not None and current.value is not None
         if corrects and given.outcome is None:
             raise BadInput("This claim has a result, and “could not check” never replaces one.")
+        if current is None:  # the outcome takes the reason with it
+            _drafts(claim, person).filter(reason=given.reason).delete()
         row = {
             "agent": claim.agent.name,
             "id": claim.external_id,
@@ -137,6 +166,41 @@ def record(claim: Claim, given: ManualOutcome, person: User, now: datetime) -> b
             subject = f"{claim.agent.name} / {claim.external_id}"
             audit_log.record(person, "outcome.set", subject, outcome=given.outcome)
     return True
+
+
+def undo(claim: Claim, seen: int, person: User, now: datetime) -> None:
+    """Take back the person's own recent outcomes, as if they had never been given. Raises `BadInput`."""
+    with storage.writing():
+        registry.lock_agents({claim.agent.name})
+        _require_seen(claim, seen, person)
+        # With none at all, it was undone a moment ago.
+        if not _withdraw(claim, person, now) and outcome_to_replace(claim, person):
+            raise BadInput("You can take back only an outcome that you gave in the last day.")
+
+
+def save_reason(claim: Claim, reason: str, person: User, now: datetime) -> None:
+    """Keep the reason for a claim that has no result yet. The form offers it again, with the results."""
+    with storage.writing():
+        registry.lock_agents({claim.agent.name})
+        if reason and claim.erased is None and reason != draft_reason(claim, person):
+            claim.agent.claim_notes.create(
+                external_id=claim.external_id, received_at=now, sent_by=str(person), reason=reason
+            )
+
+
+def _require_seen(claim: Claim, seen: int, person: User) -> None:
+    """The person's own are no news to them: those come from a second key, or from going Back."""
+    if _shown(claim).filter(pk__gt=seen).exclude(sent_by=str(person)).exists():
+        raise BadInput("Another outcome came in after you opened this page. Read it, then save again.")
+
+
+def _withdraw(claim: Claim, person: User, now: datetime) -> bool:
+    own = undoable(claim, person, now)
+    if values := list(own.values_list("value", flat=True)):
+        withdraw_outcomes(own, Origin(sent_by=str(person)), now)
+        subject = f"{claim.agent.name} / {claim.external_id}"
+        audit_log.record(person, "outcome.withdrawn", subject, outcomes=values)
+    return bool(values)
 
 
 def _as_result(entry: Outcome) -> precedence.Result:

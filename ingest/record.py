@@ -106,6 +106,18 @@ def record_outcomes(
     return OutcomesRecorded(created, len(outcomes) - created, waiting, histories.count_outranked())
 
 
+def withdraw_outcomes(outcomes: QuerySet[Outcome], origin: Origin, now: datetime) -> None:
+    """Delete outcomes that were given by mistake. Each claim then goes by the rest of its history."""
+    with storage.writing():
+        registry.lock_agents(set(outcomes.values_list("agent__name", flat=True)))
+        stored = claim_rows.find(set(outcomes.values_list("agent", "external_id")))
+        outcomes.delete()
+        claim_rows.update(stored, Histories(stored, origin, now))
+        revised = _segments_of(stored.values(), now)
+        freshness.mark_stale(revised, now)
+        Segment.with_versions.filter(pk__in=revised).update(revised_at=now)
+
+
 @compiled
 def _leftovers(agent_ids: list[int]) -> QuerySet[Agent, tuple[bool, bool]]:
     """Select whether each agent has outcomes that wait, and ids that were erased. Most have neither."""

@@ -13,7 +13,7 @@ from monitor.alerts import periodic
 from monitor.claims import freshness, rollups
 from monitor.db import heartbeats
 from monitor.notifications import delivery
-from monitor.work import checks, reports
+from monitor.work import checks, reports, weekly
 
 PERIODIC_EVERY = timedelta(minutes=1)
 LONGEST_REST_SECONDS = 30
@@ -62,6 +62,7 @@ def keep_schedule() -> bool:
     now = timezone.now()
     if heartbeats.start_if_due("periodic", PERIODIC_EVERY, now):
         periodic.run(now)
+        weekly.queue_due(now)
     return False
 
 

@@ -10,14 +10,13 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_safe
 
 from ingest import manual_outcomes
-from ingest.pages.outcome_form import OutcomeForm
+from ingest.pages.outcome_form import OutcomeForm, form_context
 from ingest.pages.review import claim_named_by, is_web_link, queue_url, review_page, visible_claims
-from monitor.claims import handouts, sample
+from monitor.claims import sample
 from monitor.claims.segments import version_or_pooled
 from monitor.claims.slow_reads import slow_read
 from monitor.claims.tags import format_tag
 from monitor.core.errors import BadInput
-from monitor.core.links import segment_url
 from monitor.core.values import as_text
 from monitor.models.access import Role, User
 from monitor.models.ledger import Claim, Segment, Status
@@ -37,32 +36,61 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
     """Save an outcome. The queue posts here too, with `from=queue` and its agent and class in the URL."""
     assert isinstance(request.user, User)
     form = OutcomeForm(manual_outcomes.outcome_to_replace(claim, request.user), 0, request.POST)
-    in_queue = request.GET.get("from") == "queue"
     if not form.is_valid():
-        if in_queue and handouts.was_handed(claim, request.user):  # its own page shows the confidence
-            classes = sample.sampled_classes(requested_segment(request), timezone.now())
-            return review_page(request, classes, claim, request.POST)
-        return _show(request, claim, refused=True)
+        return _show_again(request, claim)
+    now, stays = timezone.now(), form.cleaned_data["result"] == "undo" or form.is_only_a_reason
     try:
-        changed = manual_outcomes.record(claim, form.outcome(), request.user, timezone.now())
+        if form.cleaned_data["result"] == "undo":
+            manual_outcomes.undo(claim, form.cleaned_data["seen"], request.user, now)
+            said = "Your outcome was taken back."
+        elif form.is_only_a_reason:
+            manual_outcomes.save_reason(claim, form.cleaned_data["reason"], request.user, now)
+            said = "It still needs a result."
+        else:
+            said = _describe_saving(
+                claim, form, manual_outcomes.record(claim, form.outcome(), request.user, now)
+            )
     except BadInput as error:
-        return _show(request, visible_claims().get(pk=claim.pk), refused=True, problem=str(error))
-    if in_queue:
-        return redirect(queue_url(request, after=claim.pk))
+        return _show_again(request, visible_claims().get(pk=claim.pk), str(error))
+    if _is_from_queue(request):
+        return redirect(queue_url(request, **{"change" if stays else "after": claim.pk}))
+    messages.success(request, said)
+    return redirect(request.get_full_path())
+
+
+def _is_from_queue(request: HttpRequest) -> bool:
+    return request.GET.get("from") == "queue"
+
+
+def _describe_saving(claim: Claim, form: OutcomeForm, changed: bool) -> str:
     if changed and visible_claims().get(pk=claim.pk).status in (Status.VOLUNTEERED, Status.REPEAT):
-        messages.success(request, "Saved in its history. It changes no figure.")
-    elif changed:
-        messages.success(request, "Saved. The figures will update in a moment.")
-    elif form.cleaned_data["reason"] and claim.erased is None:
-        messages.success(request, "It already had that outcome. Your reason was added to its history.")
-    else:
-        messages.success(request, "Nothing changed: it already had that outcome.")
-    return redirect("claim", claim.pk)
+        return "Saved in its history. It changes no figure."
+    if changed:
+        return "Saved. The figures will update in a moment."
+    if form.cleaned_data["reason"] and claim.erased is None:
+        return "It already had that outcome. Your reason was added to its history."
+    return "Nothing changed: it already had that outcome."
+
+
+def _show_again(request: HttpRequest, claim: Claim, problem: str = "") -> HttpResponse:
+    """Return to a form that was refused. The queue's stays in the queue, which hides the confidence."""
+    if not _is_from_queue(request):
+        return _show(request, claim, refused=True, problem=problem)
+    segment = requested_segment(request, versioned=True)
+    if claim.sample_rank is None:
+        return _pending_page(request, segment, "", claim, problem)
+    return review_page(request, sample.sampled_classes(segment, timezone.now()), claim, problem)
 
 
 def _show(request: HttpRequest, claim: Claim, refused: bool = False, problem: str = "") -> HttpResponse:
+    # The list that the reader came from may cover more than the claim's own class and version.
+    came_from = (
+        requested_segment(request, versioned=True) if request.GET.get("agent") == claim.agent.name else None
+    )
     context = {
-        "frame": frame_for(version_or_pooled(claim.segment, claim.version), "claims"),
+        "frame": frame_for(
+            came_from or version_or_pooled(claim.segment, claim.version), "claims", request.GET
+        ),
         "problem": problem,
     }
     context |= _claim_context(request, claim, refused)
@@ -71,12 +99,8 @@ def _show(request: HttpRequest, claim: Claim, refused: bool = False, problem: st
 
 def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) -> dict[str, Any]:
     assert isinstance(request.user, User)
-    # Counted first, so that it never includes an outcome that the page lacks.
-    seen, entries = manual_outcomes.count_seen(claim), list(manual_outcomes.history(claim))
-    # Keep what was typed. The page now shows the latest history, so saving again is allowed.
-    typed = request.POST.copy()
-    typed["seen"] = str(seen)
-    current = manual_outcomes.outcome_to_replace(claim, request.user)
+    form = form_context(claim, request.user, request.POST if refused else None)
+    entries = list(manual_outcomes.history(claim))
 
     def is_truth(answer: str) -> bool:
         return claim.truth is not None and agree([answer, claim.truth])
@@ -87,7 +111,10 @@ def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) ->
         "record": record,
         "has_link": is_web_link(claim.url),
         "trace": claim.agent.trace_links.filter(external_id=claim.external_id).exclude(span="").first(),
-        "tags": [_tag_link(record, key, as_text(value)) for key, value in sorted((claim.tags or {}).items())],
+        "tags": [
+            (key, as_text(value), format_tag(key, as_text(value)))
+            for key, value in sorted((claim.tags or {}).items())
+        ],
         "views": [(name, answer, is_truth(answer)) for name, answer in (claim.views or {}).items()],
         "views_agree": agree((claim.views or {}).values()),
         "candidates": [(answer, is_truth(answer)) for answer in claim.candidates or []],
@@ -100,12 +127,8 @@ def _claim_context(request: HttpRequest, claim: Claim, refused: bool = False) ->
         "effective": manual_outcomes.effective_outcome(entries),
         "losses": manual_outcomes.explain_losses(entries).items(),
         "is_hand_picked": manual_outcomes.is_hand_picked(claim, request.user),
-        "form": OutcomeForm(current, seen, typed if refused else None),
+        **form,
     }
-
-
-def _tag_link(segment: Segment, key: str, value: str) -> tuple[str, str]:
-    return f"{key}: {value}", segment_url("claims", segment, tag=format_tag(key, value))
 
 
 @requires(Role.MEMBER)
@@ -120,22 +143,32 @@ def queue(request: HttpRequest) -> HttpResponse:
         return _pending_page(request, segment, queue_url(request, show=None) if sampled else "")
 
 
-def _pending_page(request: HttpRequest, segment: Segment | None, sample_url: str) -> HttpResponse:
+def _pending_page(
+    request: HttpRequest,
+    segment: Segment | None,
+    sample_url: str,
+    refused: Claim | None = None,
+    problem: str = "",
+) -> HttpResponse:
     """Show the next pending claim, in order of arrival. Sorting by confidence would bias the curve."""
     pending, last = manual_outcomes.unsampled_pending(segment), claim_named_by(request, "after")
     remaining = pending.filter(pk__gt=last.pk) if last else pending
-    claim = (
-        visible_claims().filter(pk=remaining.order_by("pk").values_list("pk", flat=True).first() or 0).first()
-    )
+    claim = refused or claim_named_by(request, "change")
+    if claim is None or claim.sample_rank is not None:
+        following = remaining.order_by("pk").values_list("pk", flat=True).first()
+        claim = visible_claims().filter(pk=following or 0).first()
     context = {
         "segment": segment,
         "agents": manual_outcomes.agents_with_unsampled_pending(),
         "pending": pending.count(),
         "last": last,
+        "change_url": last and queue_url(request, change=last.pk),
+        "problem": problem,
         "start_url": queue_url(request),
         "sample_url": sample_url,
     }
     if claim:
         claim.truth = claim.parts = None  # a complaint's, which would sway the check
-        context |= _claim_context(request, claim) | {"skip_url": queue_url(request, after=claim.pk)}
-    return render(request, "claims/queue.html", context)
+        context |= _claim_context(request, claim, refused is not None)
+        context["skip_url"] = queue_url(request, after=claim.pk)
+    return render(request, "claims/queue.html", context, status=400 if refused else 200)

@@ -1,12 +1,12 @@
 """The queue of a class that draws a sample: one drawn claim at a time, with nothing that could sway it."""
 
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
 from ingest import manual_outcomes
-from ingest.pages.outcome_form import OutcomeForm
+from ingest.pages.outcome_form import form_context
 from monitor.claims import handouts, sample
 from monitor.core.links import agent_url
 from monitor.models.access import User
@@ -20,12 +20,12 @@ def visible_claims() -> QuerySet[Claim]:
 
 
 def review_page(
-    request: HttpRequest, classes: list[Segment], claim: Claim | None = None, typed: QueryDict | None = None
+    request: HttpRequest, classes: list[Segment], refused: Claim | None = None, problem: str = ""
 ) -> HttpResponse:
-    """Show the person's next claim, or the one that they are changing. `typed` is a form that was refused."""
+    """Show the person's next claim, or the one that they are changing. A `refused` one shows again."""
     assert isinstance(request.user, User)
     now, segment, ids = timezone.now(), requested_segment(request), [one.pk for one in classes]
-    claim = claim or _own_claim(request, "change")
+    claim = refused or _own_claim(request, "change")
     claim = claim or visible_claims().filter(pk=handouts.take_next(ids, request.user, now) or 0).first()
     everywhere = sample.sampled_classes(None, now) if segment else classes
     last = _own_claim(request, "after")
@@ -41,15 +41,13 @@ def review_page(
         "change_url": last and queue_url(request, change=last.pk),
     }
     if claim:
-        review = manual_outcomes.review_of(claim)
-        context |= {
-            "claim": {"pk": claim.pk, "segment": claim.segment, "outcome": review and review.value},
+        context |= form_context(claim, request.user, request.POST if refused else None) | {
+            "claim": {"pk": claim.pk, "segment": claim.segment},
             "shown": sample.BlindClaim.of(claim),
             "has_link": is_web_link(claim.url),
-            "is_change": review is not None,
-            "form": OutcomeForm(review, manual_outcomes.count_seen(claim), typed),
+            "problem": problem,
         }
-    return render(request, "claims/review.html", context, status=400 if typed else 200)
+    return render(request, "claims/review.html", context, status=400 if refused else 200)
 
 
 def _own_claim(request: HttpRequest, parameter: str) -> Claim | None:

@@ -12,7 +12,7 @@ from monitor.db import storage
 from monitor.models.alerts import Alert, Resolution, Severity, State
 from monitor.models.channels import Delivery, DeliveryState
 from monitor.models.ledger import Segment
-from monitor.notifications import outbox, weekly
+from monitor.notifications import outbox
 
 REMIND_EVERY = timedelta(days=1)
 KEEP_DELIVERIES = timedelta(days=90)
@@ -37,7 +37,6 @@ def run(now: datetime) -> None:
     with storage.writing():
         archived = Segment.with_versions.exclude(agent__archived_at=None)
         outbox.resolve_incidents(archived, "The agent was archived.", now)
-    weekly.queue_due(now)
     no_data.check_agents(now)
     _delete_old_deliveries(now)
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, OuterRef
+from django.utils import timezone
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
@@ -15,7 +16,8 @@ from monitor.api.query import PageQuery, SegmentQuery, page_of, read_query
 from monitor.api.segments import Standing, describe_standing
 from monitor.claims.freshness import STALE
 from monitor.db.storage import consistent_read
-from monitor.decisions.version_list import ThresholdState, VersionFacts, read_versions
+from monitor.decisions.permits import ThresholdState
+from monitor.decisions.version_list import VersionFacts, read_versions
 from monitor.models.visibility import visible_segments
 
 
@@ -59,7 +61,7 @@ class VersionsEndpoint(Endpoint):
         versions = pooled.versions.select_related("agent", "snapshot").annotate(behind=Exists(behind))
         with consistent_read():
             page = list(pooled.versions.filter(pk__gt=query.after).order_by("pk")[: query.limit])
-            facts = {one.segment.pk: one for one in read_versions(pooled, page)}
+            facts = {one.segment.pk: one for one in read_versions(pooled, page, timezone.now())}
             return page_of(request, query, versions, lambda one: _item(request, one, facts[one.pk]))
 
 

@@ -12,6 +12,7 @@ from django.db.models import Count
 from numpy.typing import NDArray
 
 from monitor.calls.review import reviewed_calls
+from monitor.claims.query import EVERYTHING, ClaimFilter
 from monitor.core.times import from_microseconds
 from monitor.db import storage
 from monitor.models.calls import Finding, Flag
@@ -48,9 +49,11 @@ class Reviews:
     invented: Rate
 
 
-def fault_rates(agent: Agent) -> FaultRates | None:
+def fault_rates(agent: Agent, period: ClaimFilter = EVERYTHING) -> FaultRates | None:
     """Return an agent's fault rates after reviews, overall and by period. None if it has no calls."""
-    rows = reviewed_calls(agent).order_by("called_at").values_list(*_COLUMNS)
+    rows = (
+        reviewed_calls(agent).filter(period.during("called_at")).order_by("called_at").values_list(*_COLUMNS)
+    )
     calls = storage.read_array(rows, np.dtype([(column, np.int64) for column in _COLUMNS]))
     if not len(calls):
         return None

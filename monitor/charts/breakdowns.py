@@ -43,7 +43,7 @@ def _slope_trace(name: str, sides: Sequence[Group], marker: Trace, line: Trace) 
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": text(name),
+        "name": text(phrases.shortened(name)),
         "x": [0, 1],
         "y": [side["hold_rate"] for side in sides],
         "marker": marker,
@@ -75,7 +75,7 @@ def _risk_trace(signal: Group, line: Trace, symbol: str) -> Trace:
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": text(signal["name"]),
+        "name": text(phrases.shortened(signal["name"])),
         "x": [point["coverage"] for point in points],
         "y": [point["error"] for point in points],
         "line": line,

@@ -1,24 +1,30 @@
 """The chart of the share of calls with each fault, over time."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from monitor.charts.figure import ACCENT, BAD, Figure, Trace, axis, error_bars, figure
 from monitor.reporting import phrases
 from monitor.stats.rates import Rate
+
+# On each side of a single period, around which Plotly would span a millisecond.
+ROOM = timedelta(hours=1)
 
 
 def faults_over_time(
     starts: Sequence[datetime], unit: str, over_asserting: Sequence[Rate], over_hedging: Sequence[Rate]
 ) -> Figure:
     # Offset the two series a little, so that their intervals do not overlap.
-    offset = (starts[-1] - starts[0]) / len(starts) / 14
+    offset = ((starts[-1] - starts[0]) / len(starts) or ROOM) / 14
     traces = [
         _rate_trace("Over-assertion", [start - offset for start in starts], over_asserting, BAD, "diamond"),
         _rate_trace("Over-hedge", [start + offset for start in starts], over_hedging, ACCENT, "circle"),
     ]
-    # Around a single period, Plotly would put ticks a millisecond apart.
-    ticks = {"tickvals": [f"{starts[0]:%Y-%m-%d %H:%M}"], "tickformat": "%-d %b %Y, %H:%M"}
+    ticks = {
+        "range": [f"{starts[0] + side * ROOM:%Y-%m-%d %H:%M:%S}" for side in (-1, 1)],
+        "tickvals": [f"{starts[0]:%Y-%m-%d %H:%M:%S}"],
+        "tickformat": "%-d %b %Y" + ", %H:%M" * (unit == "hour"),
+    }
     return figure(
         traces,
         height=300,

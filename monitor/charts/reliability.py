@@ -68,10 +68,13 @@ def compared_curves(curves: Sequence[tuple[str, Sequence[Bin]]]) -> Figure:
     traces = [{**_diagonal(), "showlegend": False}]
     whiskers = len(curves) <= MAX_CURVES_WITH_ERROR_BARS
     shown: list[Dot] = []
+    labels = phrases.shortened_apart([name for name, _ in curves])
     for index, (name, bins) in enumerate(curves):
         dots = dots_of(bins)
         on_line = dots_on_line(dots)
-        traces.append({**_series(on_line, name, index, whiskers), "mode": "lines+markers"})
+        traces.append(
+            {**_series(on_line, name, index, whiskers), "name": text(labels[index]), "mode": "lines+markers"}
+        )
         if sparse := [dot for dot in dots if dot not in on_line]:
             traces.append({**_fade(_series(sparse, name, index, whiskers=False)), "showlegend": False})
         shown += dots
@@ -118,7 +121,7 @@ def _diagonal() -> Trace:
 def _isotonic_fit(report: Report) -> Trace:
     corners = report["corp"]
     x, y = [corner["confidence"] for corner in corners], [corner["hold_rate"] for corner in corners]
-    return {**_line("CORP fit", x, y, color=BAR, width=2), "showlegend": len(corners) > 1}
+    return {**_line("Best rising fit", x, y, color=BAR, width=2), "showlegend": len(corners) > 1}
 
 
 def _joining_line(dots: Sequence[Dot]) -> Trace:
@@ -189,7 +192,7 @@ def _hover_and_links(dots: Sequence[Dot], link: BinLink | None) -> Trace:
 
 
 def _hover_text(dot: Dot) -> str:
-    stated = f"Stated {dot.bin['label']} (mean {phrases.confidence(round(dot.confidence, 3))})"
+    stated = f"Stated {dot.bin['label']} (mean {phrases.confidence(dot.confidence, 3)})"
     return f"{text(stated)}<br>Held {text(phrases.format_rate(read_rate(dot.bin)))}"
 
 

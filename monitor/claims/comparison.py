@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from monitor.claims.policies import policy_for
-from monitor.claims.query import EVERYTHING, claims_of
+from monitor.claims.query import EVERYTHING, ClaimFilter, claims_of
 from monitor.claims.segments import class_ids, classes_of, pooled_pk
 from monitor.claims.series import SAMPLED, columns_of, read_scales, weigh
 from monitor.claims.slow_reads import slow_read
@@ -28,7 +28,11 @@ OUTSIDE_SAMPLE = Q(sample_probability__isnull=False, status__in=[Status.PENDING,
 
 
 def compare_segments(
-    baseline: Segment, candidate: Segment, margin: float = MARGIN, max_error: float | None = None
+    baseline: Segment,
+    candidate: Segment,
+    margin: float = MARGIN,
+    max_error: float | None = None,
+    only: ClaimFilter = EVERYTHING,
 ) -> ComparisonReport:
     """Compare two versions or agents from their claims as they are now.
 
@@ -42,7 +46,7 @@ def compare_segments(
     with slow_read(baseline, candidate):
         with consistent_read():
             old, new = (
-                NamedSide(_name(segment, same_agent), _read_side(segment), _read_labels)
+                NamedSide(_name(segment, same_agent), _read_side(segment, only), _read_labels)
                 for segment in (baseline, candidate)
             )
         return build_comparison(old, new, budget, margin)
@@ -60,10 +64,10 @@ def _name(segment: Segment, same_agent: bool) -> str:
     return " ".join(filter(None, parts))
 
 
-def _read_side(segment: Segment) -> Side:
+def _read_side(segment: Segment, only: ClaimFilter) -> Side:
     names = {pk: str(name) for pk, name in classes_of(segment).values_list(pooled_pk(), "class_name")}
     ids = sorted(names)
-    rows = np.fromiter(_read_rows(segment, names), ROW)
+    rows = np.fromiter(_read_rows(claims_of(segment, only), names), ROW)
     rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))]
     return Side(
         case_key=rows["case_key"],
@@ -72,18 +76,16 @@ def _read_side(segment: Segment) -> Side:
         confidence=rows["confidence"],
         outcome=rows["outcome"],
         abstained=rows["abstained"],
-        weight=np.where(
-            rows["abstained"], 1, weigh(rows, read_scales(ids, EVERYTHING, segment.agent_version))
-        ),
+        weight=np.where(rows["abstained"], 1, weigh(rows, read_scales(ids, only, segment.agent_version))),
         row=rows["pk"],
         class_names=[names[pk] for pk in ids],
         file=rows["file"],
-        repeats=claims_of(segment).filter(is_repeat=True, excluded="").count(),
+        repeats=claims_of(segment, only).filter(is_repeat=True, excluded="").count(),
     )
 
 
-def _read_rows(segment: Segment, class_names: dict[int, str]) -> Iterator[tuple[Any, ...]]:
-    claims = claims_of(segment).filter(is_repeat=False, excluded="").exclude(OUTSIDE_SAMPLE)
+def _read_rows(claims: QuerySet[Claim], class_names: dict[int, str]) -> Iterator[tuple[Any, ...]]:
+    claims = claims.filter(is_repeat=False, excluded="").exclude(OUTSIDE_SAMPLE)
     columns = claims.values_list(*columns_of(SAMPLED), "pk", "status", "load_id", "case_id", "external_id")
     for row in columns.iterator(FETCH_ROWS):
         at, tie, confidence, outcome, class_id, *draw, pk, status, load, case, name = row

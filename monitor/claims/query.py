@@ -81,10 +81,14 @@ class ClaimFilter(Query):
     def _check_tags(cls, tags: list[str]) -> list[str]:
         return [format_tag(*parse_tag(tag)) for tag in tags]
 
+    def during(self, column: str) -> Q:
+        """Match the rows whose time in `column` is within the period."""
+        bounds = {f"{column}__gte": self.since, f"{column}__lt": self.until}
+        return Q(*((lookup, time) for lookup, time in bounds.items() if time is not None))
+
     def apply(self, claims: QuerySet[Claim]) -> QuerySet[Claim]:
         """Narrow `claims` to those that match. A claim must have every tag."""
-        claims = _filter_given(claims, claimed_at__gte=self.since, claimed_at__lt=self.until)
-        return claims.filter(
+        return claims.filter(self.during("claimed_at")).filter(
             *(In(TagValue(key), matching_texts(value)) for key, value in map(parse_tag, self.tag))
         )
 
@@ -110,7 +114,9 @@ class ClaimQuery(ClaimFilter):
     verified: Literal["true", "false", "null"] | None = Field(None, description="The check before release.")
     action: ActionName | None = Field(None, description="What was done with it.")
     case_id: Name | None = None
-    q: Line | None = Field(None, description="Words, each found in the id, text, link, truth or tags.")
+    q: Line | None = Field(
+        None, description="Words, each found in the id, text, link, truth or tags, or `version:NAME`."
+    )
 
     @field_validator("max_confidence", "below_confidence")
     @classmethod
@@ -181,6 +187,8 @@ def _search(word: str) -> Q:
     key, _, value = word.rpartition(":")
     numbers = [f"{key}:{text}\n" for text in matching_texts(value) if text != value]
     found = [_contains(field, word) for field in SEARCHED_FIELDS]
+    if word.lower().startswith("version:"):
+        found.append(Q(version__iexact=word.partition(":")[2]))
     return Q(*found, *map(_in_tags, [word, *numbers]), _connector=Q.OR)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
-from math import ceil, floor, log10
+from math import ceil
 from typing import Literal, get_args
 
 from monitor.decisions.certifications import curve_of
@@ -133,13 +133,13 @@ def explain_verdict(evidence: Evidence, max_error: float, verdict: Verdict) -> B
 def _more_outcomes(curve: RiskCurve, max_error: float) -> int | None:
     more = curve.more_outcomes_needed(max_error)
     # The next certification waits for that much growth anyway.
-    return None if more is None else _round_up(max(more, ceil(curve.outcomes * (GROWTH - 1))))
+    return None if more is None else phrases.about(max(more, ceil(curve.outcomes * (GROWTH - 1))))
 
 
 def _outcomes_to_earn(curve: RiskCurve, max_error: float) -> int | None:
     """As `_more_outcomes`, but a mistake among a version's first few does not yet make its error too high."""
     fewest = NO_OUTCOMES.more_outcomes_needed(max_error) or 0
-    return _more_outcomes(curve, max_error) or (_round_up(fewest) if curve.outcomes < fewest else None)
+    return _more_outcomes(curve, max_error) or (phrases.about(fewest) if curve.outcomes < fewest else None)
 
 
 def _outlook(curve: RiskCurve, more: int | None) -> str:
@@ -156,9 +156,3 @@ def _explain_high_error(curve: RiskCurve) -> str:
         f"even claims stated at {phrases.confidence(top.threshold)} or more were wrong "
         f"{phrases.format_rate(top.error_rate)}. More outcomes at that rate would not help."
     )
-
-
-def _round_up(n: int) -> int:
-    """Round up to two significant figures."""
-    unit: int = 10 ** max(floor(log10(n)) - 1, 0)
-    return ceil(n / unit) * unit

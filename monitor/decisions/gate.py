@@ -11,6 +11,8 @@ from monitor.decisions.evidence import Blocker, Evidence, evidence_for, explain_
 from monitor.decisions.streak import Streak, Tally, read_streak, window_size
 from monitor.models.alerts import Alert, Kind
 from monitor.reporting import phrases
+from monitor.stats.level import FEWEST_OUTCOMES
+from monitor.stats.rates import Rate
 
 GateReason = Literal[
     "eligible",
@@ -33,6 +35,12 @@ BLOCKERS: dict[Blocker, str] = {
     "unwatched": "Too few of its latest confident claims have been checked.",
     "version_stopped": "One of its active versions has drifted or lapsed.",
 }
+UNLIKELY = (
+    "At this rate, waiting is unlikely to open it. Fix what fails and send a new version, which starts its "
+    "own record, or raise gate_confidence so that only its surest claims count."
+)
+# A run of successes is worth naming if it has this chance, at the best rate that the record allows.
+LIKELY_ENOUGH = 0.05
 MAX_NEEDED = 10**8
 # 19 of 20 is 95%, whatever floats make of it.
 _TOLERANCE = 1e-9
@@ -186,4 +194,8 @@ def _missing_sentence(streak: Streak, policy: Policy, needed: int | None) -> str
         lack = f"The target is {target}"
     if needed is None:
         return f"{lack}, which no run of successes can meet under this policy."
-    return f"{lack}: {needed:,} more must hold{' in a row' if needed > 1 else ''}."
+    held = Rate.of(streak.overall.held, n)
+    if n >= FEWEST_OUTCOMES and held.ci[1] ** needed < LIKELY_ENOUGH:
+        return f"{lack}. {UNLIKELY}"
+    run = f"{needed:,} such claims are checked and hold" if needed > 1 else "such claim is checked and holds"
+    return f"{lack}. It gets there if the next {run}."

@@ -1,4 +1,4 @@
-"""Ranks agents and classes by how far to trust them, and picks advice. Reads snapshots, never claims."""
+"""Ranks agents and classes by how far to trust them. Reads snapshots, never claims."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,20 +6,23 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, QuerySet, When
 from django.db.models.functions import Coalesce
 
-from monitor.alerts.queries import concerns, drift_onsets
+from monitor.alerts.queries import concerns
 from monitor.claims.freshness import TOLERATED_LAG
+from monitor.db import heartbeats
+from monitor.decisions.permits import Autonomy, autonomy_by_place, read_permits
+from monitor.decisions.recent import FAULTS, TOO_OLD, Lately, Recent
 from monitor.decisions.troubles import Trouble, agents_alerts, version_troubles, with_threshold_status
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
+from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
-from monitor.reporting.shape import Report
 from monitor.stats.rates import Rate
 
 
@@ -32,25 +35,38 @@ class Trust(StrEnum):
     CALIBRATED = "calibrated"
 
 
-# Verdicts of ordering and of level, worst first. A fault in the ordering outranks any in the level.
-FAULTS = ("inverted", "suspected", "flat", "overconfident", "uneven", "underconfident")
 _TRUST_ORDER = {trust: place for place, trust in enumerate(Trust)}
 # The parts of a report that a row shows.
-ROW_FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "sample", "selective")
+ROW_FIGURES = (
+    "headline",
+    "summary",
+    "bins",
+    "hold_rate",
+    "hold_rate_ci",
+    "mean_confidence",
+    "sample",
+    "selective",
+    "level",
+)
 
 
 def tone_of(ordering: str | None, level: str | None, selective: bool = False) -> str:
-    """Return the colour of a badge for these verdicts, as a CSS class."""
+    """Return the colour of a badge for these verdicts, as a CSS class.
+
+    Calibrated is blue. Green is kept for permissions, since a calibrated agent can be wrong half of the time.
+    """
     if ordering == "inverted" and not selective:
         return "bad"
     if ordering in FAULTS or level in FAULTS:
         return "caution"
-    return "good" if level == "calibrated" else "muted"
+    return "info" if level == "calibrated" else "muted"
 
 
 @dataclass
 class Row:
-    """One segment in a list. The fields from `claims` to `gap` are None until its first snapshot.
+    """One segment in a list. The fields from `claims` to `gap` cover all time, and are None until a snapshot.
+
+    It is ranked and coloured by its latest outcomes, where those have a verdict of their own.
 
     A pooled row's `alerts` include those of its active versions. Its `version_troubles` are those versions'
     warnings and thresholds, in every class that it covers.
@@ -74,7 +90,46 @@ class Row:
     alerts: Sequence[Alert]
     overdue: bool
     version_troubles: Sequence[Trouble]
+    recent: Recent
+    # Its newest checked claim is too old to vouch for it.
+    is_silent: bool
     figures: dict[str, Any] = field(default_factory=dict)
+    autonomy: Autonomy | None = None
+    # For an agent with several classes, their rows. Drift is judged for each alone.
+    class_rows: Sequence["Row"] = ()
+
+    @property
+    def lately(self) -> Lately | None:
+        return self.recent.lately
+
+    @property
+    def verdicts(self) -> tuple[str | None, str | None, float | None]:
+        """The ordering, level and gap that it is judged by."""
+        source = self.lately or self
+        return source.ordering, source.level, source.gap
+
+    @property
+    def headline(self) -> str:
+        return self.lately.headline if self.lately else str(self.figures["headline"])
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether its latest outcomes have another verdict than all of them together."""
+        return bool(self.lately and self.lately.headline != self.figures["headline"])
+
+    @property
+    def direction(self) -> tuple[str, str]:
+        """Which way its calibration is moving, and since when or where."""
+        rows = self.class_rows or [self]
+        for verdict in ("worse", "better"):
+            moved = [row for row in rows if row.recent.drift == verdict]
+            if moved and self.class_rows:
+                return verdict, f"in {phrases.count(len(moved), 'class', 'classes')}"
+            if moved and self.recent.drift_onset:
+                onset = datetime.fromisoformat(self.recent.drift_onset)
+                return verdict, f"since {onset.day} {onset:%b %Y}"
+        is_steady = not self.is_silent and any(row.recent.drift == "stable" for row in rows)
+        return "steady" * is_steady, ""
 
     @property
     def trouble(self) -> Trouble | None:
@@ -96,11 +151,21 @@ class Row:
         return read_rate({**self.figures, "n": self.resolved, "ci": self.figures["hold_rate_ci"]})
 
     @property
+    def latest_hold_rate(self) -> Rate:
+        return self.lately.held if self.lately else self.hold_rate
+
+    @property
     def tone(self) -> str:
-        """The colour of the verdict's badge. It is never green if out of date, or over a troubled version."""
+        """The colour of the verdict's badge. Calibrated has none if out of date, or if a version ails."""
+        is_selective = self.lately.selective if self.lately else bool(self.figures.get("selective"))
+        tone = tone_of(*self.verdicts[:2], is_selective)
+        in_doubt = self.failure or self.overdue or self.has_troubled_version or self.is_silent
+        return "muted" if tone == "info" and in_doubt else tone
+
+    @property
+    def all_time_tone(self) -> str:
         tone = tone_of(self.ordering, self.level, bool(self.figures.get("selective")))
-        in_doubt = self.failure or self.overdue or self.has_troubled_version
-        return "muted" if tone == "good" and in_doubt else tone
+        return "muted" if tone == "info" != self.tone else tone
 
     @property
     def is_selective(self) -> bool:
@@ -121,24 +186,28 @@ class Row:
             return Trust.URGENT
         if self.alerts or troubles or self.tone in ("bad", "caution"):
             return Trust.DOUBTFUL
-        return Trust.CALIBRATED if self.tone == "good" else Trust.UNKNOWN
+        return Trust.CALIBRATED if self.tone == "info" else Trust.UNKNOWN
 
     @cached_property
     def rank(self) -> tuple[int, int, int, float, str, str]:
         """The sort key that puts the worst first."""
-        fault = next((at for at, name in enumerate(FAULTS) if name in (self.ordering, self.level)), None)
+        ordering, level, gap = self.verdicts
+        fault = next((at for at, name in enumerate(FAULTS) if name in (ordering, level)), None)
         return (
             _TRUST_ORDER[self.trust],
             -max((alert.rank for alert in self.alerts), default=0),
             len(FAULTS) if fault is None else fault,
             # Rounded, and only among faults, so that rows do not swap places on every refresh.
-            0 if fault is None else -round(abs(self.gap or 0), 2),
+            0 if fault is None else -round(abs(gap or 0), 2),
             self.agent_name.casefold(),
             (self.class_name or "").casefold(),
         )
 
     def matches(self, words: Iterable[str]) -> bool:
-        names = f"{self.agent_name} {self.class_name or ''}".casefold()
+        versions = (
+            (f"version:{one.version}" for one in self.autonomy.gates if one.version) if self.autonomy else ()
+        )
+        names = " ".join([self.agent_name, self.class_name or "", *versions]).casefold()
         return all(word in names for word in words)
 
 
@@ -161,97 +230,6 @@ class AgentRows:
         return min([self.head, *judged], key=lambda row: row.rank)
 
 
-Advice = Literal[
-    "sample_first",
-    "find_the_change",
-    "do_not_tune",
-    "check_confident_claims",
-    "read_each_class",
-    "start_with_class",
-    "handle_alert",
-    "open_uneven_class",
-    "need_outcomes",
-    "choose_budget",
-    "use_earned",
-]
-
-
-@dataclass(frozen=True)
-class Standing:
-    """A segment's verdicts, open alerts and advice.
-
-    Attributes:
-        row: The segment's own verdicts and alerts.
-        classes: For an agent with several classes, each one's row, worst first.
-        alerts: The open alerts that concern it, worst first, each with the row that it is open on.
-        failing: The rows among those whose refresh is failing.
-        drift_onset: When the latest drift began, whether or not its warning is still open.
-        advice: What to do next. None until there is a report.
-        threshold_troubles: The rows whose threshold has lapsed, is lost, is borrowed or is going unchecked.
-    """
-
-    row: Row
-    classes: list[Row]
-    alerts: list[tuple[Row, Alert]]
-    failing: list[Row]
-    drift_onset: datetime | None
-    advice: Advice | None = None
-    threshold_troubles: Sequence[Row] = ()
-
-    @property
-    def has_troubled_version(self) -> bool:
-        return any(row.has_troubled_version for row in [self.row, *self.threshold_troubles])
-
-
-def standing_of(
-    segment: Segment, report: Report | None, now: datetime, *, filtered: bool = False
-) -> Standing:
-    """Return a segment's standing, with advice on `report`. Drift does not apply to a `filtered` one."""
-    rows = read_rows(
-        Segment.with_versions.filter(agent=segment.agent_id, agent_version=segment.agent_version), now
-    )
-    own = next(row for row in rows if row.id == segment.pk)
-    covered = rows if segment.is_whole else [own]
-    classes = [row for row in covered if row.class_name is not None]
-    # What is open on the agent's aggregate, such as a no-data alert, concerns each class too.
-    concerned = [row for row in rows if segment.is_whole or row is own or row.class_name is None]
-    alerts = sorted(((row, one) for row in concerned for one in row.alerts), key=lambda pair: -pair[1].rank)
-    # Drift is judged for each class, so an agent has it only through an only class.
-    only = classes[0] if len(classes) == 1 and not filtered else None
-    standing = Standing(
-        row=own,
-        classes=classes if len(classes) > 1 else [],
-        alerts=alerts,
-        failing=[row for row in covered if row.failure],
-        threshold_troubles=[row for row in covered if row.threshold_status],
-        drift_onset=max(drift_onsets(segment).values(), default=None) if only else None,
-    )
-    return replace(standing, advice=_advice(standing, report)) if report else standing
-
-
-def _advice(standing: Standing, report: Report) -> Advice:
-    ordering, level = report["ordering"]["verdict"], report["level"]["verdict"]
-    warnings = [alert.kind for _, alert in standing.alerts if alert.severity != Severity.NOTICE]
-    is_confirmed = any(one.severity != Severity.NOTICE and not one.selective for _, one in standing.alerts)
-    if not is_confirmed and (report.get("selective") or any(one.selective for _, one in standing.alerts)):
-        return "sample_first"
-    if standing.drift_onset and Kind.DRIFT in warnings:
-        return "find_the_change"
-    if ordering in ("inverted", "flat"):
-        return "do_not_tune"
-    if ordering == "suspected":
-        return "check_confident_claims"
-    if ordering == "class_mix":
-        return "read_each_class"
-    if standing.alerts:
-        return "start_with_class" if standing.alerts[0][0] in standing.classes else "handle_alert"
-    if "uneven_class" in report["level"]:
-        return "open_uneven_class"
-    if level == "insufficient":
-        return "need_outcomes"
-    return "choose_budget" if level == "calibrated" else "use_earned"
-
-
 def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
     """Return a row for each segment, worst first. `add_figures` parses the reports of those shown."""
     alerts = agents_alerts(segments)
@@ -263,6 +241,7 @@ def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
             troubles[trouble.agent_name, class_name].append(trouble)
     columns = with_threshold_status(segments).values_list(
         "first_claim_at",
+        "snapshot__recent",
         "pk",
         "agent__name",
         "class_name",
@@ -280,14 +259,17 @@ def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
         "has_versions",
     )
     rows = []
-    for first_claim_at, *values in columns:
+    for first_claim_at, stored, *values in columns:
         place, stale_since, version = (values[1], values[2]), values[4], values[-2]
         own = alerts_by_class.get(place, [])
         if own:
             segment = Segment(class_name=place[1], agent_version=version, first_claim_at=first_claim_at)
             own = [alert for alert in own if concerns(alert, segment)]
         overdue = stale_since is not None and now - stale_since > TOLERATED_LAG
-        fields: tuple[Any, ...] = (*values, own, overdue, troubles.get(place, ()) if version is None else ())
+        recent = Recent.from_json(stored or {})
+        is_silent = recent.checked_at is not None and now - recent.checked_at > TOO_OLD
+        own_troubles = troubles.get(place, ()) if version is None else ()
+        fields: tuple[Any, ...] = (*values, own, overdue, own_troubles, recent, is_silent)
         rows.append(Row(*fields))
     return sorted(rows, key=lambda row: row.rank)
 
@@ -298,6 +280,18 @@ def add_figures(rows: Sequence[Row]) -> None:
     parts = [f"report__{name}" for name in ROW_FIGURES]
     for segment_id, *figures in Snapshot.objects.filter(segment__in=by_id).values_list("segment", *parts):
         by_id[segment_id].figures = dict(zip(ROW_FIGURES, figures, strict=True))
+
+
+def read_agents(segments: QuerySet[Segment], now: datetime) -> list[AgentRows]:
+    """Return the agents of these pooled segments, worst first, with what each row may do alone."""
+    rows = read_rows(segments, now)
+    in_use = Segment.with_versions.filter(
+        agent__in=segments.values("agent"), agent__archived_at=None, retired=False
+    )
+    autonomy = autonomy_by_place(read_permits(in_use, now), is_paused=not heartbeats.workers(now).alive)
+    for row in rows:
+        row.autonomy = autonomy.get((row.agent_name, row.class_name))
+    return by_agent(rows)
 
 
 def by_agent(rows: Iterable[Row]) -> list[AgentRows]:
@@ -319,5 +313,5 @@ def by_agent(rows: Iterable[Row]) -> list[AgentRows]:
                 AgentRows(replace(only, alerts=alerts, version_troubles=aggregate.version_troubles), [])
             )
         else:
-            agents.append(AgentRows(aggregate, classes[name]))
+            agents.append(AgentRows(replace(aggregate, class_rows=classes[name]), classes[name]))
     return sorted(agents, key=lambda agent: agent.worst.rank)

@@ -27,6 +27,8 @@ class Snapshot(models.Model):
     gap = models.FloatField(null=True)
     # See `monitor.decisions.gauges`.
     gauges = models.JSONField(null=True)
+    # A `monitor.decisions.recent.Recent`.
+    recent = models.JSONField(null=True)
 
     report = models.JSONField()
 

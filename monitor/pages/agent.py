@@ -15,16 +15,16 @@ from monitor.charts.trend import clear_trend, gap_over_time
 from monitor.claims import freshness
 from monitor.claims.reports import ReportOptions, get_report
 from monitor.claims.versions import version_starts
-from monitor.core.errors import BadInput
 from monitor.core.links import bin_link
+from monitor.decisions.advice import Standing, standing_of
 from monitor.decisions.earned import earned_table
 from monitor.decisions.evidence import evidence_for
-from monitor.decisions.standing import Row, Standing, add_figures, standing_of, tone_of
+from monitor.decisions.standing import Row, add_figures, tone_of
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 from monitor.models.visibility import visible
 from monitor.pages.examples import outcome_command
-from monitor.pages.filters import read_filters
+from monitor.pages.filters import filters_or_problem
 from monitor.pages.frame import agent_frame
 from monitor.reporting.shape import Report
 
@@ -52,10 +52,7 @@ BIN_CHOICES = {
 def agent(request: HttpRequest) -> HttpResponse:
     frame = agent_frame(request)
     segment = frame.segment
-    try:
-        filters, problem = read_filters(ReportOptions, request.GET), ""
-    except BadInput as error:
-        filters, problem = ReportOptions(), str(error)
+    filters, problem = filters_or_problem(ReportOptions, request.GET)
     # The page polls, so it waits for the first snapshot and does not compute the same report beside it.
     is_waiting = filters.is_default and not visible(Snapshot.objects).filter(segment=segment).exists()
     if is_waiting:
@@ -68,7 +65,7 @@ def agent(request: HttpRequest) -> HttpResponse:
         "filters": filters,
         # An address may ask for any list of edges.
         "bin_choices": {**BIN_CHOICES, filters.bins: BIN_CHOICES.get(filters.bins, filters.bins)}.items(),
-        "problem": problem,
+        "filter_problem": problem,
         "computed_at": found and found.computed_at,
         "report": report,
         "standing": standing,

@@ -14,6 +14,7 @@ from monitor.calls.rates import FaultRates, fault_rates, reviews
 from monitor.calls.review import AlreadyReviewed, flags_of, review, reviewed_calls
 from monitor.charts.calls import faults_over_time
 from monitor.charts.figure import Figure
+from monitor.claims.query import ClaimFilter
 from monitor.claims.slow_reads import slow_read
 from monitor.core.links import agent_url
 from monitor.models.access import Role
@@ -21,6 +22,7 @@ from monitor.models.calls import CALL_CLASS, Call, Finding, Flag
 from monitor.models.ledger import Agent, Claim
 from monitor.models.visibility import visible, visible_segments
 from monitor.pages.examples import call_command
+from monitor.pages.filters import filters_or_problem
 from monitor.pages.frame import agent_frame, frame_for
 from monitor.pages.permissions import requires
 from monitor.wording import card
@@ -41,16 +43,19 @@ def calls(request: HttpRequest) -> HttpResponse:
     frame = agent_frame(request)
     agent = frame.segment.agent
     show = request.GET.get("show", "") if request.GET.get("show") in LISTS else ""
+    filters, problem = filters_or_problem(ClaimFilter, request.GET)
     listed = (
         reviewed_calls(agent)
-        .filter(LISTS[show][1])
+        .filter(LISTS[show][1], filters.during("called_at"))
         .defer("goal", "goal_facts", "turns")
         .order_by("-called_at", "-pk")
     )
     with slow_read(agent.calls.all()):
-        rates = fault_rates(agent)
+        rates = fault_rates(agent, filters)
     context = {
         "frame": frame,
+        "filters": filters,
+        "filter_problem": problem,
         "rates": rates,
         "figure": _figure(rates) if rates else None,
         "reviews": reviews(agent),
@@ -60,7 +65,7 @@ def calls(request: HttpRequest) -> HttpResponse:
         "page": Paginator(listed, CALLS_PER_PAGE).get_page(request.GET.get("page")),
         "note": card.NOTE,
     }
-    return render(request, "calls/calls.html", context)
+    return render(request, "calls/calls.html", context, status=400 if problem else 200)
 
 
 def _figure(rates: FaultRates) -> Figure:
@@ -79,7 +84,7 @@ def one_call(request: HttpRequest, pk: int) -> HttpResponse:
     reason = Reason(call.unclear_reason) if call.unclear_reason else None
     claims = visible(Claim.objects).filter(agent=call.agent, external_id=call.external_id)
     context = {
-        "frame": frame_for(visible_segments().wholes().get(agent=call.agent), tab="calls"),
+        "frame": frame_for(visible_segments().wholes().get(agent=call.agent), "calls", request.GET),
         "call": call,
         "summary": card.summary(Verdict(call.reviewed_verdict), reason),
         "turns": marking.marked_turns(call.turns, cleared),
@@ -104,7 +109,7 @@ def review_queue(request: HttpRequest) -> HttpResponse:
         visible(Call.objects).filter(pk__in={flag.call_id for flag in page}).values_list("pk", "turns")
     )
     context = {
-        "frame": frame_for(segment, tab="calls"),
+        "frame": frame_for(segment, "calls", request.GET),
         "reviews": reviews(segment.agent),
         "done": done,
         "page": page,

@@ -15,12 +15,11 @@ from monitor.claims.segments import class_ids
 from monitor.claims.series import has_sample
 from monitor.claims.slow_reads import slow_read
 from monitor.claims.totals import count_claims
-from monitor.core.errors import BadInput
 from monitor.core.links import segment_url
 from monitor.db.storage import consistent_read
 from monitor.models.ledger import Segment, Status
-from monitor.pages.filters import read_filters
-from monitor.pages.frame import agent_frame
+from monitor.pages.filters import filters_or_problem
+from monitor.pages.frame import SHARED_FILTERS, agent_frame
 from monitor.reporting import phrases
 
 CLAIMS_PER_PAGE = 50
@@ -45,10 +44,7 @@ ACTIONS = {"answer": "Answered", "escalate": "Escalated", "abstain": "Abstained"
 @consistent_read()
 def claims(request: HttpRequest) -> HttpResponse:
     frame = agent_frame(request)
-    try:
-        search, problem = read_filters(ClaimQuery, request.GET), ""
-    except BadInput as error:
-        search, problem = ClaimQuery(), str(error)
+    search, problem = filters_or_problem(ClaimQuery, request.GET)
     newest_first = request.GET.get("order") == "newest"
     page = _read_page(frame.segment, search, newest_first, request.GET.get("page"))
     listed = excerpts(page)
@@ -56,7 +52,10 @@ def claims(request: HttpRequest) -> HttpResponse:
         "frame": frame,
         "search": search,
         "stated": _confidence_range(search),
-        "problem": problem,
+        "filter_problem": problem,
+        # What the form shows, so that a mistake in one field empties no other.
+        "typed": request.GET.dict() if problem else search.parameters,
+        "is_searching": problem or search.parameters.keys() - SHARED_FILTERS,
         "outcomes": OUTCOME_CHOICES,
         "newest_first": newest_first,
         "scored": overall(Selection(frame.segment, search)),

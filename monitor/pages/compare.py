@@ -6,7 +6,7 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from monitor.alerts.queries import find_alerts
@@ -17,13 +17,15 @@ from monitor.claims.comparison import compare_segments
 from monitor.claims.query import ClaimQuery
 from monitor.claims.segments import find_segment
 from monitor.core.errors import BadInput
+from monitor.core.links import agent_url
 from monitor.decisions.standing import tone_of
 from monitor.models.alerts import Alert, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
 from monitor.models.visibility import visible, visible_segments
-from monitor.pages.filters import read_filters
+from monitor.pages.filters import PERIODS, describe_span, period_start, read_filters
 from monitor.pages.picker import pick_two
+from monitor.reporting import phrases
 from monitor.stats.level import FEWEST_OUTCOMES
 
 AGENTS_PER_PAGE = 200
@@ -56,12 +58,14 @@ def agents(request: HttpRequest) -> HttpResponse:
     )
     page = Paginator(figures, AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     rows = _rows(list(page))
-    drawn = [name for name in request.GET.getlist("draw") if name in rows] or list(rows)[
-        :MAX_CURVES_WITH_ERROR_BARS
-    ]
     options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
     ranked = sorted(rows.values(), key=_rank)
-    picker = pick_two(request.GET, options, wait=True)
+    best_first = [row["segment"].agent.name for row in ranked]
+    picker = pick_two(request.GET, options, best_first[:2], wait=True)
+    pair = [picker.first, picker.second] if picker and picker.comparison else []
+    ticked = [name for name in request.GET.getlist("draw") if name in rows]
+    usual = list(dict.fromkeys([*pair, *best_first]))[:MAX_CURVES_WITH_ERROR_BARS]
+    drawn = {*pair, *(ticked or usual)}
     context: dict[str, Any] = {
         "classes": classes,
         "class_name": class_name,
@@ -72,6 +76,9 @@ def agents(request: HttpRequest) -> HttpResponse:
         "drawn": drawn,
         "curves": compared_curves([(name, rows[name]["bins"]) for name in sorted(drawn)]) if rows else None,
         "picker": picker,
+        "pair": pair,
+        "names": list(options),
+        "periods": {value: label for value, (label, _) in PERIODS.items()},
     }
     if picker and picker.comparison:
         baseline, candidate = rows[picker.first]["segment"], rows[picker.second]["segment"]
@@ -117,12 +124,15 @@ def _worst_alerts(segments: Collection[Segment]) -> dict[int, Alert]:
 
 @require_safe
 def groups(request: HttpRequest) -> HttpResponse:
-    """Compare the hold rates of any two groups of claims."""
+    """Compare the hold rates of any two groups of claims. `agent` and `last` stand for two periods."""
+    if request.GET.get("agent") and request.GET.get("last") in PERIODS:
+        return redirect(_two_periods_url(request.GET))
     sides = {letter: _side_query(request.GET, letter) for letter in "ab"}
     comparison, problem = None, ""
     if all(side.get("agent") for side in sides.values()):
         try:
-            comparison = compare(_read_group("Group A", sides["a"]), _read_group("Group B", sides["b"]))
+            first, second = _read_group("Group A", sides["a"]), _read_group("Group B", sides["b"])
+            comparison = compare((_name(first, second), first), (_name(second, first), second))
         except BadInput as error:
             problem = str(error)
     context = {
@@ -145,10 +155,42 @@ def _side_query(query: QueryDict, letter: str) -> QueryDict:
     return side
 
 
-def _read_group(name: str, side: QueryDict) -> tuple[str, Selection]:
+def _read_group(name: str, side: QueryDict) -> Selection:
     try:
         class_name, version = (side.get(key, "").strip() or None for key in ("class", "version"))
         segment = find_segment(side.get("agent", ""), class_name, version)
-        return name, Selection(segment, read_filters(ClaimQuery, side))
+        return Selection(segment, read_filters(ClaimQuery, side))
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
+
+
+def _two_periods_url(query: QueryDict) -> str:
+    """Return the address that sets an agent's latest period against the one before."""
+    start = period_start(last := query.get("last", ""))
+    earlier, later = (f"{time:%Y-%m-%d %H:%M}" for time in (start - PERIODS[last][1], start))
+    shared = {f"{side}_{name}": query.get(name) for side in "ab" for name in ("agent", "class")}
+    return agent_url("compare-groups", None, None, **shared, a_since=later, b_since=earlier, b_until=later)
+
+
+def _name(group: Selection, other: Selection) -> str:
+    """Name a group by what sets it apart from the other."""
+    own, theirs = _traits(group), _traits(other)
+    apart = [trait for trait in own if trait not in theirs]
+    return ", ".join(apart or own[:1])
+
+
+def _traits(group: Selection) -> list[str]:
+    segment, query = group.segment, group.query
+    high = query.below_confidence if query.max_confidence is None else query.max_confidence
+    stated = phrases.confidence_range(query.min_confidence or 0, 1 if high is None else high)
+    if query.below_confidence == 1:  # which a range would take to include 1
+        stated = f"{phrases.confidence(query.min_confidence or 0)} to less than 1.00"
+    traits = [
+        segment.agent.name,
+        segment.class_name and f"class {segment.class_name}",
+        segment.agent_version and f"version {segment.agent_version}",
+        describe_span(query.since, query.until),
+        f"stated at {stated}",
+        *query.tag,
+    ]
+    return list(filter(None, traits))

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_safe
 from monitor.charts.risk import risk_against_coverage
 from monitor.claims.policies import MAX_BUDGET, MIN_BUDGET
 from monitor.claims.policy_history import changes_affecting
+from monitor.claims.query import ClaimFilter
 from monitor.decisions.budget import Budget, evaluate_budget
 from monitor.decisions.certifications import curve_of
 from monitor.decisions.coverage import Coverage, coverage_sentence
@@ -26,6 +27,7 @@ from monitor.models.decisions import Certification, DecisionEvent
 from monitor.models.ledger import Segment
 from monitor.models.visibility import visible
 from monitor.pages.examples import load_command
+from monitor.pages.filters import filters_or_problem
 from monitor.pages.frame import agent_frame
 from monitor.stats.threshold import Cut
 
@@ -58,6 +60,7 @@ class CertificationRow:
 def decisions(request: HttpRequest) -> HttpResponse:
     frame, now = agent_frame(request), timezone.now()
     segment, form = frame.segment, BudgetForm(request.GET)
+    filters, problem = filters_or_problem(ClaimFilter, request.GET)
     asked = form.cleaned_data["max_error"] if form.is_valid() else None
     classes = Paginator(frame.classes if segment.is_whole else [segment], CLASSES_PER_PAGE)
     shown = classes.get_page(request.GET.get("page"))
@@ -70,6 +73,8 @@ def decisions(request: HttpRequest) -> HttpResponse:
     max_error = policy.budget(asked)
     context = {
         "frame": frame,
+        "filters": filters,
+        "filter_problem": problem,
         "evidence": own,
         "bad_budget": bool(form.errors),
         "asked": asked,
@@ -83,19 +88,25 @@ def decisions(request: HttpRequest) -> HttpResponse:
         "policy_segment": (only_class or own).segment,
         "earned": earned_table(only_class or own),
         "load_command": load_command(segment) if segment.pooled_id else "",
-        **_history(request, segment),
+        **_history(request, segment, filters),
     }
     if only_class:
-        context |= _one_class(request, only_class, asked)
+        context |= _one_class(request, only_class, asked, filters)
     else:
         rows = [_class_row(found[one.class_name], asked, now) for one in shown]
         context |= {"classes": shown, "rows": rows, "reasons": {row.budget.reason for row in rows}}
-    return render(request, "decisions/decisions.html", context, status=400 if form.errors else 200)
+    budgets = [context["budget"]] if only_class else [row.budget for row in context["rows"]]
+    cuts = [one.certified or one.inherited for one in budgets]
+    context["answering"] = [] if own.archived or own.outage else list(filter(None, cuts))
+    return render(request, "decisions/decisions.html", context, status=400 if form.errors or problem else 200)
 
 
-def _one_class(request: HttpRequest, evidence: Evidence, asked: float | None) -> dict[str, Any]:
+def _one_class(
+    request: HttpRequest, evidence: Evidence, asked: float | None, period: ClaimFilter
+) -> dict[str, Any]:
     budget, state, floor = evaluate_budget(evidence, asked), evidence.state, evidence.policy.min_coverage
-    history = Paginator(evidence.segment.certifications.order_by("-pk"), HISTORY_PER_PAGE)
+    made = evidence.segment.certifications.filter(period.during("certified_at"))
+    history = Paginator(made.order_by("-pk"), HISTORY_PER_PAGE)
     certifications = history.get_page(request.GET.get("certifications"))
     recent = Coverage(state.recent_cases, state.recent_covered) if state else Coverage()
     is_low = bool(state and state.coverage_low)
@@ -123,7 +134,7 @@ def _certification_row(certification: Certification) -> CertificationRow:
     return CertificationRow(certification, curve.outcomes, cut)
 
 
-def _history(request: HttpRequest, segment: Segment) -> dict[str, Any]:
+def _history(request: HttpRequest, segment: Segment, period: ClaimFilter) -> dict[str, Any]:
     """Return a page of the decision events and policy changes that concern a segment, newest first."""
     events = (
         visible(DecisionEvent.objects)
@@ -133,7 +144,7 @@ def _history(request: HttpRequest, segment: Segment) -> dict[str, Any]:
     events = events if segment.is_whole else events.filter(segment=segment)
     sources: list[QuerySet[Any]] = [events, changes_affecting(segment)]
     first, second = (
-        rows.annotate(source=Value(source)).values_list("at", "source", "id")
+        rows.filter(period.during("at")).annotate(source=Value(source)).values_list("at", "source", "id")
         for source, rows in enumerate(sources)
     )
     keys = first.union(second, all=True).order_by("-at", "source", "-id")

@@ -1,13 +1,13 @@
 """What surrounds a page: the navigation, the site-wide banners, and an agent's heading and tabs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.db.models import Exists
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import reverse
 
@@ -76,13 +76,17 @@ TABS = {
 }
 # The version picker lists this many, those in use first. The Versions tab finds the rest.
 PICKED_VERSIONS = 30
-# These filters are kept when the reader moves between these tabs.
-FILTERED_TABS, CLAIM_FILTERS = ("agent", "why", "claims"), ("since", "until", "tag")
+PERIOD_FILTERS = ("last", "since", "until")
+# Every link from one of an agent's pages to another keeps these.
+SHARED_FILTERS = (*PERIOD_FILTERS, "tag")
+FILTERED_ROUTES = (*TABS, "call-review", "download", "agent-tags")
 # These parameters are kept when the reader picks another class or version.
 KEPT_PARAMETERS = (
-    *CLAIM_FILTERS,
+    *SHARED_FILTERS,
     "bins",
     "show",
+    "by",
+    "order",
     "outcome",
     "verified",
     "action",
@@ -186,9 +190,19 @@ class AgentFrame:
     segment: Segment
     classes: list[Segment]
     tabs: list[Link]
-    tab_path: str
     kept_query: list[tuple[str, str]]
-    claim_filters: dict[str, list[str]]
+    filters: dict[str, list[str]]
+
+    def link_parameters(self, route: str, own: Mapping[str, object]) -> dict[str, object]:
+        """Add the reader's filters to a link's `own` parameters. A period of its own replaces theirs."""
+        if route not in FILTERED_ROUTES:
+            return dict(own)
+        replaced = () if own.keys().isdisjoint(PERIOD_FILTERS) else PERIOD_FILTERS
+        return {**own, **{name: self.filters[name] for name in self.filters if name not in (*replaced, *own)}}
+
+    @property
+    def class_names(self) -> list[str]:
+        return [str(one.class_name) for one in self.classes]
 
     @property
     def has_claims(self) -> bool:
@@ -208,6 +222,14 @@ class AgentFrame:
         """The versions that the picker offers, which include the page's own."""
         listed = list(self.pooled.versions.order_by("retired", "-pk")[:PICKED_VERSIONS])
         return [*listed, self.segment] if self.segment.pooled_id and self.segment not in listed else listed
+
+    @property
+    def version_names(self) -> dict[str, list[str]]:
+        """Their names, under the picker's headings."""
+        groups: dict[str, list[str]] = {}
+        for one in self.versions:
+            groups.setdefault("Retired" if one.retired else "In use", []).append(str(one.agent_version))
+        return groups
 
     @property
     def pools_unversioned(self) -> bool:
@@ -259,12 +281,12 @@ def agent_frame(request: HttpRequest) -> AgentFrame:
     """Return the frame for the segment that the address names."""
     if not (segment := requested_segment(request, versioned=True)):
         raise Http404("This address names no agent.")
-    kept = [(key, value) for key in KEPT_PARAMETERS for value in request.GET.getlist(key) if value]
-    return frame_for(segment, _route_name(request), kept)
+    return frame_for(segment, _route_name(request), request.GET)
 
 
-def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) -> AgentFrame:
-    """Return the frame around one of a segment's tabs. `kept` are the parameters that its links carry."""
+def frame_for(segment: Segment, tab: str, query: QueryDict) -> AgentFrame:
+    """Return the frame around one of a segment's tabs. Its links carry the filters in `query`."""
+    kept = [(key, value) for key in KEPT_PARAMETERS for value in query.getlist(key) if value]
     counts = (
         visible_segments(with_versions=True)
         .filter(pk=segment.pk)
@@ -280,9 +302,9 @@ def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) 
         "calls": has_calls,
     }
     tab = tab if tab in TABS else "agent"
-    filters = {name: [value for key, value in kept if key == name] for name in CLAIM_FILTERS}
+    filters = {name: [value for key, value in kept if key == name] for name in SHARED_FILTERS}
     tabs = [
-        Link(label, segment_url(route, segment, **filters if route in FILTERED_TABS else {}), route == tab)
+        Link(label, segment_url(route, segment, **filters), route == tab)
         for route, label in TABS.items()
         if has_data[route] or route == tab
     ]
@@ -290,7 +312,7 @@ def frame_for(segment: Segment, tab: str, kept: Sequence[tuple[str, str]] = ()) 
         segments_of(segment.agent.name, segment.agent_version).exclude(class_name=None),
         key=lambda one: str(one).casefold(),
     )
-    return AgentFrame(segment, classes, tabs, reverse(tab), [("agent", segment.agent.name), *kept], filters)
+    return AgentFrame(segment, classes, tabs, [("agent", segment.agent.name), *kept], filters)
 
 
 def _route_name(request: HttpRequest) -> str:

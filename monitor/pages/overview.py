@@ -10,7 +10,8 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitor.claims.policy_history import read_holds
-from monitor.decisions.standing import AgentRows, Row, Trust, add_figures, by_agent, read_rows
+from monitor.decisions import recent
+from monitor.decisions.standing import AgentRows, Row, Trust, add_figures, read_agents
 from monitor.models.ledger import Agent
 from monitor.models.visibility import visible, visible_segments
 from monitor.pages.examples import ways_in
@@ -25,7 +26,7 @@ ARCHIVED = "archived"
 TRUST_LABELS = {
     Trust.URGENT: "Needs you now",
     Trust.DOUBTFUL: "Use with care",
-    Trust.UNKNOWN: "Not yet known",
+    Trust.UNKNOWN: "Not known",
     Trust.CALIBRATED: "Calibrated",
 }
 
@@ -34,7 +35,7 @@ TRUST_LABELS = {
 def overview(request: HttpRequest) -> HttpResponse:
     search, show = request.GET.get("q", "").strip(), request.GET.get("show", "")
     segments = visible_segments().filter(agent__archived_at__isnull=show != ARCHIVED)
-    agents = by_agent(read_rows(segments, timezone.now()))
+    agents = read_agents(segments, timezone.now())
     tally = Counter(agent.worst.trust for agent in agents)
     page = Paginator(_filter_agents(agents, search, show), AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     shown = _truncate_classes(list(page))
@@ -45,6 +46,11 @@ def overview(request: HttpRequest) -> HttpResponse:
     context = {
         "selective": selective and segments.filter(pk=selective).first(),
         "finding": "" if show == ARCHIVED else _summary_sentence(tally),
+        "autonomy": "" if show == ARCHIVED else _autonomy_sentence(agents),
+        "worst": agents[0].worst if tally[Trust.URGENT] and show != ARCHIVED else None,
+        "all_time": request.GET.get("period") == "all",
+        "recent_outcomes": recent.OUTCOMES,
+        "too_old": recent.TOO_OLD.days,
         "choices": [(trust, label, tally[trust]) for trust, label in TRUST_LABELS.items() if tally[trust]],
         "agent_count": len(agents),
         "archived_count": visible(Agent.objects).exclude(archived_at=None).count(),
@@ -91,22 +97,17 @@ def _truncate_classes(agents: Sequence[AgentRows]) -> list[AgentRows]:
 
 
 def _summary_sentence(tally: Counter[Trust]) -> str:
-    def are(trust: Trust) -> str:
-        return f"{tally[trust]:,} {'is' if tally[trust] == 1 else 'are'}"
+    if not (urgent := tally[Trust.URGENT]):
+        return "Nothing needs you now."
+    return (
+        f"{urgent:,} of {phrases.count(tally.total(), 'agent')} {'needs' if urgent == 1 else 'need'} you now."
+    )
 
-    urgent = tally[Trust.URGENT]
-    if not urgent:
-        opening = "Nothing needs you now."
-    else:
-        agents = phrases.count(tally.total(), "agent")
-        opening = f"{urgent:,} of {agents} {'needs' if urgent == 1 else 'need'} you now."
-    endings = {
-        Trust.CALIBRATED: "calibrated",
-        Trust.DOUBTFUL: "to be used with care",
-        Trust.UNKNOWN: "not yet known",
-    }
-    rest = [f"{are(trust)} {ending}" for trust, ending in endings.items() if tally[trust]]
-    if not rest:
-        return opening
-    subject = "the rest" if urgent else phrases.count(tally.total(), "agent")
-    return f"{opening} Of {subject}, {phrases.listed(rest)}."
+
+def _autonomy_sentence(agents: Sequence[AgentRows]) -> str:
+    each = [agent.head.autonomy for agent in agents if agent.head.autonomy]
+    answer, merge = sum(bool(one.answering) for one in each), sum(bool(one.merging) for one in each)
+    if not (answer or merge):
+        return "No agent may answer or merge alone."
+    first = phrases.count(answer, "agent") if answer else "No agent"
+    return f"{first} may answer alone, and {f'{merge:,}' if merge else 'none'} may merge alone."

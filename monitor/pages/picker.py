@@ -17,7 +17,6 @@ class Picker:
     second: str
     comparison: Comparison | None
     problem: str
-    kept_query: list[tuple[str, str]]
 
 
 def pick_two(
@@ -31,13 +30,12 @@ def pick_two(
         return None
     first, second = default or list(options)[:2]
     first, second = query.get("a", first), query.get("b", second)
-    kept = [(key, value) for key, values in query.lists() if key not in ("a", "b") for value in values]
     if wait and "a" not in query:
-        return Picker(list(options), first, second, None, "", kept)
+        return Picker(list(options), first, second, None, "")
     try:
         if unknown := [name for name in (first, second) if name not in options]:
             raise BadInput(f"“{unknown[0][:40]}” is not one of the options. Choose another.")
         comparison, problem = compare((first, options[first]), (second, options[second])), ""
     except BadInput as error:
         comparison, problem = None, str(error)
-    return Picker(list(options), first, second, comparison, problem, kept)
+    return Picker(list(options), first, second, comparison, problem)

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Any
@@ -13,10 +13,11 @@ from django.core.paginator import Page
 from django.forms import BaseForm, BoundField
 from django.template import RequestContext
 from django.utils import dateformat, timezone
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from monitor.alerts.evidence import span_of
+from monitor.alerts.plain import plain_alert
 from monitor.alerts.rules.selection import REVIEWS_TO_REPLACE
 from monitor.alerts.selective import read_caution
 from monitor.charts import sparkline
@@ -32,11 +33,12 @@ from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyChange
 from monitor.models.projects import project_flag
-from monitor.pages import assets, frame, submissions
+from monitor.pages import assets, filter_bar, frame, submissions
 from monitor.pages.paired import comparison_view
 from monitor.pages.permissions import current_person
 from monitor.reporting import phrases
 from monitor.reporting.figures import read_rate
+from monitor.reporting.plain import plain_finding
 from monitor.reporting.selection import CAUSE_UNKNOWN, sampling_command
 from monitor.reporting.shape import Bin, Report
 from monitor.stats.rates import Rate
@@ -68,11 +70,12 @@ register.filter("p_value", _or_dash(phrases.p_value))
 register.filter(
     "points", _or_dash(lambda gap: f"{phrases.signed_points(gap)} {phrases.points(gap).split()[1]}")
 )
-register.filter("confidence", _or_dash(lambda value: phrases.confidence(round(value, 3))))
+register.filter("confidence", _or_dash(lambda value: phrases.confidence(value, 3)))
 register.filter("count", _or_dash(lambda n: f"{n:,}"))
 register.filter("score", _or_dash(lambda value: f"{value:.3f}".replace("-", phrases.MINUS)))
 register.filter("counted", phrases.count)
 register.filter("tally", phrases.tally)
+register.filter("shortened", lambda name, most=phrases.NAME_CHARS: phrases.shortened(str(name), most))
 
 
 @register.simple_tag
@@ -126,10 +129,38 @@ def ago(time: datetime | str) -> str:
 
 # Links
 
-register.simple_tag(links.segment_url, name="segment_url")
-register.simple_tag(links.agent_url, name="agent_url")
 register.simple_tag(comparison_view)
 register.simple_tag(assets.plotly_address, name="plotly_url")
+
+
+@register.simple_tag(takes_context=True)
+def segment_url(context: RequestContext, route: str, segment: Segment, **extra: object) -> str:
+    """As `links.segment_url`. On an agent's page it adds the filters, so that no link drops them."""
+    return links.segment_url(route, segment, **_with_filters(context, route, extra))
+
+
+@register.simple_tag(takes_context=True)
+def agent_url(
+    context: RequestContext, route: str, agent: str | None, class_name: str | None = None, **extra: object
+) -> str:
+    return links.agent_url(route, agent, class_name, **_with_filters(context, route, extra))
+
+
+def _with_filters(context: RequestContext, route: str, own: dict[str, object]) -> dict[str, object]:
+    around: frame.AgentFrame | None = context.get("frame")
+    return around.link_parameters(route, own) if around else own
+
+
+@register.simple_tag(takes_context=True)
+def hidden_query(context: RequestContext, *own: str) -> str:
+    """Hidden fields with which a form keeps all of the page's address but its `own` fields."""
+    kept = filter_bar.without(context.request.GET, *own)
+    return format_html_join("", '<input type="hidden" name="{}" value="{}">', kept)
+
+
+@register.simple_tag(takes_context=True, name="filter_bar")
+def read_filter_bar(context: RequestContext) -> filter_bar.FilterBar:
+    return filter_bar.filter_bar(context.request.GET)
 
 
 @register.inclusion_tag("parts/segment_link.html")
@@ -147,12 +178,12 @@ def review_backlog(context: RequestContext, segment: Segment | None = None) -> d
     }
 
 
-@register.inclusion_tag("parts/downloads.html")
-def downloads(segment: Segment | None = None, **filters: object) -> dict[str, Any]:
+@register.inclusion_tag("parts/downloads.html", takes_context=True)
+def downloads(context: RequestContext, segment: Segment | None = None) -> dict[str, Any]:
     return {
-        form: links.segment_url("download", segment, format=form, **filters)
+        form: segment_url(context, "download", segment, format=form)
         if segment
-        else links.agent_url("download", None, None, format=form, **filters)
+        else links.agent_url("download", None, None, format=form)
         for form in ("csv", "jsonl")
     }
 
@@ -205,6 +236,10 @@ def alert_title(alert: Alert) -> str:
     return "Possibly inverted" if suspected and not alert.selective else alert.title
 
 
+register.filter(plain_alert)
+register.filter(plain_finding)
+
+
 @register.filter
 def quotes_same_claims(alert: Alert, report: Report | None) -> bool:
     """Whether an alert's figures are exactly the report's, so that a page need give them only once."""
@@ -252,6 +287,15 @@ def changed_settings(change: PolicyChange) -> list[tuple[object, str, str]]:
 def covering(holds: Sequence[Hold], row: Row) -> Hold | None:
     """Return the widest hold on a row's agent or class."""
     return next((hold for hold in holds if hold.covers(row.agent_name, row.class_name)), None)
+
+
+@register.simple_tag
+def name_options(names: Iterable[str], chosen: str | None) -> str:
+    """A menu's options. Long names are shortened, and still differ."""
+    listed = list(names)
+    rows = zip(listed, phrases.shortened_apart(listed), strict=True)
+    option = '<option value="{}"{}>{}</option>'
+    return format_html_join("", option, ((name, " selected" * (name == chosen), text) for name, text in rows))
 
 
 @register.simple_tag

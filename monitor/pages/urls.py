@@ -11,6 +11,7 @@ from monitor.pages import (
     claims,
     compare,
     decisions,
+    filter_bar,
     holds,
     overview,
     policies,
@@ -21,6 +22,7 @@ from monitor.pages.team import account, audit, keys, oidc, people, signin
 
 urlpatterns = [
     path("agent", agent.agent, name="agent"),
+    path("agent/tags", filter_bar.tags, name="agent-tags"),
     path("alerts", alerts.alert_list, name="alerts"),
     path("alerts/<int:pk>", alerts.alert_page, name="alert"),
     path("alerts/<int:pk>/act", alerts.act, name="alert-act"),

@@ -11,14 +11,15 @@ from django.views.decorators.http import require_safe
 
 from monitor.charts.reliability import compared_curves
 from monitor.claims.comparison import compare_segments, require_finished_imports
+from monitor.claims.reports import ReportOptions, get_report
 from monitor.claims.segments import find_segment
 from monitor.claims.versions import earlier_versions
 from monitor.core.errors import BadInput
 from monitor.decisions.standing import Row, add_figures, read_rows
 from monitor.decisions.version_list import VersionFacts, read_versions
 from monitor.models.ledger import Segment
-from monitor.models.snapshots import Snapshot
-from monitor.models.visibility import visible, visible_segments
+from monitor.models.visibility import visible_segments
+from monitor.pages.filters import filters_or_problem
 from monitor.pages.frame import AgentFrame, agent_frame
 
 VERSIONS_PER_PAGE = 25
@@ -31,22 +32,25 @@ class ListedVersion:
 
     @property
     def tone(self) -> str:
-        """The colour of its verdict, which is never green beside an alert or a stopped threshold."""
+        """The colour of its verdict, which is never blue beside an alert or a stopped threshold."""
         is_stopped = any(tone in ("bad", "caution") for _, tone, _ in self.facts.badges)
-        return "muted" if self.row.tone == "good" and (self.facts.alerts or is_stopped) else self.row.tone
+        return "muted" if self.row.tone == "info" and (self.facts.alerts or is_stopped) else self.row.tone
 
 
 @require_safe
 def versions(request: HttpRequest) -> HttpResponse:
     frame = agent_frame(request)
-    context = {"frame": frame, **_list_context(frame.pooled, request.GET)}
+    filters, filter_problem = filters_or_problem(ReportOptions, request.GET)
+    context = {"frame": frame, "filters": filters, "filter_problem": filter_problem}
+    context |= _list_context(frame.pooled, request.GET)
     try:
         # The list polls. Comparing reads claims, so it is done only when the reader asks for the page.
         if "X-Live-Refresh" not in request.headers and (pair := _chosen_pair(frame, request.GET)):
-            context |= _pair_context(frame, *pair)
+            context |= _pair_context(frame, *pair, filters)
     except BadInput as error:
         context["problem"] = str(error)
-    return render(request, "versions/versions.html", context, status=400 if "problem" in context else 200)
+    is_refused = filter_problem or "problem" in context
+    return render(request, "versions/versions.html", context, status=400 if is_refused else 200)
 
 
 def _list_context(pooled: Segment, query: QueryDict) -> dict[str, Any]:
@@ -64,10 +68,9 @@ def _list_context(pooled: Segment, query: QueryDict) -> dict[str, Any]:
         "page": page,
         "listed": [
             ListedVersion(one, by_id[one.segment.pk])
-            for one in read_versions(pooled, shown)
+            for one in read_versions(pooled, shown, timezone.now())
             if one.segment.pk in by_id
         ],
-        "kept_pair": [(name, query[name]) for name in ("baseline", "candidate") if query.get(name)],
     }
 
 
@@ -96,16 +99,17 @@ def _chosen_pair(frame: AgentFrame, query: QueryDict) -> tuple[Segment, Segment]
     return (candidate, following) if following else None
 
 
-def _pair_context(frame: AgentFrame, baseline: Segment, candidate: Segment) -> dict[str, Any]:
+def _pair_context(
+    frame: AgentFrame, baseline: Segment, candidate: Segment, filters: ReportOptions
+) -> dict[str, Any]:
     pair = baseline, candidate
     require_finished_imports(*pair)
-    stored = visible(Snapshot.objects).filter(segment__in=pair, resolved__gt=0)
-    bins = dict(stored.values_list("segment", "report__bins"))
-    curves = [(str(one.agent_version), bins[one.pk]) for one in pair if one.pk in bins]
+    reports = {str(one.agent_version): get_report(one, filters).report for one in pair}
+    curves = [(name, report["bins"]) for name, report in reports.items() if report["counts"]["resolved"]]
     return {
         "baseline": baseline,
         "candidate": candidate,
-        "result": compare_segments(baseline, candidate),
+        "result": compare_segments(baseline, candidate, only=filters),
         "curves": compared_curves(curves) if curves else None,
         "names": list(frame.pooled.versions.order_by("-pk").values_list("agent_version", flat=True)),
     }

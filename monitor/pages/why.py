@@ -27,6 +27,7 @@ from monitor.claims.reports import ReportOptions, get_report
 from monitor.claims.slow_reads import slow_read
 from monitor.core import limits
 from monitor.core.errors import BadInput
+from monitor.core.links import segment_url
 from monitor.db.storage import consistent_read
 from monitor.decisions.troubles import agents_alerts
 from monitor.models.ledger import Segment
@@ -50,7 +51,13 @@ def why(request: HttpRequest) -> HttpResponse:
         context, problem = _panel_context(frame.segment, request.GET), ""
     except BadInput as error:
         context, problem = _panel_context(frame.segment, QueryDict()), str(error)
-    context |= {"frame": frame, "problem": problem}
+    context["panels"] = [
+        Link(
+            one.label, segment_url("why", frame.segment, **frame.filters, show=name), name == context["show"]
+        )
+        for name, one in context["panels"].items()
+    ]
+    context |= {"frame": frame, "filter_problem": problem}
     return render(request, f"why/{context['show']}.html", context, status=400 if problem else 200)
 
 
@@ -63,8 +70,7 @@ def _panel_context(segment: Segment, query: QueryDict) -> dict[str, Any]:
         show = query.get("show", "") if query.get("show") in panels else next(iter(panels))
         context = panels[show].context(selection, query)
         is_weighted = bool(selection.scales)
-    links = [Link(one.label, selection.url("why", show=name), name == show) for name, one in panels.items()]
-    return {"show": show, "panels": links, "filters": filters, "is_weighted": is_weighted, **context}
+    return {"show": show, "panels": panels, "filters": filters, "is_weighted": is_weighted, **context}
 
 
 @dataclass(frozen=True)

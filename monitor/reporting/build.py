@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from monitor.reporting import shape
+from monitor.reporting import phrases, shape
 from monitor.reporting.contrasts import describe_contrast
 from monitor.reporting.curve import describe_bins, describe_corp, describe_histogram
 from monitor.reporting.figures import figure, figures, rate_fields
@@ -14,7 +14,7 @@ from monitor.reporting.summary import headline, summary
 from monitor.reporting.views import Views
 from monitor.stats.bins import STANDARD, BinTotals, parse_bins
 from monitor.stats.contrasts import difference_interval, newcombe_interval
-from monitor.stats.level import furthest_off_class, gap_of, judge_level
+from monitor.stats.level import furthest_off_class, gap_of, judge_level, more_outcomes_needed
 from monitor.stats.ordering import Ordering, judge_ordering
 from monitor.stats.series import Series, Stated
 
@@ -51,6 +51,8 @@ def build_report(
         level["verdict"] = "uneven"
         if off_class.name is not None:
             level["uneven_class"] = off_class.name
+    if len(series) and level["verdict"] == "insufficient":
+        level["more_outcomes"] = phrases.about(more_outcomes_needed(series))
     checking = describe_checking(views, found, level, standard, off_class)
     n, held = series.n, rate_fields(standard.overall_hold_rate)
     report: shape.Report = {

@@ -25,6 +25,7 @@ def describe_bins(
     bounds = np.searchsorted(bins.index_of_keys(table.key), np.arange(len(bins) + 1))
     marked = ordering.contrast.higher if ordering.falls and ordering.contrast else range(0)
     inverted_claims = table.n * np.isin(STANDARD.index_of_keys(table.key), marked)
+    decimals = phrases.decimals_apart(edges)
     described: list[shape.Bin] = []
     for index, n in enumerate(totals.n.tolist()):
         rows, rate = slice(bounds[index], bounds[index + 1]), totals.hold_rate(index)
@@ -33,7 +34,7 @@ def describe_bins(
             {
                 "low": low,
                 "high": high,
-                "label": bin_label(low, high, confidence[rows], words),
+                "label": bin_label(low, high, confidence[rows], words, decimals),
                 "n": n,
                 "n_effective": rate.n_effective,
                 "held": held_figure(totals.held[index], n, totals.mass[index]),
@@ -46,8 +47,10 @@ def describe_bins(
     return described
 
 
-def bin_label(low: float, high: float, confidence: Floats, words: Mapping[float, str]) -> str:
-    ends = dict.fromkeys([phrases.confidence(low), phrases.confidence(high)])
+def bin_label(
+    low: float, high: float, confidence: Floats, words: Mapping[float, str], decimals: int = 4
+) -> str:
+    ends = dict.fromkeys(phrases.confidence(edge, decimals) for edge in (low, high))
     return " / ".join(words_for(confidence, words)) or "–".join(ends)
 
 

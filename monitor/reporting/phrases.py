@@ -1,10 +1,14 @@
 """Formats numbers as plain text, the same way for pages, messages and the terminal."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from monitor.stats.rates import Rate
 
 MINUS = "−"
+# The most of a name that a menu or a legend has room for on a phone.
+NAME_CHARS = 36
+MOST_DECIMALS = 9
 
 
 def percent(share: float) -> str:
@@ -57,16 +61,25 @@ def count(n: int, noun: str, plural: str | None = None) -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
-def confidence(value: float) -> str:
-    """Format a confidence as '0.90', with up to four decimals where it has them."""
-    return f"{value:.4f}".rstrip("0").ljust(4, "0")
+def confidence(value: float, decimals: int = 4) -> str:
+    """Format a confidence as '0.90', with up to so many decimals, or more so that only 1 reads as '1.00'."""
+    while round(value, decimals) == 1 > value and decimals < MOST_DECIMALS:
+        decimals += 1
+    return f"{value:.{decimals}f}".rstrip("0").ljust(4, "0")
+
+
+def decimals_apart(values: Sequence[float]) -> int:
+    """Return how many decimals `confidence` needs for these values to read differently."""
+    tries = range(4, MOST_DECIMALS)
+    return next((n for n in tries if len({round(one, n) for one in values}) == len(set(values))), tries.stop)
 
 
 def confidence_range(low: float, high: float) -> str:
     """Format a range to follow 'stated at': '0.95 or more', 'less than 0.60', '0.80 to 0.90'."""
+    start, end = (confidence(edge, decimals_apart([low, high])) for edge in (low, high))
     if high >= 1:
-        return "any confidence" if low <= 0 else f"{confidence(low)} or more"
-    return f"less than {confidence(high)}" if low <= 0 else f"{confidence(low)} to {confidence(high)}"
+        return "any confidence" if low <= 0 else f"{start} or more"
+    return f"less than {end}" if low <= 0 else f"{start} to {end}"
 
 
 def points(gap: float) -> str:
@@ -106,3 +119,22 @@ def segment_name(agent: str, class_name: str | None, version: str | None = None)
     """'triage / disk (version v2)'."""
     name = agent if class_name is None else f"{agent} / {class_name}"
     return name if version is None else f"{name} (version {version})"
+
+
+def shortened(name: str, most: int = NAME_CHARS) -> str:
+    """Shorten a name in its middle, since long names mostly differ at the end."""
+    start = (most - 1) // 3
+    return name if len(name) <= most else f"{name[:start]}…{name[start + 1 - most :]}"
+
+
+def shortened_apart(names: Sequence[str], most: int = NAME_CHARS) -> list[str]:
+    """Shorten each name, unless it would then read the same as another."""
+    short = {name: shortened(name, most) for name in names}
+    uses = Counter(short.values())
+    return [short[name] if uses[short[name]] == 1 else name for name in names]
+
+
+def about(n: int) -> int:
+    """Round an estimate up to two significant figures."""
+    unit: int = 10 ** max(len(str(n)) - 2, 0)
+    return -(-n // unit) * unit

@@ -108,12 +108,16 @@ class Ordering(TypedDict):
 
 
 class Level(TypedDict):
-    """Is confidence right on average? `uneven_class` is the class that makes the verdict `uneven`."""
+    """Is confidence right on average? `uneven_class` is the class that makes the verdict `uneven`.
+
+    With some outcomes but no verdict, `more_outcomes` is about how many more would bring one.
+    """
 
     verdict: LevelVerdict
     gap: float | None
     ci: list[float] | None
     uneven_class: NotRequired[str]
+    more_outcomes: NotRequired[int]
 
 
 class Stretch(TypedDict):

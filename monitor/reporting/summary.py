@@ -3,7 +3,7 @@
 from monitor.reporting import phrases, shape
 from monitor.reporting.contrasts import contrast_clause
 from monitor.stats.bins import STANDARD, BinTotals
-from monitor.stats.level import FEWEST_OUTCOMES, OffClass, furthest_off_bin
+from monitor.stats.level import OffClass, furthest_off_bin
 
 _ORDERING_HEADLINES = {"inverted": "Inverted", "suspected": "Possibly inverted", "flat": "Uninformative"}
 _LEVEL_HEADLINES = {
@@ -117,6 +117,5 @@ def _level_sentence(level: shape.Level, standard: BinTotals) -> str:
         where = phrases.confidence_range(*STANDARD.edges[index : index + 2])
         held = phrases.format_rate(standard.hold_rate(index))
         return f"Unevenly calibrated: claims stated at {where} held {held}."
-    if overall.n < FEWEST_OUTCOMES:
-        return f"Too few outcomes for a verdict, which needs {FEWEST_OUTCOMES}: {facts}."
-    return f"Too few outcomes to say whether it is calibrated: {facts}."
+    more = f", which takes about {level['more_outcomes']:,} more" if "more_outcomes" in level else ""
+    return f"Too few outcomes to say whether it is calibrated{more}: {facts}."

@@ -1,6 +1,8 @@
 """The level verdict: is confidence right on average?"""
 
+from bisect import bisect_left
 from dataclasses import dataclass
+from math import ceil
 from typing import Literal
 
 import numpy as np
@@ -46,12 +48,32 @@ def gap_of(series: Series, z: float = Z_95) -> Gap:
 
     A sample's weights are scaled to add up to its effective n, and then taken as counts.
     """
+    n, stated, held, squared_error = _gap_sums(series)
+    return Gap(series.n, (stated - held) / n, gap_interval(n, stated, held, squared_error, z))
+
+
+def _gap_sums(series: Series) -> tuple[float, float, float, float]:
     n = series.n_effective
     stated, held, squared_error = (
         series.total(values) * (n / series.total_weight)
         for values in (series.confidence, series.outcome, series.squared_errors)
     )
-    return Gap(series.n, (stated - held) / n, gap_interval(n, stated, held, squared_error, z))
+    return n, stated, held, squared_error
+
+
+def more_outcomes_needed(series: Series) -> int:
+    """Return how many more outcomes would bring a verdict, if they were like these and held as stated."""
+    n, stated, held, squared_error = _gap_sums(series)
+    mean, variance = stated / n, series.mean(series.confidence * (1 - series.confidence))
+
+    def is_enough(more: int) -> bool:
+        sums = stated + more * mean, held + more * mean, squared_error + more * variance
+        low, high = gap_interval(n + more, *sums)
+        return n + more >= FEWEST_OUTCOMES and high - low <= WIDEST_CALIBRATED_INTERVAL
+
+    # The widest spread that there is, 1 for each claim, needs about 1,500.
+    more = bisect_left(range(2_000), True, lo=1, key=is_enough)
+    return ceil(more * series.n / n)
 
 
 def judge_level(gap: Gap, standard: BinTotals) -> LevelVerdict:

@@ -10,6 +10,7 @@ from monitor.claims.reports import compute_report
 from monitor.claims.segments import class_ids, classes_of
 from monitor.core.current_project import in_project
 from monitor.decisions.gauges import figures_to_store
+from monitor.decisions.recent import read_recent
 from monitor.decisions.track_record import read_track_record, save_track_record
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
@@ -50,17 +51,19 @@ def store_report(segment: Segment, now: datetime) -> None:
     report: Report
     if only_class := _reusable_only_class(segment):
         report, record = only_class.snapshot.report | {"class": None}, only_class.decision_state.track_record
+        recent = only_class.snapshot.recent
     else:
         if not segment.is_whole:
             rollups.catch_up(segment.pooled_pk)
         report, series = compute_report(segment, now=now)
         record = read_track_record(segment, series).to_json()
+        recent = read_recent(segment, report, now).to_json()
     gauges = figures_to_store(segment, report)
     is_loading = checks.running_load_ends(segment, now) is not None
 
     seconds = time.monotonic() - started
     with REPORTS.fenced(segment) as current:
-        _save_snapshot(segment, report, gauges, now, seconds)
+        _save_snapshot(segment, report, now, seconds, gauges=gauges, recent=recent)
         if not is_loading:
             save_track_record(segment, record)
         is_quiet = current.version == segment.version or segment.report_wanted
@@ -90,7 +93,7 @@ def _reusable_only_class(segment: Segment) -> Segment | None:
 
 
 def _save_snapshot(
-    segment: Segment, report: Report, gauges: dict[str, float], now: datetime, seconds: float
+    segment: Segment, report: Report, now: datetime, seconds: float, **for_lists: object
 ) -> None:
     Snapshot(
         segment=segment,
@@ -103,6 +106,6 @@ def _save_snapshot(
         ordering_verdict=report["ordering"]["verdict"],
         level_verdict=report["level"]["verdict"],
         gap=report["level"]["gap"],
-        gauges=gauges,
         report=report,
+        **for_lists,
     ).save()

@@ -1,4 +1,4 @@
-// Small behaviours that data attributes turn on: sorting, copying, confirming and shortcuts.
+// Small behaviours that data attributes turn on: sorting, copying, confirming, menus and shortcuts.
 // Every page works without them.
 (() => {
   "use strict";
@@ -78,8 +78,12 @@
     if (event.detail > 1 && button?.type === "submit" && button.form?.method === "post") event.preventDefault();
   });
 
+  // While a [data-once] form is being sent, keys do nothing: they were meant for the page that comes next.
+  let isLeaving = false;
+
   // Sending a form again after going Back to it is deliberate, so it gets a new token.
   addEventListener("pageshow", () => {
+    isLeaving = false;
     for (const token of document.getElementsByName("submission")) {
       token.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
     }
@@ -88,15 +92,42 @@
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
+    else isLeaving = event.target.matches("[data-once]");
   });
 
   document.addEventListener("change", ({ target }) => {
-    // A date fires "change" while its year is still being typed, so it waits for Enter or the button.
-    if (target.form?.matches("[data-autosubmit]") && target.type !== "date") target.form.requestSubmit();
+    if (target.form?.matches("[data-autosubmit]")) target.form.requestSubmit();
   });
 
+  // Fills in the part of a menu that is too costly to send with every page.
+  async function load(place) {
+    place.textContent = "Loading…";
+    const response = await fetch(place.dataset.load, { redirect: "manual" }).catch(() => null);
+    if (response?.ok) place.innerHTML = await response.text();
+    else place.textContent = "The list could not be loaded. Open this menu again to retry.";
+  }
+
+  document.addEventListener("toggle", ({ target }) => {
+    if (target.open) target.querySelectorAll("[data-load]").forEach(load);
+  }, true);
+
+  document.addEventListener("click", ({ target }) => {
+    for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+  });
+
+  // Escape closes a menu, or leaves a box so that the keys work again.
+  function escape(target) {
+    const menu = document.querySelector(".menu[open]");
+    isLeaving = false; // it also stops a page from loading
+    if (menu) {
+      menu.open = false;
+      menu.querySelector("summary").focus();
+    } else if (target.matches("input, textarea")) target.blur();
+  }
+
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+    if (event.key === "Escape") return escape(event.target);
+    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || isLeaving) return;
     if (event.target.closest("input, textarea, select")) return;
     const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
     if (!control) return;
