@@ -182,7 +182,7 @@ def save_reason(claim: Claim, reason: str, person: User, now: datetime) -> None:
     """Keep the reason for a claim that has no result yet. The form offers it again, with the results."""
     with storage.writing():
         registry.lock_agents({claim.agent.name})
-        if reason and claim.erased is None and reason != draft_reason(claim, person):
+        if reason and claim.erased is None and not _drafts(claim, person).filter(reason=reason).exists():
             claim.agent.claim_notes.create(
                 external_id=claim.external_id, received_at=now, sent_by=str(person), reason=reason
             )

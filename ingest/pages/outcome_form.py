@@ -53,9 +53,13 @@ class OutcomeForm(forms.Form):
 
     @property
     def is_only_a_reason(self) -> bool:
-        """Whether Enter was pressed on a claim that has no result, and no score was typed."""
+        """Whether Enter was pressed with no score typed, and no result but the agent's own word."""
         values = self.cleaned_data
-        return values["result"] == "save" and values["score"] is None and self.current is None
+        has_result = self.current is not None and self.current.independent
+        return values["result"] == "save" and not has_result and not self._has_typed_a_score()
+
+    def _has_typed_a_score(self) -> bool:
+        return self.cleaned_data.get("score") not in (None, self.fields["score"].initial)
 
     def clean(self) -> None:
         result, score = self.cleaned_data.get("result"), self.cleaned_data.get("score")
@@ -63,11 +67,11 @@ class OutcomeForm(forms.Form):
             return
         if result == "score" and score is None:
             self.add_error("score", "Give a score from 0 to 1, or choose Held or Failed.")
-        elif result in RESULTS and score not in (None, RESULTS[result], self.fields["score"].initial):
+        elif result in RESULTS and self._has_typed_a_score() and score != RESULTS[result]:
             self.add_error(
                 "score", "You typed a score, and chose another result. Save it, or empty this box."
             )
-        elif result == "save" and self.is_only_a_reason and self.cleaned_data.get("truth"):
+        elif result == "save" and self.is_only_a_reason and "truth" in self.changed_data:
             self.add_error("truth", "The right answer is saved with a result. Choose one.")
 
     def outcome(self) -> ManualOutcome:

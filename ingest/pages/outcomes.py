@@ -45,7 +45,7 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
             said = "Your outcome was taken back."
         elif form.is_only_a_reason:
             manual_outcomes.save_reason(claim, form.cleaned_data["reason"], request.user, now)
-            said = "It still needs a result."
+            said = "No result was saved. Any reason is in its history."
         else:
             said = _describe_saving(
                 claim, form, manual_outcomes.record(claim, form.outcome(), request.user, now)

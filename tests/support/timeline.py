@@ -10,6 +10,7 @@ from monitor.alerts import detection, no_data, periodic
 from monitor.db import heartbeats
 from monitor.models.alerts import Alert
 from monitor.notifications import channels, delivery
+from monitor.work import weekly
 from tests.support.records import add_claims, in_refresh_order
 from tests.support.tallies import tallied
 
@@ -90,6 +91,7 @@ class Timeline:
     def stay_off(self, **length):
         """Time passes with the server off, and it starts again."""
         periodic.run(self.wait(**length).now)
+        weekly.queue_due(self.now)
         return self.deliver()
 
     def deliver(self):

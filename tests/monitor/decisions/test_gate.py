@@ -51,7 +51,7 @@ def test_no_class_of_the_published_ledger_is_eligible(settle, gate):
 def test_it_names_the_target_when_the_minimum_would_not_be_enough(settle, gate):
     add_claims(tallied((0.9, 0, 1)))
     settle()
-    assert "1 of 10 claims needed, and the target is 95%: 19 more must hold" in gate()["message"]
+    assert "1 of 10 claims needed, and the target is 95%. It gets there if the next 19" in gate()["message"]
 
 
 def test_it_says_what_is_missing_and_how_little_ten_of_ten_proves(settle, gate):
@@ -74,6 +74,7 @@ def test_the_window_follows_arrival_among_claims_that_share_a_time(settle, gate)
     settle()
     assert picked(gate(), "eligible", "hit_rate") == (True, 0.95)
     assert picked(gate(WHOLE), "eligible", "held", "n", "needed") == (False, 19, 49, 551)
+    assert "waiting is unlikely to open it. Fix what fails and send a new version" in gate(WHOLE)["message"]
 
 
 def test_a_whole_agent_needs_its_latest_claims_too(settle, gate):

@@ -49,6 +49,7 @@ def test_a_class_that_no_worker_has_seen(db, read):
     add_claims([{"confidence": 0.9}])
     page = read().text
     assert "it has no outcomes" in page
+    assert page.index("Answering alone") < page.index("Merging alone") < page.index("Risk against coverage")
     assert "the background workers are not running" in page
 
 
@@ -57,7 +58,8 @@ def test_a_one_class_agent_shows_the_gate_and_policy_of_that_class(settle, read,
     set_policy("bot", "code", gate_rule="proven")
     settle()
     page = read().text
-    assert ('good">Eligible' in page, "Not eligible" in page) == (False, True)
+    assert "may neither answer nor merge alone" in page
+    assert 'good">Allowed' not in page
     assert 'its only class, <a href="/decisions?agent=bot&amp;class=code">code</a>' in page
     assert 'href="/policies?agent=bot&amp;class=code">Policy</a>' in page
-    assert "A request that names no class gets another answer: eligible." in page
+    assert "A request that names no class gets another answer: allowed." in page

@@ -4,7 +4,8 @@ from calibsite.cli import Parser
 from calibsite.commands import channel as command
 from monitor.core.errors import BadInput
 from monitor.models.channels import Channel
-from monitor.notifications import agent_filter, channels, weekly
+from monitor.notifications import agent_filter, channels
+from monitor.work import weekly
 from tests.support.records import add_claims, refresh_all
 from tests.support.timeline import MILD
 

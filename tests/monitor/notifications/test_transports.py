@@ -157,7 +157,14 @@ def test_the_weekly_email_is_opt_in_and_says_what_changed(time, smtp):
     refresh_all(time.post(tallied((0.95, 5, 15)), agent="<triage>").now)
     time.tick(days=4)
     text, html = bodies(smtp.messages[1])
-    for part in ["2 agents, 1 with an open alert", "Its verdict was", "15 new outcomes", "opened this week"]:
+    changes = ["2 agents, 1 with an open alert", "Its verdict was", "15 new outcomes", "opened this week"]
+    overview = [
+        "(needs you now)",
+        "Answers alone: no, not earned yet.",
+        "Merges alone: no.",
+        "Last checked: 20",
+    ]
+    for part in changes + overview:
         assert part in text
         assert part in html
     assert text.index("<triage>") < text.index("steady")

@@ -9,8 +9,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
+from monitor.claims.segments import find_segment
 from monitor.models.ledger import Segment
-from tests.support.records import add_claims, add_outcomes, refresh_all
+from tests.support.records import add_claims, add_outcomes, fresh_report, refresh_all
 from tests.support.tallies import tallied
 
 pytestmark = pytest.mark.django_db
@@ -86,7 +87,7 @@ def test_a_bin_links_to_its_claims_under_the_same_filters(client, bot):
 def test_a_bad_filter_is_named_and_not_applied(client, bot, query, cause):
     response = client.get(f"/agent?agent=bot&{query}")
     assert response.status_code == 400
-    assert cause in response.context["problem"]
+    assert cause in response.context["filter_problem"]
     assert "The filters were not applied" in response.text
 
 
@@ -163,3 +164,46 @@ def test_an_aggregates_earned_confidence_says_which_claims_it_may_leave_out(clie
     for path in ("/agent", "/decisions"):
         assert note in client.get(path, {"agent": "bot"}).text
     assert note not in client.get("/agent", {"agent": "bot", "class": "a"}).text
+
+
+@pytest.mark.parametrize(
+    ("groups", "sentence"),
+    [
+        (
+            [(0.6, 45, 50), (0.95, 15, 50)],
+            "Claims stated at 0.95 to 0.99 are right less often than those at 0.60 to 0.70.",
+        ),
+        ([(0.7, 20, 50), (0.95, 35, 50)], "It is right less often than it says."),
+        ([(0.6, 120, 200), (0.9, 180, 200)], "It is right about as often as it says."),
+        ([(0.9, 3, 3)], "A verdict needs about 140 more outcomes."),
+    ],
+)
+def test_it_opens_with_one_plain_sentence_then_its_figures_and_what_to_do(client, groups, sentence):
+    add_claims(tallied(*groups))
+    refresh_all()
+    text = client.get("/agent?agent=bot").text
+    assert re.findall(r'<p class="finding">(.*?)</p>', text) == [sentence]
+    assert re.search(
+        r'class="finding".*?class="figures".*?n=\d.*?class="advice".*?id="reliability"', text, re.DOTALL
+    )
+
+
+@pytest.mark.parametrize(("confidence", "have"), [(0.5, 10), (0.9, 10), (0.9, 60)])
+def test_the_outcomes_that_it_asks_for_bring_a_verdict_and_half_of_them_do_not(confidence, have):
+    def level(agent, n):
+        add_claims(tallied((confidence, round(confidence * n), n)), agent=agent)
+        return fresh_report(find_segment(agent))["level"]
+
+    more = level("now", have)["more_outcomes"]
+    assert [level(f"then {n}", have + n)["verdict"] for n in (more // 2, more + 10)] == [
+        "insufficient",
+        "calibrated",
+    ]
+
+
+def test_bins_near_one_have_labels_of_their_own(client):
+    for step in range(1, 6):
+        add_claims(tallied((1 - step / 10**6, 3, 4)))
+    labels = [one["label"] for one in client.get("/agent?agent=bot&bins=q5").context["report"]["bins"]]
+    assert labels[-2:] == ["0.999998–0.999999", "0.999999–1.00"]
+    assert len(set(labels)) == 5

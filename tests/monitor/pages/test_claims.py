@@ -1,5 +1,7 @@
 """The list of claims, a claim's page, and the queue."""
 
+import html
+import re
 from datetime import timedelta
 
 import pytest
@@ -44,7 +46,7 @@ def state():
 def test_any_tag_links_to_its_claims(member, key):
     tags = {"c": {key: "x:y"}, "other": {"k8s": "pod:x:y"}}
     add_claims({"id": name, "confidence": 0.9, "tags": tags[name]} for name in tags)
-    [(_, link)] = member.get(url()).context["tags"]
+    link = html.unescape(re.search(r'<a class="tag" href="([^"]+)"', member.get(url()).text)[1])
     assert [claim.external_id for claim in member.get(link).context["claims"]] == ["c"]
 
 
@@ -206,7 +208,10 @@ def test_an_outcome_that_came_meanwhile_is_shown_before_it_is_overruled(member):
     page = member.post(url(), {"result": "failed", "seen": 0, "reason": "My reason"})
     assert (page.status_code, state()) == (400, ("resolved", 1, True))
     assert "Another outcome came in" in page.text
-    assert [page.context["form"][name].value() for name in ("reason", "seen")] == ["My reason", "1"]
+    assert [page.context["form"][name].value() for name in ("reason", "seen")] == [
+        "My reason",
+        str(Outcome.objects.get().pk),
+    ]
 
 
 @pytest.mark.parametrize(

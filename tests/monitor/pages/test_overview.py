@@ -1,3 +1,4 @@
+import html
 import re
 from datetime import timedelta
 
@@ -5,7 +6,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from django.utils.html import strip_tags
 
+from monitor.db import heartbeats
+from monitor.decisions.overrides import update_override
 from monitor.models.alerts import Alert
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
@@ -44,7 +48,8 @@ def test_worst_come_first_each_with_its_verdict_and_rate(client):
     add(a_calibrated=CALIBRATED, b_few=FEW, c_over=OVERCONFIDENT, d_inverted=INVERTED)
     response = client.get("/")
     assert listed(response) == ["d_inverted", "c_over", "b_few", "a_calibrated"]
-    assert "1 of 4 agents needs you now. Of the rest, 1 is calibrated, 1 is to be used" in response.text
+    assert "1 of 4 agents needs you now." in response.text
+    assert 'badge info">Calibrated' in response.text
     assert "Overconfident" in response.text
     assert "<b>75%</b> <span>(71% to 79%, n=400)</span>" in response.text
     assert listed(client.get("/?show=calibrated")) == ["a_calibrated"]
@@ -57,8 +62,8 @@ def test_an_open_alert_outranks_the_all_time_verdict(client):
     response = client.get("/")
     assert listed(response) == ["critical", "warned", "over"]
     assert f'href="{alert.get_absolute_url()}"' in response.text
-    assert "All time: calibrated" in response.text
-    assert "badge good" not in response.text
+    assert "All time: calibrated" in client.get("/?period=all").text
+    assert "badge info" not in response.text
 
 
 def test_an_agent_with_one_class_shows_the_alerts_of_its_aggregate(client):
@@ -93,7 +98,7 @@ def test_failing_late_and_new_segments_are_not_shown_as_trusted(client):
     response = client.get("/")
     assert listed(response) == ["failing", "late", "new"]
     assert re.search("Failing to update.*out of date.*Being computed", response.text, re.DOTALL)
-    assert "badge good" not in response.text
+    assert "badge info" not in response.text
 
 
 def test_500_segments_take_the_same_queries_as_one_and_read_no_claim(client):
@@ -131,3 +136,89 @@ def test_the_demo_is_labelled_and_an_admin_can_remove_it(client, signed_in):
     admin = signed_in("admin")
     action = re.search(r'action="([^"]+)">.*Remove the demo', admin.get("/").text)[1]
     assert listed(admin.post(action, follow=True)) == []
+
+
+def cells(response, agent):
+    """The words in an agent's own row, by column."""
+    [row] = [each.head for each in response.context["agents"] if each.head.agent_name == agent]
+    markup = re.search(rf'<tr id="segment-{row.id}".*?</tr>', response.text, re.DOTALL)[0]
+    found = re.findall(r'<td (?:[^>]*data-label="([^"]+)")?[^>]*>(.*?)</td>', markup, re.DOTALL)
+    return {label or "Confidence": " ".join(strip_tags(text).split()) for label, text in found}
+
+
+def spread(rows, first_day, last_day):
+    """Dates the rows evenly from one number of days ago to another, in a mixed order."""
+    start, step = timezone.now() - timedelta(days=first_day), timedelta(days=first_day - last_day) / len(rows)
+    return [row | {"claimed_at": start + step * (at * 7919 % len(rows))} for at, row in enumerate(rows)]
+
+
+def test_the_latest_outcomes_lead_and_all_time_is_a_click_away(client):
+    past = spread(tallied((0.9, 4500, 5000)), 80, 20)
+    add(
+        twin=past + spread(tallied((0.9, 450, 500)), 20, 0),
+        gone=past + spread(tallied((0.9, 300, 500)), 20, 0),
+    )
+    Alert.objects.all().delete()  # so that the verdict alone must tell them apart
+    recent, all_time = client.get("/"), client.get("/?period=all")
+    assert [(each.head.agent_name, each.worst.trust) for each in recent.context["agents"]] == [
+        ("gone", "doubtful"),
+        ("twin", "calibrated"),
+    ]
+    assert cells(recent, "gone")["Confidence"].startswith("Overconfident all time: calibrated held 60%")
+    assert [cells(recent, name)["Trend"][2:7] for name in ("gone", "twin")] == ["Worse", "Stead"]
+    assert re.search(r'badge muted">Calibrated</span>\s*<small>lately: overconfident', all_time.text)
+
+    page = client.get("/agent?agent=gone")
+    assert "It is right less often than it says." in page.text
+    latest = client.get(html.unescape(re.search(r'href="([^"]+)">Show only the latest', page.text)[1]))
+    assert latest.context["report"]["summary"] == recent.context["agents"][0].head.lately.summary
+
+
+def test_an_agent_that_has_been_silent_for_years_is_not_vouched_for(client):
+    add(silent=spread(CALIBRATED, 900, 800))
+    response = client.get("/")
+    assert response.context["agents"][0].worst.trust == "unknown"
+    assert cells(response, "silent")["Confidence"].startswith("Nothing recent")
+    assert cells(response, "silent")["Last checked"] == "2 years ago"
+    for address in ("/", "/?period=all", "/agent?agent=silent"):
+        assert "badge info" not in client.get(address).text
+    assert "Check some new claims" in client.get("/agent?agent=silent").text
+
+
+def test_it_says_what_each_agent_may_do_alone_as_decide_and_the_gate_do(client, api):
+    sound = spread(tallied((0.6, 60, 100), (0.99, 300, 300)), 10, 0)
+    add_claims(sound, class_="a")
+    add_claims(FEW, class_="b")
+    add(solo=sound, young=FEW)
+    heartbeats.beat(heartbeats.SWEEP, timezone.now())
+    response = client.get("/")
+    assert "2 agents may answer alone, and 2 may merge alone." in response.text
+    solo = cells(response, "solo")
+    assert re.fullmatch(r"7\d% \(.*, n=200\) at 0.99 or more", solo["Answers alone"])
+    assert (solo["Wrong"], solo["Merges alone"]) == ("0% (0% to 1.3%, n=300) budget 5%, as certified", "Yes")
+    assert cells(response, "bot")["Answers alone"].endswith("at 0.99 or more, in 1 of 2 classes")
+    assert cells(response, "young")["Answers alone"] == "No not earned yet"
+    assert "needs about" in cells(response, "young")["Confidence"]
+
+    add_claims(tallied((0.99, 45, 50)), agent="solo")
+    refresh_all()
+    assert cells(client.get("/"), "solo")["Wrong"] == "10% (4.3% to 21%, n=50) over its budget of 5%"
+
+    def refusal():
+        assert (
+            api.post("/api/v1/decide", {"agent": "bot", "class": "a", "confidence": 1}).json()["action"]
+            != "answer"
+        )
+        row = cells(client.get("/"), "bot")
+        return row["Answers alone"], row["Merges alone"]
+
+    heartbeats.beat(heartbeats.SWEEP, timezone.now() - timedelta(hours=1))
+    assert refusal() == ("No paused until its checks catch up", "No")
+    update_override(None, {"hold": True}, "ana", timezone.now())
+    assert refusal() == ("No on hold", "No")
+
+
+def test_a_version_in_use_is_found_by_name(client):
+    add_claims(FEW, version="1.9")
+    add(other=FEW)
+    assert listed(client.get("/?q=version:1.9")) == ["bot"]

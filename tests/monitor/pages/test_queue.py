@@ -1,13 +1,17 @@
 """The queue of drawn claims, and what the claim pages say about the sample."""
 
+import re
 from datetime import timedelta
+from html import unescape
 
 import pytest
 from django.utils import timezone
 
 from monitor.claims import handouts
+from monitor.models.access import AuditEntry
 from monitor.models.ledger import Agent, Claim, ClaimNote, Outcome
 from monitor.models.sampling import Handout
+from monitor.models.snapshots import Snapshot
 from tests.support.records import add_claims, add_outcomes, refresh_all
 from tests.support.sampling import AGENT, add_with_draws, start_sampling, statuses
 
@@ -148,7 +152,7 @@ def test_an_outcome_on_a_hand_picked_claim_is_volunteered_and_a_correction_count
 
     answer(ann, ann.get("/queue"), "failed")
     assert statuses() == {"a": "resolved"}
-    bob.post(url("a"), {"result": "held", "seen": 1})
+    bob.post(url("a"), {"result": "held", "seen": Outcome.objects.latest("pk").pk})
     assert Claim.objects.values_list("status", "outcome").get() == ("resolved", 1)
 
 
@@ -157,7 +161,7 @@ def test_a_complaint_leaves_an_unsampled_claim_in_the_queue(bob, result):
     add_claims([{"id": "a", "confidence": 0.9, "outcome": False, "volunteered": True, "truth": "Lyon"}])
     page = bob.get("/queue")
     assert (page.context["pending"], "Lyon" in page.text, "Could not check" in page.text) == (1, False, True)
-    bob.post(url("a"), {"result": result, "seen": 1, "truth": "Lyon"})
+    bob.post(url("a"), {"result": result, "seen": Outcome.objects.get().pk, "truth": "Lyon"})
     assert (statuses()["a"], ClaimNote.objects.count()) == (result.replace("failed", "resolved"), 0)
 
 
@@ -222,3 +226,94 @@ def test_the_claims_pages_say_why_an_outcome_is_not_scored(ann):
         page = ann.get("/claims", {"agent": "bot", **query})
         assert {claim.external_id for claim in page.context["claims"]} == names
         assert (words in page.text, MARKUP in page.text) == (True, False)
+
+
+@pytest.fixture(params=["sampled", "unsampled"])
+def queue(request, signed_in):
+    """Presses a key on a page of either queue, which holds the claims a and b, stated at 0.81."""
+    if request.param == "sampled":
+        start_sampling()
+        add_with_draws({"a": 0.1, "b": 0.2}, confidence=0.81)
+    else:
+        add_claims([{"id": "a"}, {"id": "b"}], agent=AGENT, confidence=0.81)
+    client = signed_in("member")
+
+    def press(page, result, **typed):
+        address = unescape(re.search(r'<form class="form" method="post" action="([^"]+)"', page.text)[1])
+        form = {"result": result, "seen": page.context["form"]["seen"].value(), **typed}
+        following = client.post(address, form, follow=True)
+        assert "0.81" not in following.text
+        return following
+
+    press.open = client.get
+    return press
+
+
+def showing(page):
+    return re.search(r'<h2 class="wrap">(\w+)</h2>', page.text)[1]
+
+
+def state_of_a():
+    return Claim.objects.values_list("status", "outcome").get(external_id="a")
+
+
+def test_an_outcome_can_be_changed_to_any_other_state(queue):
+    page = queue(queue.open("/queue"), "held")
+    for result, typed, state in [
+        ("unchecked", {}, ("unchecked", None)),
+        ("score", {"score": 0.5}, ("resolved", 0.5)),
+        ("failed", {"score": 0.5}, ("resolved", 0)),
+        ("undo", {}, ("pending", None)),
+    ]:
+        again = queue.open(page.context["change_url"])
+        assert (showing(again), "0.81" in again.text) == ("a", False)
+        page = queue(again, result, **typed)
+        refresh_all()
+        assert state_of_a() == state
+        assert Snapshot.objects.filter(resolved=1).exists() == (state[0] == "resolved")
+    assert (showing(page), Outcome.objects.count()) == ("a", 0)
+    assert AuditEntry.objects.filter(action="outcome.withdrawn").count() == 2
+
+
+def test_only_ones_own_recent_outcome_can_be_taken_back(queue, bob):
+    again = queue.open(queue(queue.open("/queue"), "held").context["change_url"])
+    refused = bob.post(url("a"), {"result": "undo", "seen": Outcome.objects.get().pk})
+    assert "only an outcome that you gave in the last day" in refused.text
+    Outcome.objects.update(received_at=timezone.now() - timedelta(days=2))
+    assert [queue(again, result).status_code for result in ("undo", "unchecked")] == [400, 400]
+    assert state_of_a() == ("resolved", 1)
+
+
+def test_a_second_key_on_an_old_page_is_ones_own_correction(queue):
+    page = queue.open("/queue")
+    queue(page, "held")
+    assert (showing(queue(page, "failed")), state_of_a()) == ("b", ("resolved", 0))
+
+
+def test_someone_elses_outcome_is_shown_without_the_confidence(queue):
+    page = queue.open("/queue")
+    add_outcomes([{"id": "a", "outcome": False}], agent=AGENT)
+    refused = queue(page, "held", reason="Mine")
+    assert (showing(refused), state_of_a()) == ("a", ("resolved", 0))
+    assert re.search(r'Another outcome came in.*Failed.*by test.*value="Mine"', refused.text, re.DOTALL)
+    queue(refused, "held")
+    assert state_of_a() == ("resolved", 1)
+
+
+def test_enter_saves_a_reason_and_chooses_no_result(queue):
+    page = queue(queue.open("/queue"), "save", reason="Wrong city")
+    assert (showing(page), state_of_a()) == ("a", ("pending", None))
+    assert page.context["form"]["reason"].value() == "Wrong city"
+    page = queue(page, "failed", reason="Wrong city")
+    assert (Outcome.objects.get().reason, ClaimNote.objects.count()) == ("Wrong city", 0)
+    page = queue(queue.open(page.context["change_url"]), "save", reason="And the wrong day")
+    assert (showing(page), state_of_a(), ClaimNote.objects.count()) == ("b", ("resolved", 0), 1)
+
+
+def test_a_typed_score_is_never_ignored(queue):
+    page = queue.open("/queue")
+    for result, score in [("held", 0.5), ("unchecked", 0.5), ("save", 7), ("score", "")]:
+        refused = queue(page, result, score=score)
+        assert (refused.status_code, showing(refused), state_of_a()) == (400, "a", ("pending", None))
+    queue(page, "save", score=0.5)
+    assert state_of_a() == ("resolved", 0.5)

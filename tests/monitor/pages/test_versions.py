@@ -149,7 +149,7 @@ def test_a_versions_warning_shows_on_its_agent_until_it_retires(client, classes,
         release("v1", SOUND, days_ago=10, class_=class_name)
     release("v2", INVERTED, days_ago=10, class_="a")
     row, shown = head_row(client)
-    assert (row.trust, "(version v2)" in shown, "badge good" in shown) == (Trust.URGENT, True, False)
+    assert (row.trust, "(version v2)" in shown, "badge info" in shown) == (Trust.URGENT, True, False)
     assert "Inverted confidence" in client.get("/decisions?agent=bot").text
     assert "Inverted" not in main_part(client.get("/agent?agent=bot&version=v1"))
     assert not client.get("/alerts?version=v1").context["page"]
@@ -172,7 +172,7 @@ def test_a_lapsed_version_keeps_its_agent_from_looking_green(client, api):
     set_policy(max_unchecked=100)
     release("v1", [{"confidence": 0.99}] * 120)
     row, shown = head_row(client)
-    assert (row.trust, "badge good" in shown) == (Trust.URGENT, False)
+    assert (row.trust, "badge info" in shown) == (Trust.URGENT, False)
     assert "Threshold lapsed</span> (version v1)" in shown
     [item] = api.get("/api/v1/versions?agent=bot").json()["results"]
     assert item["thresholds"] == [
@@ -196,7 +196,7 @@ def test_probation_is_named_wherever_the_agent_is_shown(client, api):
     set_policy(new_version="inherit")
     release("v2", FEW)
     row, shown = head_row(client)
-    assert (row.trust, "badge good" in shown) == (Trust.DOUBTFUL, False)
+    assert (row.trust, "badge info" in shown) == (Trust.DOUBTFUL, False)
     assert "On probation</span> (version v2)" in shown
     for address in [
         *(f"/{tab}?agent=bot" for tab in TABS),
@@ -205,7 +205,7 @@ def test_probation_is_named_wherever_the_agent_is_shown(client, api):
     ]:
         text = client.get(address).text
         assert ("On probation" in text, "not certified" in text) == (True, True), address
-    assert "badge good" not in client.get("/agent?agent=bot").text
+    assert "badge info" not in client.get("/agent?agent=bot").text
     for item in api.get("/api/v1/versions?agent=bot").json()["results"]:
         [listed] = item["thresholds"]
         judged = api.get(f"/api/v1/threshold?agent=bot&version={item['version']}").json()

@@ -42,7 +42,7 @@ def load_case(name, outcome):
 def test_the_triage_case_gives_its_published_low_minus_high(get):
     load_case("triage-70.csv", float)
     page = get("/why", agent="triage")
-    assert "Low minus High+0.22895% interval 0.065 to 0.385" in words(page)
+    assert "minus the second+23 points95% interval +6.5 to +38" in words(page)
     assert "p=0.006" in words(page)
     assert "Do not tune the threshold" in words(page)
     assert "Medium minus High−0.070" in words(get("/why", agent="triage", a="Medium", b="High"))
@@ -162,7 +162,7 @@ def test_two_slices_are_compared(get):
     for model, held in [("v1", 45), ("v2", 20), ("v3", 44)]:
         add_claims(tallied((0.9, held, 50)), tags={"model": model})
     text = words(get("/why", show="slices"))
-    assert "v2 falls further short" in text
+    assert "v2 is more overconfident" in text
     assert "v1 held more often than v2" in text
     assert "No clear difference" in words(get("/why", show="slices", a="v1", b="v3"))
     assert "share 50 claims" in words(get("/why", show="slices", a="v1", b="v1"))
@@ -187,14 +187,16 @@ def test_equally_overconfident_slices_are_not_blamed(get):
 def test_slices_that_are_equally_bad_are_named_together(get):
     for model, held in [("v1", 180), ("v2", 100), ("v3", 100), ("v4", 181)]:
         add_claims(tallied((0.9, held, 200)), tags={"model": model})
-    assert re.search("v2 falls further short.* So does v3\\.", words(get("/why", show="slices")))
+    assert re.search(
+        "v2 is more overconfident.* Also overconfident: v3\\.", words(get("/why", show="slices"))
+    )
 
 
 def test_slices_open_on_the_tag_that_matters(get):
     for region, class_name in [("eu", "a"), ("us", "a"), ("eu", "b"), ("us", "b")]:
         for prompt, held in [("old", 45), ("new", 25)]:
             add_claims(tallied((0.9, held, 50)), class_=class_name, tags={"area": region, "prompt": prompt})
-    assert "By prompt, new falls further short" in words(get("/why", show="slices"))
+    assert "By prompt, new is more overconfident" in words(get("/why", show="slices"))
     assert "By area, no slice stands out" in words(get("/why", show="slices", by="tag:area"))
 
 
@@ -220,7 +222,7 @@ def test_classes_whose_errors_cancel_are_nowhere_called_calibrated(get, api):
     refresh_all()
     for page in (get("/"), get("/agent"), get("/agent", since="2020-01-01"), get("/compare")):
         assert "Unevenly calibrated" in page.text
-        assert "badge good" not in page.text
+        assert "badge info" not in page.text
     assert "hides their errors. Start with refunds" in words(get("/agent"))
     [agent] = api.get("/api/v1/agents").json()["results"]
     assert agent["level"] == "uneven"
@@ -231,7 +233,7 @@ def test_two_periods_are_compared_unless_they_overlap(get):
     add_claims(tallied((0.9, 45, 50)), claimed_at="2026-01-10")
     add_claims(tallied((0.9, 20, 50)), claimed_at="2026-02-10")
     both = {"a_agent": "bot", "b_agent": "bot", "b_since": "2026-02-01"}
-    assert "Group A minus Group B+0.500" in words(get("/compare/groups", a_until="2026-02-01", **both))
+    assert "minus the second+50 points" in words(get("/compare/groups", a_until="2026-02-01", **both))
     assert "The two groups share 50 claims" in words(get("/compare/groups", 400, **both))
     assert "nothing to compare" in words(get("/compare/groups", a_until="2020-01-01", **both))
     assert "no class named 'x'" in words(get("/compare/groups", 400, a_class="x", **both))
@@ -247,9 +249,9 @@ def test_agents_are_ranked_drawn_and_compared(get):
         ("good", False),
         ("bad", True),
     ]
-    assert get("/compare", draw="bad").context["drawn"] == ["bad"]
-    assert get("/compare", **{"class": "sql"}).context["drawn"] == ["good"]
-    assert "good minus bad+0.400" in words(get("/compare", a="good", b="bad"))
+    assert get("/compare", draw="bad").context["drawn"] == {"bad"}
+    assert get("/compare", **{"class": "sql"}).context["drawn"] == {"good"}
+    assert "minus the second+40 points" in words(get("/compare", a="good", b="bad"))
 
 
 def test_a_few_lucky_outcomes_do_not_win_the_comparison(get):
@@ -260,7 +262,7 @@ def test_a_few_lucky_outcomes_do_not_win_the_comparison(get):
     add_claims(tallied((0.6, 12, 20)), agent="fair")
     refresh_all()
     page = get("/compare")
-    assert "good has the best Brier score here: 0.090" in words(page)
+    assert "good predicts its outcomes best. Its Brier score is 0.090" in words(page)
     assert [row["segment"].agent.name for row in page.context["rows"]] == ["good", "fair", "lucky"]
 
 
