@@ -1,4 +1,4 @@
-# The scaled set-up. docs/deploy.md says how to start it.
+# The scaled set-up. docs/guides/deploy.md says how to start it.
 name: calibsite
 
 x-calibsite: &calibsite

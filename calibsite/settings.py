@@ -1,4 +1,4 @@
-"""Django's settings. Users change them through the environment: see docs/deploy.md."""
+"""Django's settings. Users change them through the environment: see docs/guides/deploy.md."""
 
 from datetime import timedelta
 from pathlib import Path

@@ -1,5 +1,5 @@
 # Copy to .github/workflows/, and replace YOUR-ORG/calibsite with your copy of this repository.
-# docs/receipts.md lists the variables, secrets and repository settings that it needs.
+# docs/guides/receipts.md lists the variables, secrets and repository settings that it needs.
 name: Receipts
 
 on:

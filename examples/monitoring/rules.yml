@@ -1,4 +1,4 @@
-# Prometheus alert rules for Calibsite. docs/monitoring.md explains each gauge.
+# Prometheus alert rules for Calibsite. docs/guides/monitoring.md explains each gauge.
 groups:
   # Each of these means that Calibsite could miss a page, so it cannot be the one to tell you.
   - name: calibsite-health

@@ -31,7 +31,7 @@ SAMPLING = {"reviews_per_day", "sample_rate"}
 
 @dataclass(frozen=True)
 class Policy:
-    """The settings behind decisions. Overrides are stored under these names; see docs/decisions.md."""
+    """The settings behind decisions, under their stored names. See docs/reference/decisions.md."""
 
     max_error: float = 0.05
     escalation_band: float = 0.15

@@ -1,4 +1,4 @@
-"""Every limit that a user can reach, with its reason. docs/limits.md lists the same."""
+"""Every limit that a user can reach, with its reason. docs/reference/limits.md lists the same."""
 
 MEGABYTE = 1024 * 1024
 

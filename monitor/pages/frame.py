@@ -79,7 +79,7 @@ PICKED_VERSIONS = 30
 PERIOD_FILTERS = ("last", "since", "until")
 # Every link from one of an agent's pages to another keeps these.
 SHARED_FILTERS = (*PERIOD_FILTERS, "tag")
-FILTERED_ROUTES = (*TABS, "call-review", "download", "agent-tags")
+FILTERED_ROUTES = (*TABS, "call-review", "download", "agent-tags", "policy-budget")
 # These parameters are kept when the reader picks another class or version.
 KEPT_PARAMETERS = (
     *SHARED_FILTERS,

@@ -21,7 +21,13 @@ from monitor.models.access import Role
 from monitor.models.ledger import Segment
 from monitor.models.policies import PolicyOverride
 from monitor.models.visibility import visible
-from monitor.pages.frame import holding_for, in_all_versions, redirect_unless_removed, requested_segment
+from monitor.pages.frame import (
+    SHARED_FILTERS,
+    holding_for,
+    in_all_versions,
+    redirect_unless_removed,
+    requested_segment,
+)
 from monitor.pages.permissions import referring_page, requires
 from monitor.pages.policy_form import NAMES, PolicyForm
 from monitor.pages.submissions import parse_seen, submit_once
@@ -77,8 +83,8 @@ def save_budget(request: HttpRequest) -> HttpResponse:
     else:
         saved = f"{exact_percent(budget)}{in_all_versions(segment)}"
         messages.success(request, f"The budget of {segment or 'the site'} is now {saved}.")
-        version = request.GET.get("version")
-        return redirect(segment_url("decisions", segment, version=version) if segment else "policies")
+        kept = {name: request.GET.getlist(name) for name in ("version", *SHARED_FILTERS)}
+        return redirect(segment_url("decisions", segment, **kept) if segment else "policies")
     return redirect(referring_page(request))
 
 

@@ -2,7 +2,7 @@
 
 Claims are cut into blocks. In each, every contrast bets that its lower side holds more often than its higher
 side, at odds that are fair if it does not. The evidence is the mean wealth of those bets, as in an e-detector
-(Shin, Ramdas and Rinaldo, 2024). The bets are this project's own; docs/methods.md gives the bound.
+(Shin, Ramdas and Rinaldo, 2024). The bets are this project's own; docs/reference/methods.md gives the bound.
 """
 
 from dataclasses import dataclass

@@ -94,6 +94,7 @@ def test_names_stay_text_days_stay_put_and_a_refresh_keeps_the_readers_place(new
     assert first_day == "2026-03-04T00:00:00.000Z"
 
     page.get_by_text("Table of periods").click()
+    page.locator("#dates summary").click()
     page.get_by_label("From (UTC)").fill("2026-01-01")
     site.post("claims", claims(agent, 0.3, 3, 10, claimed_at="2026-03-08", **{"class": marked_up}))
     site.settle()

@@ -14,6 +14,8 @@ start_sampling({AGENT!r}, sample_rate=1)
 colleague = User.objects.create(username="second reviewer", role="member")
 print(one_time_links.issue(colleague, Purpose.SIGN_IN, timezone.now()))
 """
+PRESS_AT_ONCE = """keys => keys.forEach(
+    key => document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true})))"""
 
 
 def press(page, key):
@@ -45,3 +47,55 @@ def test_two_people_review_the_sample_by_keyboard(page, new_page, site):
     expect(other.locator("#left")).to_contain_text("4 of 4 reviewed today")
     stored = {claim["id"]: (claim["status"], claim["outcome"]) for claim in site.every("claims", agent=AGENT)}
     assert stored == expected
+
+
+def open_queue(page, site, agent, claims):
+    site.post("claims", [{"agent": agent, "id": f"case-{at}", "confidence": 0.87} for at in range(claims)])
+    page.goto(f"/queue?{urlencode({'agent': agent})}")
+    return lambda: [(claim["status"], claim["outcome"]) for claim in site.every("claims", agent=agent)]
+
+
+def test_pending_claims_are_worked_by_keyboard_alone(page, site):
+    stored = open_queue(page, site, "queue/keys", 4)
+    reason = page.get_by_label("Reason")
+    page.keyboard.press("r")
+    page.keyboard.type("half fine")
+    assert press(page, "Enter") == "case-0"
+    expect(page.get_by_text("Your reason is saved")).to_be_visible()
+    expect(reason).to_have_value("half fine")
+    assert stored()[0] == ("pending", None)
+    assert_accessible(page)
+
+    page.keyboard.press("r")
+    expect(reason).to_be_focused()
+    page.keyboard.press("Escape")
+    # The second claim is marked held by mistake, made pending again, and marked failed.
+    assert [press(page, key) for key in "hhzu"] == ["case-0", "case-1", "case-2", "case-1"]
+    assert stored()[:2] == [("resolved", 1), ("pending", None)]
+    assert [press(page, key) for key in "fns"] == ["case-1", "case-2", "case-3"]
+    expect(page.get_by_role("heading", name="That is the end of the queue")).to_be_visible()
+    assert stored() == [("resolved", 1), ("resolved", 0), ("unchecked", None), ("pending", None)]
+    assert site.get("claims", agent="queue/keys", id="case-0")["results"][0]["reason"] == "half fine"
+
+
+def test_a_second_key_going_back_and_a_typed_score_do_what_was_meant(page, site, faults):
+    stored = open_queue(page, site, "queue/slips", 3)
+    with page.expect_navigation():
+        page.evaluate(PRESS_AT_ONCE, ["h", "f"])
+    assert stored()[:2] == [("resolved", 1), ("pending", None)]
+
+    page.go_back()
+    shown = press(page, "f")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert stored()[int(shown[-1])] == ("resolved", 0)
+
+    page.get_by_text("A partial score").click()
+    page.get_by_label("Score").fill("0.4")
+    page.keyboard.press("Escape")
+    shown = press(page, "h")
+    expect(page.get_by_text("You typed a score")).to_be_visible()
+    assert "400" in faults.pop()
+    assert "0.87" not in page.content()
+    page.get_by_label("Score").focus()
+    press(page, "Enter")
+    assert stored()[int(shown[-1])] == ("resolved", 0.4)

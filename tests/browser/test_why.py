@@ -1,5 +1,3 @@
-from urllib.parse import urlencode
-
 from playwright.sync_api import expect
 
 from tests.browser.checks import assert_accessible, assert_fits_a_phone
@@ -29,20 +27,6 @@ def test_from_an_alert_to_a_failed_claim_and_its_correction(page, site):
     assert_accessible(page)
     assert site.get("claims", agent=agent, id=claim_id)["results"][0]["outcome"] == 1
     assert site.settle().get("report", agent=agent)["hold_rate"] == 45 / 80
-
-
-def test_the_queue_is_worked_by_keyboard_alone(page, site):
-    agent = "why/queue"
-    site.post("claims", [{"agent": agent, "id": f"case-{at}", "confidence": 0.9} for at in range(4)])
-    page.goto(f"/queue?{urlencode({'agent': agent})}")
-    assert_accessible(page)
-    # The second claim is marked held by mistake, taken back with z, and marked failed.
-    for key in "hhzfns":
-        with page.expect_navigation():
-            page.keyboard.press(key)
-    expect(page.get_by_role("heading", name="That is the end of the queue")).to_be_visible()
-    stored = [(claim["status"], claim["outcome"]) for claim in site.every("claims", agent=agent)]
-    assert stored == [("resolved", 1), ("resolved", 0), ("unchecked", None), ("pending", None)]
 
 
 def test_the_panels_are_accessible_and_fit_a_phone(page):

@@ -46,7 +46,7 @@ def test_actionlint_accepts_the_action_through_the_example_workflow(project):
 
 def test_the_example_keeps_the_scorer_key_in_an_environment_and_skips_forks():
     [scorer] = [job for job in JOBS.values() if "CALIBSITE_SCORER_KEY" in str(job)]
-    assert f"`{scorer['environment']}`" in (REPOSITORY / "docs/receipts.md").read_text()
+    assert f"`{scorer['environment']}`" in (REPOSITORY / "docs/guides/receipts.md").read_text()
     assert "head.repo.full_name == github.repository" in JOBS["gate"]["if"]
     assert JOBS["auto-merge"]["if"] == "always() && needs.gate.result != 'skipped'"
 

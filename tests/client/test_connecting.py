@@ -14,7 +14,7 @@ from mcp import StdioServerParameters
 from tests.client.test_mcp import call_all
 from tests.support.shared import ROOT
 
-PAGE = (ROOT / "docs/connect.md").read_text()
+PAGE = (ROOT / "docs/guides/connect.md").read_text()
 SECTIONS = dict(each.split("\n", 1) for each in PAGE.split("\n## ")[1:])
 INSTALLS = re.compile(r"^(pip|npm|\(cd) .*$", re.M)
 

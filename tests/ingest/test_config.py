@@ -146,7 +146,7 @@ def test_a_mistake_names_its_line_and_changes_nothing(apply, old, new, message):
 
 
 def test_the_manuals_example_applies(apply, monkeypatch):
-    [example] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/company.md").read_text(), re.DOTALL)
+    [example] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/guides/company.md").read_text(), re.DOTALL)
     monkeypatch.setenv("BILLING_SLACK", SECRETS["SLACK"])
     add_claims([{"confidence": 0.9}])
     assert apply(example).returncode == 0

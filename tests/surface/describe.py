@@ -1,6 +1,6 @@
 """Lists what programs may rely on, as sorted lines of the form `subject: fact`.
 
-`python -m tests.surface.describe N` records today's list as release N. See docs/compatibility.md.
+`python -m tests.surface.describe N` records today's list as release N. See docs/reference/compatibility.md.
 """
 
 import argparse

@@ -25,7 +25,7 @@ http {
 
 
 def read_example():
-    return re.search(r"```nginx\n(.*?)```", (ROOT / "docs/deploy.md").read_text(), re.S)[1]
+    return re.search(r"```nginx\n(.*?)```", (ROOT / "docs/guides/deploy.md").read_text(), re.S)[1]
 
 
 @pytest.fixture(scope="module")

@@ -45,7 +45,9 @@ def test_each_key_has_its_own_rate(with_key, settings):
 
 
 def test_the_docs_table_gives_every_limit_its_true_value():
-    rows = re.findall(r"^\| `([A-Z_]+)` \| ([\d,]+)( MB)? \|", (ROOT / "docs/limits.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| `([A-Z_]+)` \| ([\d,]+)( MB)? \|", (ROOT / "docs/reference/limits.md").read_text(), re.M
+    )
     told = {name: int(n.replace(",", "")) * (limits.MEGABYTE if unit else 1) for name, n, unit in rows}
     assert told == {
         name: value for name, value in vars(limits).items() if name.isupper() and name != "MEGABYTE"

@@ -1,4 +1,4 @@
-"""A report from sums against the same report from the claims, within the limits in docs/methods.md."""
+"""A report from sums against one from the claims, within the limits in docs/reference/methods.md."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -110,3 +110,9 @@ def test_a_period_narrows_the_comparison_of_versions(client):
         return result["baseline"]["n"], result["candidate"]["n"]
 
     assert (outcomes(), outcomes(last="30d")) == ((40, 40), (40, 20))
+
+
+def test_saving_a_budget_returns_to_the_same_filters(client, signed_in):
+    admin, address = signed_in(), "/decisions?agent=bot&class=a&version=1.9&last=7d&tag=team%3Ax"
+    action = re.search(r'method="post" action="([^"]*budget[^"]*)"', admin.get(address).text)[1]
+    assert admin.post(unescape(action), {"percent": "10"}).url == address
