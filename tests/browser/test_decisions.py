@@ -8,7 +8,7 @@ def test_moving_the_budget_moves_the_answer_and_a_policy_puts_it_in_force(site, 
     site.post("claims", [{"agent": "budgeted", **row} for row in tallied((0.7, 35, 50), (0.9, 150, 150))])
     site.settle()
     page.goto("/decisions?agent=budgeted")
-    finding = page.locator(".finding")
+    finding = page.locator("#answering")
     expect(finding).to_contain_text("it answers 75% of cases, and at most 5% of those are wrong")
     page.get_by_role("slider").fill("0.2")
     expect(finding).to_contain_text("it answers 100% of cases, and at most 20% of those are wrong")
@@ -54,6 +54,6 @@ def test_a_long_label_wraps_on_a_phone(page):
     assert_fits_a_phone(page)
     long, short = (
         page.locator(f'td[data-label="{label}"]').first.bounding_box()["height"]
-        for label in ("Certified threshold", "Budget")
+        for label in ("Answers alone from", "Budget")
     )
     assert long > 1.5 * short

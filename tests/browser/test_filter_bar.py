@@ -53,7 +53,7 @@ def test_filters_are_chosen_one_by_one_and_outlast_tabs_fields_and_a_mistake(pag
     with page.expect_navigation():
         tabs.get_by_role("link", name="Calibration").click()
     with page.expect_navigation():
-        page.get_by_label("Bins").select_option("q10")
+        page.get_by_role("combobox", name="Bins").select_option("q10")
     for tab in ("Why", "Decisions", "Claims"):
         with page.expect_navigation():
             tabs.get_by_role("link", name=tab).click()

@@ -1,3 +1,4 @@
+import re
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
@@ -75,7 +76,9 @@ def test_pending_claims_are_worked_by_keyboard_alone(page, site):
     assert [press(page, key) for key in "fns"] == ["case-1", "case-2", "case-3"]
     expect(page.get_by_role("heading", name="That is the end of the queue")).to_be_visible()
     assert stored() == [("resolved", 1), ("resolved", 0), ("unchecked", None), ("pending", None)]
-    assert site.get("claims", agent="queue/keys", id="case-0")["results"][0]["reason"] == "half fine"
+    page.goto("/claims?agent=queue/keys")
+    page.get_by_role("link", name="case-0").click()
+    expect(page.locator("#history li")).to_have_text([re.compile("Held.*half fine", re.S)])
 
 
 def test_a_second_key_going_back_and_a_typed_score_do_what_was_meant(page, site, faults):

@@ -14,7 +14,7 @@ def test_a_worse_canary_leads_from_the_pooled_page_to_a_claim_that_broke(page):
     page.get_by_text("Broke:").click()
     page.locator("#paired details[open] tbody a").nth(1).click()
     page.locator("#claims tbody a").first.click()
-    expect(page.locator("#version")).to_have_text("version v3")
+    expect(page.locator(".facts").get_by_role("link", name="v3", exact=True)).to_be_visible()
     expect(page.locator("#standing")).to_contain_text("Failed")
 
 
@@ -30,8 +30,10 @@ def test_a_picked_version_survives_tabs_the_slider_and_live_updates(site, page):
     expect(page.locator("#earning")).to_contain_text(f"--agent-version '{name}'")
     assert_accessible(page)
     page.get_by_role("slider").fill("0.1")
-    expect(page.locator(".finding")).to_contain_text("has no threshold of its own at an error budget of 10%")
+    expect(page.locator("#answering")).to_contain_text(
+        "has no threshold of its own at an error budget of 10%"
+    )
     site.post("claims", [{"agent": "released", "version": name, **row} for row in tallied((0.9, 90, 90))])
-    expect(page.locator("#finding")).to_contain_text("on 93 outcomes")
+    expect(page.locator("#answering")).to_contain_text("on 93 outcomes")
     expect(page.locator("#earning")).to_be_hidden()
     assert_fits_a_phone(page)

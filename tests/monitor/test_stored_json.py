@@ -11,11 +11,13 @@ from monitor.claims.policies import Policy
 from monitor.core.versioned import VersionedJson
 from monitor.decisions.certifications import StoredCurve
 from monitor.decisions.oversight import Oversight
+from monitor.decisions.recent import Recent
 from monitor.decisions.streak import Streak
 from monitor.notifications.messages import Message
 from monitor.stats.earned import TrackRecord
 
 GAP = {"n": 500, "value": 0.3, "ci": (0.25, 0.35)}
+RATE = {"value": 0.6, "ci": (0.56, 0.64), "n": 500, "n_effective": 500.0}
 SAMPLES = {
     Finding: {
         "severity": "warning",
@@ -56,6 +58,23 @@ SAMPLES = {
         "source": "nightly",
         "skip_bad": True,
         "correct": True,
+    },
+    Recent: {
+        "newest": 9,
+        "lately": {
+            "since": "2026-03-04T00:00:00+00:00",
+            "headline": "Overconfident",
+            "finding": "It is right less often than it says.",
+            "summary": "Overconfident by 30 points.",
+            "ordering": "rising",
+            "level": "overconfident",
+            "gap": 0.3,
+            "selective": False,
+            "held": RATE,
+        },
+        "drift": "worse",
+        "drift_onset": "2026-03-05T00:00:00+00:00",
+        "certified_error": RATE,
     },
     StoredCurve: {"hundredths": [95, 60], "accepted": [130, 160], "errors": [0.0, 10.0], "attempted": 0.9},
     Streak: {"window": [1.0, None], "lifetime": [12, 11.5], "latest": 9, "ignores_self_reports": True},

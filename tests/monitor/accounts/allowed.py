@@ -63,6 +63,7 @@ API = {
 PAGES = {
     "account": {"GET": VIEWER, "POST": VIEWER},
     "agent": {"GET": VIEWER},
+    "agent-tags": {"GET": VIEWER},
     "alert": {"GET": VIEWER},
     "alert-act": {"POST": MEMBER},
     "alerts": {"GET": VIEWER},

@@ -183,7 +183,8 @@ def test_pages_say_that_figures_are_from_a_sample(sampled, signed_in):
         "Not recorded5",
     ):
         assert phrase in tab
-    assert "weighted to stand for 481" in text("/")
+    assert "weighted, from a sample" in text("/")
+    assert "weighted to stand for 481" in text("/?period=all")
     assert "weighted to stand for 481" in text("/compare")
     assert "held 82%" in text("/claims?agent=bot")
     unchecked = text("/why?agent=bot&show=unchecked")

@@ -175,7 +175,7 @@ def test_an_aggregates_earned_confidence_says_which_claims_it_may_leave_out(clie
         ),
         ([(0.7, 20, 50), (0.95, 35, 50)], "It is right less often than it says."),
         ([(0.6, 120, 200), (0.9, 180, 200)], "It is right about as often as it says."),
-        ([(0.9, 3, 3)], "A verdict needs about 140 more outcomes."),
+        ([(0.9, 3, 3)], "A verdict needs about 150 more outcomes."),
     ],
 )
 def test_it_opens_with_one_plain_sentence_then_its_figures_and_what_to_do(client, groups, sentence):

@@ -107,7 +107,7 @@ def test_a_search_finds_a_version(client):
 def test_a_period_narrows_the_comparison_of_versions(client):
     def outcomes(**query):
         result = client.get("/versions", {"agent": "bot", **query}).context["result"]
-        return result["baseline"]["n"], result["candidate"]["n"]
+        return result["baseline"]["scored"], result["candidate"]["scored"]
 
     assert (outcomes(), outcomes(last="30d")) == ((40, 40), (40, 20))
 

@@ -235,7 +235,7 @@ def queue(request, signed_in):
         start_sampling()
         add_with_draws({"a": 0.1, "b": 0.2}, confidence=0.81)
     else:
-        add_claims([{"id": "a"}, {"id": "b"}], agent=AGENT, confidence=0.81)
+        add_claims([{"id": "a"}, {"id": "b"}], confidence=0.81)
     client = signed_in("member")
 
     def press(page, result, **typed):
@@ -292,7 +292,7 @@ def test_a_second_key_on_an_old_page_is_ones_own_correction(queue):
 
 def test_someone_elses_outcome_is_shown_without_the_confidence(queue):
     page = queue.open("/queue")
-    add_outcomes([{"id": "a", "outcome": False}], agent=AGENT)
+    add_outcomes([{"id": "a", "outcome": False}])
     refused = queue(page, "held", reason="Mine")
     assert (showing(refused), state_of_a()) == ("a", ("resolved", 0))
     assert re.search(r'Another outcome came in.*Failed.*by test.*value="Mine"', refused.text, re.DOTALL)

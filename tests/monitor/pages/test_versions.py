@@ -71,7 +71,8 @@ def test_an_agent_without_versions_sees_nothing_of_them(client):
     ]
     for address in pages:
         page = client.get(address)
-        assert (page.status_code, bool(re.search(r"\b[Vv]ersion", main_part(page)))) == (200, False), address
+        text = main_part(page).replace("send a new version", "")  # advice on how to open the gate
+        assert (page.status_code, bool(re.search(r"\b[Vv]ersion", text))) == (200, False), address
     assert "No claim names a version" in client.get("/versions?agent=bot").text
 
 

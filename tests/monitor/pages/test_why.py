@@ -45,7 +45,7 @@ def test_the_triage_case_gives_its_published_low_minus_high(get):
     assert "minus the second+23 points95% interval +6.5 to +38" in words(page)
     assert "p=0.006" in words(page)
     assert "Do not tune the threshold" in words(page)
-    assert "Medium minus High−0.070" in words(get("/why", agent="triage", a="Medium", b="High"))
+    assert "minus the second−7 points" in words(get("/why", agent="triage", a="Medium", b="High"))
 
 
 def test_a_class_mix_is_explained_in_a_sentence_and_a_picture(get):
@@ -163,7 +163,7 @@ def test_two_slices_are_compared(get):
         add_claims(tallied((0.9, held, 50)), tags={"model": model})
     text = words(get("/why", show="slices"))
     assert "v2 is more overconfident" in text
-    assert "v1 held more often than v2" in text
+    assert "“v1” held more often than “v2”" in text
     assert "No clear difference" in words(get("/why", show="slices", a="v1", b="v3"))
     assert "share 50 claims" in words(get("/why", show="slices", a="v1", b="v1"))
     assert "“v9” is not one of the options" in words(get("/why", show="slices", a="v9"))
