@@ -2,9 +2,10 @@
 
     python examples/synthetic_claims.py healthy
     python examples/synthetic_claims.py broken
+    python examples/synthetic_claims.py fixed
 
 A healthy agent is right as often as it says. A broken one has a new prompt on half of its claims, and with
-that prompt its surest answers are mostly wrong.
+that prompt its surest answers are mostly wrong. A fixed one is healthy again.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import json
 import random
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("state", choices=["healthy", "broken"])
+parser.add_argument("state", choices=["healthy", "broken", "fixed"])
 state = parser.parse_args().state
 
 rng = random.Random(state)

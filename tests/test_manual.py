@@ -76,7 +76,9 @@ def test_the_tutorial_prints_what_it_says(new_site, tmp_path):
                 )
                 assert done.returncode == 0, code + done.stderr
                 new_site.settle()
-                if "broken" in code:
+                if "py fixed" in code:
+                    assert new_site.every("alerts", state="open") == []
+                if "py broken" in code:
                     wait_for(lambda: "Inverted confidence" in str(slack.messages), "the alert in Slack")
             else:
                 pattern = ".*".join(map(re.escape, code.strip().split("…")))

@@ -105,8 +105,9 @@ def form_context(claim: Claim, person: User, typed: QueryDict | None) -> dict[st
         manual_outcomes.draft_reason(claim, person),
     )
     can_undo = manual_outcomes.undoable(claim, person, timezone.now()).exists()
+    own_reason = current.reason if current and can_undo else ""
     return {
-        "form": OutcomeForm(current, seen, typed, draft),
+        "form": OutcomeForm(current, seen, typed, draft or own_reason),
         "current": current,
         "has_draft": bool(draft),
         "can_undo": can_undo,

@@ -47,9 +47,12 @@ def _save(request: HttpRequest, claim: Claim) -> HttpResponse:
             manual_outcomes.save_reason(claim, form.cleaned_data["reason"], request.user, now)
             said = "No result was saved. Any reason is in its history."
         else:
-            said = _describe_saving(
-                claim, form, manual_outcomes.record(claim, form.outcome(), request.user, now)
-            )
+            changed = manual_outcomes.record(claim, form.outcome(), request.user, now)
+            said = _describe_saving(claim, form, changed)
+            if changed and form.current and form.current.pk > form.cleaned_data["seen"]:
+                messages.warning(
+                    request, f"That replaced the result that you gave {claim.external_id} before."
+                )
     except BadInput as error:
         return _show_again(request, visible_claims().get(pk=claim.pk), str(error))
     if _is_from_queue(request):
@@ -67,7 +70,7 @@ def _describe_saving(claim: Claim, form: OutcomeForm, changed: bool) -> str:
         return "Saved in its history. It changes no figure."
     if changed:
         return "Saved. The figures will update in a moment."
-    if form.cleaned_data["reason"] and claim.erased is None:
+    if form.cleaned_data["reason"] not in ("", form.current and form.current.reason) and claim.erased is None:
         return "It already had that outcome. Your reason was added to its history."
     return "Nothing changed: it already had that outcome."
 

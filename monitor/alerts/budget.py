@@ -202,16 +202,26 @@ def apply(segment: Segment, plan: Plan, now: datetime) -> None:
 
 
 def answered_error(pooled: Segment) -> Rate:
-    """Return the error rate of a class's latest checked answers, over its active versions."""
+    """Return the error rate of a class's latest checked answers, over its active versions.
+
+    Once a threshold has been earned again, the answers that cost it the last one are left out.
+    """
     policy, parts = policy_for(pooled), [np.empty(0, _ROW)]
     for record in [pooled, *(pooled.versions.filter(retired=False) if pooled.has_versions else [])]:
         periods = _read_thresholds(record, _first_lender(record, policy))
         if periods.start is not None:
-            trusting, span = policy.threshold_trusts_self_reports, (periods.start, EVER)
+            trusting = policy.threshold_trusts_self_reports
+            span = max(periods.start, _earned_again_from(record)), EVER
             rows = _latest_own(pooled.pk, record.agent_version, *span, trusting=trusting, dtype=_ROW)
             parts.append(_keep_answered(rows, periods).claims)
     claims = np.sort(np.concatenate(parts), order="received_at")[-RECENT_ANSWERS:]
     return Rate.of_values(1 - claims["outcome"], 1 / claims["probability"])
+
+
+def _earned_again_from(record: Segment) -> int:
+    latest = record.certifications.order_by("-pk").values_list("threshold", "withdrawn_at", "since").first()
+    threshold, withdrawn_at, since = latest or (None, None, None)
+    return to_microseconds(since) if since and threshold is not None and not withdrawn_at else -EVER
 
 
 def _newest_live(segment: Segment) -> datetime | None:

@@ -17,7 +17,8 @@ def plain_alert(alert: Alert) -> str:
         elif "dropped" in evidence:
             clause = f"Claims stated at {evidence['dropped']['label']} are right less often than before"
         else:
-            clause = f"It has drifted toward {'overconfidence' if change.size > 0 else 'underconfidence'}"
+            often = "less often" if change.size > 0 else "more often"
+            clause = f"At the same confidence, it is right {often} than before"
     else:
         clause = plain_contrast(evidence["contrast"], is_sure=alert.severity != Severity.NOTICE)
     return f"{clause}, among the claims that were checked." if alert.selective else f"{clause}."

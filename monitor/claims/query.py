@@ -73,7 +73,7 @@ class ClaimFilter(Query):
     @classmethod
     def _check_order_of_times(cls, until: datetime | None, info: ValidationInfo) -> datetime | None:
         if until and until < (info.data.get("since") or until):
-            raise ValueError("must not be earlier than the start of the period, since.")
+            raise ValueError("must not be earlier than the start of the period.")
         return until
 
     @field_validator("tag")

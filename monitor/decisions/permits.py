@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce
 
 from monitor.claims.freshness import TOLERATED_LAG
 from monitor.claims.policy_history import read_holds
+from monitor.db import heartbeats
 from monitor.decisions.coverage import RECENT_CASES
 from monitor.decisions.troubles import PROBATION, latest_period, with_threshold_status
 from monitor.models.decisions import ThresholdStatus
@@ -22,6 +23,7 @@ from monitor.stats.rates import Rate
 ThresholdState = Literal["held", "lapsed", "lost", "inherited", "not_earned", "certified"]
 # Why nothing is answered, the most pressing first.
 REFUSALS = {"held": "on hold", "lapsed": "lapsed", "lost": "withdrawn", "not_earned": "not earned yet"}
+NEITHER = "It may neither answer nor merge alone."
 PAUSED = "paused until its checks catch up"
 
 
@@ -161,6 +163,17 @@ class Autonomy:
         return f"only {_where(classes, self.thresholds) or 'by class'}" if classes else ""
 
     @property
+    def sentence(self) -> str:
+        answers, merges = (
+            f"{verb} alone {terms}".strip()
+            for verb, terms in (("answer", self.answer_terms), ("merge", self.merge_terms))
+        )
+        may_merge = self.merging or self.merge_terms
+        if self.answering:
+            return f"It may {answers}, {f'and may {merges}' if may_merge else 'but may not merge alone'}."
+        return f"It may {merges}, but may not answer alone." if may_merge else NEITHER
+
+    @property
     def share(self) -> Rate:
         """The share of its latest cases that it answers. Each class and version weighs as its claims do."""
         parts = [(one, one.claims / one.cases) for one in self.thresholds if one.claims and one.cases]
@@ -209,18 +222,23 @@ class Autonomy:
 
 def _where(some: Sequence[Permit], every: Sequence[Permit]) -> str:
     classes, versions = ({getattr(one, name) for one in every} for name in ("class_name", "version"))
-    if len(every) == 1:
-        return ""
     if len(some) == 1 == len(classes):
-        return f"in version {phrases.shortened(str(some[0].version))}"
+        return "" if some[0].version is None else f"in version {phrases.shortened(some[0].version)}"
     things = "versions" if len(classes) == 1 else "classes" if len(versions) == 1 else "classes and versions"
     return f"in all {things}" if len(some) == len(every) else f"in {len(some):,} of {len(every):,} {things}"
 
 
-def autonomy_by_place(
-    permits: Sequence[Permit], *, is_paused: bool
-) -> dict[tuple[str, str | None], Autonomy]:
-    """Group permits by agent and class, where None is the whole agent. Versions stand for what pools them."""
+def autonomy_of(segment: Segment, now: datetime) -> Autonomy | None:
+    """Return what one segment may do alone. None if it is a retired version, or its agent is archived."""
+    family = Segment.with_versions.filter(agent=segment.agent_id)
+    family = family.filter(agent_version=segment.agent_version) if segment.pooled_id else family
+    return autonomy_by_place(family, now).get((segment.agent.name, segment.class_name))
+
+
+def autonomy_by_place(segments: QuerySet[Segment], now: datetime) -> dict[tuple[str, str | None], Autonomy]:
+    """Key it by agent and class, where None is the whole agent. Versions stand for what pools them."""
+    permits = read_permits(segments.filter(agent__archived_at=None, retired=False), now)
+    is_paused = not heartbeats.workers(now).alive
     by_place: defaultdict[tuple[str, str | None], list[Permit]] = defaultdict(list)
     for one in permits:
         by_place[one.agent_name, one.class_name].append(one)

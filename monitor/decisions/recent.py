@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from heapq import nlargest
 
+from django.db.models import Q
+
 from monitor.claims.policies import Policy
 from monitor.claims.reports import ReportOptions, compute_report
 from monitor.claims.segments import class_ids, of_version
@@ -28,6 +30,18 @@ TOO_OLD = timedelta(days=Policy.threshold_max_age_days)
 FAULTS = ("inverted", "suspected", "flat", "overconfident", "uneven", "underconfident")
 
 
+def tone_of(ordering: str | None, level: str | None, selective: bool = False) -> str:
+    """Return the colour of a badge for these verdicts, as a CSS class.
+
+    Calibrated is blue. Green is kept for permissions, since a calibrated agent can be wrong half of the time.
+    """
+    if ordering == "inverted" and not selective:
+        return "bad"
+    if ordering in FAULTS or level in FAULTS:
+        return "caution"
+    return "info" if level == "calibrated" else "muted"
+
+
 @dataclass(frozen=True)
 class Lately:
     """The report on the claims made from `since` on, cut down to what a list and a page's head show."""
@@ -42,6 +56,10 @@ class Lately:
     selective: bool
     held: Rate
 
+    @property
+    def tone(self) -> str:
+        return tone_of(self.ordering, self.level, self.selective)
+
 
 @dataclass(frozen=True)
 class Recent(VersionedJson):
@@ -52,6 +70,7 @@ class Recent(VersionedJson):
         lately: None if its latest outcomes are all that it has, or are too few to overrule the rest.
         drift, drift_onset: As in its report.
         certified_error: How often the answers that certified its threshold were wrong.
+        drift_is_over: Its alerts have ended since that onset, which the report does not know.
     """
 
     newest: int | None = None
@@ -59,10 +78,14 @@ class Recent(VersionedJson):
     drift: DriftVerdict = "insufficient"
     drift_onset: str | None = None
     certified_error: Rate | None = None
+    drift_is_over: bool = False
 
     @property
     def checked_at(self) -> datetime | None:
         return None if self.newest is None else from_microseconds(self.newest)
+
+    def is_too_old(self, now: datetime) -> bool:
+        return self.checked_at is not None and now - self.checked_at > TOO_OLD
 
 
 def read_recent(segment: Segment, report: Report, now: datetime) -> Recent:
@@ -79,10 +102,14 @@ def read_recent(segment: Segment, report: Report, now: datetime) -> Recent:
         if newest - left_out > WHOLE_DAYS_FROM:
             since = left_out.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
         lately = _judge_since(segment, since, report, now)
-    drift = report["drift"]
-    return Recent(
-        max(latest, default=None), lately, drift["verdict"], drift["onset"], _certified_error(segment)
-    )
+    drift, onset = report["drift"]["verdict"], report["drift"]["onset"]
+    is_over = bool(onset and _has_restarted_since(segment, datetime.fromisoformat(onset)))
+    return Recent(max(latest, default=None), lately, drift, onset, _certified_error(segment), is_over)
+
+
+def _has_restarted_since(segment: Segment, time: datetime) -> bool:
+    family = Segment.with_versions.filter(Q(pk=segment.pk) | Q(pooled=segment.pk))
+    return family.filter(Q(restarted_at__gt=time) | Q(drift_baseline_at__gt=time)).exists()
 
 
 def _judge_since(segment: Segment, since: datetime, all_time: Report, now: datetime) -> Lately | None:

@@ -13,9 +13,8 @@ from django.db.models.functions import Coalesce
 
 from monitor.alerts.queries import concerns
 from monitor.claims.freshness import TOLERATED_LAG
-from monitor.db import heartbeats
-from monitor.decisions.permits import Autonomy, autonomy_by_place, read_permits
-from monitor.decisions.recent import FAULTS, TOO_OLD, Lately, Recent
+from monitor.decisions.permits import Autonomy, autonomy_by_place
+from monitor.decisions.recent import FAULTS, Lately, Recent, tone_of
 from monitor.decisions.troubles import Trouble, agents_alerts, version_troubles, with_threshold_status
 from monitor.models.alerts import Alert, Kind, Severity
 from monitor.models.calls import Call
@@ -48,18 +47,6 @@ ROW_FIGURES = (
     "selective",
     "level",
 )
-
-
-def tone_of(ordering: str | None, level: str | None, selective: bool = False) -> str:
-    """Return the colour of a badge for these verdicts, as a CSS class.
-
-    Calibrated is blue. Green is kept for permissions, since a calibrated agent can be wrong half of the time.
-    """
-    if ordering == "inverted" and not selective:
-        return "bad"
-    if ordering in FAULTS or level in FAULTS:
-        return "caution"
-    return "info" if level == "calibrated" else "muted"
 
 
 @dataclass
@@ -118,17 +105,22 @@ class Row:
         return bool(self.lately and self.lately.headline != self.figures["headline"])
 
     @property
+    def drift(self) -> str:
+        is_over = self.recent.drift == "worse" and self.recent.drift_is_over and not self.alerts
+        return "stable" if is_over else self.recent.drift
+
+    @property
     def direction(self) -> tuple[str, str]:
         """Which way its calibration is moving, and since when or where."""
         rows = self.class_rows or [self]
         for verdict in ("worse", "better"):
-            moved = [row for row in rows if row.recent.drift == verdict]
+            moved = [row for row in rows if row.drift == verdict]
             if moved and self.class_rows:
                 return verdict, f"in {phrases.count(len(moved), 'class', 'classes')}"
             if moved and self.recent.drift_onset:
                 onset = datetime.fromisoformat(self.recent.drift_onset)
                 return verdict, f"since {onset.day} {onset:%b %Y}"
-        is_steady = not self.is_silent and any(row.recent.drift == "stable" for row in rows)
+        is_steady = not self.is_silent and any(row.drift == "stable" for row in rows)
         return "steady" * is_steady, ""
 
     @property
@@ -157,15 +149,17 @@ class Row:
     @property
     def tone(self) -> str:
         """The colour of the verdict's badge. Calibrated has none if out of date, or if a version ails."""
-        is_selective = self.lately.selective if self.lately else bool(self.figures.get("selective"))
-        tone = tone_of(*self.verdicts[:2], is_selective)
+        tone = self.lately.tone if self.lately else self._tone_of_all_time
         in_doubt = self.failure or self.overdue or self.has_troubled_version or self.is_silent
         return "muted" if tone == "info" and in_doubt else tone
 
     @property
     def all_time_tone(self) -> str:
-        tone = tone_of(self.ordering, self.level, bool(self.figures.get("selective")))
-        return "muted" if tone == "info" != self.tone else tone
+        return "muted" if self._tone_of_all_time == "info" != self.tone else self._tone_of_all_time
+
+    @property
+    def _tone_of_all_time(self) -> str:
+        return tone_of(self.ordering, self.level, bool(self.figures.get("selective")))
 
     @property
     def is_selective(self) -> bool:
@@ -204,10 +198,7 @@ class Row:
         )
 
     def matches(self, words: Iterable[str]) -> bool:
-        versions = (
-            (f"version:{one.version}" for one in self.autonomy.gates if one.version) if self.autonomy else ()
-        )
-        names = " ".join([self.agent_name, self.class_name or "", *versions]).casefold()
+        names = f"{self.agent_name} {self.class_name or ''}".casefold()
         return all(word in names for word in words)
 
 
@@ -267,9 +258,8 @@ def read_rows(segments: QuerySet[Segment], now: datetime) -> list[Row]:
             own = [alert for alert in own if concerns(alert, segment)]
         overdue = stale_since is not None and now - stale_since > TOLERATED_LAG
         recent = Recent.from_json(stored or {})
-        is_silent = recent.checked_at is not None and now - recent.checked_at > TOO_OLD
         own_troubles = troubles.get(place, ()) if version is None else ()
-        fields: tuple[Any, ...] = (*values, own, overdue, own_troubles, recent, is_silent)
+        fields: tuple[Any, ...] = (*values, own, overdue, own_troubles, recent, recent.is_too_old(now))
         rows.append(Row(*fields))
     return sorted(rows, key=lambda row: row.rank)
 
@@ -285,10 +275,7 @@ def add_figures(rows: Sequence[Row]) -> None:
 def read_agents(segments: QuerySet[Segment], now: datetime) -> list[AgentRows]:
     """Return the agents of these pooled segments, worst first, with what each row may do alone."""
     rows = read_rows(segments, now)
-    in_use = Segment.with_versions.filter(
-        agent__in=segments.values("agent"), agent__archived_at=None, retired=False
-    )
-    autonomy = autonomy_by_place(read_permits(in_use, now), is_paused=not heartbeats.workers(now).alive)
+    autonomy = autonomy_by_place(Segment.with_versions.filter(agent__in=segments.values("agent")), now)
     for row in rows:
         row.autonomy = autonomy.get((row.agent_name, row.class_name))
     return by_agent(rows)

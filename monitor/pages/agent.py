@@ -19,7 +19,8 @@ from monitor.core.links import bin_link
 from monitor.decisions.advice import Standing, standing_of
 from monitor.decisions.earned import earned_table
 from monitor.decisions.evidence import evidence_for
-from monitor.decisions.standing import Row, add_figures, tone_of
+from monitor.decisions.recent import tone_of
+from monitor.decisions.standing import Row, add_figures
 from monitor.models.ledger import Segment
 from monitor.models.snapshots import Snapshot
 from monitor.models.visibility import visible

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from monitor.alerts import actions
 from monitor.alerts.evidence import Span, finding_in, span_of
-from monitor.alerts.queries import WORST_FIRST, find_alerts
+from monitor.alerts.queries import WORST_FIRST, concerns, find_alerts
 from monitor.alerts.rules.drift import recovery_margin, recovery_outcomes
 from monitor.alerts.rules.steps import EVIDENCE_TO_WARN
 from monitor.alerts.windows import latest_date_ahead
@@ -26,10 +26,13 @@ from monitor.claims.query import ClaimQuery
 from monitor.claims.versions import version_starts
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url, bin_link, segment_url
+from monitor.decisions.evidence import open_warnings
+from monitor.decisions.permits import autonomy_of
 from monitor.models.access import AuditEntry, Role
 from monitor.models.alerts import Alert, Kind, Severity, State
 from monitor.models.channels import Channel, Delivery
 from monitor.models.visibility import visible, visible_segments
+from monitor.pages.frame import holding_for
 from monitor.pages.permissions import requires
 from monitor.pages.submissions import submit_once
 from monitor.reporting.phrases import points
@@ -86,6 +89,9 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
         "silenced": alert.is_silenced(timezone.now()),
         "silences": SILENCES,
         "dated_ahead": alert.is_open and latest_date_ahead(alert.segment, timezone.now()),
+        "autonomy": autonomy_of(alert.segment, timezone.now()),
+        "others": _other_warnings(alert),
+        "holding": holding_for(alert.segment.pooled or alert.segment),
         "can_accept": actions.can_accept(alert),
         "can_mark_fixed": actions.can_mark_fixed(alert),
         **(_evidence(alert, span) if (span := span_of(alert)) else {}),
@@ -105,6 +111,12 @@ def act(request: HttpRequest, pk: int) -> HttpResponse:
     except BadInput as error:
         messages.error(request, str(error))
     return redirect(alert)
+
+
+def _other_warnings(alert: Alert) -> list[Alert]:
+    """Return what else is open on its class. One fault can open several, and each may stop the agent."""
+    warnings = open_warnings(alert.segment, None)
+    return [one for one in warnings if one != alert and concerns(one, alert.segment)]
 
 
 def _deleted_alert(request: HttpRequest, pk: int) -> HttpResponse:

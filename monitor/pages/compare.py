@@ -7,6 +7,7 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitor.alerts.queries import find_alerts
@@ -18,7 +19,7 @@ from monitor.claims.query import ClaimQuery
 from monitor.claims.segments import find_segment
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url
-from monitor.decisions.standing import tone_of
+from monitor.decisions.recent import Recent, tone_of
 from monitor.models.alerts import Alert, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
@@ -54,7 +55,12 @@ def agents(request: HttpRequest) -> HttpResponse:
     class_name = request.GET.get("class") if request.GET.get("class") in classes else None
     listed = scored.filter(segment__class_name=class_name).order_by("-resolved", "segment__agent__name")
     figures = listed.values(
-        "segment", "resolved", "ordering_verdict", "level_verdict", *(f"report__{name}" for name in FIGURES)
+        "segment",
+        "resolved",
+        "recent",
+        "ordering_verdict",
+        "level_verdict",
+        *(f"report__{name}" for name in FIGURES),
     )
     page = Paginator(figures, AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     rows = _rows(list(page))
@@ -104,6 +110,8 @@ def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
             "alert": alerts.get(segments[row["segment"]].agent_id),
             "segment": segments[row["segment"]],
             "resolved": row["resolved"],
+            "recent": (recent := Recent.from_json(row["recent"] or {})),
+            "is_silent": recent.is_too_old(timezone.now()),
             "tone": tone_of(row["ordering_verdict"], row["level_verdict"]),
             **{name: row[f"report__{name}"] for name in FIGURES},
         }

@@ -23,6 +23,7 @@ from monitor.decisions.coverage import Coverage, coverage_sentence
 from monitor.decisions.earned import earned_table
 from monitor.decisions.evidence import Evidence, read_evidence
 from monitor.decisions.gate import Gate, current_gate
+from monitor.decisions.permits import autonomy_of
 from monitor.models.decisions import Certification, DecisionEvent
 from monitor.models.ledger import Segment
 from monitor.models.visibility import visible
@@ -87,6 +88,8 @@ def decisions(request: HttpRequest) -> HttpResponse:
         "agent_gate": current_gate(own, now, reread=False) if only_class and segment.is_whole else None,
         "policy_segment": (only_class or own).segment,
         "earned": earned_table(only_class or own),
+        # Its versions answer by their own records, whatever the pool's allows.
+        "in_versions": autonomy_of(segment, now) if segment.has_versions and not asked else None,
         "load_command": load_command(segment) if segment.pooled_id else "",
         **_history(request, segment, filters),
     }

@@ -7,6 +7,7 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from monitor.claims.query import Schema, parse_query
+from monitor.core import limits
 from monitor.core.errors import BadInput
 from monitor.reporting import phrases
 
@@ -39,11 +40,23 @@ def read_filters(schema: type[Schema], query: QueryDict) -> Schema:
 
 
 def filters_or_problem(schema: type[Schema], query: QueryDict) -> tuple[Schema, str]:
-    """Return the filters or, if one is bad, no filter and what is wrong."""
+    """Return the filters that are sound, and what is wrong with any others."""
     try:
         return read_filters(schema, query), ""
     except BadInput as error:
-        return schema(), str(error)
+        return read_filters(schema, _sound_part(schema, query)), str(error)
+
+
+def _sound_part(schema: type[Schema], query: QueryDict) -> QueryDict:
+    sound = QueryDict(mutable=True)
+    for name, values in query.lists():
+        for value in values[: limits.MAP_ENTRIES]:
+            sound.appendlist(name, value)
+            try:
+                read_filters(schema, sound)
+            except BadInput:
+                sound.setlist(name, sound.getlist(name)[:-1])
+    return sound
 
 
 def format_time(time: datetime | None) -> str:
@@ -53,4 +66,6 @@ def format_time(time: datetime | None) -> str:
 
 def describe_span(since: datetime | None, until: datetime | None) -> str:
     start, end = format_time(since), format_time(until)
+    if start and start == end:
+        return f"at {start}"
     return f"{start} to {end}" if start and end else f"since {start}" if start else end and f"before {end}"

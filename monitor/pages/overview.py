@@ -22,6 +22,7 @@ AGENTS_PER_PAGE = 20
 # The most class rows on a page, over all its agents. The rest are on each agent's own page.
 CLASS_ROWS_PER_PAGE = 60
 ARCHIVED = "archived"
+VERSION = "version:"
 
 TRUST_LABELS = {
     Trust.URGENT: "Needs you now",
@@ -74,15 +75,26 @@ def _has_own_data(row: Row) -> bool:
 
 def _filter_agents(agents: Sequence[AgentRows], search: str, show: str) -> list[AgentRows]:
     """Return the agents in the group shown, each with only the classes that match the search."""
-    words = search.casefold().split()
+    words = [word for word in search.casefold().split() if not word.startswith(VERSION)]
+    versions = [word.partition(":")[2] for word in search.split() if word.casefold().startswith(VERSION)]
+    having = [_places_with_version(start) for start in versions]
+
+    def matches(row: Row) -> bool:
+        return row.matches(words) and all((row.agent_name, row.class_name) in places for places in having)
+
     found = []
     for agent in agents:
         if show in TRUST_LABELS and agent.worst.trust != show:
             continue
-        classes = [row for row in agent.classes if row.matches(words)]
-        if classes or agent.head.matches(words):
+        classes = [row for row in agent.classes if matches(row)]
+        if classes or matches(agent.head):
             found.append(AgentRows(agent.head, classes, len(agent.classes) - len(classes)))
     return found
+
+
+def _places_with_version(start: str) -> set[tuple[str, str | None]]:
+    named = visible_segments(with_versions=True).filter(agent_version__istartswith=start.replace("\0", ""))
+    return set(named.values_list("agent__name", "class_name").distinct())
 
 
 def _truncate_classes(agents: Sequence[AgentRows]) -> list[AgentRows]:

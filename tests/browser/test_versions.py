@@ -8,7 +8,9 @@ def test_a_worse_canary_leads_from_the_pooled_page_to_a_claim_that_broke(page):
     page.goto("/agent?agent=demo/versioned")
     expect(page.locator("#pooling")).to_contain_text("This page pools 3 versions")
     page.get_by_role("link", name="See each version").click()
-    expect(page.locator("#finding")).to_have_text("Version v3 against v2: worse, on 400 paired cases.")
+    expect(page.locator("#finding")).to_contain_text(
+        "Version v3 is worse than v2. They were compared on the 400"
+    )
     assert_accessible(page)
     assert_fits_a_phone(page)
     page.get_by_text("Broke:").click()

@@ -88,7 +88,7 @@ def test_a_bad_filter_is_named_and_not_applied(client, bot, query, cause):
     response = client.get(f"/agent?agent=bot&{query}")
     assert response.status_code == 400
     assert cause in response.context["filter_problem"]
-    assert "The filters were not applied" in response.text
+    assert "A filter was not applied" in response.text
 
 
 def test_filters_that_leave_nothing_can_be_changed(client, bot):

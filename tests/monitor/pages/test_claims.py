@@ -99,7 +99,7 @@ def test_search_and_filters(member):
 def test_a_bad_filter_is_named_and_not_applied(member, query):
     add_claims(tallied((0.9, 1, 1)))
     page = member.get(f"/claims?agent=bot&{query}")
-    assert (page.status_code, "The filters were not applied" in page.text) == (400, True)
+    assert (page.status_code, "A filter was not applied" in page.text) == (400, True)
 
 
 @pytest.mark.parametrize(

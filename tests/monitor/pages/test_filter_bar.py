@@ -116,3 +116,9 @@ def test_saving_a_budget_returns_to_the_same_filters(client, signed_in):
     admin, address = signed_in(), "/decisions?agent=bot&class=a&version=1.9&last=7d&tag=team%3Ax"
     action = re.search(r'method="post" action="([^"]*budget[^"]*)"', admin.get(address).text)[1]
     assert admin.post(unescape(action), {"percent": "10"}).url == address
+
+
+@pytest.mark.parametrize("mistake", [{"tag": ["team:x", "oops"]}, {"until": "2001-01-01"}, {"last": "1y"}])
+def test_the_sound_filters_still_apply_beside_a_mistake(client, mistake):
+    since = (timezone.now() - timedelta(days=30)).isoformat()
+    assert found(client, since=since, **{"tag": "team:x"} | mistake) == 60

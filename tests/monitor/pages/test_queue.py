@@ -287,7 +287,15 @@ def test_only_ones_own_recent_outcome_can_be_taken_back(queue, bob):
 def test_a_second_key_on_an_old_page_is_ones_own_correction(queue):
     page = queue.open("/queue")
     queue(page, "held")
-    assert (showing(queue(page, "failed")), state_of_a()) == ("b", ("resolved", 0))
+    following = queue(page, "failed")
+    assert (showing(following), state_of_a()) == ("b", ("resolved", 0))
+    assert "That replaced the result that you gave a before." in following.text
+
+
+def test_changing_a_result_keeps_its_reason_in_the_box(queue):
+    again = queue.open(queue(queue.open("/queue"), "failed", reason="Wrong city").context["change_url"])
+    assert again.context["form"]["reason"].value() == "Wrong city"
+    assert "That replaced" not in queue(again, "unchecked", reason="Wrong city").text
 
 
 def test_someone_elses_outcome_is_shown_without_the_confidence(queue):

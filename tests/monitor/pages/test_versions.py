@@ -268,7 +268,7 @@ def test_a_broken_case_links_to_each_versions_claim(client):
             version, [{"case_id": f"c{n}", "confidence": 0.9, "outcome": n not in failing} for n in range(60)]
         )
     page = client.get("/versions?agent=bot")
-    assert ">worse</a>, on 60 paired cases" in page.text
+    assert re.search(r"is worse than .*on the 60 cases that both answered", page.text, re.S)
     assert [trace["name"] for trace in page.context["curves"]["data"][1:]] == ["v1", "v2"]
     links = [link.geturl() for link in links_in(page) if "id" in parse_qs(link.query)]
     opened = [client.get(link).context["claims"] for link in links[:2]]

@@ -155,7 +155,7 @@ def test_a_panel_says_when_it_read_only_the_latest_claims(get, monkeypatch):
 @pytest.mark.parametrize("query", [{"since": "soon"}, {"tag": "model"}, {"show": "slices", "by": "colour"}])
 def test_a_bad_filter_is_named_and_not_applied(get, query):
     add_claims(tallied((0.9, 4, 8)), tags={"a": 1})
-    assert "The filters were not applied" in words(get("/why", 400, **query))
+    assert "A filter was not applied" in words(get("/why", 400, **query))
 
 
 def test_two_slices_are_compared(get):
