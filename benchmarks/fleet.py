@@ -22,7 +22,7 @@ from typing import Any
 
 from benchmarks.server.run import TIMEOUT_SECONDS, Run
 from benchmarks.server.scoreboard import Scoreboard
-from benchmarks.server.workload import CONFIDENCES, Connection, Row, connect
+from benchmarks.server.workload import CONFIDENCES, Connection, Row, connect, sign_in, timed
 from tests.support.receivers import HttpReceiver
 from tests.support.services import wait_for
 
@@ -199,6 +199,8 @@ def main() -> int:
                 fleet, started = Fleet(stack, webhook, args.agents, args.classes), time.monotonic()
                 fleet.give_history(args.history)
                 board.note("History stored and checked", f"{time.monotonic() - started:.0f} s")
+                person = sign_in(stack.site)
+                board.note("The overview", f"{median(timed(person.request, '/') for _ in range(5)):.2f} s")
                 seen = fleet.load(rate, args.seconds)
                 board.at_least("Share of the writes taken in time", seen.rate / rate, KEPT_UP, str(seen))
                 board.at_most("Stale decisions", seen.reasons["stale"], 0, str(dict(seen.reasons)))

@@ -41,10 +41,9 @@ def report() -> bool:
     """Store one report. While checks are waiting, those that nobody is looking at take turns with a rest."""
     global _rested_at
     now, started = timezone.now(), time.monotonic()
-    queue = reports.due(now)
     if started < _rested_at and freshness.lag(now):
-        return reports.report_next(queue.filter(report_wanted=True), now)
-    if not reports.report_next(queue, now):
+        return reports.any_wanted() and reports.report_next(reports.due(now).filter(report_wanted=True), now)
+    if not reports.report_next(reports.due(now), now):
         return rollups.build_next() or bool(checks.check_next(reports.outdated(now), now, in_full=True))
     if freshness.lag(now := timezone.now()):
         factor = checks.BUSY_REST_FACTOR if checks.are_behind(now) else checks.REST_FACTOR

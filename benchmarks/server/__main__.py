@@ -27,13 +27,16 @@ def main() -> int:
     )
     parser.add_argument("--processes", type=int, help="web processes; default: 1 on SQLite, 2 on PostgreSQL")
     parser.add_argument("--quick", action="store_true", help="make all but `million` much smaller")
+    parser.add_argument("--claims", type=int, default=Run.longest_history, help="in the larger `history`")
     args, board = parser.parse_args(), Scoreboard()
     for set_up in args.setup or SET_UPS:
         processes = args.processes or SET_UPS[set_up]
         for part in args.only or PARTS:
             print(f"\n{part}, on {set_up} with --processes {processes}:", flush=True)
             with tempfile.TemporaryDirectory() as folder:
-                PARTS[part](Run(Path(folder), set_up == "postgres", processes, args.quick, board))
+                PARTS[part](
+                    Run(Path(folder), set_up == "postgres", processes, args.quick, board, args.claims)
+                )
     return board.missed
 
 

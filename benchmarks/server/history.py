@@ -18,7 +18,7 @@ TARGET = 2
 
 
 def measure(run: Run) -> None:
-    sizes = (100_000, 500_000 if run.quick else 5_000_000)
+    sizes = (100_000, 500_000 if run.quick else run.longest_history)
     against = f"{sizes[1]:,} claims against {sizes[0]:,}"
 
     def compare(name: str, seconds: list[list[float]]) -> None:

@@ -20,6 +20,7 @@ class Run:
     processes: int
     quick: bool
     board: Scoreboard
+    longest_history: int = 5_000_000
 
     def start(self, name: str, **options: Any) -> AbstractContextManager[Any]:
         """Start an installation that syncs each commit, and limits no key's rate."""

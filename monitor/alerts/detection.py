@@ -155,7 +155,7 @@ def _assess_aggregate(aggregate: Segment, open_alerts: Mapping[str, Alert], now:
     members = classes_of(aggregate).order_by("class_name")
     revised_at = max(filter(None, (member.revised_at for member in members)), default=None)
     if len(members) > 1 or Kind.INVERSION in open_alerts:
-        classes = {member: windows.read_maturity(member, now) for member in members}
+        classes = windows.read_maturities(list(members), now)
         review = partial(selective.review, aggregate, now, partial(_review_pooled, classes))
         rule = Rule(partial(windows.read_pooled, classes), review)
         plans[Kind.INVERSION] = _plan(

@@ -47,20 +47,30 @@ class Maturity:
 
 def read_maturity(segment: Segment, now: datetime) -> Maturity:
     """Work out which claims are too young or are dated ahead, and when to look at them again."""
-    found = _pending_and_ahead(segment.pooled_pk, segment.agent_version, to_microseconds(now))
-    has_pending, ahead = found[0] if found else (False, None)
-    young = _hold_back_young(segment, now) if has_pending else Maturity()
-    return replace(young, revisit_at=min(filter(None, [young.revisit_at, ahead]), default=None), now=now)
+    return read_maturities([segment], now)[segment]
+
+
+def read_maturities(classes: Sequence[Segment], now: datetime) -> dict[Segment, Maturity]:
+    """As `read_maturity`, for classes of one version."""
+    ids, version = [each.pooled_pk for each in classes], classes[0].agent_version if classes else None
+    found = {pk: rest for pk, *rest in _pending_and_ahead(ids, version, to_microseconds(now))}
+    maturities = {}
+    for each in classes:
+        has_pending, ahead = found.get(each.pooled_pk, (False, None))
+        young = _hold_back_young(each, now) if has_pending else Maturity()
+        revisit_at = min(filter(None, [young.revisit_at, ahead]), default=None)
+        maturities[each] = replace(young, revisit_at=revisit_at, now=now)
+    return maturities
 
 
 @compiled
-def _pending_and_ahead(class_id: int, version: str | None, now: int) -> QuerySet[Segment, Any]:
-    claims = class_claims(class_id, version)
+def _pending_and_ahead(class_ids: list[int], version: str | None, now: int) -> QuerySet[Segment, Any]:
+    claims = Claim.objects.filter(Q() if version is None else Q(version=version), segment=OuterRef("pk"))
     ahead = claims.filter(status=Status.RESOLVED, claimed_at__gt=now).order_by("-claimed_at")
     # In the order of the index, or PostgreSQL may hope to come across one sooner in the table.
     pending = claims.filter(status=Status.PENDING).order_by("-claimed_at")
-    return Segment.objects.filter(pk=class_id).values_list(
-        Subquery(pending.values("pk")[:1]), Subquery(ahead.values("claimed_at")[:1])
+    return Segment.objects.filter(pk__in=class_ids).values_list(
+        "pk", Subquery(pending.values("pk")[:1]), Subquery(ahead.values("claimed_at")[:1])
     )
 
 

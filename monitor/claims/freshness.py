@@ -15,6 +15,7 @@ from django.db.models.functions import Coalesce
 from django.dispatch import Signal
 
 from monitor.db import storage
+from monitor.db.compiled import compiled
 from monitor.models.ledger import News, Segment
 from monitor.models.snapshots import Snapshot
 
@@ -101,9 +102,13 @@ def wake_job(job: WokenJob) -> None:
 
 def lag(now: datetime) -> timedelta:
     """Return the age of the oldest write still to be checked, leaving out failing segments."""
+    return max([timedelta(), *(now - oldest for (oldest,) in _oldest_write() if oldest)])
+
+
+@compiled
+def _oldest_write() -> QuerySet[Segment, tuple[datetime | None]]:
     waiting = Segment.with_versions.filter(stale_since__isnull=False, failure="")
-    oldest = waiting.aggregate(oldest=Min("stale_since"))["oldest"]
-    return max(now - oldest, timedelta()) if oldest else timedelta()
+    return waiting.order_by("stale_since").values_list("stale_since")[:1]
 
 
 def report_lag(now: datetime) -> timedelta:

@@ -119,10 +119,13 @@ def annotated_policies(segments: Collection[Any]) -> dict[int, Policy]:
 
 
 def _policies(segments: Iterable[Segment], overrides: Overrides) -> dict[int, Policy]:
-    return {
-        segment.pk: combine(_by_level(overrides, segment.agent_id, segment.class_name).values())
-        for segment in segments
+    """Classes with no override of their own share their agent's policy, which is built once."""
+    places = {
+        each.pk: (each.agent_id, each.class_name if overrides.get((each.agent_id, each.class_name)) else None)
+        for each in segments
     }
+    built = {place: combine(_by_level(overrides, *place).values()) for place in set(places.values())}
+    return {pk: built[place] for pk, place in places.items()}
 
 
 def policy_for_new_class(agent: str) -> Policy:

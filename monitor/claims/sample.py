@@ -39,7 +39,8 @@ def classes_in(segment: Segment | None) -> QuerySet[Segment]:
 
 def sampling_class_ids(segment: Segment | None) -> list[int]:
     """Return the ids of the classes whose policy draws a sample. It reads no claim."""
-    return [pk for pk, policy in policies_for(classes_in(segment)).items() if policy.samples]
+    policies = policies_for(classes_in(segment).only("agent", "class_name"))
+    return [pk for pk, policy in policies.items() if policy.samples]
 
 
 def sampled_classes(segment: Segment | None, now: datetime) -> list[Segment]:

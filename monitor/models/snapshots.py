@@ -10,7 +10,7 @@ class Snapshot(models.Model):
 
     # Raise this when a release changes what a refresh derives: the workers then recompute every segment.
     # Pages show the older report until then, so if they could not read it, delete it in a migration.
-    FORMAT = 2
+    FORMAT = 3
 
     segment = models.OneToOneField(Segment, models.CASCADE, primary_key=True, related_name="snapshot")
     format = models.IntegerField(default=1, db_index=True)

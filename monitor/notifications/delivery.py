@@ -289,9 +289,7 @@ def _record(
     for delivery in deliveries:
         delivery.state, delivery.answer, delivery.attempted_at = state(delivery), answer, now
         delivery.attempts += 1
-    Delivery.objects.bulk_update(
-        deliveries, ["state", "answer", "attempted_at", "attempts", "message"], batch_size=100
-    )
+    storage.save_fields(deliveries, ["state", "answer", "attempted_at", "attempts", "message"])
 
 
 def _loggable(channel: Channel, answer: str) -> str:

@@ -136,8 +136,8 @@ class Queue:
                     self._update_held(segments, Q(**running), **self.columns(not_before=until))
                 except Error as error:
                     log.warning("Could not renew a lease: %s", str(error).partition("\n")[0])
-                finally:
                     connection.close()
+            connection.close()
 
         threading.Thread(target=renew, name="lease", daemon=True).start()
         try:

@@ -9,6 +9,7 @@ from monitor.claims import freshness, rollups
 from monitor.claims.reports import compute_report
 from monitor.claims.segments import class_ids, classes_of
 from monitor.core.current_project import in_project
+from monitor.db.compiled import compiled
 from monitor.decisions.gauges import figures_to_store
 from monitor.decisions.recent import read_recent
 from monitor.decisions.track_record import read_track_record, save_track_record
@@ -29,6 +30,16 @@ def due(now: datetime) -> QuerySet[Segment]:
     waits = Q(Exists(classes), class_name=None, report_stale_since__gt=now - checks.WHOLE_PATIENCE)
     ready = waiting.filter(~waits, report_not_before__lte=now)
     return ready.order_by("-report_wanted", "report_stale_since", "pk")
+
+
+def any_wanted() -> bool:
+    return bool(_first_wanted())
+
+
+@compiled
+def _first_wanted() -> QuerySet[Segment, tuple[int]]:
+    wanted = Segment.with_versions.filter(report_stale_since__isnull=False, report_wanted=True)
+    return wanted.values_list("pk")[:1]
 
 
 def outdated(now: datetime) -> QuerySet[Segment]:
