@@ -21,6 +21,7 @@ def stored_form(batch: list[Row]) -> tuple[list[Row], list[Row]]:
     """Return the claim and outcome rows that the server would write, with the times left as text."""
     segments = apps.get_model("monitor.Segment").objects.filter(agent__name=batch[0]["agent"])
     by_class = {segment.class_name: segment for segment in segments}
+    blank_claim, blank_outcome = _defaults("monitor.Claim"), _defaults("monitor.Outcome")
     claims, outcomes = [], []
     for row in batch:
         segment, outcome = by_class[row["class"]], float(row["outcome"])
@@ -31,15 +32,21 @@ def stored_form(batch: list[Row]) -> tuple[list[Row], list[Row]]:
             "independent": False,
         }
         claims.append(
-            shared
-            | dict.fromkeys(["excluded", "verification_reason", "url", "text"], "")
-            | {"segment_id": segment.pk, "tiebreak": tiebreak(row["id"]), "abstained": False}
+            blank_claim
+            | shared
+            | {"segment_id": segment.pk, "tiebreak": tiebreak(row["id"])}
             | {name: row[name] for name in ("claimed_at", "confidence", "tags")}
             | {"status": "resolved", "outcome": outcome}
         )
-        sender = {"checked_by": "", "reason": "", "sent_by": "key first key (cs_00000000…)"}
-        outcomes.append(shared | sender | {"waiting": False, "value": outcome})
+        sender = {"sent_by": "key first key (cs_00000000…)"}
+        outcomes.append(blank_outcome | shared | sender | {"waiting": False, "value": outcome})
     return claims, outcomes
+
+
+def _defaults(label: str) -> Row:
+    """Return the columns that may not be left out, with the values that the model gives them."""
+    required = [field for field in apps.get_model(label)._meta.concrete_fields if not field.null]
+    return {field.attname: value for field in required if (value := field.get_default()) is not None}
 
 
 def bare_driver(claims: list[Row], outcomes: list[Row]) -> float:
