@@ -6,7 +6,6 @@ import json
 import re
 import threading
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
@@ -27,8 +26,6 @@ NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 LARGE_BODY_BYTES = limits.MEGABYTE // 2
 
 _large_body_lock = threading.Lock()
-# The allocator keeps each thread's freed memory for that thread, so one thread parses all the large bodies.
-_large_body_parser = ThreadPoolExecutor(1, "large-body")
 
 
 def limit_large_bodies(request: HttpRequest) -> AbstractContextManager[object]:
@@ -61,12 +58,6 @@ def read_one(request: Request, schema: type[S], *, may_be_empty: bool = False) -
 
 
 def _read_documents(request: Request, max_depth: int = limits.JSON_DEPTH) -> list[Any]:
-    if _is_large(request._request):
-        return _large_body_parser.submit(_parse_documents, request, max_depth).result()
-    return _parse_documents(request, max_depth)
-
-
-def _parse_documents(request: Request, max_depth: int) -> list[Any]:
     """Parse the JSON documents in the body. Content-Type is ignored, since `curl -d` always says "form"."""
     raw = read_bytes(request)
     _check_structure(raw, max_depth)
