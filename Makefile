@@ -11,13 +11,16 @@ export OPENBLAS_NUM_THREADS := 1
 # Without Node, the tests of the TypeScript client and of Node's exporters skip.
 NODE_MODULES := $(if $(shell command -v npm),client-js/node_modules/.installed tests/node/node_modules/.installed)
 
-.PHONY: run test test-quick test-system test-postgres lint benchmarks
+.PHONY: run test test-quick test-browser test-system test-postgres lint benchmarks
 
 run: .venv/.installed
 	$(BIN)/calibsite serve --demo $(ARGS)
 
 test: .venv/.installed-dev $(NODE_MODULES)
-	$(PYTEST) --ignore tests/system $(ARGS)
+	$(PYTEST) --ignore tests/system --ignore tests/browser $(ARGS)
+
+test-browser: .venv/.installed-dev
+	$(BIN)/pytest tests/browser $(ARGS)
 
 test-system: .venv/.installed-dev
 	$(PYTEST) tests/system $(ARGS)

@@ -24,7 +24,12 @@ from monitor.models.ledger import DRAWN, Agent, Claim
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
 
-pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("seeded"), pytest.mark.slow]
+pytestmark = [
+    pytest.mark.django_db,
+    pytest.mark.usefixtures("seeded"),
+    pytest.mark.slow,
+    pytest.mark.one_database,
+]
 
 # The ordering verdict, the level verdict, and the open alerts.
 EXPECTED = {
@@ -56,7 +61,6 @@ def claims_of(name):
 
 
 @pytest.mark.parametrize("name", STORIES)
-@pytest.mark.one_database
 def test_an_agent_gets_the_verdicts_and_alerts_that_its_name_promises(name):
     aggregate = find_segment(name)
     alerts = Alert.objects.filter(segment__agent=aggregate.agent).values_list("kind", "severity")

@@ -200,6 +200,7 @@ def test_results_of_an_earlier_format_are_recomputed_for_idle_agents_after_new_w
     assert stale() == [False] * 3
 
 
+@pytest.mark.one_database
 def test_a_class_waits_for_a_pause_in_large_batches_but_not_for_ever():
     checked = []
     for second in range(10):

@@ -20,7 +20,7 @@ from tests.support.files import exported_parquet, jsonl, workbook
 from tests.support.records import add_claims, refresh_all
 from tests.support.tallies import tallied
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.one_database]
 
 SELF_REPORTED = Origin("bot", independent=False)
 CLAIM_FIELDS = (

@@ -64,6 +64,7 @@ def live_traffic():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("form", [*WRITERS, "parquet"])
+@pytest.mark.one_database
 def test_an_export_loads_into_an_empty_server_with_the_same_statuses_and_reports(form, files, monkeypatch):
     monkeypatch.setattr(load, "BATCH_ROWS", 25)
     with seeded_draws():

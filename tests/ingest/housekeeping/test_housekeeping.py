@@ -211,6 +211,7 @@ def test_a_revocation_sent_while_the_agent_is_being_deleted_links_to_the_overvie
 
 
 @pytest.mark.parametrize("end", ["archive", "delete", "archived by an earlier release"])
+@pytest.mark.one_database
 def test_an_agent_that_is_no_longer_watched_leaves_no_incident_open(pager, end):
     add_claims(made(tallied((0.99, 20, 20)), 2), class_="lapsed")
     add_claims(made(tallied((0.99, 20, 20)), 2), class_="granted")
@@ -273,6 +274,7 @@ def test_a_fix_that_a_person_declared_stands(load):
     assert alerts() == [("inversion", "warning", "fixed")]
 
 
+@pytest.mark.one_database
 def test_a_grant_goes_with_its_evidence_before_any_worker_runs(load):
     add_claims([{"confidence": 0.99, "outcome": True}])
     wrong = load(tallied((0.99, 150, 150)))
@@ -361,6 +363,7 @@ def test_an_archived_agent_keeps_its_data_and_is_watched_again_when_unarchived(s
     assert len(logged("agent.archived")) == len(logged("agent.unarchived")) == 1
 
 
+@pytest.mark.one_database
 def test_an_agent_that_nobody_watches_has_no_autonomy():
     add_claims(tallied((0.99, 150, 150)))
     refresh_all()

@@ -80,6 +80,7 @@ def test_an_address_typed_under_account_joins_nothing(idp):
     assert sign_in(idp, "1", **GRACE).person != squatter
 
 
+@pytest.mark.one_database
 def test_groups_decide_roles_at_each_sign_in_and_only_where_they_are_mapped(idp):
     billing, search = (projects.create(name, "test") for name in ("billing", "search"))
     with in_project(billing.pk):

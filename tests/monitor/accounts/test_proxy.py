@@ -77,6 +77,7 @@ def test_a_request_with_a_key_is_authenticated_in_one_query(proxy, api, django_a
         ("", "192.0.2.1", "192.0.2.2", 429),
     ],
 )
+@pytest.mark.one_database
 def test_the_lockout_trusts_a_forwarded_address_only_from_the_proxy(
     proxy, ada, secret, guessed_from, signs_in_from, status
 ):

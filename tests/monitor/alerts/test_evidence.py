@@ -29,6 +29,7 @@ def test_an_alert_names_the_comparison_that_the_report_on_its_claims_names(time,
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.one_database
 def test_a_recent_collapse_is_quoted_from_its_onset(time, seed):
     time.post_history(drawn(3000, healthy, seed, SPREAD))
     began = time.wait(hours=1).now
@@ -54,6 +55,7 @@ def test_after_a_fix_the_link_opens_just_the_claims_that_the_alert_counts(time, 
 
 
 @pytest.mark.parametrize("path", ["/agent", "/why"])
+@pytest.mark.one_database
 def test_a_page_gives_one_set_of_figures_or_says_which_claims_each_covers(time, signed_in, path):
     def read():
         refresh_all(time.now)

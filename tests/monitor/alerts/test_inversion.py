@@ -51,6 +51,7 @@ def test_a_notice_follows_its_figures_and_resolves_without_a_restart(time):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_evidence_that_crosses_the_line_ten_times_in_an_hour_is_one_alert(time, webhook):
     time.story(MILD)
     segment = Segment.objects.classes().get()

@@ -32,6 +32,7 @@ def test_the_list_is_worst_first_and_filters(time, signed_in):
     )
 
 
+@pytest.mark.one_database
 def test_each_kind_of_alert_shows_its_evidence(time, signed_in):
     time.post_twice_a_day(SCORED, days=9)
     time.tick(days=2).story(MILD, agent="a").story(steady(300, 9), agent="b").story(steady(200, 5), agent="b")

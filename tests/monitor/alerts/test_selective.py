@@ -28,6 +28,7 @@ def set_policy(time, **values):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_complaints_about_a_healthy_agent_draw_only_a_selective_warning(time, webhook, pagerduty):
     for day in range(6):
         live(time.wait(days=1), complained_about(drawn(500, healthy, seed=day)))
@@ -91,6 +92,7 @@ def test_it_rises_once_when_the_missing_outcomes_confirm_it(time, webhook, pager
     assert (types(webhook), len(pagerduty.messages)) == (["opened", "raised"], 1)
 
 
+@pytest.mark.one_database
 def test_it_is_retracted_when_the_missing_outcomes_clear_it(time, pagerduty):
     rows = drawn(2_000, healthy)
     live(time, complained_about(rows))
@@ -99,6 +101,7 @@ def test_it_is_retracted_when_the_missing_outcomes_clear_it(time, pagerduty):
     assert (inversions(), pagerduty.messages) == ([("inversion", "warning", "retracted")], [])
 
 
+@pytest.mark.one_database
 def test_the_mark_follows_the_policy_and_nothing_is_sent_twice(time, webhook):
     live(time, complained_about(drawn(1_000, inverted), rate=0.1))
     for is_random in (True, False, True):
@@ -110,6 +113,7 @@ def test_the_mark_follows_the_policy_and_nothing_is_sent_twice(time, webhook):
     assert types(webhook) == ["opened", "raised"]
 
 
+@pytest.mark.one_database
 def test_a_sample_takes_the_place_of_the_selective_outcomes(time, webhook):
     live(time, complained_about(drawn(2_000, flat)))
     set_policy(time, sample_rate=0.5)

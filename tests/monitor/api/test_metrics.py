@@ -55,6 +55,7 @@ def test_each_class_has_its_figures_from_stored_state(scrape, api):
     assert (gauges(text, "inverted")["urgent"], found["urgent"]) == (1, 0)
 
 
+@pytest.mark.one_database
 def test_what_is_unknown_or_stopped_has_no_gauge(scrape):
     assert {name for name, value in gauges(scrape(), "unchecked").items() if value} == {"unknown"}
     assert "hold_rate" not in gauges(scrape(), "unchecked")

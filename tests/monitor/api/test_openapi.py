@@ -64,6 +64,7 @@ def test_the_document_is_valid_and_served(api, tmp_path):
 
 
 @pytest.mark.parametrize(("method", "name"), OPERATIONS)
+@pytest.mark.one_database
 def test_generated_requests_get_documented_answers(document, application, method, name):
     details = {"tags": {"n": 1}, "views": {"a": "x", "b": "y"}, "signals": {"a": 0.5}, "parts": {"a": 1}}
     add_claims(tallied((0.6, 45, 50), (0.95, 10, 50)), candidates=["x"], truth="x", **details)

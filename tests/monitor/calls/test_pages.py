@@ -151,6 +151,7 @@ def test_an_agent_with_only_calls_gets_its_figures_once(signed_in, api):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_the_demo_agent_invents_more_after_its_new_prompt():
     now = timezone.now()
     assert voice.add(now)

@@ -120,6 +120,7 @@ def test_a_checked_past_counts_once_and_is_not_drowned_by_a_first_review():
         ("views", ["pairs", 0, "differ", "value"]),
     ],
 )
+@pytest.mark.one_database
 def test_breakdowns_are_weighted(sampled, api, by, path):
     found = api.get(f"/api/v1/breakdown?agent=bot&by={by}").json()
     for step in path:
@@ -164,6 +165,7 @@ def test_an_agent_cannot_learn_its_draw_from_any_figure(request, with_key, has_r
     assert if_drawn == if_not
 
 
+@pytest.mark.one_database
 def test_pages_say_that_figures_are_from_a_sample(sampled, signed_in):
     viewer = signed_in("viewer")
     review({"high200": None})
@@ -203,6 +205,7 @@ def test_pages_say_that_figures_are_from_a_sample(sampled, signed_in):
         "/why?agent=bot&show=unchecked",
     ],
 )
+@pytest.mark.one_database
 def test_each_count_opens_exactly_its_claims(sampled, signed_in, address):
     review({"high200": None})
     refresh_all()

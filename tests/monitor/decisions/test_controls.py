@@ -116,6 +116,7 @@ def test_the_budget_on_the_slider_is_saved_as_a_percent(signed_in, settle, set_p
         ({"max_error": 0.01}, "20", "Its budget is now 1%"),
     ],
 )
+@pytest.mark.one_database
 def test_a_bad_or_outdated_budget_is_not_saved(signed_in, two_classes, set_policy, meanwhile, percent, words):
     admin = signed_in()
     address, form = form_for(admin.get("/decisions?agent=bot"), "budget")

@@ -54,6 +54,7 @@ def test_it_names_the_target_when_the_minimum_would_not_be_enough(settle, gate):
     assert "1 of 10 claims needed, and the target is 95%. It gets there if the next 19" in gate()["message"]
 
 
+@pytest.mark.one_database
 def test_it_says_what_is_missing_and_how_little_ten_of_ten_proves(settle, gate):
     add_claims(tallied((0.85, 7, 7), (0.84, 0, 3)))
     settle()

@@ -8,6 +8,7 @@ from tests.support.production import Production, claims, threshold_events, unche
 ANSWERS = "above_threshold"
 
 
+@pytest.mark.one_database
 def test_a_threshold_lapses_after_too_many_unchecked_claims_and_comes_back_with_checks(bot):
     assert bot.live(unchecked(499)).reason() == ANSWERS
     assert bot.live(unchecked(1)).reason() == "unwatched"
@@ -16,6 +17,7 @@ def test_a_threshold_lapses_after_too_many_unchecked_claims_and_comes_back_with_
     assert (bot.live(claims(1)).reason(), bot.gate(), bot.gate(None)) == (ANSWERS, "eligible", "eligible")
 
 
+@pytest.mark.one_database
 def test_the_overview_and_the_agent_page_show_a_lapse(bot, signed_in):
     browser = signed_in()
     bot.live(unchecked(500))
@@ -35,6 +37,7 @@ def test_each_budget_has_its_own_threshold_watched(bot):
     assert (bot.reason(), bot.reason(max_error=0.2)) == ("unwatched", ANSWERS)
 
 
+@pytest.mark.one_database
 def test_claims_are_not_unchecked_until_their_usual_delay_has_passed(bot):
     bot.live(unchecked(20)).wait(days=2).check(dict.fromkeys(range(300, 320), True))
     assert bot.live(unchecked(2_000)).settle(days=1).reason() == ANSWERS
@@ -42,6 +45,7 @@ def test_claims_are_not_unchecked_until_their_usual_delay_has_passed(bot):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_a_busy_agent_whose_reviews_are_done_never_lapses(bot):
     bot.policy(sample_rate=0.01)
     for _ in range(4):
@@ -66,6 +70,7 @@ def test_the_checks_that_end_a_lapse_can_withdraw_the_threshold(bot):
     assert bot.reason() == "over_budget"
 
 
+@pytest.mark.one_database
 def test_repeated_lapses_send_one_message_until_it_has_held_for_a_day(bot):
     bot.add_channel("webhook", "https://hooks.example.com/x")
     for _ in range(3):
@@ -76,6 +81,7 @@ def test_repeated_lapses_send_one_message_until_it_has_held_for_a_day(bot):
     assert [one.message["title"] for one in messages] == ["Threshold lost", "Threshold restored"]
 
 
+@pytest.mark.one_database
 def test_with_lapses_off_it_warns_once_and_answers(bot):
     bot.policy(max_unchecked=0).live(unchecked(500)).live(unchecked(500))
     assert (bot.reason(), bot.gate(), threshold_events()) == (ANSWERS, "eligible", ["unwatched"])
@@ -83,6 +89,7 @@ def test_with_lapses_off_it_warns_once_and_answers(bot):
     assert bot.policy(max_unchecked=500).reason() == "unwatched"
 
 
+@pytest.mark.one_database
 def test_old_evidence_lapses_and_fresh_outcomes_below_the_threshold_do_not_renew_it(bot):
     loaded_at = bot.budget().newest_evidence
     assert bot.settle(days=89).reason() == ANSWERS
@@ -99,6 +106,7 @@ def test_with_no_age_limit_old_evidence_only_warns(db, monkeypatch):
     assert (bot.reason(), "from 2024-04-01" in bot.budget().warning) == (ANSWERS, True)
 
 
+@pytest.mark.one_database
 def test_a_hold_takes_effect_before_any_refresh_and_closes_the_whole_agent_gate(bot):
     bot.policy("bot", "default", hold=True)
     assert (bot.reason(), bot.gate(), bot.gate(None), bot.budget().reason) == ("held",) * 4

@@ -23,6 +23,7 @@ def sent(kind="budget"):
     return [one.message["title"] for one in Delivery.objects.order_by("pk") if one.message["kind"] == kind]
 
 
+@pytest.mark.one_database
 def test_answers_over_the_budget_withdraw_the_threshold_and_close_the_gate(bot):
     bot.add_channel("webhook", "https://hooks.example.com/x")
     assert (bot.reason(), bot.gate()) == ("above_threshold", "eligible")
@@ -65,6 +66,7 @@ def test_a_claim_is_judged_by_the_budget_in_force_when_it_arrived(bot):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_only_later_live_claims_certify_it_again(bot):
     bot.add_channel("webhook", "https://hooks.example.com/x")
     before = bot.now
@@ -80,6 +82,7 @@ def test_only_later_live_claims_certify_it_again(bot):
     assert (bot.reason(), budget_alerts()) == ("over_budget", ["recovered", "open"])
 
 
+@pytest.mark.one_database
 def test_marking_it_fixed_drops_the_claims_before_the_fix_and_certifies_nothing(bot):
     bot.add_channel("webhook", "https://hooks.example.com/x")
     bot.live(BREACH).live(claims(200, wrong=80))
@@ -91,6 +94,7 @@ def test_marking_it_fixed_drops_the_claims_before_the_fix_and_certifies_nothing(
     assert sent()[-1] == "Threshold restored"
 
 
+@pytest.mark.one_database
 def test_a_file_loaded_before_the_alert_does_not_reopen_the_gate(bot):
     bot.live(unchecked(40)).load(claims(300)).check(
         {300 + at: row["outcome"] for at, row in enumerate(BREACH)}

@@ -35,6 +35,7 @@ def test_a_bad_budget_is_named_and_the_policys_shown(settle, read):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_classes_are_listed_in_a_fixed_number_of_queries(settle, read, django_assert_max_num_queries):
     for index in range(30):
         add_claims(tallied((0.9, 3, 3)), class_=f"<b>{index:02}")

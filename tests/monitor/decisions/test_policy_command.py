@@ -140,6 +140,7 @@ def test_a_new_name_is_pointed_out_and_goes_with_its_last_value(settle, capsys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("claims", [[], tallied((0.9, 100, 100))])
+@pytest.mark.one_database
 def test_a_name_with_only_a_policy_breaks_no_page_and_raises_no_alert(signed_in, settle, api, claims):
     add_claims(claims)
     run("set --agent bot --class later reviews_per_day=20")

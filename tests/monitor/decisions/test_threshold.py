@@ -132,6 +132,7 @@ def test_an_inversion_withdraws_the_threshold_and_a_fix_starts_afresh(settle, th
     )
 
 
+@pytest.mark.one_database
 def test_a_drift_warning_certifies_again_on_what_came_since(settle, threshold, decide):
     add_claims(tallied((0.9, 990, 1000)), class_="code")
     add_claims(tallied((0.5, 5, 10)), class_="a steady class")

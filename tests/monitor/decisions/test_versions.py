@@ -59,6 +59,7 @@ def test_a_new_version_earns_its_own_standing(bot):
     assert bot.budget().curve.outcomes == 430
 
 
+@pytest.mark.one_database
 def test_an_early_mistake_does_not_write_a_version_off(bot):
     assert bot.live(claims(4, wrong=1), version="v2").reason(version="v2") == "new_version"
     bot.load(claims(400, wrong=60), version="v2")
@@ -68,6 +69,7 @@ def test_an_early_mistake_does_not_write_a_version_off(bot):
     )
 
 
+@pytest.mark.one_database
 def test_a_canary_over_its_budget_stops_itself_and_pooled_requests_only(bot):
     bot.load(claims(300), version="v2").live(BREACH, version="v2")
     assert ("budget", "v2") in open_alerts()
@@ -79,6 +81,7 @@ def test_a_canary_over_its_budget_stops_itself_and_pooled_requests_only(bot):
     assert {version for title, version in sent() if "granted" not in title} == {"v2"}
 
 
+@pytest.mark.one_database
 def test_marking_a_version_fixed_does_not_let_the_old_pool_vouch_for_it(bot):
     bot.live(BREACH, version="v1")
     actions.mark_fixed(Alert.objects.get(kind="budget"), bot.now, "ana", bot.now)
@@ -110,11 +113,13 @@ def test_claims_with_no_version_answer_for_themselves(bot):
 
 
 @pytest.mark.parametrize("action", ["answer", None])
+@pytest.mark.one_database
 def test_an_answer_given_by_the_pooled_threshold_is_watched_under_its_version(bot, action):
     bot.live(BREACH, version="v2", action=action)
     assert (("budget", "v2") in open_alerts()) == bool(action)
 
 
+@pytest.mark.one_database
 def test_a_lapsed_version_stops_pooled_requests(bot):
     bot.load(claims(300), version="v2").live(unchecked(600), version="v2").live(claims(20), version="v1")
     assert reasons(bot, "v1", "v2", None) == ["above_threshold", "unwatched", "version_stopped"]
@@ -135,6 +140,7 @@ def side_by_side(bot, rounds, **wrong_in_50):
 @pytest.mark.parametrize(
     ("v1", "v2", "charged"), [(10, 30, ["v2"]), (30, 10, ["v1"]), (25, 25, ["v1", "v2"])]
 )
+@pytest.mark.one_database
 def test_a_drift_is_charged_to_the_version_that_explains_it(bot, v1, v2, charged):
     side_by_side(side_by_side(bot, 16, v1=10), 8, v1=v1, v2=v2)
     assert open_alerts() == [("drift", version) for version in charged]
@@ -142,6 +148,7 @@ def test_a_drift_is_charged_to_the_version_that_explains_it(bot, v1, v2, charged
     assert bot.reason() == "version_stopped"
 
 
+@pytest.mark.one_database
 def test_a_canarys_drift_does_not_hide_its_baselines(bot):
     side_by_side(side_by_side(bot, 16, v1=10), 4, v2=30)
     side_by_side(bot, 8, v1=30)
@@ -149,12 +156,14 @@ def test_a_canarys_drift_does_not_hide_its_baselines(bot):
 
 
 @pytest.mark.parametrize(("wrong", "charged"), [(10, ["v2"]), (30, ["v2", "v3"])])
+@pytest.mark.one_database
 def test_the_next_version_is_charged_only_if_it_is_bad_too(bot, wrong, charged):
     side_by_side(side_by_side(bot, 16, v1=10), 4, v2=30)
     side_by_side(bot, 6, v3=wrong)
     assert open_alerts() == [("drift", version) for version in charged]
 
 
+@pytest.mark.one_database
 def test_a_fault_spread_over_short_versions_shows_and_spares_the_baseline(bot):
     side_by_side(bot, 16, v1=10)
     for number in range(8):
@@ -164,6 +173,7 @@ def test_a_fault_spread_over_short_versions_shows_and_spares_the_baseline(bot):
     assert bot.reason(version="v1") == "above_threshold"
 
 
+@pytest.mark.one_database
 def test_a_level_that_was_accepted_is_the_next_versions_baseline(bot):
     side_by_side(side_by_side(bot, 16, v1=10), 4, v1=25)
     actions.accept(Alert.objects.get(kind="drift"), "ana", bot.now)
@@ -187,6 +197,7 @@ def test_a_full_window_of_unsure_claims_is_not_a_new_version(bot):
     assert bot.live(claims(15, confidence=0.5), version="v1").gate(version="v1") == "too_few"
 
 
+@pytest.mark.one_database
 def test_a_retired_version_stops_nothing_and_is_still_stopped_if_it_comes_back(bot):
     bot.live(drawn(120, inverted), version="v2")
     assert bot.settle(days=30).reason() == "inverted"  # time alone retires nothing
@@ -196,6 +207,7 @@ def test_a_retired_version_stops_nothing_and_is_still_stopped_if_it_comes_back(b
     assert bot.live(unchecked(1), version="v2").reason() == "inverted"
 
 
+@pytest.mark.one_database
 def test_old_versions_cost_nothing(bot, monkeypatch, django_assert_num_queries):
     bot.post([row | {"version": f"old-{n}"} for n in range(8) for row in claims(2)]).settle()
     bot.settle(days=8).live(claims(1), version="v1")
@@ -214,6 +226,7 @@ def test_one_change_is_one_message(bot):
     assert sorted(sent()) == [("Autonomy revoked", "v1"), ("Threshold lost", "v1")]
 
 
+@pytest.mark.one_database
 def test_deleting_an_import_takes_its_version_along(bot):
     bot.load(claims(300), version="v2").load(drawn(400, inverted), version="v3")
     for load in Load.objects.order_by("-pk")[:2]:
@@ -226,6 +239,7 @@ def test_deleting_an_import_takes_its_version_along(bot):
     assert not Agent.objects.exists()
 
 
+@pytest.mark.one_database
 def test_archiving_closes_every_version(bot):
     bot.live(drawn(400, inverted), version="v2")
     set_archived(Agent.objects.get(), True, "ana", bot.now)
@@ -240,6 +254,7 @@ class TestProbation:
     def _inherit(self, bot):
         bot.policy(new_version="inherit").settle()
 
+    @pytest.mark.one_database
     def test_it_borrows_until_it_has_earned_its_own(self, bot):
         decision = bot.decide(version="v2")
         assert (decision.action, decision.reason, decision.inherited) == ("answer", "inherited", True)

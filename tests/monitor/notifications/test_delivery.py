@@ -29,6 +29,7 @@ def open_alert(time, agent):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_sixty_segments_that_invert_together_are_one_digest(time, slack, smtp):
     for number in range(60):
         time.post(MILD, agent=f"{number} " + "&" * 250, class_="<" * 255)

@@ -84,6 +84,7 @@ def test_a_bin_links_to_its_claims_under_the_same_filters(client, bot):
         ("tag=a:%00", "holds a NUL"),
     ],
 )
+@pytest.mark.one_database
 def test_a_bad_filter_is_named_and_not_applied(client, bot, query, cause):
     response = client.get(f"/agent?agent=bot&{query}")
     assert response.status_code == 400

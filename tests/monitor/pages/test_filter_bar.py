@@ -41,6 +41,7 @@ def found(client, **query):
 
 
 @pytest.mark.parametrize("tab", TABS)
+@pytest.mark.one_database
 def test_every_link_and_form_of_a_tab_keeps_the_filters(client, tab):
     text = client.get(f"{reverse(tab)}?{urlencode(FILTERS, doseq=True)}").text
     before, _, rest = text.partition('id="filters"')
@@ -61,6 +62,7 @@ def test_every_link_and_form_of_a_tab_keeps_the_filters(client, tab):
 
 
 @pytest.mark.parametrize("tab", TABS)
+@pytest.mark.one_database
 def test_a_mistake_is_named_and_loses_no_other_filter(client, tab):
     page = client.get(reverse(tab), FILTERS | {"until": "soon"})
     assert (page.status_code, "until: must be" in page.context["filter_problem"]) == (400, True)
@@ -77,6 +79,7 @@ def test_a_mistake_in_the_search_empties_no_other_box(client):
     assert ('name="q" value="words"' in page.text, 'value="80"' in page.text) == (True, True)
 
 
+@pytest.mark.one_database
 def test_each_period_covers_its_days_and_stays_chosen_in_a_bins_claims(client):
     assert [found(client, last=last) for last in ("24h", "7d", "30d", "90d", "")] == [20, 40, 60, 80, 85]
     assert "must be 24h, 7d, 30d or 90d" in client.get("/claims?agent=bot&last=1y").text
@@ -119,6 +122,7 @@ def test_saving_a_budget_returns_to_the_same_filters(client, signed_in):
 
 
 @pytest.mark.parametrize("mistake", [{"tag": ["team:x", "oops"]}, {"until": "2001-01-01"}, {"last": "1y"}])
+@pytest.mark.one_database
 def test_the_sound_filters_still_apply_beside_a_mistake(client, mistake):
     since = (timezone.now() - timedelta(days=30)).isoformat()
     assert found(client, since=since, **{"tag": "team:x"} | mistake) == 60

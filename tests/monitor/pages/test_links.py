@@ -88,16 +88,19 @@ def bot():
         "/compare/groups?a_agent=bot&a_max_confidence=0.8&b_agent=bot&b_min_confidence=0.8&b_max_confidence=1",
     ],
 )
+@pytest.mark.one_database
 def test_each_count_opens_exactly_its_claims(viewer, bot, address):
     check_links(viewer, address)
 
 
+@pytest.mark.one_database
 def test_compared_agents_open_their_claims(viewer, bot):
     add_claims([*tallied((0.9, 3, 4)), {"confidence": 0.9}], agent="rival")
     refresh_all()
     check_links(viewer, "/compare?a=bot&b=rival")
 
 
+@pytest.mark.one_database
 def test_suspects_among_the_latest_claims_open_only_those(viewer, bot, monkeypatch):
     add_claims(tallied((0.97, 9, 9)), claimed_at="2025-01-01", class_="a", tags={"lr": 1e-05})
     monkeypatch.setattr(limits, "BREAKDOWN_CLAIMS", 147)
@@ -109,6 +112,7 @@ def test_suspects_among_the_latest_claims_open_only_those(viewer, bot, monkeypat
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_the_inverted_bin_of_a_real_model_leaves_out_the_bin_of_one(viewer):
     add_claims(
         {"confidence": row["stated_confidence"], "outcome": row["correct"] == "TRUE"}

@@ -257,6 +257,7 @@ def state_of_a():
     return Claim.objects.values_list("status", "outcome").get(external_id="a")
 
 
+@pytest.mark.one_database
 def test_an_outcome_can_be_changed_to_any_other_state(queue):
     page = queue(queue.open("/queue"), "held")
     for result, typed, state in [

@@ -65,6 +65,7 @@ def test_a_file_gets_the_same_verdict_offline(time, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("path", ["/", "/agent?agent=bot", "/decisions?agent=bot", "alert"])
+@pytest.mark.one_database
 def test_pages_give_the_caution_and_the_way_out(time, signed_in, path):
     live(time, COMPLAINTS)
     client, path = signed_in("viewer"), Alert.objects.get().get_absolute_url() if path == "alert" else path

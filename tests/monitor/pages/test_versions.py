@@ -62,6 +62,7 @@ def links_in(page):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_an_agent_without_versions_sees_nothing_of_them(client):
     release(None, SOUND + INVERTED)
     pages = [f"/{tab}?agent=bot" for tab in TABS[:-1]] + [
@@ -77,6 +78,7 @@ def test_an_agent_without_versions_sees_nothing_of_them(client):
 
 
 @pytest.mark.slow
+@pytest.mark.one_database
 def test_a_version_stays_in_every_link_and_form_and_stays_text(client):
     for class_name in "ab":
         release("v1", SOUND, class_=class_name, tags={"team": "x"})
@@ -114,6 +116,7 @@ def test_an_unknown_version_is_not_found(client):
         assert (page.status_code, "has no version named" in page.text) == (404, True)
 
 
+@pytest.mark.one_database
 def test_a_pooled_page_warns_once_there_is_more_than_one_record(client):
     release("v1", FEW)
     assert "This page pools" not in client.get("/agent?agent=bot").text
@@ -145,6 +148,7 @@ def test_a_budget_and_a_hold_from_a_versions_page_go_to_the_pooled_policy(client
 
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", ["a", "ab"])
+@pytest.mark.one_database
 def test_a_versions_warning_shows_on_its_agent_until_it_retires(client, classes, capsys):
     for class_name in classes:
         release("v1", SOUND, days_ago=10, class_=class_name)

@@ -69,6 +69,7 @@ def test_the_real_class_mix_is_explained(get):
     assert "no class shown here clearly falls" in text
 
 
+@pytest.mark.one_database
 def test_the_nba_forecasts_gap_widens_on_the_page(get):
     rows = read_rows(shared_path("data/nba-forecasts/nba_games.csv"))
     add_claims(
@@ -119,6 +120,7 @@ def test_only_panels_with_data_are_offered(get):
 
 
 @pytest.mark.parametrize("n", [1, 60])
+@pytest.mark.one_database
 def test_every_panel_draws_and_keeps_users_text_as_text(get, n):
     for index, name in enumerate([MARKUP, "other"]):
         add_claims(
