@@ -8,7 +8,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from ingest.export.selection import Batch, Selection
+from ingest.export.batches import Batch
+from ingest.export.selection import Selection
 from ingest.export.writers import CSV_COLUMNS, FLAGS, flat_fields
 
 # Each part is held in memory, and becomes a row group.

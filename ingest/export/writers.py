@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ingest.export.selection import Batch, Selection
+from ingest.export.batches import Batch
+from ingest.export.selection import Selection
 from ingest.files.columns.names import KIND_KEY, ONLY_BY_MAP
 from ingest.files.spreadsheet import format_csv_columns
 from ingest.write.precedence import Result, counted, effective

@@ -272,15 +272,10 @@ def _group_by_agent(keys: Iterable[tuple[int, str]]) -> dict[int, list[str]]:
 
 
 def read_with_outcomes(
-    model: type[models.Model],
-    columns: Sequence[str],
-    outcome_model: type[models.Model],
-    outcome_columns: Sequence[str],
-    ids: Sequence[int],
+    model: type[models.Model], outcome_model: type[models.Model], columns: Sequence[str], ids: Sequence[int]
 ) -> list[tuple[Any, ...]]:
-    """Fetch claims by id, in no order, left-joined to their outcomes. It always uses both indexes."""
-    claims, outcomes = model._meta.db_table, outcome_model._meta.db_table
-    fields = ", ".join([*(f"c.{name}" for name in columns), *(f"o.{name}" for name in outcome_columns)])
+    """Fetch claims, `c`, by id and in no order, left-joined to their outcomes, `o`. It uses both indexes."""
+    claims, outcomes, fields = model._meta.db_table, outcome_model._meta.db_table, ", ".join(columns)
     same_claim = "o.agent_id = c.agent_id AND o.external_id = c.external_id"
     if connection.vendor == "postgresql":
         sql = f"""SELECT {fields} FROM {claims} c

@@ -3,13 +3,16 @@
 import csv
 import io
 import json
+from datetime import UTC, datetime
 
 import pytest
 
 from ingest.export import selection
+from ingest.export.batches import OPTIONAL_CHECK_FIELDS, OPTIONAL_CLAIM_FIELDS, BatchReader
 from ingest.export.selection import select
 from ingest.export.writers import WRITERS
 from ingest.origin import Origin
+from monitor.db.storage import read_raw
 from monitor.models.ledger import Agent, Claim, Outcome, Segment
 from tests.support.records import add_claims, add_outcomes, fresh_report
 from tests.support.tallies import tallied
@@ -85,6 +88,29 @@ def test_a_jsonl_export_loads_into_an_empty_server_unchanged(stored, files):
     assert everything() == before
     assert Outcome.objects.filter(waiting=True).count() == 2
     assert list(files.reports(path).values()) == [report for _, report in sorted(before[0].items())]
+
+
+@pytest.mark.parametrize(
+    ("model", "optional"),
+    [(Claim, OPTIONAL_CLAIM_FIELDS), (Outcome, OPTIONAL_CHECK_FIELDS)],
+    ids=["claim", "outcome"],
+)
+def test_a_field_is_read_from_the_first_batch_that_has_it(model, optional):
+    """Each is alone on its row, and as near to empty as a value can be."""
+    add_claims([{"confidence": 0.9, "outcome": True}] * (len(optional) + 1))
+    rows = model.objects.order_by("pk")
+    for pk, name in zip(rows.values_list("pk", flat=True)[1:], optional, strict=True):
+        field = model._meta.get_field(name)
+        assert field.get_default() == optional[name]
+        value = {"": " ", False: True, None: False if name == "verified" else 0}[optional[name]]
+        rows.filter(pk=pk).update(**{name: datetime.fromtimestamp(0, UTC) if name == "checked_at" else value})
+    ids, expected = (
+        list(Claim.objects.order_by("pk").values_list("pk", flat=True)),
+        read_raw(rows.values_list(*optional)),
+    )
+    for batches in ([ids], [[pk] for pk in ids]):
+        found = [each.claims if model is Claim else each.checks for each in map(BatchReader().read, batches)]
+        assert [row for each in found for row in zip(*map(each.get, optional), strict=True)] == expected
 
 
 def test_csv_gives_the_same_reports_back(stored, files):
