@@ -208,8 +208,11 @@ SHORTFALL = F("confidence") - F("confidence") * F("outcome")
 class Claim(models.Model):
     """A claim, with a copy of the outcome that counts. The primary key is the order of arrival."""
 
-    # Neither needs an index of its own: each leads one below.
-    agent = models.ForeignKey(Agent, models.CASCADE, related_name="claims", db_index=False)
+    # Neither needs an index of its own: each leads one below. The segment's constraint already proves that
+    # the agent exists, and PostgreSQL would run a query for each new row to prove it again.
+    agent = models.ForeignKey(
+        Agent, models.CASCADE, related_name="claims", db_index=False, db_constraint=False
+    )
     segment = models.ForeignKey(Segment, models.CASCADE, related_name="claims", db_index=False)
     load = models.ForeignKey(Load, models.SET_NULL, null=True, related_name="claims", db_index=False)
     external_id = models.CharField(max_length=NAME_CHARS)
