@@ -49,40 +49,43 @@ class OutcomesRecorded:
 def record_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime | None = None) -> ClaimsRecorded:
     """Store a batch of claims, with any outcomes that they carry. Raises `Rejected`, storing nothing."""
     now = now or timezone.now()
+    with storage.writing():
+        return write_claims(claims, origin, now)
+
+
+def write_claims(claims: Sequence[ClaimIn], origin: Origin, now: datetime) -> ClaimsRecorded:
+    """As `record_claims`, in the caller's own transaction, which must be rolled back if this raises."""
     names = _agent_names(claims, origin)
     _check_may_send_outcomes(claims, origin)
     ids = [claim.id or _new_id(now) for claim in claims]
     synthetic = {
         name for name, claim in zip(names, claims, strict=True) if origin.synthetic or claim.is_synthetic
     }
-    with storage.writing():
-        agents = registry.lock_agents(set(names), synthetic)
-        keys = [(agents[name], claim_id) for name, claim_id in zip(names, ids, strict=True)]
-        stored = claim_rows.find(set(keys))
-        leftovers = _leftovers(list(agents.values()))
-        erased = find_erased(set(keys) if any(erasures for _, erasures in leftovers) else (), stored)
-        # Only a stored claim, or an outcome that waits for one, has a history to read.
-        may_wait = any(waiting for waiting, _ in leftovers)
-        histories = Histories(set(keys) if may_wait else stored, origin, now, erased)
-        statements, policies = _statements(keys, claims)
-        new: dict[Key, NewClaim] = {}
-        conflicts = []
-        for index, (key, claim, statement) in enumerate(zip(keys, claims, statements, strict=True)):
-            first = (stored.get(key) or new.setdefault(key, NewClaim(claim, statement))).statement
-            if first is not statement and not first.is_duplicate(statement):
-                conflicts.append(_id_conflict(index, key, first, statement))
-            for check in claim.checks():
-                histories.add(key, check, index)
-        _raise_if_any(Conflict, conflicts or histories.ties)
+    agents = registry.lock_agents(set(names), synthetic)
+    keys = [(agents[name], claim_id) for name, claim_id in zip(names, ids, strict=True)]
+    stored = claim_rows.find(set(keys))
+    leftovers = _leftovers(list(agents.values()))
+    erased = find_erased(set(keys) if any(erasures for _, erasures in leftovers) else (), stored)
+    # Only a stored claim, or an outcome that waits for one, has a history to read.
+    may_wait = any(waiting for waiting, _ in leftovers)
+    histories = Histories(set(keys) if may_wait else stored, origin, now, erased)
+    statements, policies = _statements(keys, claims)
+    new: dict[Key, NewClaim] = {}
+    conflicts = []
+    for index, (key, claim, statement) in enumerate(zip(keys, claims, statements, strict=True)):
+        first = (stored.get(key) or new.setdefault(key, NewClaim(claim, statement))).statement
+        if first is not statement and not first.is_duplicate(statement):
+            conflicts.append(_id_conflict(index, key, first, statement))
+        for check in claim.checks():
+            histories.add(key, check, index)
+    _raise_if_any(Conflict, conflicts or histories.ties)
 
-        new |= {
-            key: new[key]._replace(claim=claim_without_text(new[key].claim)) for key in erased & new.keys()
-        }
-        displaced = _mark_repeats(new, origin, now)
-        _draw_sample(new, policies, origin, now)
-        _store(new, stored, histories, displaced)
-        if len(new) < len(claims):
-            _add_missing_actions(keys, claims, now)
+    new |= {key: new[key]._replace(claim=claim_without_text(new[key].claim)) for key in erased & new.keys()}
+    displaced = _mark_repeats(new, origin, now)
+    _draw_sample(new, policies, origin, now)
+    _store(new, stored, histories, displaced)
+    if len(new) < len(claims):
+        _add_missing_actions(keys, claims, now)
     return ClaimsRecorded(len(new), len(claims) - len(new), ids, len(histories.added))
 
 

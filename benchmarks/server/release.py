@@ -27,18 +27,22 @@ def measure(run: Run) -> None:
         sites = [today.site, release.site]
         rounds, seconds, batches = (2, 1.0, 8) if run.quick else (3, 6.0, 40)
         compare = partial(_compare, run, sites)
-        # This ratio is near its target, and one round's varies by a quarter.
-        batch_rounds = rounds if run.quick else 9
-        compare("batches", 0.85, "claims", batch_rounds, partial(_batch_rate, batches))
+        # The ratios of writes are near their targets, and one round's varies by a quarter.
+        write_rounds = rounds if run.quick else 9
+        compare("batches", 0.85, "claims", write_rounds, partial(_batch_rate, batches))
         compare("decide from 8 clients", 3, "requests", rounds, partial(_request_rate, seconds, _decide))
         people = {site: sign_in(site) for site in sites}
         for _ in range(5 * run.processes):  # each process's first slow read also starts its fork server
             people[today.site].request("/download?id=absent")
         for form in ("csv", "jsonl"):
-            rate = partial(_export_rate, people, form, batch_rounds * batches * BATCH)
+            rate = partial(_export_rate, people, form, write_rounds * batches * BATCH)
             compare(f"export as {form}", 3, "claims", 1 if run.quick else rounds, rate)
         compare(
-            "single posts from 8 clients", 2, "claims", rounds, partial(_request_rate, seconds, _post_one)
+            "single posts from 8 clients",
+            2,
+            "claims",
+            write_rounds,
+            partial(_request_rate, seconds, _post_one),
         )
 
 

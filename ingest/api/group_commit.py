@@ -10,9 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from django.db import transaction
+from django.utils import timezone
 
 from ingest.origin import Origin
-from ingest.record import ClaimsRecorded, record_claims
+from ingest.record import ClaimsRecorded, record_claims, write_claims
 from ingest.schemas import ClaimIn
 from monitor.core.current_project import current_project
 from monitor.db import storage
@@ -85,9 +86,10 @@ def _release(group: Sequence[_Post]) -> None:
 
 
 def _record_if_all_new(group: Sequence[_Post], origin: Origin) -> None:
+    now = timezone.now()
     with storage.writing():
         storage.limit_lock_waits(PATIENCE_SECONDS)
-        recorded = record_claims([post.claim for post in group], origin)
+        recorded = write_claims([post.claim for post in group], origin, now)
         if recorded.duplicates:  # a batch does not say which they were
             transaction.set_rollback(True)
             return

@@ -25,6 +25,8 @@ from pydantic_core import to_json
 
 # psycopg parses an INSERT anew each time once it has over 50 parameters, which costs more than a COPY.
 COPY_FROM_ROWS = 2
+# Its pipeline costs more than it saves for fewer statements, which can go as one message.
+PIPELINE_FROM_ROWS = 10
 # Rows in one INSERT. SQLite releases the GIL for each statement, and a busy thread is slow to return it.
 ROWS_PER_PART = 250
 FETCH_ROWS = 5_000
@@ -222,10 +224,10 @@ def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
 
 
 def execute_for_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
-    """Run a statement for each row, in order. psycopg's pipeline costs more than it saves for one."""
+    """Run a statement for each row, in order."""
     with connection.cursor() as cursor:
-        if len(rows) == 1:
-            cursor.execute(sql, rows[0])
+        if connection.vendor == "postgresql" and len(rows) < PIPELINE_FROM_ROWS:
+            cursor.execute("; ".join([sql] * len(rows)), list(chain.from_iterable(rows)))
         else:
             cursor.executemany(sql, rows)
 

@@ -7,6 +7,7 @@ from unittest.mock import patch
 import pytest
 from django.db import connection
 
+from ingest import record
 from ingest.api import group_commit
 from ingest.origin import Origin
 from ingest.record import Conflict
@@ -43,10 +44,10 @@ def post_together(*posts):
             connection.close()
         return recorded.ids, recorded.created, recorded.duplicates
 
-    spy = patch.object(group_commit, "record_claims", side_effect=group_commit.record_claims)
-    with spy as record, ThreadPoolExecutor(len(posts)) as pool:
+    spy = patch.object(record, "_agent_names", side_effect=record._agent_names)  # once for each write
+    with spy as writes, ThreadPoolExecutor(len(posts)) as pool:
         answers = submit_together(pool, post, posts)
-    return [each.result() for each in answers], sorted(len(call.args[0]) for call in record.call_args_list)
+    return [each.result() for each in answers], sorted(len(call.args[0]) for call in writes.call_args_list)
 
 
 def test_each_sender_gets_one_batch():
