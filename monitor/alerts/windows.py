@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from monitor.alerts.rules.steps import EVER, Window
 from monitor.claims.missing import usual_delay
 from monitor.claims.query import ClaimFilter
-from monitor.claims.segments import all_claims, class_claims, live_claims, narrowed, own_claims
+from monitor.claims.segments import all_claims, class_claims, live_claims, narrowed, of_version, own_claims
 from monitor.claims.series import as_series, columns_of, read_rows, row_type
 from monitor.core.times import from_microseconds, to_microseconds
 from monitor.db.compiled import compiled, compiled_array
@@ -65,7 +65,7 @@ def read_maturities(classes: Sequence[Segment], now: datetime) -> dict[Segment, 
 
 @compiled
 def _pending_and_ahead(class_ids: list[int], version: str | None, now: int) -> QuerySet[Segment, Any]:
-    claims = Claim.objects.filter(Q() if version is None else Q(version=version), segment=OuterRef("pk"))
+    claims = Claim.objects.filter(of_version(Segment(agent_version=version)), segment=OuterRef("pk"))
     ahead = claims.filter(status=Status.RESOLVED, claimed_at__gt=now).order_by("-claimed_at")
     # In the order of the index, or PostgreSQL may hope to come across one sooner in the table.
     pending = claims.filter(status=Status.PENDING).order_by("-claimed_at")

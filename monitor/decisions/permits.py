@@ -23,7 +23,6 @@ from monitor.stats.rates import Rate
 ThresholdState = Literal["held", "lapsed", "lost", "inherited", "not_earned", "certified"]
 # Why nothing is answered, the most pressing first.
 REFUSALS = {"held": "on hold", "lapsed": "lapsed", "lost": "withdrawn", "not_earned": "not earned yet"}
-NEITHER = "It may neither answer nor merge alone."
 PAUSED = "paused until its checks catch up"
 
 
@@ -116,6 +115,17 @@ def _error(gauges: dict[str, Any], certified: dict[str, Any] | None) -> tuple[Ra
     return Rate(gauges["sampled_error"], ci, n, n), False
 
 
+def describe_permissions(answer_terms: str | None, merge_terms: str | None, subject: str = "It") -> str:
+    """Say what an agent may do alone, given the terms of each permission. None is no permission."""
+    answers, merges = f"answer alone {answer_terms}".strip(), f"merge alone {merge_terms}".strip()
+    if answer_terms is not None:
+        also = "but may not merge alone" if merge_terms is None else f"and may {merges}"
+        return f"{subject} may {answers}, {also}."
+    if merge_terms is not None:
+        return f"{subject} may {merges}, but may not answer alone."
+    return f"{subject} may neither answer nor merge alone."
+
+
 @dataclass(frozen=True)
 class Autonomy:
     """What an agent or class may do alone, over the versions that are in use.
@@ -164,14 +174,10 @@ class Autonomy:
 
     @property
     def sentence(self) -> str:
-        answers, merges = (
-            f"{verb} alone {terms}".strip()
-            for verb, terms in (("answer", self.answer_terms), ("merge", self.merge_terms))
+        return describe_permissions(
+            self.answer_terms if self.answering else None,
+            self.merge_terms if self.merging or self.merge_terms else None,
         )
-        may_merge = self.merging or self.merge_terms
-        if self.answering:
-            return f"It may {answers}, {f'and may {merges}' if may_merge else 'but may not merge alone'}."
-        return f"It may {merges}, but may not answer alone." if may_merge else NEITHER
 
     @property
     def share(self) -> Rate:

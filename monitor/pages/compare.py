@@ -19,7 +19,7 @@ from monitor.claims.query import ClaimQuery
 from monitor.claims.segments import find_segment
 from monitor.core.errors import BadInput
 from monitor.core.links import agent_url
-from monitor.decisions.recent import Recent, tone_of
+from monitor.decisions.standing import add_figures, read_rows
 from monitor.models.alerts import Alert, State
 from monitor.models.ledger import Agent, Segment
 from monitor.models.snapshots import Snapshot
@@ -30,7 +30,7 @@ from monitor.reporting import phrases
 from monitor.stats.level import FEWEST_OUTCOMES
 
 AGENTS_PER_PAGE = 200
-FIGURES = ("headline", "bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores", "sample")
+FIGURES = ("bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores", "sample")
 # Each of two groups is described by these parameters, after "a_" or "b_".
 SIDE_PARAMETERS = (
     "agent",
@@ -54,14 +54,7 @@ def agents(request: HttpRequest) -> HttpResponse:
     classes = sorted(filter(None, scored.values_list("segment__class_name", flat=True).distinct()))
     class_name = request.GET.get("class") if request.GET.get("class") in classes else None
     listed = scored.filter(segment__class_name=class_name).order_by("-resolved", "segment__agent__name")
-    figures = listed.values(
-        "segment",
-        "resolved",
-        "recent",
-        "ordering_verdict",
-        "level_verdict",
-        *(f"report__{name}" for name in FIGURES),
-    )
+    figures = listed.values("segment", "resolved", *(f"report__{name}" for name in FIGURES))
     page = Paginator(figures, AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     rows = _rows(list(page))
     options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
@@ -103,19 +96,21 @@ def _rank(row: dict[str, Any]) -> tuple[bool, float]:
 
 
 def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    segments = visible_segments().select_related("agent").in_bulk([row["segment"] for row in snapshots])
+    listed = visible_segments().filter(pk__in=[row["segment"] for row in snapshots])
+    segments, standings = listed.select_related("agent").in_bulk(), read_rows(listed, timezone.now())
+    add_figures(standings)
+    by_id = {row.id: row for row in standings}
     alerts = _worst_alerts(segments.values())
     return {
         segments[row["segment"]].agent.name: {
             "alert": alerts.get(segments[row["segment"]].agent_id),
             "segment": segments[row["segment"]],
             "resolved": row["resolved"],
-            "recent": (recent := Recent.from_json(row["recent"] or {})),
-            "is_silent": recent.is_too_old(timezone.now()),
-            "tone": tone_of(row["ordering_verdict"], row["level_verdict"]),
+            "standing": by_id[row["segment"]],
             **{name: row[f"report__{name}"] for name in FIGURES},
         }
         for row in snapshots
+        if row["segment"] in by_id  # unless it was deleted meanwhile
     }
 
 

@@ -23,13 +23,14 @@ from monitor.decisions.coverage import Coverage, coverage_sentence
 from monitor.decisions.earned import earned_table
 from monitor.decisions.evidence import Evidence, read_evidence
 from monitor.decisions.gate import Gate, current_gate
-from monitor.decisions.permits import autonomy_of
+from monitor.decisions.permits import autonomy_of, describe_permissions
 from monitor.models.decisions import Certification, DecisionEvent
 from monitor.models.ledger import Segment
 from monitor.models.visibility import visible
 from monitor.pages.examples import load_command
 from monitor.pages.filters import filters_or_problem
 from monitor.pages.frame import agent_frame
+from monitor.reporting import phrases
 from monitor.stats.threshold import Cut
 
 CLASSES_PER_PAGE = 25
@@ -101,7 +102,24 @@ def decisions(request: HttpRequest) -> HttpResponse:
     budgets = [context["budget"]] if only_class else [row.budget for row in context["rows"]]
     cuts = [one.certified or one.inherited for one in budgets]
     context["answering"] = [] if own.archived or own.outage else list(filter(None, cuts))
+    context["finding"] = _finding(context)
     return render(request, "decisions/decisions.html", context, status=400 if form.errors or problem else 200)
+
+
+def _finding(context: dict[str, Any]) -> str:
+    """Say what the agent may do alone, at the budget that is being tried if there is one."""
+    if context["in_versions"]:
+        return str(context["in_versions"].sentence)
+    answering, asked = context["answering"], context["asked"]
+    if not answering:
+        terms = None
+    elif "budget" in context:
+        terms = f"at {phrases.confidence(answering[0].threshold)} or more"
+    else:
+        these = "these " if context["classes"].has_other_pages() else ""
+        terms = f"in {len(answering)} of {these}{len(context['rows'])} classes"
+    subject = f"At a budget of {phrases.exact_percent(asked)}, it" if asked else "It"
+    return describe_permissions(terms, "" if context["gate"].eligible else None, subject)
 
 
 def _one_class(

@@ -266,6 +266,13 @@ def test_a_pair_that_cannot_be_compared_is_explained_beside_the_list(client):
         assert (page.status_code, cause in page.text, len(page.context["listed"])) == (400, True, 2)
 
 
+def test_the_tab_names_a_version_that_has_no_outcome(client):
+    release("v1", SOUND, days_ago=1)
+    release("v2", [{"confidence": 0.9}])
+    for query in ("", "&baseline=v2&candidate=v1"):
+        assert "Version v2 has no outcome yet." in client.get(f"/versions?agent=bot{query}").text
+
+
 def test_a_broken_case_links_to_each_versions_claim(client):
     for version, failing in (("v1", ()), ("v2", range(12))):
         release(
