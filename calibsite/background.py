@@ -17,6 +17,10 @@ from monitor.db import storage
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2.0
+# Every job's threads meet an outage each second, and one line says as much as all of theirs.
+OUTAGE_LOG_SECONDS = 30.0
+
+_next_outage_log = 0.0
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,17 @@ def _run_step(job: Job) -> bool:
             return job.step()
     except Exception as error:
         if storage.is_outage(error):
-            log.warning("Waiting for the database: %s", str(error).partition("\n")[0])
+            _log_outage(error)
         else:
             log.exception("The job %s failed", job.step.__name__)
         # The next step reconnects, which is enough to recover.
         connection.close()
         time.sleep(1)
         return False
+
+
+def _log_outage(error: Exception) -> None:
+    global _next_outage_log
+    if (now := time.monotonic()) >= _next_outage_log:
+        _next_outage_log = now + OUTAGE_LOG_SECONDS
+        log.warning("Waiting for the database: %s", str(error).partition("\n")[0])

@@ -5,6 +5,7 @@ import sys
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 
@@ -53,8 +54,13 @@ class RetryWhenBusy(MiddlewareMixin):
         if not isinstance(error, Busy):
             return None
         headers = dict.fromkeys(["Retry-After", "Refresh"], str(errors.RETRY_SECONDS))
-        page = render_to_string("503.html", {"seconds": errors.RETRY_SECONDS})
-        return HttpResponse(page, status=503, headers=headers)
+        context = {
+            "seconds": errors.RETRY_SECONDS,
+            "is_download": request.path == reverse("download"),
+            "agent": request.GET.get("agent"),
+            "class_name": request.GET.get("class"),
+        }
+        return HttpResponse(render_to_string("503.html", context), status=503, headers=headers)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -78,3 +78,10 @@ def test_a_download_keeps_its_place_until_it_ends_but_not_its_turn(place, signed
     assert (browser.get("/why?agent=bot").status_code, slow_lane._turn.locked()) == (503, False)
     assert download.getvalue().count(b"\n") == 14
     assert browser.get("/why?agent=bot").status_code == 200
+
+
+def test_the_page_of_a_waiting_download_stays_true_once_it_has_started(place, signed_in):
+    with place:
+        page = signed_in().get("/download?agent=bot&class=default").text
+    assert ("Your download starts by itself" in page, "Waiting" in page) == (True, False)
+    assert 'href="/agent?agent=bot&amp;class=default"' in page

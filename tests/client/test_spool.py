@@ -63,8 +63,10 @@ def test_nothing_is_lost_when_a_process_and_its_fork_are_killed_in_an_outage(scr
 def test_closing_in_an_outage_drops_nothing_and_says_where_the_rows_are(scripted, client, folder, caplog):
     assert leave_behind(scripted, client, "a", "b").dropped == 0
     assert f"Left 2 unsent rows in {folder}" in caplog.text
-    client().close()
+    with caplog.at_level("INFO", "calibsite_client"):
+        client().close()
     assert scripted.accepted_ids == ["a", "b"]
+    assert f"Took over 2 unsent rows from {folder}" in caplog.text
 
 
 def test_another_key_never_sends_them(scripted, client, folder):

@@ -170,6 +170,7 @@ class Outbox:
             self._next_adoption = time.monotonic() + ADOPTION_INTERVAL
             for entries in self._spool.abandoned(self._has_room_to_adopt):
                 self._spool.append(entries)
+                log.info("Took over %d unsent rows from %s.", len(entries), self._spool.folder)
                 for route, row in entries:
                     try:
                         self._enqueue(route, Row(str(json.loads(row)["id"]), row))
