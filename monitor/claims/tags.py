@@ -13,7 +13,7 @@ from django.db.models import F, Func, TextField, Value
 
 from monitor.core.values import as_text
 
-_TAG = re.compile(r"((?:\\[\\:]|[^:])++):(.*)", re.S)
+_TAG = re.compile(r"((?>(?:\\[\\:]|[^:])+)):(.*)", re.S)
 # Numbers as programs print them. 007, 1.10 and 123e456 are left out: those are codes, versions and hashes.
 _NUMBER = re.compile(r"-?(?:(?:0|[1-9]\d*)(?:\.0|\.\d*[1-9])?|[1-9](?:\.\d+)?[eE][+-]?\d{1,3})", re.ASCII)
 _QUOTED = re.compile(rf'"("*{_NUMBER.pattern}"*)"', re.ASCII)

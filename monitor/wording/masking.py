@@ -40,13 +40,14 @@ _AUDITED_VALUE = rf"""
 _DIGIT_GROUP = (
     rf"(?!{_AUDITED_VALUE})(?:\d++(?!(?:st|nd|rd|th)\b)|\b(?:{_SPOKEN}|(?:oh|o|double|triple)\b(?!['’])))"
 )
-_GAP = r"(?:[\s.,/()…\u2010-\u2014-]|\b(?:dash|hyphen|dot|uh|um|then|and\sthen)\b){0,6}+"
+# Atomic groups, since Python before 3.11.5 gets a possessive repeat of a group wrong.
+_GAP = r"(?>(?:[\s.,/()…\u2010-\u2014-]|\b(?:dash|hyphen|dot|uh|um|then|and\sthen)\b){0,6})"
 _SCAN = re.compile(
     rf"""
     (?=[\d$€£₹¥+(]|\b\w)(?:
       (?P<iban>\b(?-i:[A-Z]{{2}}\d\d(?:\s?[A-Z\d]{{4}}){{3,7}}(?:\s?\d{{1,3}})?)\b)
     | (?P<value>{_AUDITED_VALUE})
-    | (?P<run>(?:\+|\((?=\d{{2,4}}\)))?{_DIGIT_GROUP}(?:{_GAP}{_DIGIT_GROUP})*+)
+    | (?P<run>(?:\+|\((?=\d{{2,4}}\)))?{_DIGIT_GROUP}(?>(?:{_GAP}{_DIGIT_GROUP})*))
     )
     """,
     re.IGNORECASE | re.VERBOSE,

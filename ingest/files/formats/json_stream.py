@@ -15,7 +15,7 @@ from monitor.core.errors import BadInput, TooLarge
 READ_CHARS = 256 * 1024
 OPENING_MEMBERS = 40
 # Whitespace, and the comments and code fences that edited or pasted files have between values.
-FILLER = re.compile(r"(?:[\s\ufeff]+|//[^\n]*|```\w*)*+")
+FILLER = re.compile(r"(?>(?:[\s\ufeff]+|//[^\n]*|```\w*)*)")
 DECODER = json.JSONDecoder(strict=False)
 
 Path = tuple[str, ...]
