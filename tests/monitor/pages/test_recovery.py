@@ -74,5 +74,5 @@ def test_compare_vouches_for_no_more_than_the_overview_does(read):
     post(HEALTHY * 12, agent="slipping", claimed_at=timezone.now() - timedelta(days=1))
     post(tallied((0.6, 96, 200), (0.99, 270, 300)), agent="slipping")
     Alert.objects.all().delete()
-    assert "Nothing recent was calibrated" in read("/compare")
+    assert "Nothing recent before: calibrated" in read("/compare")
     assert "Overconfident all time: calibrated" in read("/compare")
