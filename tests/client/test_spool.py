@@ -91,6 +91,23 @@ def test_a_living_client_keeps_its_rows_and_a_running_one_takes_them_once_it_has
         wait_for(lambda: "stuck" in scripted.accepted_ids)
 
 
+def test_a_closed_client_does_not_take_its_rows_back_when_an_answer_comes_late(scripted, client, monkeypatch):
+    monkeypatch.setattr(outbox, "ADOPTION_INTERVAL", 0)
+    calib = client()
+
+    def close_and_answer(request):
+        scripted.respond_in_order(error(503))
+        calib.close()
+        return ok()
+
+    calib._outbox._exit_timeout, scripted.respond = 0, close_and_answer
+    with calib._outbox._changed:  # so that the thread has not ended yet
+        calib.claim(0.9, id="late")
+        sender = calib._outbox._thread
+    sender.join()
+    assert not calib._outbox._queue
+
+
 def test_a_row_that_was_cut_short_costs_no_other(scripted, client, folder, caplog):
     leave_behind(scripted, client, "a", "b", "c")
     [path] = folder.iterdir()

@@ -213,8 +213,10 @@ class Outbox:
             except Exception as error:  # if this thread died, every later row would be lost
                 self._schedule_retry(batch, Unavailable(repr(error)))
             else:
-                self._dequeue(batch, [])
-                self._adopt_abandoned()
+                with self._changed:
+                    self._dequeue(batch, [])
+                    if not self._should_stop():  # a closed client would take back what it has just left
+                        self._adopt_abandoned()
 
     def _next_batch(self) -> Batch | None:
         """Wait until a batch is due and return it. None tells the sending thread to exit."""
