@@ -36,10 +36,13 @@ def client(scripted, folder):
 
 
 def leave_behind(scripted, client, *ids):
-    scripted.respond_in_order(error(503))
-    with client(timeout=0.05) as first:
+    """It closes only once it has been told to wait, so that no request of its arrives after the outage."""
+    scripted.respond_in_order(error(503, headers={"Retry-After": "30"}))
+    with client() as first:
         for name in ids:
             first.claim(0.9, id=name)
+        wait_for(lambda: first._outbox._failures, "the refusal", pause=0.01)
+        first._outbox._exit_timeout = 0
     scripted.respond_in_order(ok())
     return first
 
