@@ -110,7 +110,7 @@ def _finding(context: dict[str, Any]) -> str:
     """Say what the agent may do alone, at the budget that is being tried if there is one."""
     if context["in_versions"]:
         return str(context["in_versions"].sentence)
-    answering, asked = context["answering"], context["asked"]
+    answering, budget = context["answering"], phrases.exact_percent(context["max_error"])
     if not answering:
         terms = None
     elif "budget" in context:
@@ -118,7 +118,7 @@ def _finding(context: dict[str, Any]) -> str:
     else:
         these = "these " if context["classes"].has_other_pages() else ""
         terms = f"in {len(answering)} of {these}{len(context['rows'])} classes"
-    subject = f"At a budget of {phrases.exact_percent(asked)}, it" if asked else "It"
+    subject = f"At a budget of {budget}, it" if context["asked"] else "It"
     return describe_permissions(terms, "" if context["gate"].eligible else None, subject)
 
 

@@ -273,6 +273,12 @@ def test_the_tab_names_a_version_that_has_no_outcome(client):
         assert "Version v2 has no outcome yet." in client.get(f"/versions?agent=bot{query}").text
 
 
+def test_a_budget_that_is_tried_is_named_as_the_ceiling_caps_it(client):
+    release("v1", SOUND)
+    set_policy(max_error=0.05, max_error_ceiling=0.1)
+    assert "At a budget of 10%, it may" in client.get("/decisions?agent=bot&version=v1&max_error=0.4").text
+
+
 def test_a_broken_case_links_to_each_versions_claim(client):
     for version, failing in (("v1", ()), ("v2", range(12))):
         release(
