@@ -1,6 +1,6 @@
 """Agents side by side, and the difference between any two groups of claims."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -30,7 +30,6 @@ from monitor.reporting import phrases
 from monitor.stats.level import FEWEST_OUTCOMES
 
 AGENTS_PER_PAGE = 200
-FIGURES = ("bins", "hold_rate", "hold_rate_ci", "mean_confidence", "level", "scores", "sample")
 # Each of two groups is described by these parameters, after "a_" or "b_".
 SIDE_PARAMETERS = (
     "agent",
@@ -54,7 +53,7 @@ def agents(request: HttpRequest) -> HttpResponse:
     classes = sorted(filter(None, scored.values_list("segment__class_name", flat=True).distinct()))
     class_name = request.GET.get("class") if request.GET.get("class") in classes else None
     listed = scored.filter(segment__class_name=class_name).order_by("-resolved", "segment__agent__name")
-    figures = listed.values("segment", "resolved", *(f"report__{name}" for name in FIGURES))
+    figures = listed.values("segment", "resolved", "report__scores")
     page = Paginator(figures, AGENTS_PER_PAGE).get_page(request.GET.get("page"))
     rows = _rows(list(page))
     options = {name: Selection(rows[name]["segment"]) for name in sorted(rows)}
@@ -95,7 +94,7 @@ def _rank(row: dict[str, Any]) -> tuple[bool, float]:
     return not _has_enough(row), row["scores"]["brier"]["value"]
 
 
-def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def _rows(snapshots: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
     listed = visible_segments().filter(pk__in=[row["segment"] for row in snapshots])
     segments, standings = listed.select_related("agent").in_bulk(), read_rows(listed, timezone.now())
     add_figures(standings)
@@ -107,7 +106,8 @@ def _rows(snapshots: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
             "segment": segments[row["segment"]],
             "resolved": row["resolved"],
             "standing": by_id[row["segment"]],
-            **{name: row[f"report__{name}"] for name in FIGURES},
+            "scores": row["report__scores"],
+            **by_id[row["segment"]].figures,
         }
         for row in snapshots
         if row["segment"] in by_id  # unless it was deleted meanwhile
