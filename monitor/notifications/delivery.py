@@ -10,7 +10,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from datetime import datetime, timedelta
+from operator import attrgetter
 from threading import Thread
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 from uuid import uuid4
 
@@ -23,6 +25,7 @@ from monitor.db.compiled import compiled
 from monitor.models.channels import DELIVERED, Channel, ChannelKind, Delivery, DeliveryState
 from monitor.models.visibility import visible
 from monitor.notifications.messages import (
+    ANNOUNCEMENT_TYPES,
     FOLLOW_UP_TYPES,
     OPENING_TYPES,
     Message,
@@ -38,7 +41,7 @@ LEASE = timedelta(seconds=10)
 # A digest leaves once nothing has joined it for a moment, or its first message has waited long enough.
 DIGEST_QUIET = timedelta(seconds=3)
 DIGEST_MAX_WAIT = timedelta(seconds=30)
-BATCH_DELIVERIES = 1_000
+BATCH_DELIVERIES, FEW_DELIVERIES = 1_000, 5
 logger = logging.getLogger(__name__)
 Clock = Callable[[], datetime]
 # Socket timeouts alone would let a server that answers a byte at a time keep a worker for ever.
@@ -83,25 +86,21 @@ def _available_channels(now: datetime) -> QuerySet[Channel]:
 
 def _due_channels(now: datetime) -> list[int]:
     """Return the channels with something to send, healthy ones first: dead ones take a timeout each."""
-    if not _any_waiting():
-        return []
-    queues = (
-        Delivery.objects.filter(state=DeliveryState.WAITING, channel__in=_available_channels(now))
-        .values("channel", "channel__kind", "channel__failures")
-        .annotate(first=Min("created_at"), last=Max("created_at"))
-        .order_by("channel__failures", "first")
-    )
-    return [
-        queue["channel"]
-        for queue in queues
-        if not TRANSPORTS[queue["channel__kind"]].digests
-        or now >= min(queue["last"] + DIGEST_QUIET, queue["first"] + DIGEST_MAX_WAIT)
+    due = [
+        channel_id
+        for channel_id, kind, first, last in _queues()
+        if not TRANSPORTS[kind].digests or now >= min(last + DIGEST_QUIET, first + DIGEST_MAX_WAIT)
     ]
+    available = set(_available_channels(now).values_list("pk", flat=True)) if due else set()
+    return [channel_id for channel_id in due if channel_id in available]
 
 
 @compiled
-def _any_waiting() -> QuerySet[Delivery, tuple[int]]:
-    return Delivery.objects.filter(state=DeliveryState.WAITING).values_list("pk")[:1]
+def _queues() -> QuerySet[Delivery, Any]:
+    """Select each channel that has deliveries waiting, with its kind and the times of the first and last."""
+    queues = Delivery.objects.filter(state=DeliveryState.WAITING).values_list("channel", "channel__kind")
+    timed = queues.annotate(first=Min("created_at"), last=Max("created_at"))
+    return timed.order_by("channel__failures", "first")
 
 
 def _deliver(held: QuerySet[Channel], clock: Clock) -> None:
@@ -116,22 +115,35 @@ def _deliver(held: QuerySet[Channel], clock: Clock) -> None:
     if channel.disabled:
         waiting.update(state=DeliveryState.FAILED, answer="Not sent: the channel is disabled")
         return
-    batch = _next_batch(channel, list(waiting.order_by("pk")[:BATCH_DELIVERIES]))
+    batch = _next_digest(waiting) if TRANSPORTS[channel.kind].digests else _next_alone(waiting)
     if batch := _skip_superseded(_skip_orphaned_follow_ups(channel, batch)):
         with in_project(channel.project_id):
             attempt(channel, batch, clock, heartbeat=renew)
 
 
-def _next_batch(channel: Channel, waiting: Sequence[Delivery]) -> list[Delivery]:
-    """Choose what goes in the next message: a digest for people, or one delivery for a machine."""
-    if TRANSPORTS[channel.kind].digests:
-        news = [delivery for delivery in waiting if delivery.type != "summary.weekly"]
-        return news or list(waiting[:1])
-    # Each subject's messages keep their order, while one that keeps failing makes way for other subjects.
+def _next_digest(waiting: QuerySet[Delivery]) -> list[Delivery]:
+    """Choose what goes in the next message to people. A weekly summary goes by itself."""
+    first = list(_alerts_first(waiting))
+    news = [delivery for delivery in first if delivery.type != "summary.weekly"]
+    return sorted(news, key=attrgetter("pk")) or first[:1]
+
+
+def _next_alone(waiting: QuerySet[Delivery]) -> list[Delivery]:
+    """Choose the next delivery to a machine, if one is still waiting.
+
+    Each subject's messages keep their order, while one that keeps failing makes way for other subjects.
+    """
     first_of_each: dict[str, Delivery] = {}
-    for delivery in waiting:
-        first_of_each.setdefault(message_of(delivery).subject, delivery)
-    return sorted(first_of_each.values(), key=lambda delivery: delivery.attempts)[:1]
+    for delivery in _alerts_first(waiting).iterator(FEW_DELIVERIES):
+        if not first_of_each.setdefault(message_of(delivery).subject, delivery).attempts:
+            break
+    return sorted(first_of_each.values(), key=attrgetter("attempts"))[:1]
+
+
+def _alerts_first(waiting: QuerySet[Delivery]) -> QuerySet[Delivery]:
+    """Order a channel's queue. A large fleet's gates open and close all the time, and must delay no alert."""
+    ranked = waiting.alias(can_wait=Q(type__in=ANNOUNCEMENT_TYPES))
+    return ranked.order_by("can_wait", "pk")[:BATCH_DELIVERIES]
 
 
 def _skip_superseded(batch: Sequence[Delivery]) -> list[Delivery]:

@@ -11,7 +11,7 @@ from monitor.core.errors import BadInput
 from monitor.models.alerts import Alert
 from monitor.models.channels import Channel, Delivery
 from monitor.models.ledger import Segment
-from monitor.notifications import channels, delivery, transports
+from monitor.notifications import channels, delivery, outbox, transports
 from monitor.notifications.channels import broken_channels
 from monitor.notifications.transports.errors import SendFailed
 from tests.support.services import wait_for
@@ -53,6 +53,22 @@ def test_a_webhook_does_not_wait(time, webhook):
     open_alert(time, "bot")
     assert delivery.deliver_due(time.now)
     assert types(webhook) == ["opened"]
+
+
+def test_an_alert_goes_ahead_of_waiting_gate_changes_which_keep_their_order(
+    time, webhook, slack, monkeypatch
+):
+    monkeypatch.setattr(delivery, "BATCH_DELIVERIES", 4)
+    time.post([{"confidence": 0.9}], agent="busy")
+    titles = [f"Change {number}" for number in range(6)]
+    for title in titles:
+        news = {"kind": "autonomy", "severity": "warning", "title": title, "summary": "", "now": time.now}
+        outbox.announce(Segment.objects.classes().get(), **news)
+    open_alert(time, "bot")
+    time.deliver()
+    first, *rest = webhook.messages
+    assert (first["type"], [each["data"]["title"] for each in rest]) == ("alert.opened", titles)
+    assert "It is inverted." in str(slack.messages[0])
 
 
 def test_retry_after_is_obeyed_and_the_message_arrives_once(time, slack):
