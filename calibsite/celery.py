@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 # A woken job keeps polling this long, which covers a debounce or a digest's delay.
 PATIENCE_SECONDS = 4.0
+WAKE_EVERY_SECONDS = PATIENCE_SECONDS / 4
 # Older messages are dropped, since later ones repeat them. The scheduler sends this many in about 30 seconds.
 MAX_QUEUED = 100
 # Redis drops the queue this long after its last message.
@@ -115,11 +116,14 @@ def wake_workers_on_writes() -> None:
 
 
 def _publish_wake_ups(name: WokenJob, pending: threading.Event) -> None:
-    while pending.wait():
-        pending.clear()
+    while True:
         try:
+            # Kept until it fails, since connecting costs five times as much as a message.
             with app.connection_for_write(transport_options=PUBLISHER_OPTIONS) as broker:
-                task.apply_async((name, PATIENCE_SECONDS), producer=app.amqp.Producer(broker))
+                while pending.wait():
+                    pending.clear()
+                    task.apply_async((name, PATIENCE_SECONDS), producer=app.amqp.Producer(broker))
+                    time.sleep(WAKE_EVERY_SECONDS)
         except Exception as error:
             log.warning("Could not wake the workers (%s). The scheduler will retry.", type(error).__name__)
-        time.sleep(PATIENCE_SECONDS / 4)
+            time.sleep(WAKE_EVERY_SECONDS)
