@@ -71,8 +71,11 @@ class Webhook(HttpReceiver):  # type: ignore[misc]
 
 
 class Fleet:
-    def __init__(self, stack: Any, webhook: Webhook, agents: int, classes: int) -> None:
+    def __init__(
+        self, stack: Any, webhook: Webhook, agents: int, classes: int, version: str | None = None
+    ) -> None:
         self.stack, self.site, self.webhook = stack, stack.site, webhook
+        self.version = version
         self.names = [(f"agent-{number % agents}", f"class-{number // agents}") for number in range(classes)]
         self._sound = _random.sample(self.names, classes)
 
@@ -81,7 +84,7 @@ class Fleet:
         self.site.run("policy", "set", "max_error=25%", "gate_trusts_self_reports=true")
         start, connection = datetime.now(UTC) - timedelta(days=1), connect(self.site)
         times = [(start + timedelta(days=1) * number / outcomes).isoformat() for number in range(outcomes)]
-        rows = (_claim(name) | {"claimed_at": at} for name in self.names for at in times)
+        rows = (self._claim(name) | {"claimed_at": at} for name in self.names for at in times)
         while batch := list(islice(rows, 1_000)):
             connection.post(batch)
         waiting = "SELECT COUNT(*) FROM monitor_segment WHERE stale_since IS NOT NULL"
@@ -92,11 +95,10 @@ class Fleet:
         seen, planted = Seen(), dict[Name, float]()
 
         def write(connection: Connection, number: int) -> None:
-            connection.post(_claim(self.names[number % len(self.names)]))
+            connection.post(self._claim(self.names[number % len(self.names)]))
 
         def decide(connection: Connection, _: int) -> None:
-            agent, class_name = _random.choice(self.names)
-            case = {"agent": agent, "class": class_name, "confidence": 0.99}
+            case = self._case(_random.choice(self.names), 0.99)
             seen.reasons[json.loads(connection.request("/api/v1/decide", case))["reason"]] += 1
 
         def read_lag(connection: Connection, _: int) -> None:
@@ -105,7 +107,7 @@ class Fleet:
         def plant(connection: Connection, _: int) -> None:
             name = self._sound.pop()
             planted[name] = time.monotonic()
-            connection.post([_claim(name, *each) for each in [(0.6, 0.9), (0.95, 0.2)] * 50])
+            connection.post([self._claim(name, *each) for each in [(0.6, 0.9), (0.95, 0.2)] * 50])
 
         with ThreadPoolExecutor(4) as pool:
             paces = [
@@ -140,12 +142,14 @@ class Fleet:
         with ThreadPoolExecutor(clients) as pool:
             return sum(pool.map(client, range(clients)))
 
+    def _claim(self, name: Name, confidence: float | None = None, chance: float | None = None) -> Row:
+        confidence = confidence or _random.choice(CONFIDENCES)
+        held = _random.random() < (chance or confidence)
+        return self._case(name, confidence) | {"id": f"{_random.getrandbits(128):032x}", "outcome": held}
 
-def _claim(name: Name, confidence: float | None = None, chance: float | None = None) -> Row:
-    confidence = confidence or _random.choice(CONFIDENCES)
-    held = _random.random() < (chance or confidence)
-    claim_id = f"{_random.getrandbits(128):032x}"
-    return {"agent": name[0], "class": name[1], "id": claim_id, "confidence": confidence, "outcome": held}
+    def _case(self, name: Name, confidence: float) -> Row:
+        case: Row = {"agent": name[0], "class": name[1], "confidence": confidence}
+        return case | {"version": self.version} if self.version else case
 
 
 def find_limit(fleet: Fleet, rate: float, steps: int, board: Scoreboard) -> None:
@@ -173,6 +177,7 @@ def main() -> int:
     parser.add_argument("--classes", type=int, default=2_000)
     parser.add_argument("--agents", type=int, default=100)
     parser.add_argument("--history", type=int, default=200, help="outcomes that each class starts with")
+    parser.add_argument("--version", help="name this version in every claim and decision")
     parser.add_argument("--seconds", type=int, default=300)
     parser.add_argument(
         "--rate", type=float, help=f"writes a second; default: each class once in {ROUND_SECONDS} s"
@@ -196,7 +201,10 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder, Webhook() as webhook:
             run = Run(Path(folder), set_up == "postgres", SET_UPS[set_up], False, board)
             with run.start("fleet") as stack:
-                fleet, started = Fleet(stack, webhook, args.agents, args.classes), time.monotonic()
+                fleet, started = (
+                    Fleet(stack, webhook, args.agents, args.classes, args.version),
+                    time.monotonic(),
+                )
                 fleet.give_history(args.history)
                 board.note("History stored and checked", f"{time.monotonic() - started:.0f} s")
                 person = sign_in(stack.site)
