@@ -136,12 +136,12 @@ class _Answered:
 
 def withdrawals(segment: Segment) -> dict[int, Withdrawal]:
     """Return the latest withdrawal in each of a record's classes by its pooled id, even after the alert."""
-    rows = _withdrawals(segment.agent_id, segment.class_name, segment.agent_version)
+    rows = select_withdrawals(segment.agent_id, segment.class_name, segment.agent_version)
     return {pk: Withdrawal(opened_at, restart_at or opened_at) for pk, opened_at, restart_at in rows}
 
 
 @compiled
-def _withdrawals(agent_id: int, class_name: str | None, version: str | None) -> QuerySet[Alert, Any]:
+def select_withdrawals(agent_id: int, class_name: str | None, version: str | None) -> QuerySet[Alert, Any]:
     classes = contributors(Segment(agent_id=agent_id, class_name=class_name, agent_version=version))
     alerts = _standing_alerts(Segment.with_versions.filter(classes)).order_by("pk")
     return alerts.values_list(pooled_pk("segment__"), "opened_at", "restart_at")
@@ -154,7 +154,7 @@ def assess(segment: Segment, alert: Alert | None, maturity: Maturity, fleet_size
     periods = _read_thresholds(segment, lender)
     if periods.start is None:
         return Plan(alert)
-    previous = next((opened_at for (opened_at,) in _last_ended(segment.pk)), None)
+    previous = next((opened_at for (opened_at,) in select_last_ended(segment.pk)), None)
     start = to_microseconds(previous) if previous else periods.start
     span = start, to_microseconds(alert.opened_at) if alert else EVER
     carried = _live(_carried_over(segment, lender, alert), *span) if lender and not previous else None
@@ -231,7 +231,7 @@ def _newest_live(segment: Segment) -> datetime | None:
 
 
 @compiled
-def _last_ended(segment_id: int) -> QuerySet[Alert, tuple[datetime]]:
+def select_last_ended(segment_id: int) -> QuerySet[Alert, tuple[datetime]]:
     ended = _standing_alerts([segment_id]).filter(state=State.RESOLVED)
     return ended.order_by("-opened_at").values_list("opened_at")[:1]
 
@@ -245,9 +245,14 @@ def _first_lender(segment: Segment, policy: Policy) -> Segment | None:
     """Return whose threshold a version began with. Its first claims were answered before it had a period."""
     if segment.agent_version is None:
         return None
-    if first := segment.threshold_periods.order_by("pk").first():
-        return first.lender
+    for (lender_id,) in select_first_lender(segment.pk):
+        return Segment.with_versions.filter(pk=lender_id).first() if lender_id else None
     return find_lender(segment) if policy.new_version == "inherit" else None
+
+
+@compiled
+def select_first_lender(segment_id: int) -> QuerySet[ThresholdPeriod, tuple[int | None]]:
+    return ThresholdPeriod.objects.filter(segment=segment_id).order_by("pk").values_list("lender")[:1]
 
 
 def _carried_over(segment: Segment, lender: Segment, alert: Alert | None) -> QuerySet[Claim]:
@@ -277,11 +282,11 @@ def _read_thresholds(segment: Segment, lender: Segment | None) -> _Thresholds:
 
 def _read_periods(segment: Segment) -> Any:
     """Read the thresholds in force, oldest first. One that was None is NaN, which no confidence reaches."""
-    return np.array([(to_microseconds(at), *rest) for at, *rest in _periods(segment.pk)], _PERIOD)
+    return np.array([(to_microseconds(at), *rest) for at, *rest in select_periods(segment.pk)], _PERIOD)
 
 
 @compiled
-def _periods(segment_id: int) -> QuerySet[ThresholdPeriod, Any]:
+def select_periods(segment_id: int) -> QuerySet[ThresholdPeriod, Any]:
     return ThresholdPeriod.objects.filter(segment=segment_id).order_by("pk").values_list(*_PERIOD.names or ())
 
 

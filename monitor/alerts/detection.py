@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from django.db.models import QuerySet
 
-from monitor.alerts import budget, lifecycle, no_data, restarts, selective, windows
+from monitor.alerts import budget, drift_window, lifecycle, no_data, restarts, selective, windows
 from monitor.alerts.evidence import AlertContent, finding_in
 from monitor.alerts.rules import drift, inversion
 from monitor.alerts.rules.steps import End, Finding, Past, Raise, Step, Window
@@ -96,8 +96,8 @@ def assess(segment: Segment, now: datetime) -> Assessment:
     def plan(kind: str, review: Callable[..., list[Step]]) -> Plan:
         read_window, read = own_window, own_claims
         if kind == Kind.DRIFT and segment.pooled_id:
-            read_window = cache(partial(windows.read_drift_window, segment, maturity=maturity))
-            read = windows.drift_claims
+            read_window = cache(partial(drift_window.read_window, segment, maturity=maturity))
+            read = drift_window.drift_claims
         judge = partial(selective.review, segment, now, partial(review, fleet_size=fleet_size), read=read)
         return _plan(segment, kind, Rule(read_window, judge), open_alerts.get(kind), segment.revised_at, now)
 
@@ -320,12 +320,12 @@ def _record_past(step: Past, segment: Segment, kind: str, content: AlertContent,
 
 
 def _read_open_alerts(segment: Segment) -> dict[str, Alert]:
-    alerts = _open_alerts(segment.pk)
+    alerts = select_open_alerts(segment.pk)
     for alert in alerts:
         alert.segment = segment
     return {alert.kind: alert for alert in alerts}
 
 
 @compiled
-def _open_alerts(segment_id: int) -> QuerySet[Alert]:
+def select_open_alerts(segment_id: int) -> QuerySet[Alert]:
     return Alert.objects.filter(segment=segment_id, state=State.OPEN)

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,11 @@ from numpy.typing import NDArray
 
 from monitor.alerts.rules.steps import EVER, Window
 from monitor.claims.missing import usual_delay
-from monitor.claims.query import ClaimFilter
 from monitor.claims.segments import all_claims, class_claims, live_claims, narrowed, of_version, own_claims
-from monitor.claims.series import as_series, columns_of, read_rows, row_type
+from monitor.claims.series import as_series, columns_of, row_type
 from monitor.core.times import from_microseconds, to_microseconds
 from monitor.db.compiled import compiled, compiled_array
-from monitor.models.ledger import Claim, Load, Segment, Status
+from monitor.models.ledger import Claim, Segment, Status
 from monitor.models.visibility import visible_segments
 from monitor.stats import drift, inversion
 from monitor.stats.level import FEWEST_OUTCOMES
@@ -53,7 +50,7 @@ def read_maturity(segment: Segment, now: datetime) -> Maturity:
 def read_maturities(classes: Sequence[Segment], now: datetime) -> dict[Segment, Maturity]:
     """As `read_maturity`, for classes of one version."""
     ids, version = [each.pooled_pk for each in classes], classes[0].agent_version if classes else None
-    found = {pk: rest for pk, *rest in _pending_and_ahead(ids, version, to_microseconds(now))}
+    found = {pk: rest for pk, *rest in select_pending_and_ahead(ids, version, to_microseconds(now))}
     maturities = {}
     for each in classes:
         has_pending, ahead = found.get(each.pooled_pk, (False, None))
@@ -64,7 +61,7 @@ def read_maturities(classes: Sequence[Segment], now: datetime) -> dict[Segment, 
 
 
 @compiled
-def _pending_and_ahead(class_ids: list[int], version: str | None, now: int) -> QuerySet[Segment, Any]:
+def select_pending_and_ahead(class_ids: list[int], version: str | None, now: int) -> QuerySet[Segment, Any]:
     claims = Claim.objects.filter(of_version(Segment(agent_version=version)), segment=OuterRef("pk"))
     ahead = claims.filter(status=Status.RESOLVED, claimed_at__gt=now).order_by("-claimed_at")
     # In the order of the index, or PostgreSQL may hope to come across one sooner in the table.
@@ -106,45 +103,9 @@ def read_window(
     rows = _latest_own(segment, since, maturity, row_type([segment.pooled_pk]), drift.WINDOW + 1)
     skipped = 0
     if len(rows) > drift.WINDOW:
-        claims = _mature(own_claims(segment), *_limits(since, maturity))
-        skipped = _count_skipped(segment, "own", since, [claims], rows := rows[: drift.WINDOW])
-    return _window(as_series(rows, scales=None if weighed else {}), skipped, [since], [maturity])
-
-
-def read_drift_window(
-    segment: Segment, since: datetime | None, maturity: Maturity, weighed: bool = False
-) -> Window:
-    """Read a version's outcomes after those of the versions before it, so that a worse release shows."""
-    rows, skipped = np.empty(0, row_type([segment.pooled_pk])), 0
-    began = _first_in_time(segment)
-    parts = [_mature(each, *_limits(since, maturity)) for each in _drift_parts(segment, began)]
-    for claims in parts:
-        latest = read_rows(claims.order_by(*NEWEST_FIRST), rows.dtype, drift.WINDOW + 1 - len(rows))
-        rows = np.concatenate([rows, latest])
-    if len(rows) > drift.WINDOW:
-        skipped = _count_skipped(segment, "drift", since, parts, rows := rows[: drift.WINDOW])
-    window = _window(as_series(rows, scales=None if weighed else {}), skipped, [since], [maturity])
-    return replace(window, own_from=to_microseconds(began)) if began else window
-
-
-def drift_claims(segment: Segment) -> QuerySet[Claim]:
-    """Return a version's claims, and all its class's claims from before it, which are its baseline.
-
-    Other versions' later claims are left out, so that a fault in a canary is no drift in its baseline.
-    """
-    return reduce(or_, _drift_parts(segment, _first_in_time(segment)), Claim.objects.none())
-
-
-def _drift_parts(segment: Segment, began: datetime | None) -> list[QuerySet[Claim]]:
-    """Return the `drift_claims` in two parts, the later first, so that each can be read along an index."""
-    if began is None:
-        return []
-    # A level that was accepted for an earlier version, or that it recovered to, is this one's baseline too.
-    family = Segment.with_versions.filter(Q(pk=segment.pooled_pk) | Q(pooled=segment.pooled_pk))
-    baseline = family.filter(drift_baseline_at__lte=began).aggregate(at=Max("drift_baseline_at"))["at"]
-    claims = ClaimFilter(since=baseline).apply(Claim.objects.filter(segment=segment.pooled_pk))
-    own = claims.filter(~_is_undated(segment), version=segment.agent_version, claimed_at__gte=began)
-    return [own, claims.filter(claimed_at__lt=began)]
+        claims = only_mature(own_claims(segment), *limits_of(since, maturity))
+        skipped = count_skipped(segment, "own", since, [claims], rows := rows[: drift.WINDOW])
+    return as_window(as_series(rows, scales=None if weighed else {}), skipped, [since], [maturity])
 
 
 def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None, weighed: bool = False) -> Window:
@@ -160,36 +121,26 @@ def read_pooled(classes: Mapping[Segment, Maturity], since: datetime | None, wei
             skipped += len(rows) - inversion.WINDOW
             rows = rows[np.lexsort((rows["tiebreak"], rows["claimed_at"]))][-inversion.WINDOW :]
     codes = np.unique(rows["segment_id"], return_inverse=True)[1]
-    return _window(as_series(rows, codes, scales=None if weighed else {}), skipped, starts, classes.values())
+    series = as_series(rows, codes, scales=None if weighed else {})
+    return as_window(series, skipped, starts, classes.values())
 
 
 def fleet_size() -> int:
-    """Count the project's classes that have enough outcomes. It reads claims, since snapshots lag a load."""
+    """Count the project's classes that have enough outcomes. A report lags a load, so it can only say yes."""
     # In the order of the index, or PostgreSQL may hope to come across them sooner in the table.
     scored = Claim.objects.filter(segment=OuterRef("pk"), status=Status.RESOLVED).order_by("claimed_at")
     enough = scored.values("segment")
     watched = visible_segments().classes().filter(agent__synthetic=False, agent__archived_at=None)
     judged = watched.alias(enough=Subquery(enough[FEWEST_OUTCOMES - 1 : FEWEST_OUTCOMES]))
-    return max(judged.filter(enough__isnull=False).count(), 1)
+    return max(judged.filter(Q(snapshot__resolved__gte=FEWEST_OUTCOMES) | Q(enough__isnull=False)).count(), 1)
 
 
-def _first_in_time(segment: Segment) -> datetime | None:
-    scored = all_claims(segment).filter(~_is_undated(segment), status=Status.RESOLVED)
-    return scored.order_by("claimed_at").values_list("claimed_at", flat=True).first()
-
-
-def _is_undated(segment: Segment) -> Q:
-    """Match a file's undated rows. An eval is no release: its cases differ, and it may never ship."""
-    loads = Load.objects.filter(segments=segment.pooled_pk)
-    return Q(claimed_at__in=list(loads.values_list("started_at", flat=True)))
-
-
-def _limits(since: datetime | None, maturity: Maturity) -> tuple[int | None, int | None]:
+def limits_of(since: datetime | None, maturity: Maturity) -> tuple[int | None, int | None]:
     cutoff = maturity.cutoff
     return to_microseconds(since) if since else None, to_microseconds(cutoff) if cutoff else None
 
 
-def _mature(claims: QuerySet[Claim], since: int | None, cutoff: int | None) -> QuerySet[Claim]:
+def only_mature(claims: QuerySet[Claim], since: int | None, cutoff: int | None) -> QuerySet[Claim]:
     recent = Q() if since is None else Q(claimed_at__gte=since)
     mature = Q() if cutoff is None else Q(outcome_delay=None) | Q(received_at__lte=cutoff)
     return claims.filter(recent, mature, status=Status.RESOLVED)
@@ -198,7 +149,7 @@ def _mature(claims: QuerySet[Claim], since: int | None, cutoff: int | None) -> Q
 def _latest_own(
     segment: Segment, since: datetime | None, maturity: Maturity, dtype: np.dtype[np.void], size: int
 ) -> NDArray[np.void]:
-    record, limits = (segment.pooled_pk, segment.agent_version), _limits(since, maturity)
+    record, limits = (segment.pooled_pk, segment.agent_version), limits_of(since, maturity)
     return _latest(*record, *limits, unversioned=segment.has_versions, dtype=dtype, size=size)
 
 
@@ -213,11 +164,11 @@ def _latest(
     dtype: np.dtype[np.void],
     size: int,
 ) -> QuerySet[Claim, Any]:
-    claims = _mature(class_claims(class_id, version, unversioned=unversioned), since, cutoff)
+    claims = only_mature(class_claims(class_id, version, unversioned=unversioned), since, cutoff)
     return claims.order_by(*NEWEST_FIRST).values_list(*columns_of(dtype))[:size]
 
 
-def _count_skipped(
+def count_skipped(
     segment: Segment, name: str, since: datetime | None, parts: Sequence[QuerySet[Claim]], window: Any
 ) -> int:
     """Count the claims before a full window, so that the detectors cut it at the same claims every time.
@@ -243,7 +194,7 @@ def _count_skipped(
     return max(before + tied, 1)
 
 
-def _window(
+def as_window(
     series: Series, skipped: int, starts: Iterable[datetime | None], maturity: Collection[Maturity]
 ) -> Window:
     cuts = [to_microseconds(start) for start in starts if start] + series.time[: 1 if skipped else 0].tolist()

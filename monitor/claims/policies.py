@@ -175,10 +175,10 @@ def _by_level(overrides: Overrides, agent_id: int, class_name: str | None) -> Le
 
 
 def _overrides(agent_ids: set[int]) -> Overrides:
-    return {(agent_id, class_name): values for agent_id, class_name, values in _override_rows(agent_ids)}
+    return {(agent_id, class_name): values for agent_id, class_name, values in select_overrides(agent_ids)}
 
 
 @compiled
-def _override_rows(agent_ids: set[int]) -> QuerySet[PolicyOverride, tuple[int | None, str | None, Any]]:
+def select_overrides(agent_ids: set[int]) -> QuerySet[PolicyOverride, tuple[int | None, str | None, Any]]:
     rows = visible(PolicyOverride.objects).filter(Q(segment=None) | Q(segment__agent_id__in=agent_ids))
     return rows.values_list("segment__agent_id", "segment__class_name", "values")

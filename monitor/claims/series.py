@@ -46,11 +46,11 @@ Scales = Mapping[int, Floats]
 
 def has_sample(segment_ids: Collection[int]) -> bool:
     """Whether any claim of these classes was ever drawn for review."""
-    return bool(_first_drawn(list(segment_ids)))
+    return bool(select_first_drawn(list(segment_ids)))
 
 
 @compiled
-def _first_drawn(segment_ids: list[int]) -> QuerySet[Claim, tuple[int]]:
+def select_first_drawn(segment_ids: list[int]) -> QuerySet[Claim, tuple[int]]:
     return Claim.objects.filter(DRAWN, segment__in=segment_ids).values_list("segment")[:1]
 
 

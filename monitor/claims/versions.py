@@ -33,6 +33,14 @@ def update_activity(segment: Segment, now: datetime) -> list[int]:
     return [segment.pk] if retired and not was_retired else []
 
 
+def follow_last_claim(version: Segment) -> bool:
+    """Move an active version's `last_claim_at` on, unsaved. False if it needs `update_activity` instead."""
+    if version.retired or min(_ends(version, "claimed_at"), default=None) != version.first_claim_at:
+        return False
+    version.last_claim_at = max(_ends(version, "-claimed_at"), default=None)
+    return True
+
+
 def active_versions(pooled: Segment) -> QuerySet[Segment]:
     return pooled.versions.filter(retired=False)
 
@@ -65,12 +73,12 @@ def find_lender(segment: Segment) -> Segment:
 
 def _ends(segment: Segment, order: str) -> list[datetime]:
     """Return the first claim time in this order for each class and status, as the index is sorted."""
-    rows = _first_times(class_ids(segment), segment.agent_version, order=order)
+    rows = select_first_times(class_ids(segment), segment.agent_version, order=order)
     return [time for row in rows for time in row if time]
 
 
 @compiled
-def _first_times(ids: list[int], version: str | None, *, order: str) -> QuerySet[Segment, Any]:
+def select_first_times(ids: list[int], version: str | None, *, order: str) -> QuerySet[Segment, Any]:
     claims = Claim.objects.filter(of_version(Segment(agent_version=version)), segment=OuterRef("pk"))
     times = claims.order_by(order).values("claimed_at")
     ends = [Subquery(times.filter(status=status)[:1]) for status in Status.values]

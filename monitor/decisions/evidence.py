@@ -119,12 +119,12 @@ def open_warnings(segment: Segment, class_names: Sequence[str | None] | None) ->
 
     With `class_names`, only those of these classes and of the aggregate.
     """
-    found = _open_alerts(segment.agent_id, None if class_names is None else list(class_names))
+    found = select_agent_alerts(segment.agent_id, None if class_names is None else list(class_names))
     return [alert for alert in found if alert.severity != Severity.NOTICE]
 
 
 @compiled
-def _open_alerts(agent_id: int, class_names: list[str | None] | None) -> QuerySet[Alert]:
+def select_agent_alerts(agent_id: int, class_names: list[str | None] | None) -> QuerySet[Alert]:
     alerts = Alert.objects.filter(segment__agent=agent_id, state=State.OPEN)
     if class_names is not None:
         alerts = alerts.filter(Q(segment__class_name__in=class_names) | Q(segment__class_name=None))
@@ -255,12 +255,12 @@ def _stopped_version(pooled: Evidence) -> str | None:
     """Return an active version whose threshold has lapsed, or that has drifted and certifies none."""
     drifted = [alert.version for alert in pooled.warnings if alert.kind == Kind.DRIFT and alert.version]
     segment = pooled.segment
-    found = _first_stopped_version(segment.agent_id, segment.class_name, drifted)
+    found = select_stopped_version(segment.agent_id, segment.class_name, drifted)
     return found[0][0] if found else None
 
 
 @compiled
-def _first_stopped_version(
+def select_stopped_version(
     agent_id: int, class_name: str | None, drifted: list[str]
 ) -> QuerySet[Segment, tuple[str | None]]:
     stopped = Q(decision_state__threshold_status=ThresholdStatus.LAPSED) | Q(

@@ -8,7 +8,7 @@ matter: its room. The gate has no room. It is judged again on every outcome, as 
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from monitor.claims.policies import policy_for
+from monitor.claims.policies import Policy, policy_for
 from monitor.db import storage
 from monitor.decisions.announcements import announce_gate
 from monitor.decisions.evidence import evidence_in_refresh, open_warnings
@@ -44,6 +44,7 @@ class Carried(NamedTuple):
     """A state that is still to be saved. If its gate opens or closes, `move_gate` must follow."""
 
     state: DecisionState
+    policy: Policy
     gate_moves: bool
 
 
@@ -63,12 +64,14 @@ def carry_over(segment: Segment, now: datetime) -> Carried | None:
         state.room -= writes
         state.room_for_outcomes -= writes if segment.news else 0
     state.version, state.streak = segment.version, streak.to_json()
-    return Carried(state, is_eligible != state.eligible)
+    return Carried(state, policy, is_eligible != state.eligible)
 
 
-def move_gate(segment: Segment, now: datetime) -> None:
+def move_gate(carried: Carried, now: datetime) -> None:
     """Judge the gate on the carried streak, and announce it, in a transaction that has locked the segment."""
-    state, policy = segment.decision_state, policy_for(segment)
+    state, segment = carried.state, carried.state.segment
+    if (policy := policy_for(segment)) != carried.policy:
+        return  # the change has queued a full check
     evidence = evidence_in_refresh(segment, policy, state, _open_warnings(segment), now)
     gate = judge(Streak.from_json(state.streak), policy, evidence.warnings, now, evidence.blocker)
     announce_gate(state, gate, now)

@@ -13,11 +13,12 @@ from monitor.claims import freshness, rollups, versions
 from monitor.claims.segments import classes_of, pooled_pk
 from monitor.core.current_project import in_project
 from monitor.db import storage
-from monitor.db.compiled import compiled
+from monitor.db.compiled import ReadAhead, compiled
 from monitor.decisions import refresh as decisions
 from monitor.decisions import routine
 from monitor.models.ledger import Load, News, Segment
 from monitor.notifications import outbox
+from monitor.work import read_ahead
 from monitor.work.leases import CHECKS
 
 # Writes that come close together become one check.
@@ -44,7 +45,7 @@ BATCH, FULL_COST = 40, 5
 BATCH_SECONDS = 2.0
 FINISHED = (
     *("stale_since", "news", "revisit_at", "window_marks", "not_before", "attempts", "failure"),
-    *("report_version", "report_stale_since", "report_wanted"),
+    *("report_version", "report_stale_since", "report_wanted", "last_claim_at"),
 )
 
 
@@ -100,7 +101,6 @@ def check_next(
     segments: QuerySet[Segment], now: datetime, most: int = 1, in_full: bool = False
 ) -> list[Segment]:
     """Take the most urgent of these segments, and check each as far as its news calls for. Returns them."""
-    queue = most_urgent_first(segments, now).select_related("agent", "pooled", "decision_state")
 
     def is_routine(segment: Segment) -> bool:
         # An attempt that did not finish took its news with it.
@@ -109,16 +109,17 @@ def check_next(
     def cost(segment: Segment) -> int:
         return 1 if is_routine(segment) and not segment.is_whole else FULL_COST
 
-    if not (taken := CHECKS.take(queue, now, most, cost, news=0)):
+    if not (taken := CHECKS.take(most_urgent_first(segments, now), now, most, cost, news=0)):
         return []
     must_end, carried = _batch_timer(taken, now), []
+    ahead = read_ahead.for_routine_checks(filter(is_routine, taken), now)
     with CHECKS.renewing(taken, now):
         for place, segment in enumerate(taken):
             if must_end():
                 _give_back(taken[place:])
                 break
             with CHECKS.noting_failure(segment), in_project(segment.agent.project_id):
-                result = _assess(segment, now, is_routine(segment))
+                result = _assess(segment, now, ahead if is_routine(segment) else None)
                 if result.carried and not result.carried.gate_moves:
                     carried.append(result)
                 else:
@@ -157,59 +158,82 @@ def _give_back(segments: Sequence[Segment]) -> None:
 
 def check(segment: Segment, now: datetime) -> None:
     """Judge all of the segment's alerts and decisions, and queue its report. Raises `LostTurn`."""
-    _store(_assess(segment, now, is_routine=False), now)
+    _store(_assess(segment, now), now)
 
 
-def _assess(segment: Segment, now: datetime, is_routine: bool) -> _Result:
-    """Judge the segment. Changes to its alerts are stored at once."""
+def _assess(segment: Segment, now: datetime, ahead: ReadAhead | None = None) -> _Result:
+    """Judge the segment. With `ahead`, try a routine check first. Changes to alerts are stored at once."""
     started, result = time.monotonic(), _Result(segment)
-    if segment.pooled_id or segment.has_versions:
-        result.is_eventful = _update_versions(segment, now)
     if load_ends := running_load_ends(segment, now):
         result.revisits.append(load_ends)
-        _roll_up(segment, is_routine=False)
+        _update_versions(result, now)
+        _roll_up(segment)
         return result
     if segment.revisit_at and segment.revisit_at <= now:
         segment.news |= News.OUTCOMES  # some have matured
-    if is_routine and not segment.news:
-        # Alerts are raised on outcomes alone.
-        result.revisits.append(segment.revisit_at)
-    else:
-        alerts = detection.assess(segment, now)
-        result.revisits.append(alerts.revisit_at)
-        if alerts.has_changes:
-            result.is_eventful = True
-            with CHECKS.fenced(segment):
-                detection.apply(segment, alerts, now)
-            segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
-    _roll_up(segment, is_routine)
-    if is_routine and not result.is_eventful and (carried := routine.carry_over(segment, now)):
-        result.carried = carried
-        result.revisits.append(carried.state.room_until)
-    elif is_routine and not segment.news:
-        return _assess(segment, now, is_routine=False)
-    else:
-        result.assessed = decisions.assess(segment, now)
+    if ahead:
+        if _may_have_a_backlog(segment):
+            _roll_up(segment)
+        with ahead.answering():
+            _try_routine(result, now)
+    if not result.carried:
+        _judge_in_full(result, now)
     result.seconds = time.monotonic() - started
     return result
 
 
-def _roll_up(segment: Segment, is_routine: bool) -> None:
-    """Bring a class's roll-ups up to date. A routine check looks only when enough may have been written."""
-    if segment.is_whole:
+def _try_routine(result: _Result, now: datetime) -> None:
+    """Carry the state over, unless an alert or the threshold may have to change.
+
+    What was read ahead may be out of date, so it only ever shows that nothing needs doing. Whatever outdated
+    it has queued another check.
+    """
+    segment, revisit_at = result.segment, result.segment.revisit_at
+    if segment.pooled_id and not versions.follow_last_claim(segment):
         return
-    every = rollups.MIN_BACKLOG // 2
-    if not is_routine or segment.decision_state.version // every != segment.version // every:
+    if (carried := routine.carry_over(segment, now)) is None:
+        return
+    if segment.news:  # alerts are raised on outcomes alone
+        if (alerts := detection.assess(segment, now)).has_changes:
+            return
+        revisit_at = alerts.revisit_at
+    result.carried = carried
+    result.revisits += [revisit_at, carried.state.room_until]
+
+
+def _judge_in_full(result: _Result, now: datetime) -> None:
+    segment = result.segment
+    _update_versions(result, now)
+    alerts = detection.assess(segment, now)
+    result.revisits.append(alerts.revisit_at)
+    if alerts.has_changes:
+        result.is_eventful = True
+        with CHECKS.fenced(segment):
+            detection.apply(segment, alerts, now)
+        segment.refresh_from_db(fields=["restarted_at", "drift_baseline_at"])
+    _roll_up(segment)
+    result.assessed = decisions.assess(segment, now)
+
+
+def _roll_up(segment: Segment) -> None:
+    if not segment.is_whole:
         rollups.catch_up(segment.pooled_pk)
 
 
-def _update_versions(segment: Segment, now: datetime) -> bool:
-    """Note which versions are in use. Returns whether that has changed."""
-    was_retired = segment.retired
-    with CHECKS.fenced(segment):
-        if retired := versions.update_activity(segment, now):
-            outbox.resolve_incidents(retired, "This version is no longer in use.", now)
-    return bool(retired) or segment.retired != was_retired
+def _may_have_a_backlog(segment: Segment) -> bool:
+    """Whether enough has been written to make a look at the roll-ups worth a routine check's while."""
+    every = rollups.MIN_BACKLOG // 2
+    return segment.decision_state.version // every != segment.version // every
+
+
+def _update_versions(result: _Result, now: datetime) -> None:
+    """Note which versions are in use."""
+    segment, was_retired = result.segment, result.segment.retired
+    if segment.pooled_id or segment.has_versions:
+        with CHECKS.fenced(segment):
+            if retired := versions.update_activity(segment, now):
+                outbox.resolve_incidents(retired, "This version is no longer in use.", now)
+        result.is_eventful = bool(retired) or segment.retired != was_retired
 
 
 def _store(result: _Result, now: datetime) -> None:
@@ -218,7 +242,7 @@ def _store(result: _Result, now: datetime) -> None:
         if result.assessed:
             result.revisits.append(decisions.apply(segment, result.assessed, now))
         elif result.carried and result.carried.gate_moves:
-            routine.move_gate(segment, now)
+            routine.move_gate(result.carried, now)
         _finish([(result, current)], now)
     if result.is_eventful and segment.pooled_id:
         # After the commit, since a pooled segment's check locks in the other order.
@@ -255,10 +279,8 @@ def _finish(results: Sequence[tuple[_Result, Segment]], now: datetime) -> None:
         row.stale_since, row.news = (None, 0) if is_current else (now, row.news)
         if not (result.assessed or result.carried):
             row.news |= News.OTHER  # it is still to be judged
-        row.revisit_at, row.window_marks = (
-            min(filter(None, result.revisits), default=None),
-            result.segment.window_marks,
-        )
+        row.revisit_at = min(filter(None, result.revisits), default=None)
+        row.window_marks, row.last_claim_at = result.segment.window_marks, result.segment.last_claim_at
         row.not_before, row.attempts, row.failure = now + pause, 0, ""
         row.report_version, row.report_stale_since = row.report_version + 1, row.report_stale_since or now
         # An alert links to the report, so somebody is about to look.
@@ -281,14 +303,16 @@ def _mark_aggregates(classes: Collection[_Result], now: datetime) -> None:
         record = result.segment.agent_id, result.segment.agent_version
         its = News(result.segment.news) if result.carried else News.OTHER
         news[record] = news.get(record, its) | its
-    writes = {pk: (its, 1) for record, its in news.items() for (pk,) in _aggregate(*record)}
+    aggregates = _aggregates({agent_id for agent_id, _ in news}) if news else []
+    writes = {pk: (news[agent, version], 1) for pk, agent, version in aggregates if (agent, version) in news}
     # Backdated, since the class has already waited out the debounce.
     freshness.mark_written(writes, now - DEBOUNCE)
 
 
 @compiled
-def _aggregate(agent_id: int, version: str | None) -> QuerySet[Segment, tuple[int]]:
-    return Segment.with_versions.wholes().filter(agent=agent_id, agent_version=version).values_list("pk")
+def _aggregates(agent_ids: set[int]) -> QuerySet[Segment, tuple[int, int, str | None]]:
+    wholes = Segment.with_versions.wholes().filter(agent__in=agent_ids)
+    return wholes.values_list("pk", "agent", "agent_version")
 
 
 def running_load_ends(segment: Segment, now: datetime) -> datetime | None:

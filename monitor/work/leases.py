@@ -36,9 +36,13 @@ class LostTurn(Exception):
 
 @dataclass(frozen=True)
 class Queue:
-    """One of the two queues. Each has its own columns on `Segment`, whose names start with `prefix`."""
+    """One of the two queues. Each has its own columns on `Segment`, whose names start with `prefix`.
+
+    A segment is taken with its `related` rows.
+    """
 
     name: str
+    related: tuple[str, ...]
     prefix: str = ""
 
     def take(
@@ -57,8 +61,11 @@ class Queue:
             return []
         with storage.writing():
             free = due.select_for_update(no_key=True, skip_locked=True, of=["self"])
-            if not (first := list(free[:most])):
+            # Only ids are sorted, since the whole queue may be due and its joined rows are wide.
+            if not (ids := list(free.values_list("pk", flat=True)[:most])):
                 return []
+            rows = Segment.with_versions.select_related(*self.related).in_bulk(ids)
+            first = [rows[pk] for pk in ids]
             taken = first[: bisect_left(list(accumulate(map(cost, first))), most) + 1]
             attempts = max(self._read(each, "attempts") for each in taken)
             Segment.with_versions.filter(pk__in=[each.pk for each in taken]).update(
@@ -152,5 +159,5 @@ class Queue:
         return int(getattr(segment, self.prefix + column))
 
 
-CHECKS = Queue("check")
-REPORTS = Queue("report", "report_")
+CHECKS = Queue("check", ("agent", "pooled", "decision_state"))
+REPORTS = Queue("report", ("agent", "pooled"), "report_")

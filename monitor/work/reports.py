@@ -49,7 +49,7 @@ def outdated(now: datetime) -> QuerySet[Segment]:
 
 def report_next(segments: QuerySet[Segment], now: datetime) -> bool:
     """Take the first of these segments and store its report. Returns False if none could be taken."""
-    for segment in REPORTS.take(segments.select_related("agent", "pooled"), now):
+    for segment in REPORTS.take(segments, now):
         with REPORTS.working_on(segment, now), in_project(segment.agent.project_id):
             store_report(segment, now)
         return True

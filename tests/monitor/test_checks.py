@@ -16,6 +16,7 @@ from monitor.alerts import windows
 from monitor.claims import missing
 from monitor.claims.segments import find_segment
 from monitor.decisions import refresh as decisions
+from monitor.decisions import routine
 from monitor.models.alerts import Alert
 from monitor.models.decisions import Certification, DecisionEvent, DecisionState, ThresholdPeriod
 from monitor.models.ledger import Load, Segment
@@ -57,21 +58,26 @@ def all_that_is_decided():
                 "eligible", "streak", "coverage_low", "threshold_status", "oversight__unwatched"
             )
         ),
+        list(Segment.with_versions.order_by("pk").values_list("first_claim_at", "last_claim_at", "retired")),
     )
 
 
 @pytest.mark.parametrize(
     ("seed", "policy", "versions"),
     [
-        (0, {"max_unchecked": 30}, [None]),
-        (1, {"min_coverage": 0.7, "gate_rule": "proven", "gate_target": 0.8}, [None]),
+        pytest.param(0, {"max_unchecked": 30}, [None], marks=pytest.mark.one_database),
+        pytest.param(
+            1,
+            {"min_coverage": 0.7, "gate_rule": "proven", "gate_target": 0.8},
+            [None],
+            marks=pytest.mark.one_database,
+        ),
         (2, {"max_unchecked": 30}, [None, "v1"]),
     ],
 )
-@pytest.mark.one_database
 def test_a_full_check_finds_nothing_that_the_routine_ones_skipped(seed, policy, versions):
     PolicyOverride.objects.create(values={"max_error": 0.2} | policy, changed_at=START, changed_by="test")
-    random, pending, routine = Random(seed), [], 0
+    random, pending, carried = Random(seed), [], 0
     for version in versions:
         add_claims(tallied((0.95, 60, 60)), version=version, now=at(0))
     # Spells in which it is sound, goes unchecked, hedges, and fails.
@@ -87,7 +93,7 @@ def test_a_full_check_finds_nothing_that_the_routine_ones_skipped(seed, policy, 
         add_claims(rows, version=random.choice(versions), now=at(now))
         if checked and pending and random.random() < 0.3:
             add_outcomes([{"id": pending.pop(), "outcome": random.random() < chance}], now=at(now))
-        routine += find_segment("bot", "default").pk not in work(now + 10)
+        carried += find_segment("bot", "default").pk not in work(now + 10)
         work(now + 20)
 
         decided = all_that_is_decided()
@@ -97,7 +103,7 @@ def test_a_full_check_finds_nothing_that_the_routine_ones_skipped(seed, policy, 
                 checks.check(segment, at(now + 20))
         assert all_that_is_decided() == decided, step
         connection.savepoint_rollback(undo)
-    assert routine >= 8
+    assert carried >= 8
     assert DecisionEvent.objects.count() >= 4
 
 
@@ -211,3 +217,70 @@ def test_a_batch_that_waits_for_a_core_ends_early_only_for_an_alarm(monkeypatch,
         checks, "time", SimpleNamespace(monotonic=count(0, 5).__next__, thread_time=lambda: 0)
     )
     assert checks._batch_timer([], at(10))() == ends
+
+
+@pytest.mark.parametrize(("version", "records", "reads_of_claims"), [(None, 1, 3), ("v1", 2, 9)])
+def test_a_batch_reads_all_but_the_claims_once_for_all_its_classes(version, records, reads_of_claims):
+    def queries_for(n, seconds):
+        for number in range(n):
+            add_claims(SOUND[:1], agent=f"agent {number}", version=version, now=at(seconds))
+        with CaptureQueriesContext(connection) as queries, patch.object(decisions, "assess") as in_full:
+            taken = checks.check_next(checks.due(at(seconds + 10)).classes(), at(seconds + 10), checks.BATCH)
+        assert (len(taken), in_full.called) == (n * records, False)
+        return sum(each["sql"].startswith("SELECT") for each in queries)
+
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite reads nothing ahead")
+    for number in range(4):
+        add_claims(SOUND, agent=f"agent {number}", version=version, now=at(0))
+    work(10), work(20), work(30)
+    # Each record also asks whether a load is running.
+    assert queries_for(4, 40) - queries_for(3, 60) == reads_of_claims + records
+
+
+def test_a_gate_is_not_opened_on_a_streak_that_was_read_under_an_earlier_policy():
+    add_claims(SOUND + tallied((0.95, 0, 2)), now=at(0))
+    work(10), work(20)
+    add_claims(SOUND[:20], now=at(30))
+    carry_over = routine.carry_over
+
+    def overtaken(segment, now):
+        carried = carry_over(segment, now)
+        assert carried.gate_moves
+        PolicyOverride.objects.create(values={"gate_confidence": 0.99}, changed_at=START, changed_by="test")
+        return carried
+
+    with patch.object(routine, "carry_over", side_effect=overtaken) as called:
+        checks.check_next(checks.due(at(31)), at(31))
+    assert called.call_count == 1
+    assert not Segment.objects.exclude(failure="").exists()
+    assert not DecisionEvent.objects.filter(change="granted").exists()
+
+
+def test_a_routine_check_follows_a_versions_last_claim_and_an_earlier_one_needs_a_full_check():
+    def dates():
+        return (
+            Segment.with_versions.classes()
+            .filter(agent_version="v1")
+            .values_list("first_claim_at", "last_claim_at")
+            .get()
+        )
+
+    add_claims(SOUND, version="v1", now=at(0))
+    work(10), work(20), work(30)
+    add_claims(SOUND[:1], version="v1", now=at(40))
+    assert (work(50) | work(60), dates()) == (set(), (at(0), at(40)))
+    add_claims([SOUND[0] | {"claimed_at": at(-100)}], version="v1", now=at(70))
+    assert find_segment("bot", "default", "v1").pk in work(80)
+    assert dates() == (at(-100), at(40))
+
+
+def test_a_version_that_only_routine_writes_have_passed_is_retired_within_the_hour():
+    week = timedelta(days=7).total_seconds()
+    add_claims([row | {"claimed_at": at(30 - week)} for row in SOUND], version="v1", now=at(0))
+    add_claims(SOUND, version="v2", now=at(0))
+    work(10), work(20), work(30)
+    add_claims(SOUND[:1], version="v2", now=at(40))
+    work(50), work(60)
+    work(3640), work(3650)
+    assert set(Segment.with_versions.filter(retired=True).values_list("agent_version", flat=True)) == {"v1"}
