@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, get_args
 
-from celery import Celery, Task
+from celery import Celery, Task, beat
 from django.conf import settings
 
 from calibsite import background
@@ -39,7 +39,7 @@ app.conf.update(
     worker_concurrency=sum(job.slots for job in background.JOBS.values()) + 2,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
-    beat_scheduler="celery.beat:Scheduler",
+    beat_scheduler="calibsite.celery:Scheduler",
     beat_schedule={
         name: {
             "task": "calibsite.run",
@@ -94,6 +94,20 @@ class _BoundedQueueTask(Task):  # type: ignore[misc]
 
 
 task = app.task(run_job, name="calibsite.run", base=_BoundedQueueTask)
+
+
+class Scheduler(beat.Scheduler):  # type: ignore[misc]
+    """Logs an outage of Redis now and then. Celery's own logs two stack traces for every message."""
+
+    _next_log = 0.0
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        try:
+            self.apply_async(entry, producer=producer, advance=False)
+        except beat.SchedulingError as error:
+            if (now := time.monotonic()) >= self._next_log:
+                self._next_log = now + background.OUTAGE_LOG_SECONDS
+                log.warning("Could not wake the workers, and will keep trying: %s", error)
 
 
 def require_broker() -> None:

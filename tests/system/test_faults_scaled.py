@@ -41,6 +41,9 @@ def test_redis_frozen_flushed_and_stopped(stack):
 
     stack.redis.stop()
     assert sender.try_post(sender.batch(INVERTED, "inverted")).status_code == 201
+    log = stack.site.beat.log
+    wait_for(lambda: "Could not wake the workers" in log.read_text(), "the scheduler's warning")
+    assert "Traceback" not in log.read_text()
     stack.redis.start()
     with redis.Redis.from_url(stack.redis.url) as broker:
         broker.flushall()
