@@ -103,7 +103,8 @@ def record_change(
         summary=summary,
         now=now,
         include_pagerduty=include_pagerduty,
-        quiet=quiet or is_duplicate or segment.retired,
+        quiet=quiet or segment.retired,
+        is_duplicate=is_duplicate,
     )
 
 

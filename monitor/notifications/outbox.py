@@ -45,10 +45,12 @@ def announce(
     now: datetime,
     include_pagerduty: bool = True,
     quiet: bool = False,
+    is_duplicate: bool = False,
 ) -> None:
     """Notify the channels of a change to a gate, coverage or a threshold. It is sent once.
 
-    A `quiet` change is no news, and is sent only where it resolves an incident.
+    A `quiet` change is no news, and is sent only where it resolves an incident. One that `is_duplicate` of
+    another segment's also goes to each webhook that has heard of this one, which would keep the old state.
     """
     message = Message(
         type=ANNOUNCED_AS[kind],
@@ -71,6 +73,10 @@ def announce(
         for each in _subscribers(segment.agent, kind, reach)
         if not quiet and (include_pagerduty or each.kind != ChannelKind.PAGERDUTY)
     }
+    if is_duplicate:
+        earlier = Delivery.objects.filter(segment=segment, type=message.type)
+        webhooks = [each for each in channels if each.kind == ChannelKind.WEBHOOK]
+        channels = {each for each in webhooks if earlier.filter(channel=each).exists()}
     if severity == Severity.NOTICE:
         # An open incident is resolved whatever the channel's filters say.
         channels |= {each.channel for each in _open_incidents([segment.pk]) if each.type == message.type}

@@ -8,9 +8,10 @@ from ingest.origin import Origin
 from monitor.claims import freshness
 from monitor.claims.segments import find_segment
 from monitor.db import heartbeats
+from monitor.decisions.announcements import record_change
 from monitor.models.alerts import Alert
 from monitor.models.channels import Delivery
-from monitor.models.decisions import DecisionEvent
+from monitor.models.decisions import Change, DecisionEvent
 from monitor.models.ledger import Agent
 from monitor.notifications import channels
 from tests.support.records import add_claims
@@ -176,6 +177,33 @@ def test_each_grant_and_revocation_is_sent_once(settle, announced):
     assert announced() == [("granted", "default"), ("revoked", "default")]
     assert changes() == changes(None) == ["granted", "revoked"]
     assert "held 11 of 12" in Delivery.objects.latest("pk").message["summary"]
+
+
+@pytest.mark.parametrize(
+    ("follower", "leader"), [(("default", None), ("default", "v1")), ((None, "v1"), ("default", "v1"))]
+)
+def test_a_webhook_that_heard_of_a_gate_gets_its_later_moves_whichever_moves_first(
+    time, webhook, slack, follower, leader
+):
+    time.post([{"confidence": 0.9}], version="v1")
+
+    def move(record, change):
+        record_change(find_segment("bot", *record), change, "So.", time.wait(minutes=1).now)
+
+    def sent(receiver):
+        messages = [each.message for each in receiver.channel.deliveries.order_by("pk")]
+        return [
+            each["title"].split()[1]
+            for each in messages
+            if (each["class_name"], each["agent_version"]) == follower
+        ]
+
+    move(leader, Change.GRANTED), move(follower, Change.GRANTED)
+    assert sent(webhook) == []
+    time.wait(minutes=5)
+    move(follower, Change.REVOKED), move(leader, Change.REVOKED)
+    move(leader, Change.GRANTED), move(follower, Change.GRANTED)
+    assert (sent(webhook), sent(slack)) == (["revoked", "granted"], ["revoked"])
 
 
 def test_an_agent_s_gate_is_announced_when_it_moves_apart_from_its_only_class(
