@@ -51,7 +51,9 @@ def has_sample(segment_ids: Collection[int]) -> bool:
 
 @compiled
 def select_first_drawn(segment_ids: list[int]) -> QuerySet[Claim, tuple[int]]:
-    return Claim.objects.filter(DRAWN, segment__in=segment_ids).values_list("segment")[:1]
+    # In the order of the index, or PostgreSQL may hope to come across one sooner in the table.
+    drawn = Claim.objects.filter(DRAWN, segment__in=segment_ids).order_by("segment_id", "received_at")
+    return drawn.values_list("segment")[:1]
 
 
 def row_type(segment_ids: Collection[int]) -> np.dtype[np.void]:

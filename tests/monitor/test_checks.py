@@ -15,11 +15,12 @@ from ingest.origin import Origin
 from monitor.alerts import windows
 from monitor.claims import missing
 from monitor.claims.segments import find_segment
+from monitor.claims.series import has_sample
 from monitor.decisions import refresh as decisions
 from monitor.decisions import routine
 from monitor.models.alerts import Alert
 from monitor.models.decisions import Certification, DecisionEvent, DecisionState, ThresholdPeriod
-from monitor.models.ledger import Load, Segment
+from monitor.models.ledger import Claim, Load, Segment
 from monitor.models.policies import PolicyOverride
 from monitor.stats import drift
 from monitor.work import checks
@@ -284,3 +285,16 @@ def test_a_version_that_only_routine_writes_have_passed_is_retired_within_the_ho
     work(50), work(60)
     work(3640), work(3650)
     assert set(Segment.with_versions.filter(retired=True).values_list("agent_version", flat=True)) == {"v1"}
+
+
+def test_a_class_with_no_sample_is_not_searched_for_one_beside_a_class_that_has_one():
+    for class_name in ("plain", "sampled"):
+        add_claims(tallied((0.9, 1_000, 1_000)), class_=class_name)
+    Claim.objects.filter(segment__class_name="sampled").update(sample_rank=0.5)
+    plain = find_segment("bot", "plain")
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE monitor_claim")
+        with CaptureQueriesContext(connection) as queries:
+            assert not has_sample([plain.pk])
+        cursor.execute(f"{connection.ops.explain_query_prefix()} {queries[0]['sql']}")
+        assert "claim_sample" in str(cursor.fetchall())
