@@ -86,19 +86,27 @@ def _available_channels(now: datetime) -> QuerySet[Channel]:
 
 def _due_channels(now: datetime) -> list[int]:
     """Return the channels with something to send, healthy ones first: dead ones take a timeout each."""
-    due = [
+    if not _any_waiting():
+        return []
+    # Only these are summed, since a channel that is down may have days of deliveries waiting.
+    available = list(_available_channels(now).values_list("pk", flat=True))
+    return [
         channel_id
-        for channel_id, kind, first, last in _queues()
+        for channel_id, kind, first, last in _queues(available)
         if not TRANSPORTS[kind].digests or now >= min(last + DIGEST_QUIET, first + DIGEST_MAX_WAIT)
     ]
-    available = set(_available_channels(now).values_list("pk", flat=True)) if due else set()
-    return [channel_id for channel_id in due if channel_id in available]
 
 
 @compiled
-def _queues() -> QuerySet[Delivery, Any]:
-    """Select each channel that has deliveries waiting, with its kind and the times of the first and last."""
-    queues = Delivery.objects.filter(state=DeliveryState.WAITING).values_list("channel", "channel__kind")
+def _any_waiting() -> QuerySet[Delivery, tuple[int]]:
+    return Delivery.objects.filter(state=DeliveryState.WAITING).values_list("pk")[:1]
+
+
+@compiled
+def _queues(channel_ids: list[int]) -> QuerySet[Delivery, Any]:
+    """Select those that have deliveries waiting, each with its kind and the times of the first and last."""
+    waiting = Delivery.objects.filter(state=DeliveryState.WAITING, channel__in=channel_ids)
+    queues = waiting.values_list("channel", "channel__kind")
     timed = queues.annotate(first=Min("created_at"), last=Max("created_at"))
     return timed.order_by("channel__failures", "first")
 
